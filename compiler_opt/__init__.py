@@ -1,0 +1,19 @@
+"""optbench: did this compiler change make the generated code better, and where?"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from compiler_opt.analysis.api import compare, load
+    from compiler_opt.experiment.api import measure, run
+
+__all__ = ["compare", "load", "measure", "run"]
+
+# Imported on first use: pandas alone takes longer than `optbench --help` should.
+_HOMES = {"compare": "analysis", "load": "analysis", "measure": "experiment", "run": "experiment"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}.api"), name)

@@ -1,0 +1,72 @@
+"""Reading users' files, and writing ours so that none is ever half there."""
+
+import hashlib
+import json
+import os
+import uuid
+from pathlib import Path
+
+from compiler_opt.errors import UsageError
+
+StrPath = str | os.PathLike[str]
+
+
+def user_path(path: StrPath, base: Path = Path()) -> Path:
+    """The absolute form of a path as a user typed it. Symbolic links are kept."""
+    return Path(os.path.normpath((base / os.path.expanduser(path)).absolute()))  # noqa: PTH111
+
+
+def read_text(path: Path, what: str, limit_mb: int) -> str:
+    """A user's UTF-8 file. `what` names its kind in errors."""
+    try:
+        if path.stat().st_size > limit_mb << 20:
+            raise UsageError(f"The {what} {path} is larger than the limit of {limit_mb} MB.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def check_writable(path: Path) -> None:
+    """Refuses an output file that could not be written, before the work that fills it."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Name a file to write.")
+    parent = next(folder for folder in path.parents if folder.exists())
+    if not parent.is_dir() or not os.access(path if _is_stream(path) else parent, os.W_OK):
+        raise UsageError(f"Cannot write {path}: {parent} is not a writable folder.")
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if _is_stream(path):
+        path.write_bytes(data)
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_if_changed(path: Path, content: bytes) -> None:
+    """Keeps the time stamp of an unchanged file, so that nothing is rebuilt for it."""
+    if not path.is_file() or path.read_bytes() != content:
+        write_atomically(path, content)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def data_hash(data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _is_stream(path: Path) -> bool:
+    """Renaming over /dev/stdout or a pipe would replace it instead of writing to it."""
+    return path.is_char_device() or path.is_fifo()

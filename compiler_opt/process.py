@@ -1,0 +1,89 @@
+"""Runs build tools and checks. Neither they nor their children outlive us."""
+
+import dataclasses
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from compiler_opt import console
+from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.files import StrPath
+
+_LOG_TAIL_BYTES = 3000
+_NINJA_STATUS = re.compile(r"\[(\d+)/(\d+)\] ")
+
+
+def native_file(name: str) -> Path:
+    """A program or library that was installed beside the extension module."""
+    from compiler_opt import _core
+
+    return Path(_core.__file__).with_name(name)
+
+
+def require_program(name: str, package: str) -> str:
+    path = shutil.which(name)
+    if path is None:
+        raise UsageError(f"{name} is not on PATH. Install it: sudo apt-get install {package}")
+    return path
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    ok: bool
+    text: str
+
+
+def capture(
+    argv: Sequence[StrPath], *, cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> Output:
+    """Runs a short command. The text is its stdout and stderr together."""
+    lines: list[str] = []
+    return Output(_run(argv, cwd, env, lines.append), "".join(lines))
+
+
+def run_logged(
+    argv: Sequence[StrPath],
+    *,
+    title: str,
+    log: Path,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> None:
+    """Runs a long command, appending to `log`, with a progress bar if it is Ninja."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    failure: list[str] = []
+    with log.open("a", encoding="utf-8", buffering=1) as file, console.progress(title) as advance:
+        file.write(f"$ {shlex.join(map(str, argv))}\n")
+
+        def on_line(line: str) -> None:
+            file.write(line)
+            if status := _NINJA_STATUS.match(line):
+                advance(int(status[1]), int(status[2]))
+            else:
+                failure.append(line)
+                del failure[:-40]
+
+        if not _run(argv, cwd, {"NINJA_STATUS": "[%f/%t] ", **(env or {})}, on_line):
+            tail = "".join(failure)[-_LOG_TAIL_BYTES:].rstrip()
+            raise OptbenchError(f"{title} failed:\n{tail}\nThe whole log is {log}")
+
+
+def _run(
+    argv: Sequence[StrPath],
+    cwd: Path | None,
+    env: Mapping[str, str] | None,
+    on_line: Callable[[str], None],
+) -> bool:
+    from compiler_opt import _core
+
+    return _core.run_tool(
+        native_file("optbench-guard"),
+        [os.fsencode(word) for word in argv],
+        cwd or Path(tempfile.gettempdir()),
+        [os.fsencode(f"{key}={value}") for key, value in {**os.environ, **(env or {})}.items()],
+        lambda line: on_line(line.decode(errors="replace")),
+    )

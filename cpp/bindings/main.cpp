@@ -1,0 +1,9 @@
+#include "bindings/bindings.h"
+#include "process/system.h"
+
+PYBIND11_MODULE(_core, module) {
+  namespace py = pybind11;
+  py::register_exception<optbench::Error>(
+      module, "Error", py::module_::import("compiler_opt.errors").attr("OptbenchError"));
+  optbench::bind_process(module);
+}

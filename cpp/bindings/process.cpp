@@ -1,0 +1,38 @@
+#include "process/process.h"
+
+#include "bindings/bindings.h"
+
+namespace optbench {
+namespace {
+
+bool RunTool(const std::filesystem::path& guard, const std::vector<std::string>& argv,
+             const std::filesystem::path& directory, const std::vector<std::string>& environment,
+             const py::function& on_line) {
+  const py::gil_scoped_release no_gil;
+  std::string pending;
+  const auto emit = [&] {
+    const py::gil_scoped_acquire gil;
+    on_line(py::bytes(pending));
+    pending.clear();
+  };
+  Process process({.guard = guard, .argv = argv, .environment = environment, .directory = directory},
+                  [&](std::string_view text) {
+                    for (const char byte : text) {
+                      pending += byte;
+                      if (byte == '\n') emit();
+                    }
+                  });
+  process.Start();
+  while (!process.ended()) {
+    process.Poll(std::chrono::milliseconds(100));
+    ThrowIfInterrupted();
+  }
+  if (!pending.empty()) emit();
+  return process.succeeded();
+}
+
+}  // namespace
+
+void bind_process(py::module_& module) { module.def("run_tool", &RunTool); }
+
+}  // namespace optbench

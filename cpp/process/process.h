@@ -1,0 +1,60 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "process/fd.h"
+
+namespace optbench {
+
+struct Command {
+  std::string guard;  // The path of optbench-guard.
+  std::vector<std::string> argv;
+  std::vector<std::string> environment;  // KEY=value
+  std::string directory;
+  std::string input = "/dev/null";
+  bool fixed_addresses = false;
+};
+
+// A command and all that it starts. None of it outlives this object.
+class Process {
+ public:
+  using OnOutput = std::function<void(std::string_view)>;
+
+  // The process exists from here on, so that counters can be attached, but waits for Start().
+  // `on_output` gets its stdout and stderr.
+  Process(const Command& command, OnOutput on_output);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  void Start();
+  // Handles output and the command's end. Returns early if `other` has something to read.
+  void Poll(std::chrono::milliseconds timeout, int other = -1);
+  void Kill();
+
+  pid_t pid() const { return pid_; }
+  bool ended() const { return status_.has_value(); }
+  bool succeeded() const { return status_ == 0; }
+  bool signalled() const;
+  // "SIGSEGV" or "exit status 3".
+  std::string DescribeEnd() const;
+
+ private:
+  void ReadReport();
+  bool ReadOutput();
+
+  std::string program_;
+  OnOutput on_output_;
+  Fd socket_, output_;
+  pid_t guard_ = 0, pid_ = 0;
+  std::optional<int> status_;
+};
+
+}  // namespace optbench
