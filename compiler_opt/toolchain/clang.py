@@ -1,0 +1,164 @@
+"""Finds clang, tells one build of it from another, and checks flags against it."""
+
+import dataclasses
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from compiler_opt import process
+from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.files import data_hash, user_path
+from compiler_opt.toolchain.cache import remembered_hash
+from compiler_opt.toolchain.probe import compile_probe
+
+_LLVM_LIBRARY = re.compile(r"^\s*lib(?:LLVM|clang)\S* => (.+) \(0x", re.MULTILINE)
+_TAKES_AN_OPTION = ("-mllvm", "-Xclang", "-Xlinker", "-Xassembler", "-Xpreprocessor")
+
+
+@dataclasses.dataclass(frozen=True)
+class Clang:
+    cc: Path
+    cxx: Path
+    version: str
+    major: int
+    sha256: str  # Of the binary and the LLVM libraries that it loads.
+
+    def tool(self, name: str) -> Path:
+        """An LLVM tool of the same build. One from PATH may not read this clang's files."""
+        path = self.cc.with_name(name)
+        if not _is_program(path):
+            package, target = ("lld", "lld") if "lld" in name else ("llvm", name)
+            raise UsageError(
+                f"There is no {name} beside {self.cc}. Install it: sudo apt-get install "
+                f"{package}-{self.major}. In an LLVM build of your own, build the target {target}."
+            )
+        return path
+
+
+def find_clang(spec: str | None, base: Path = Path()) -> Clang:
+    """`spec` is a name on PATH, a file, an LLVM build or an installed prefix; None: the newest."""
+    if not spec:
+        if clangs := installed_clangs():
+            return clangs[0]
+        raise UsageError(f"No clang is on PATH. {_installed()}")
+    if "/" not in spec and (program := next(_on_path(re.escape(spec)), None)):
+        return _inspect(program)
+    path = user_path(spec, base)
+    for program in (path, path / "bin" / "clang", path / "clang"):
+        if _is_program(program):
+            return _inspect(program)
+    if os.path.isdir(path):  # noqa: PTH112
+        raise UsageError(
+            f"{path} has no bin/clang. Name an LLVM build in which clang is built, or an "
+            f"installed prefix. {_installed()}"
+        )
+    where = f"{path} is not an executable file" if "/" in spec else "it is not on PATH"
+    raise UsageError(f"Cannot find the compiler '{spec}': {where}. {_installed()}")
+
+
+def installed_clangs() -> list[Clang]:
+    """Every working clang on PATH, once each, the newest first."""
+    clangs = []
+    for program in dict.fromkeys(path.resolve() for path in _on_path(r"clang(-\d+)?")):
+        try:
+            clangs.append(_inspect(program))
+        except UsageError:
+            continue
+    return sorted(clangs, key=lambda clang: -clang.major)
+
+
+def check_flags(clang: Clang, flags: Sequence[str]) -> None:
+    """Refuses a flag that clang rejects, before a build would."""
+    groups = _grouped(flags)
+    _check_groups(clang, groups)
+    if any(flag.startswith("-flto") for flag in flags):
+        # That compile stopped at bitcode, before the backend could object to its options.
+        _check_groups(clang, [group for group in groups if group[0] == "-mllvm"])
+
+
+def _check_groups(clang: Clang, groups: list[list[str]]) -> None:
+    if not groups or (complaint := _complaint(clang, groups)) is None:
+        return
+    # The culprit is the flag with which this complaint first appears.
+    culprit = next(
+        (group for n, group in enumerate(groups, 1) if _complaint(clang, groups[:n]) == complaint),
+        groups[-1],
+    )
+    hint = "\nGive each word as a flag of its own." if " " in culprit[0] else ""
+    raise UsageError(f"{clang.cc} rejects the flag {shlex.join(culprit)}:\n{complaint}{hint}")
+
+
+def _complaint(clang: Clang, groups: list[list[str]]) -> str | None:
+    flags = [flag for group in groups for flag in group]
+    output = compile_probe(clang.cxx, flags)
+    if not output.ok and "not allowed with 'C++'" in output.text:
+        output = compile_probe(clang.cc, flags)
+    return None if output.ok else "\n".join(output.text.splitlines()[:6])
+
+
+def _grouped(flags: Sequence[str]) -> list[list[str]]:
+    """Each flag together with its value."""
+    groups: list[list[str]] = []
+    for flag in flags:
+        last = groups[-1] if groups else []
+        if len(last) == 1 and (last[0] in _TAKES_AN_OPTION or not flag.startswith("-")):
+            last.append(flag)
+        else:
+            groups.append([flag])
+    return groups
+
+
+def _inspect(program: Path) -> Clang:
+    real = program.resolve()
+    try:
+        output = process.capture([real, "--version"])
+    except OptbenchError as error:
+        raise UsageError(f"Cannot run the compiler {program}: {error}") from None
+    version = re.search(r"^.*clang version (\d+).*$", output.text, re.MULTILINE)
+    if not output.ok or not version:
+        said = output.text.strip().partition("\n")[0]
+        raise UsageError(f"{program} is not a working clang: its --version says '{said}'.")
+
+    name = real.name.replace("clang++", "clang")
+    cc = real.with_name(name)
+    cxx_names = [name.replace("clang", "clang++"), "clang++"] if "clang" in name else ["clang++"]
+    cxx = next(filter(_is_program, map(real.with_name, cxx_names)), None)
+    if cxx is None or not _is_program(cc):
+        raise UsageError(f"Both clang and clang++ are needed, and {real.parent} has only one.")
+    return Clang(cc, cxx, version[0], int(version[1]), _identity(cc, output.text))
+
+
+def _identity(cc: Path, version_text: str) -> str:
+    """A distribution's clang is a stub: the code generator is in its shared libraries."""
+    programs = {cc}
+    # This differs from cc where cc is a wrapper script.
+    if folder := re.search(r"^InstalledDir: (.+)$", version_text, re.MULTILINE):
+        programs.update(filter(_is_program, [Path(folder[1], "clang").resolve()]))
+    libraries = _LLVM_LIBRARY.findall(process.capture(["ldd", *programs]).text)
+    files = programs | {Path(library).resolve() for library in libraries}
+    return data_hash(sorted(remembered_hash(file) for file in files))
+
+
+def _on_path(pattern: str) -> Iterator[Path]:
+    for folder in os.get_exec_path():
+        try:
+            names = sorted(entry.name for entry in os.scandir(folder or "."))
+        except OSError:
+            continue
+        for name in filter(re.compile(pattern).fullmatch, names):
+            path = Path(folder, name).absolute()
+            # ccache poses as clang, and would answer for a model that it knows nothing of.
+            if _is_program(path) and path.resolve().name not in ("ccache", "sccache"):
+                yield path
+
+
+def _is_program(path: Path) -> bool:
+    return os.access(path, os.X_OK) and path.is_file()
+
+
+def _installed() -> str:
+    if names := sorted({path.name for path in _on_path(r"clang(-\d+)?")}):
+        return f"Installed here: {', '.join(names)}."
+    return "Install one with ./dev setup, or: sudo apt-get install clang lld llvm"
