@@ -1,0 +1,50 @@
+"""What the classic scripts share: flag parsing, help and exit statuses."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from absl import flags
+
+from compiler_opt.errors import UsageError
+from compiler_opt.exits import exit_status
+
+_HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
+
+
+def run_script(main: Callable[[], int], flag_values: flags.FlagValues = flags.FLAGS) -> NoReturn:
+    """Parses the command line, runs `main` and exits. Its module's docstring heads the help.
+
+    A script that defines its flags in FlagValues of its own can be imported beside any other.
+    absl's app.run is not used: it exits 1 on a bad flag, and an installed command gets no help.
+    """
+
+    def script() -> int:
+        if _HELP & set(sys.argv[1:]):
+            print(_help(main, flag_values))
+            return 0
+        _parse(flag_values)
+        return main()
+
+    sys.exit(exit_status(script))
+
+
+def _parse(flag_values: flags.FlagValues) -> None:
+    try:
+        _, *stray = flag_values(sys.argv)
+    except flags.Error as error:
+        raise UsageError(f"{error}\n--help lists the flags.") from None
+    if stray:
+        raise UsageError(
+            f"Unexpected argument '{stray[0]}'. Write --flag=VALUE, repeat a flag to give "
+            "several values, and turn a switch off with --noflag."
+        )
+
+
+def _help(main: Callable[[], int], flag_values: flags.FlagValues) -> str:
+    modules = [name for name in flag_values.flags_by_module_dict() if not name.startswith("absl.")]
+    # absl heads each module's flags with its name, which means nothing to a user.
+    sections = [flag_values.module_help(name).strip().partition("\n")[2] for name in modules]
+    about = (sys.modules[main.__module__].__doc__ or "").strip()
+    return "\n".join([f"usage: {Path(sys.argv[0]).name} [flags]\n\n{about}\n\nflags:", *sections])

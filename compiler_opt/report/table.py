@@ -1,0 +1,140 @@
+"""The comparison as plain text: failures first, then the cases, and the summary last."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
+
+from compiler_opt.analysis.cases import SIDES
+from compiler_opt.analysis.comparison import Comparison, count_of
+from compiler_opt.analysis.counters import higher_is_better
+from compiler_opt.analysis.verdicts import ONE_SAMPLE, WITHIN_NOISE
+from compiler_opt.report.cases import case_blocks, case_label, interval
+from compiler_opt.report.text import aligned, percent, printable
+from compiler_opt.results.model import Row
+
+_WIDTH = 80
+_MESSAGE_LINES = 5
+
+
+def table(comparison: Comparison, with_cases: bool = True) -> str:
+    blocks = [
+        *_failures(comparison),
+        *(case_blocks(comparison) if with_cases else ()),
+        *_unmatched(comparison),
+        _paragraphs([f"warning: {warning}" for warning in comparison.warnings]),
+        _paragraphs(_notes(comparison.summary)),
+        _summary(comparison),
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def losses(comparison: Comparison) -> str:
+    """What the rows do not show, in a few words; or nothing."""
+    # The worst failure of each case, which comes first.
+    worst = {(row["executable"], row["name"]): row for row in comparison.failures[::-1]}.values()
+    suspects = sum(failure["possible_miscompile"] for failure in worst)
+    skipped = sum(failure["status"] == "skipped" for failure in worst)
+    others = len(worst) - suspects - skipped
+    parts = [
+        suspects and count_of(suspects, "possible miscompile"),
+        others and count_of(others, "other failure" if suspects else "failure"),
+        skipped and f"{skipped:,} skipped",
+        comparison.unmatched and f"{count_of(len(comparison.unmatched))} on one side only",
+    ]
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _variant(comparison: Comparison, side: str) -> str:
+    name = comparison.variants[SIDES.index(side)]
+    return side if name == side else f"{side} '{printable(name)}'"
+
+
+def _failures(comparison: Comparison) -> Iterator[list[str]]:
+    titles = {True: "POSSIBLE MISCOMPILE: fails under one variant only", False: "Failed or not run"}
+    for suspect, title in titles.items():
+        # The same failure on both sides is told once.
+        sides: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
+        for failure in comparison.failures:
+            if failure["possible_miscompile"] == suspect:
+                key = tuple(failure[field] for field in ("executable", "name", "status", "message"))
+                sides[key][_variant(comparison, failure["side"])] = None
+        lines = []
+        for (executable, name, status, message), where in sides.items():
+            lines.append(f"  {case_label(executable, name)}")
+            what = f"{printable(status)} under {' and '.join(where)}"
+            lines += [f"    {line}" for line in _message(what, message)]
+        yield [title, *lines] if lines else []
+
+
+def _message(what: str, message: str) -> list[str]:
+    first, *rest = map(printable, message.strip().expandtabs().splitlines() or [""])
+    if len(rest) > _MESSAGE_LINES:
+        rest = ["... (--format=json has all of it)", *rest[1 - _MESSAGE_LINES :]]
+    return [f"{what}: {first}" if first else what, *(f"  {line}" for line in rest)]
+
+
+def _unmatched(comparison: Comparison) -> Iterator[list[str]]:
+    for side in SIDES:
+        lines = [
+            f"  {case_label(case['executable'], case['name'])}"
+            for case in comparison.unmatched
+            if case["side"] == side
+        ]
+        yield [f"Only in {_variant(comparison, side)}", *lines] if lines else []
+
+
+def _notes(summary: list[Row]) -> list[str]:
+    counters = defaultdict(list)
+    for entry in summary:
+        if entry["measured_by"]:
+            counters["; ".join(entry["measured_by"])].append(entry["counter"])
+    for entry in summary:
+        for note in _caveats(entry):
+            counters[note].append(entry["counter"])
+    return [f"{', '.join(names)}: {note}" for note, names in counters.items()]
+
+
+def _caveats(entry: Row) -> Iterator[str]:
+    if higher_is_better(entry["counter"]):
+        yield "higher is better"
+    if entry["zero_cases"]:
+        yield f"the geomean leaves out {count_of(entry['zero_cases'])} with a zero"
+    if entry["unjudged_cases"]:
+        yield (
+            f"the summary leaves out {count_of(entry['unjudged_cases'])} that could not be "
+            "judged (--format=csv says why)"
+        )
+    if entry["reason"] not in ("", WITHIN_NOISE, ONE_SAMPLE):  # A warning tells of the last.
+        yield f"inconclusive: {entry['reason']}"
+
+
+def _paragraphs(texts: list[str]) -> list[str]:
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return [line for text in texts for line in wrapper.wrap(printable(text))]
+
+
+def _summary(comparison: Comparison) -> list[str]:
+    cases = len(comparison.rows[["executable", "name"]].drop_duplicates())
+    base, exp = (_variant(comparison, side) for side in SIDES)
+    lost = losses(comparison)
+    title = f"Change from {base} to {exp}, {count_of(cases)}" + (f"; {lost}" if lost else "")
+    if not cases:
+        return _paragraphs([title])
+    rows = [("counter", "geomean", "95% interval", "verdict", "totals", "better", "worse")]
+    rows += [
+        (
+            printable(entry["counter"]),
+            percent(entry["change"]),
+            interval(entry["ci_low"], entry["ci_high"]),
+            entry["verdict"],
+            percent(entry["total_change"]),
+            str(entry["better"]),
+            str(entry["worse"]),
+        )
+        for entry in comparison.summary
+    ]
+    if any(row[2] for row in rows[1:]):
+        return _paragraphs([title]) + aligned(rows, "<>><>>>")
+    return _paragraphs([title]) + aligned([row[:2] + row[3:] for row in rows], "<><>>>")

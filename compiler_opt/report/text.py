@@ -1,0 +1,55 @@
+"""Numbers and users' text, made fit for a terminal or a spreadsheet."""
+
+import math
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a name cannot steer the terminal or forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def spreadsheet_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def percent(change: float | None) -> str:
+    if change is None or math.isnan(change):
+        return "n/a"
+    size = abs(change)
+    if size == 0:
+        return "0%"
+    if size < 0.00005:
+        return "+<0.01%" if change > 0 else "-<0.01%"
+    if size < 1000:
+        return f"{change:+.2%}" if size < 1 else f"{change:+.0%}"
+    return f"{change + 1:.2g}x"
+
+
+def quantity(value: float, time: bool = False) -> str:
+    if math.isnan(value):
+        return "n/a"
+    steps = (" ns", " us", " ms", " s") if time else ("", "k", "M", "G", "T")
+    for suffix in steps:
+        if abs(value) < (999.95 if time or suffix else 9999.5) or suffix == steps[-1]:
+            break
+        value /= 1000
+    return f"{value:.4g}{suffix}"
+
+
+def aligned(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
+    """Lines of columns, each '<' or '>'. Cells past the last alignment are not padded."""
+    columns = []
+    for index, cells in enumerate(zip(*rows, strict=True)):
+        if index < len(alignments):
+            sizes = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
+            width, pad = max(sizes), str.ljust if alignments[index] == "<" else str.rjust
+            cells = tuple(pad(c, width + len(c) - n) for c, n in zip(cells, sizes, strict=True))
+        columns.append(cells)
+    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
