@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.16)
+project(kernels CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+find_package(benchmark REQUIRED)
+
+add_executable(kernels
+  main.cpp
+  bignum.cpp
+  chacha20.cpp
+  edit_distance.cpp
+  fft.cpp
+  interpreter.cpp
+  live_across_calls.cpp
+  matrix_tile.cpp
+  nbody.cpp
+  parser.cpp
+  sha256.cpp
+  sorting_network.cpp
+  stencil.cpp
+)
+target_link_libraries(kernels PRIVATE benchmark::benchmark)
