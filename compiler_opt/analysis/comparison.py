@@ -63,6 +63,8 @@ def compare_sides(base: Side, exp: Side, counters: Sequence[str] | None = None) 
     warnings += [f"{', '.join(names)}: {concern}" for concern, names in concerns.items()]
     if not matching.names:
         warnings.append("no case has samples on both sides")
+    elif not selected:
+        warnings.append("the two sides have no counter in common")
     rows = _rows(tables, matching)
     return Comparison(
         _variants(base, exp), rows, summary, matching.failures, matching.unmatched, warnings

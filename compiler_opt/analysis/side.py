@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ Mask = NDArray[np.bool_]
 
 # The table is dense, so every counter costs memory in every row.
 _COUNTER_LIMIT = 1000
+_ROWS_IN_CACHE = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,54 +55,57 @@ def read_side(path: Path) -> Side:
 
 def tabulate(result: Result, source: str = "The result") -> Side:
     rows = result.benchmarks
+    keys = [key for key in dict.fromkeys(chain.from_iterable(rows)) if key not in BOOKKEEPING]
+    if len(keys) > _COUNTER_LIMIT:
+        raise UsageError(f"{source} has more than the limit of {_COUNTER_LIMIT} counters.")
     warnings = _shared_names(rows) if "optbench" not in result.context else []
+    cells = _transpose(
+        rows, ["executable", "name", "run", "pair", "iterations", "time_unit", *keys]
+    )
     try:
         columns = {
-            "executable": pd.Series([row.get("executable") or "" for row in rows], dtype=object),
-            "name": pd.Series([row["name"] for row in rows], dtype=object),
-            "run": pd.Series([row.get("run") for row in rows], dtype=object),
-            "pair": pd.array([row.get("pair") for row in rows], dtype="Int64"),
-            "iterations": np.array([row.get("iterations") for row in rows], dtype=float),
-            **_counter_columns(rows, _counter_keys(rows, source), warnings),
+            "executable": pd.Series([name or "" for name in cells.pop("executable")], dtype=object),
+            "name": pd.Series(cells.pop("name"), dtype=object),
+            "run": pd.Series(cells.pop("run"), dtype=object),
+            "pair": pd.array(cells.pop("pair"), dtype="Int64"),
+            "iterations": np.array(cells.pop("iterations"), dtype=float),
+            **_counter_columns(cells.pop("time_unit"), cells, warnings),
         }
     except (OverflowError, TypeError):
         raise UsageError(f"{source} holds a whole number that is too large to use.") from None
     return Side(pd.DataFrame(columns), result.context, result.failures, warnings)
 
 
-def _counter_keys(rows: list[Row], source: str) -> list[str]:
-    layouts = dict.fromkeys(map(tuple, rows))
-    keys = [k for k in dict.fromkeys(k for keys in layouts for k in keys) if k not in BOOKKEEPING]
-    if len(keys) > _COUNTER_LIMIT:
-        raise UsageError(f"{source} has more than the limit of {_COUNTER_LIMIT} counters.")
-    return keys
+def _transpose(rows: list[Row], keys: list[str]) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {key: [] for key in keys}
+    for start in range(0, len(rows), _ROWS_IN_CACHE):
+        block = rows[start : start + _ROWS_IN_CACHE]
+        for key, column in columns.items():
+            column += [row.get(key) for row in block]
+    return columns
 
 
-def _counter_columns(rows: list[Row], keys: list[str], warnings: list[str]) -> dict[str, Floats]:
-    if "real_time" in keys and "time" in keys:
-        keys.remove("time")
+def _counter_columns(
+    units: list[str | None], counters: dict[str, list[Any]], warnings: list[str]
+) -> dict[str, Floats]:
+    if "real_time" in counters and "time" in counters:
+        del counters["time"]
         warnings.append("its own counter 'time' is left out: that name means real_time")
-    scale = _nanoseconds(rows, warnings) if set(TIMES) & set(keys) else 1.0
+    if counters.keys() & TIMES and not any(units):
+        warnings.append("its times have no time_unit, and are taken as nanoseconds")
+    scale = np.array([NANOSECONDS[unit or "ns"] for unit in units])
     columns = {}
-    for key in keys:
-        cells = [row.get(key) for row in rows]
+    for key, cells in counters.items():
         if type(next((cell for cell in cells if cell is not None), None)) not in (int, float):
             continue
         with np.errstate(over="ignore"):
             values = np.array(cells, dtype=float) * (scale if key in TIMES else 1.0)
         unusable = ~np.isfinite(values)
-        if count := int(unusable.sum()) - cells.count(None):
+        if unusable.any() and (count := int(unusable.sum()) - cells.count(None)):
             warnings.append(f"'{key}' is NaN or infinite in {count} of the samples; left out")
         values[unusable] = np.nan
         columns["time" if key == "real_time" else key] = values
     return columns
-
-
-def _nanoseconds(rows: list[Row], warnings: list[str]) -> Floats:
-    units = [row.get("time_unit") or "" for row in rows]
-    if not any(units):
-        warnings.append("its times have no time_unit, and are taken as nanoseconds")
-    return np.array([NANOSECONDS.get(unit, 1.0) for unit in units])
 
 
 def _shared_names(rows: list[Row]) -> list[str]:

@@ -8,6 +8,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+import pandas as pd
+
 from compiler_opt.analysis.comparison import Comparison
 from compiler_opt.analysis.counters import is_time
 from compiler_opt.report.text import aligned, percent, printable, quantity
@@ -54,24 +57,26 @@ def _detail(comparison: Comparison, counter: str) -> Iterator[list[str]]:
     ]
     if not any(columns[3][1:]):
         del columns[3]
-    lines = aligned(list(zip(*columns, strict=True)), ">" * (len(columns) - 1) + "<")
+    lines = aligned(columns, ">" * (len(columns) - 1) + "<")
     cases = list(zip(rows["executable"].tolist(), rows["name"].tolist(), strict=True))
     return _by_executable(lines, cases, counter)
 
 
 def _grids(comparison: Comparison, counters: list[str]) -> Iterator[list[str]]:
-    fields = ("executable", "name", "counter", "base", "exp", "change", "verdict")
-    cells: dict[str, dict[_Case, str]] = {counter: {} for counter in counters}
-    cases: dict[_Case, None] = {}
-    for row in zip(*(comparison.rows[field].tolist() for field in fields), strict=True):
-        cases[row[:2]] = None
-        cells[row[2]][row[:2]] = _cell(*row[3:])
+    rows = comparison.rows
+    case = rows.groupby(["executable", "name"], sort=False).ngroup()
+    first = rows[~case.duplicated()]
+    cases = list(zip(first["executable"].tolist(), first["name"].tolist(), strict=True))
+    cells = np.full((len(counters), len(cases)), "", dtype=object)
+    cells[pd.Index(counters).get_indexer(pd.Index(rows["counter"])), case] = list(
+        map(_cell, *(rows[field].tolist() for field in ("base", "exp", "change", "verdict")))
+    )
 
     # As many counters side by side as leave room for a name.
     grids: list[list[list[str]]] = []
     used = _GRID_WIDTH
-    for counter in counters:
-        column = [f"{printable(counter)} ", *(cells[counter].get(case, "") for case in cases)]
+    for counter, of_counter in zip(counters, cells.tolist(), strict=True):
+        column = [f"{printable(counter)} ", *of_counter]
         width = max(map(len, column)) + 2
         if used + width > _GRID_WIDTH:
             grids.append([])
@@ -79,8 +84,8 @@ def _grids(comparison: Comparison, counters: list[str]) -> Iterator[list[str]]:
         grids[-1].append(column)
         used += width
     for columns in grids:
-        lines = aligned(list(zip(*columns, strict=True)), ">" * len(columns))
-        yield from _by_executable(lines, list(cases), "")
+        lines = aligned(columns, ">" * len(columns))
+        yield from _by_executable(lines, cases, "")
     yield ["= same, ? inconclusive. For values and intervals: optbench compare --counters=X"]
 
 
@@ -118,4 +123,4 @@ def _extremes(comparison: Comparison, counter: str) -> list[str]:
         ("", percent(row["change"]), row["verdict"], case_label(row["executable"], row["name"]))
         for row in largest
     ]
-    return [f"Largest changes in {printable(counter)}", *aligned(cells, "<><")]
+    return [f"Largest changes in {printable(counter)}", *aligned(zip(*cells, strict=True), "<><<")]

@@ -1,6 +1,9 @@
 """From two result files to a written report: what the comparing commands do."""
 
+import contextlib
+import gc
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from compiler_opt import console
@@ -14,6 +17,17 @@ from compiler_opt.report.table import losses, table
 from compiler_opt.report.text import printable
 
 
+@contextlib.contextmanager
+def _without_collector() -> Iterator[None]:
+    """A large result is millions of objects, none in a cycle. Scanning them is wasted time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collector()
 def write_comparison(
     base: Path, exp: Path, counters: list[str], format: str, output: Path | None
 ) -> None:
@@ -31,6 +45,7 @@ def write_comparison(
         _print(render(comparison, format))
 
 
+@_without_collector()
 def write_classic_report(
     base: Path, exp: Path, counters: list[str], output: Path, suite_name: str
 ) -> None:

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -37,21 +38,17 @@ def csv_text(frame: pd.DataFrame, header: bool, undefined: str) -> str:
 
 
 def _json(comparison: Comparison) -> str:
-    def lines(items: list[Any]) -> str:
-        return ",".join(
-            "\n  " + pydantic_core.to_json(item, inf_nan_mode="null").decode() for item in items
-        )
-
     fields = list(comparison.rows.columns)
     rows = zip(*(comparison.rows[field].tolist() for field in fields), strict=True)
-    parts: dict[str, list[Any]] = {
-        "rows": [dict(zip(fields, row, strict=True)) for row in rows],
+    parts: dict[str, Iterable[Any]] = {
+        "rows": map(dict, map(zip, itertools.repeat(fields), rows)),
         "summary": comparison.summary,
         "failures": comparison.failures,
         "unmatched": comparison.unmatched,
         "warnings": comparison.warnings,
     }
-    return "{" + ",\n".join(f'"{name}": [{lines(items)}]' for name, items in parts.items()) + "}\n"
+    # Several times faster than json.dumps, and it writes NaN as null.
+    return pydantic_core.to_json(parts, indent=1, inf_nan_mode="null").decode() + "\n"
 
 
 _FORMATS: dict[str, Callable[[Comparison], str]] = {

@@ -135,6 +135,8 @@ def _summary(comparison: Comparison) -> list[str]:
         )
         for entry in comparison.summary
     ]
-    if any(row[2] for row in rows[1:]):
-        return _paragraphs([title]) + aligned(rows, "<>><>>>")
-    return _paragraphs([title]) + aligned([row[:2] + row[3:] for row in rows], "<><>>>")
+    columns, alignments = list(zip(*rows, strict=True)), "<>><>>>"
+    if not any(columns[2][1:]):
+        del columns[2]
+        alignments = "<><>>>"
+    return _paragraphs([title]) + aligned(columns, alignments)

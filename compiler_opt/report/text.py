@@ -1,9 +1,7 @@
 """Numbers and users' text, made fit for a terminal or a spreadsheet."""
 
 import math
-from collections.abc import Sequence
-
-from rich.cells import cell_len
+from collections.abc import Iterable, Sequence
 
 
 def printable(text: str) -> str:
@@ -43,13 +41,13 @@ def quantity(value: float, time: bool = False) -> str:
     return f"{value:.4g}{suffix}"
 
 
-def aligned(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
-    """Lines of columns, each '<' or '>'. Cells past the last alignment are not padded."""
-    columns = []
-    for index, cells in enumerate(zip(*rows, strict=True)):
-        if index < len(alignments):
-            sizes = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
-            width, pad = max(sizes), str.ljust if alignments[index] == "<" else str.rjust
-            cells = tuple(pad(c, width + len(c) - n) for c, n in zip(cells, sizes, strict=True))
-        columns.append(cells)
-    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+def aligned(columns: Iterable[Sequence[str]], alignments: str) -> list[str]:
+    """Lines from columns, each aligned '<' or '>'."""
+    padded = map(_padded, columns, alignments)
+    return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+
+
+def _padded(cells: Sequence[str], alignment: str) -> list[str]:
+    pad = str.ljust if alignment == "<" else str.rjust
+    width = max(map(len, cells))
+    return [pad(cell, width) for cell in cells]

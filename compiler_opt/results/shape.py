@@ -18,9 +18,10 @@ _NOUNS = {
 }
 _ROW_FIELDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("executable", "run_name", "run_type", "time_unit"), (str,)),
-    **dict.fromkeys(("family_index", "pair", "per_family_instance_index"), (int,)),
+    **dict.fromkeys(("family_index", "per_family_instance_index"), _NUMBER),
     **dict.fromkeys(("error_occurred", "skipped"), (bool,)),
     **dict.fromkeys(("iterations", *TIMES), _NUMBER),
+    "pair": (int,),
     "run": (int, str),
 }
 _QUOTED_NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
