@@ -1,6 +1,7 @@
 """Finds clang, tells one build of it from another, and checks flags against it."""
 
 import dataclasses
+import itertools
 import os
 import re
 import shlex
@@ -71,11 +72,23 @@ def installed_clangs() -> list[Clang]:
 
 def check_flags(clang: Clang, flags: Sequence[str]) -> None:
     """Refuses a flag that clang rejects, before a build would."""
-    groups = _grouped(flags)
-    _check_groups(clang, groups)
+    _check_groups(clang, _grouped(flags))
     if any(flag.startswith("-flto") for flag in flags):
         # That compile stopped at bitcode, before the backend could object to its options.
-        _check_groups(clang, [group for group in groups if group[0] == "-mllvm"])
+        _check_groups(clang, _grouped(backend_flags(flags)))
+
+
+def backend_flags(flags: Sequence[str]) -> list[str]:
+    """The -mllvm options among the flags, also those meant for the linker."""
+    options = []
+    for group in _grouped(flags):
+        words = group[0].split(",")[1:] if group[0].startswith("-Wl,") else group
+        for word, value in itertools.pairwise([*words, ""]):
+            if word == "-mllvm":
+                options += [word, value]
+            elif word.startswith("-mllvm="):
+                options += word.split("=", 1)
+    return options
 
 
 def _check_groups(clang: Clang, groups: list[list[str]]) -> None:
@@ -113,7 +126,7 @@ def _grouped(flags: Sequence[str]) -> list[list[str]]:
 def _inspect(program: Path) -> Clang:
     real = program.resolve()
     try:
-        output = process.capture([real, "--version"])
+        output = process.capture([real, "--version"], timeout=60)
     except OptbenchError as error:
         raise UsageError(f"Cannot run the compiler {program}: {error}") from None
     version = re.search(r"^.*clang version (\d+).*$", output.text, re.MULTILINE)

@@ -1,31 +1,44 @@
 """A small compile that reaches the register allocator and makes it evict."""
 
+import dataclasses
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt import process
 
+FUNCTION = "optbench_probe"
+
 # Valid C and C++ without headers. More values live around the loop than a CPU has registers.
-_VALUES = range(40)
+_VALUES = range(32)
 SOURCE = "\n".join(
     [
-        "unsigned long optbench_probe(volatile unsigned long* data, unsigned long count) {",
+        f"unsigned long {FUNCTION}(volatile unsigned long* data, unsigned long count) {{",
         *(f"  unsigned long v{i} = data[{i}];" for i in _VALUES),
         "  while (count--) {",
-        *(f"    if (data[{i}]) v{i} += v{(i * 7 + 1) % len(_VALUES)} >> 3;" for i in _VALUES),
+        *(f"    v{i} += data[{i}] ^ v{i + 1} >> 3;" for i in _VALUES[::4]),
         "  }",
         f"  return {' ^ '.join(f'v{i}' for i in _VALUES)};",
         "}\n",
     ]
 )
 
+_TIMEOUT_SECONDS = 120  # clang spins forever on an advisor's channel that nobody answers.
+
 
 def compile_probe(compiler: Path, flags: Sequence[str]) -> process.Output:
-    """Compiles at -O3: at -O0, as in CMake's own checks, most backend flags are never used."""
+    """The assembly, or clang's complaint.
+
+    It compiles at -O3: at -O0, as in CMake's own checks, most backend flags are never used.
+    """
     with tempfile.TemporaryDirectory(prefix="optbench-probe-") as folder:
         Path(folder, "probe.c").write_text(SOURCE)
+        argv = [str(compiler), "-O3", "-S"]
         # -w lets link flags and -Werror pass. The flags go last so that one which lacks its
         # value does not swallow ours.
-        argv = [str(compiler), "-O3", "-w", "-fno-crash-diagnostics", "-c", "probe.c", *flags]
-        return process.capture(argv, cwd=Path(folder))
+        argv += ["-w", "-fno-crash-diagnostics", "probe.c", "-o", "probe.s", *flags]
+        output = process.capture(argv, cwd=Path(folder), timeout=_TIMEOUT_SECONDS)
+        assembly = Path(folder, "probe.s")
+        if output.ok and assembly.exists():
+            return dataclasses.replace(output, text=assembly.read_text(errors="replace"))
+        return dataclasses.replace(output, text=output.text or output.failure)

@@ -1,0 +1,58 @@
+"""The tensors that the register allocator sends, as named NumPy arrays."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler_opt.errors import OptbenchError
+
+Features = Mapping[str, NDArray[Any]]
+
+DECISION = "index_to_evict"
+# Inputs that a model has from its training framework. The compiler does not know them.
+TRAINING_INPUTS = ("step_type", "reward", "discount")
+
+# use_def_density is NaN for a range that cannot be spilled. TensorFlow and LiteRT put NaN in the
+# last bucket and the embedded (XLA) form in the first, as all three do with -1.
+_FOR_NAN = -1
+
+
+class AdviceError(OptbenchError):
+    """The model cannot answer, or gave an answer that the compiler must not see."""
+
+
+def numpy_type(c_type: str) -> np.dtype[Any]:
+    names = {"float": "float32", "double": "float64"}
+    return np.dtype(names.get(c_type, c_type.removesuffix("_t")))
+
+
+class Layout:
+    """Where each feature lies in an observation. It differs between LLVM versions."""
+
+    def __init__(self, specs: Sequence[Mapping[str, Any]]) -> None:
+        self.size = 0
+        self._fields: list[tuple[str, np.dtype[Any], int, int]] = []
+        # Neighbours of one type are searched for NaN together, which saves most of the calls.
+        self._float_runs: list[tuple[np.dtype[Any], int, int]] = []
+        for dtype, run in itertools.groupby(specs, key=lambda spec: numpy_type(spec["type"])):
+            start = self.size
+            for spec in run:
+                count = math.prod(spec["shape"])
+                self._fields.append((spec["name"], dtype, count, self.size))
+                self.size += count * dtype.itemsize
+            if dtype.kind == "f":
+                self._float_runs.append((dtype, (self.size - start) // dtype.itemsize, start))
+
+    def decode(self, data: bytearray) -> Features:
+        """Flat arrays over `data`, free of NaN."""
+        for dtype, count, offset in self._float_runs:
+            values = np.frombuffer(data, dtype, count, offset)
+            values[np.isnan(values)] = _FOR_NAN
+        return {
+            name: np.frombuffer(data, dtype, count, offset)
+            for name, dtype, count, offset in self._fields
+        }

@@ -1,0 +1,184 @@
+"""Builds clang, lld and the profile runtime from source, with or without an embedded model."""
+
+import dataclasses
+import itertools
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from compiler_opt import build_dirs, console, process
+from compiler_opt.errors import UsageError
+from compiler_opt.files import file_hash, user_path
+from compiler_opt.toolchain import embedding
+from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.llvm_manifest import Manifest
+from compiler_opt.toolchain.models import Model
+
+DEFAULT_TARGETS = ("clang", "lld", "llvm-profdata", "runtimes")
+
+_UNUSED_RUNTIMES = ("SANITIZERS", "XRAY", "LIBFUZZER", "MEMPROF", "ORC", "CTX_PROFILE", "GWP_ASAN")
+_BASE_OPTIONS = (
+    "-DCMAKE_BUILD_TYPE=Release",
+    "-DLLVM_ENABLE_PROJECTS=clang;lld",
+    "-DLLVM_ENABLE_RUNTIMES=compiler-rt",
+    "-DLLVM_TARGETS_TO_BUILD=Native",
+    *(f"-DLLVM_INCLUDE_{part}=OFF" for part in ("TESTS", "BENCHMARKS", "EXAMPLES", "DOCS")),
+    *(f"-DCOMPILER_RT_BUILD_{part}=OFF" for part in _UNUSED_RUNTIMES),
+)
+_MODEL_OPTION = re.compile(
+    r"(-D)?(TENSORFLOW_AOT_PATH|LLVM_RAEVICT_MODEL_PATH|LLVM_OVERRIDE_MODEL_\w+_REGALLOCEVICTMODEL)\b"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class LlvmBuild:
+    source: Path  # The llvm folder, or the repository's root.
+    build: Path
+    model: Model | None = None
+    incremental: bool = True
+    cmake_options: Sequence[str] = ()
+    targets: Sequence[str] = DEFAULT_TARGETS  # Empty means the default too.
+    tensorflow: Path | None = None
+
+
+def check_llvm_build(plan: LlvmBuild) -> None:
+    """Refuses what would fail, or mislead, after a long build. It changes nothing."""
+    llvm, build = _llvm_folder(plan), user_path(plan.build)
+    process.require_program("cmake", "cmake")
+    process.require_program("ninja", "ninja-build")
+    if llvm.resolve().is_relative_to(build.resolve()):
+        raise UsageError(f"The build directory {build} holds LLVM's source. Name another folder.")
+    build_dirs.check_build_dir(build)
+    _check_options(plan)
+    if not plan.model:
+        return
+    if not plan.model.mock and not plan.model.saved_model:
+        raise UsageError(
+            f"Only a SavedModel can be embedded, and {plan.model.name} has no saved_model.pb. To "
+            "serve it instead, name a built compiler (compiler = ..., or --nocompile_llvm)."
+        )
+    tensorflow = _tensorflow(plan)
+    manifest = Manifest.load(build)
+    proven = manifest.clang_sha256 and manifest.model_sha256 == plan.model.sha256
+    if not proven or manifest.options != _options(plan):
+        embedding.check_model(plan.model, tensorflow, llvm)
+
+
+def build_llvm(plan: LlvmBuild) -> Path:
+    """Brings the build up to date and returns its folder, which find_clang() accepts."""
+    check_llvm_build(plan)
+    build = user_path(plan.build)
+    if not plan.incremental:
+        build_dirs.remove_build_dir(build)
+    build_dirs.claim(build)
+    log = build / build_dirs.MARKER / "llvm.log"
+    cache = build / "CMakeCache.txt"
+    options = _options(plan)
+
+    manifest = Manifest.load(build)
+    if cache.exists() and file_hash(cache) != manifest.cache_sha256:
+        kept = shutil.copyfile(cache, log.with_name("CMakeCache.before.txt"))
+        console.note(f"Configuring {build} anew. Its former CMake settings are in {kept}")
+        manifest = Manifest()
+    manifest.clang_sha256 = None
+    manifest.save(build)
+
+    _update_model(plan, build, manifest)
+    try:
+        if manifest.options != options or not (cache.exists() and (build / "build.ninja").exists()):
+            manifest.options = None
+            manifest.save(build)
+            _forget_configuration(build)
+            process.run_logged(["cmake", *options], title="Configuring LLVM", log=log, cwd=build)
+            manifest.options, manifest.cache_sha256 = options, file_hash(cache)
+            manifest.save(build)
+        targets = plan.targets or DEFAULT_TARGETS
+        process.run_logged(["ninja", "--", *targets], title="Building LLVM", log=log, cwd=build)
+        if (build / "bin" / "clang").exists():
+            manifest.clang_sha256 = find_clang(str(build)).sha256
+    finally:
+        # Ninja runs CMake again when LLVM's own CMake files change.
+        manifest.cache_sha256 = file_hash(cache) if cache.exists() else None
+        manifest.save(build)
+    return build
+
+
+def _llvm_folder(plan: LlvmBuild) -> Path:
+    source = user_path(plan.source)
+    for folder in (source / "llvm", source):
+        if (folder / "CMakeLists.txt").is_file():
+            return folder
+    raise UsageError(
+        f"{source} is not LLVM's source: it has neither CMakeLists.txt nor llvm/CMakeLists.txt. "
+        "Name a checkout of llvm-project, or its llvm folder."
+    )
+
+
+def _tensorflow(plan: LlvmBuild) -> embedding.TensorFlow:
+    return embedding.find_tensorflow(user_path(plan.tensorflow) if plan.tensorflow else None)
+
+
+def _check_options(plan: LlvmBuild) -> None:
+    for previous, option in itertools.pairwise(["", *plan.cmake_options]):
+        if not option.startswith("-") and previous not in ("-C", "-D", "-U", "--toolchain"):
+            raise UsageError(f"'{option}' is not a CMake option. Write it as -DNAME=VALUE.")
+        if option.startswith(("-G", "-S", "-B")):
+            raise UsageError(f"Remove '{option}': optbench sets the generator and both folders.")
+        if plan.model and _MODEL_OPTION.match(option):
+            raise UsageError(
+                f"Remove '{option}': with a model, optbench sets that itself. TensorFlow is "
+                "named with tensorflow = ... or --tensorflow_path."
+            )
+
+
+def _options(plan: LlvmBuild) -> list[str]:
+    build = user_path(plan.build)
+    options = ["-G", "Ninja", "-S", str(_llvm_folder(plan)), "-B", str(build), *_BASE_OPTIONS]
+    if plan.model:
+        options += [
+            f"-DTENSORFLOW_AOT_PATH={_tensorflow(plan).package}",
+            # One path for every model, so that another model needs no other configuration.
+            f"-DLLVM_RAEVICT_MODEL_PATH={_staged_model(build)}",
+            "-DLLVM_INLINER_MODEL_PATH=none",
+        ]
+    return [*options, *plan.cmake_options]
+
+
+def _staged_model(build: Path) -> Path:
+    return build / build_dirs.MARKER / "model"
+
+
+def _update_model(plan: LlvmBuild, build: Path, manifest: Manifest) -> None:
+    model = plan.model
+    if manifest.model_sha256 != (model.sha256 if model else None):
+        manifest.model_sha256 = None
+        manifest.save(build)
+        # LLVM's rule for the compiled model depends on no file, so Ninja reruns it only if its
+        # outputs are gone. The tools go too: the targets may not include them.
+        tools = [(build / "bin" / name).resolve() for name in ("clang", "lld")]
+        for stale in [*build.rglob("RegAllocEvictModel.[oh]"), *tools]:
+            if stale.resolve().is_relative_to(build.resolve()):
+                stale.unlink(missing_ok=True)
+        _remove_tree(_staged_model(build))
+        if model:
+            embedding.stage_model(
+                model, _tensorflow(plan), _llvm_folder(plan), _staged_model(build)
+            )
+    manifest.model = model.name if model else None
+    manifest.model_sha256 = model.sha256 if model else None
+    manifest.mock = bool(model and model.mock)
+
+
+def _forget_configuration(build: Path) -> None:
+    """CMake would keep a removed option. Objects stay, and are reused if their command does."""
+    (build / "CMakeCache.txt").unlink(missing_ok=True)
+    # compiler-rt is configured apart, with caches of its own.
+    nested = [*build.glob("runtimes/*-bins"), *build.glob("runtimes/*-stamps")]
+    for folder in [*build.glob("CMakeFiles/[0-9]*"), *nested]:
+        _remove_tree(folder)
+
+
+def _remove_tree(folder: Path) -> None:
+    if folder.is_dir():
+        shutil.rmtree(folder)

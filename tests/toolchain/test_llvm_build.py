@@ -1,0 +1,185 @@
+"""Drives a small CMake project that has LLVM's interface, and its missing dependency."""
+
+import dataclasses
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.llvm_build import LlvmBuild, build_llvm, check_llvm_build
+from compiler_opt.toolchain.llvm_manifest import embedded_model
+from compiler_opt.toolchain.models import MOCK, resolve_model
+
+PROJECT = """
+cmake_minimum_required(VERSION 3.20)
+project(LLVM NONE)
+option(EXTRA "" OFF)
+file(CONFIGURE OUTPUT settings CONTENT "EXTRA=${EXTRA} TF=${TENSORFLOW_AOT_PATH}")
+add_custom_command(OUTPUT rest COMMAND ${CMAKE_COMMAND} -E touch rest)
+if(TENSORFLOW_AOT_PATH)
+  set(model RegAllocEvictModel.o)
+  add_custom_command(OUTPUT ${model} VERBATIM
+    COMMAND ${TENSORFLOW_AOT_PATH}/../../../../bin/saved_model_cli aot_compile_cpu
+      --dir ${LLVM_RAEVICT_MODEL_PATH} --output_prefix RegAllocEvictModel)
+endif()
+add_custom_command(OUTPUT bin/clang bin/clang++ DEPENDS rest ${model} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -E cat ${CMAKE_SOURCE_DIR}/clang.sh ${model} > bin/clang
+  COMMAND chmod +x bin/clang
+  COMMAND ${CMAKE_COMMAND} -E create_symlink clang bin/clang++)
+add_custom_target(clang DEPENDS bin/clang++)
+foreach(name lld llvm-profdata runtimes)
+  add_custom_target(${name})
+endforeach()
+add_custom_target(broken COMMAND ${CMAKE_COMMAND} -E false)
+"""
+FEATURES = """
+static const int64_t MaxInterferences = 32;
+  M(int64_t, mask, PerLiveRangeShape, "") M(float, progress, {1}, "")
+"""
+# Here a saved_model.pb holds what the real tool prints for a model.
+SAVED_MODEL_CLI = """#!/bin/sh
+command=$1
+while [ $# -gt 0 ]; do
+  case $1 in --dir) model=$2 ;; --output_prefix) prefix=$2 ;; esac
+  shift
+done
+if [ "$command" = show ]; then cat "$model/saved_model.pb"; exit; fi
+cp "$model/saved_model.pb" "$prefix.o"
+"""
+
+
+def signature(name="mask", dtype="DT_INT64", shape="(1, 33)", output="index_to_evict"):
+    return (
+        f"  inputs['{name}'] tensor_info:\n      dtype: {dtype}\n      shape: {shape}\n"
+        f"  outputs['{output}'] tensor_info:\n"
+    )
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    root = tmp_path / "a b"
+    llvm = root / "llvm-project" / "llvm"
+    write(llvm / "CMakeLists.txt", PROJECT)
+    write(llvm / "clang.sh", "#!/bin/sh\necho clang version 99.0.0; exit\n")
+    write(llvm / "lib/CodeGen/MLRegAllocEvictAdvisor.cpp", FEATURES)
+    write(
+        llvm / "lib/Analysis/models/gen-regalloc-eviction-test-model.py",
+        "import os, sys\nos.mkdir(sys.argv[1])\n"
+        f"open(sys.argv[1] + '/saved_model.pb', 'w').write({signature() + 'mock'!r})",
+    )
+    write(root / "tf/bin/saved_model_cli", SAVED_MODEL_CLI)
+    (root / "tf/lib/python3.11/site-packages/tensorflow/xla_aot_runtime_src").mkdir(parents=True)
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return LlvmBuild(llvm.parent, root / "build", tensorflow=root / "tf")
+
+
+def with_model(plan, text):
+    write(Path("model/saved_model.pb"), text)
+    return dataclasses.replace(plan, model=resolve_model("model"))
+
+
+def stamp(plan, name):
+    return (plan.build / name).stat().st_mtime_ns
+
+
+def test_without_a_model_no_tensorflow_is_needed(plan):
+    build = build_llvm(dataclasses.replace(plan, source=plan.source / "llvm", tensorflow=None))
+    assert find_clang(str(build)).major == 99
+    assert embedded_model(find_clang(str(build))) is None
+    before = stamp(plan, "bin/clang")
+    build_llvm(plan)
+    assert stamp(plan, "bin/clang") == before
+    assert (build / ".optbench/llvm.log").read_text().count("$ cmake") == 1
+
+
+def test_a_model_replaced_in_place_rebuilds_only_what_holds_it(plan):
+    build_llvm(with_model(plan, signature() + "first"))
+    rest = stamp(plan, "rest")
+    second = with_model(plan, signature() + "second")
+    for changed, text in [(second, "second"), (dataclasses.replace(plan, model=MOCK), "mock")]:
+        clang = find_clang(str(build_llvm(changed)))
+        assert clang.cc.read_text().endswith(text)
+        assert embedded_model(clang).sha256 == changed.model.sha256
+    assert embedded_model(clang).mock
+    assert stamp(plan, "rest") == rest
+
+
+def test_no_clang_with_the_old_model_survives_a_failed_build(plan):
+    build_llvm(with_model(plan, signature() + "first"))
+    second = with_model(plan, signature() + "second")
+    with pytest.raises(OptbenchError, match=r"llvm\.log"):
+        build_llvm(dataclasses.replace(second, targets=["broken"]))
+    assert not (plan.build / "bin/clang").exists()
+    assert find_clang(str(build_llvm(second))).cc.read_text().endswith("second")
+
+
+def test_removed_options_and_models_are_forgotten(plan):
+    build_llvm(dataclasses.replace(plan, model=MOCK, cmake_options=["-DEXTRA=ON"]))
+    assert "EXTRA=ON TF=/" in (plan.build / "settings").read_text()
+    rest = stamp(plan, "rest")
+    clang = find_clang(str(build_llvm(plan)))
+    assert (plan.build / "settings").read_text().strip() == "EXTRA=OFF TF="
+    assert "mock" not in clang.cc.read_text()
+    assert stamp(plan, "rest") == rest
+
+
+def test_settings_made_by_hand_are_set_aside(plan):
+    build_llvm(plan)
+    subprocess.run(["cmake", "-DEXTRA=ON", plan.build], check=True, capture_output=True)
+    build_llvm(plan)
+    assert "EXTRA=OFF" in (plan.build / "settings").read_text()
+    assert "EXTRA:BOOL=ON" in (plan.build / ".optbench/CMakeCache.before.txt").read_text()
+
+
+def test_a_clean_build_starts_empty(plan):
+    (build_llvm(plan) / "leftover").touch()
+    build_llvm(dataclasses.replace(plan, incremental=False))
+    assert (plan.build / "bin/clang").exists()
+    assert not (plan.build / "leftover").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"source": Path("tf")}, "not LLVM's source"),
+        ({"build": Path("llvm-project"), "incremental": False}, "holds LLVM's source"),
+        ({"build": Path("tf"), "incremental": False}, "not empty"),
+        ({"cmake_options": ["EXTRA=ON"]}, "-DNAME=VALUE"),
+        ({"cmake_options": ["-GXcode"]}, "sets the generator"),
+        ({"model": MOCK, "cmake_options": ["-DLLVM_RAEVICT_MODEL_PATH=x"]}, "sets that itself"),
+        ({"model": MOCK, "tensorflow": Path("nothing")}, "pip install"),
+    ],
+)
+def test_a_bad_plan_is_refused_before_anything_is_built(plan, change, message):
+    with pytest.raises(UsageError, match=message):
+        build_llvm(dataclasses.replace(plan, **change))
+    assert not plan.build.exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (signature(name="msk"), "Did you mean 'mask'"),
+        (signature(dtype="DT_FLOAT"), "33 of int64_t"),
+        (signature(shape="(1, 17)"), "33 of int64_t"),
+        (signature(output="inlining_decision"), "Name a regalloc eviction model"),
+    ],
+)
+def test_a_model_that_llvm_would_misfeed_is_refused(plan, text, message):
+    with pytest.raises(UsageError, match=message):
+        check_llvm_build(with_model(plan, text))
+
+
+def test_a_python_policy_cannot_be_embedded(plan):
+    Path("p.py").touch()
+    with pytest.raises(UsageError, match="Only a SavedModel"):
+        check_llvm_build(dataclasses.replace(plan, model=resolve_model("p.py")))
