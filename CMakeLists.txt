@@ -1,10 +1,82 @@
 cmake_minimum_required(VERSION 3.21)
 project(optbench LANGUAGES C CXX)
+
+option(OPTBENCH_WERROR "Treat warnings as errors" OFF)
+
 set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra $<$<BOOL:${OPTBENCH_WERROR}>:-Werror>)
+# GCC 12 finds overlaps that are not there in std::string (its bug 105329).
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 include_directories(cpp)
+
+function(require_header header package)
+  find_path(${package}_INCLUDE ${header})
+  if(NOT ${package}_INCLUDE)
+    message(FATAL_ERROR "${header} is missing. Install it: sudo apt-get install ${package}")
+  endif()
+  include_directories(SYSTEM ${${package}_INCLUDE})
+endfunction()
+require_header(gelf.h libelf-dev)
+require_header(nlohmann/json.hpp nlohmann-json3-dev)
+require_header(perfmon/pfmlib.h libpfm4-dev)
+require_header(Zydis/Zydis.h libzydis-dev)
+require_header(Zycore/Types.h libzycore-dev)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
+
+add_library(binary STATIC cpp/binary/elf_file.cpp cpp/binary/x86.cpp)
+target_link_libraries(binary PUBLIC elf Zydis)
+
 add_executable(optbench-guard cpp/process/guard_main.cpp)
-pybind11_add_module(_core NO_EXTRAS cpp/bindings/main.cpp cpp/bindings/process.cpp cpp/process/process.cpp)
-install(TARGETS _core optbench-guard DESTINATION compiler_opt)
+
+add_executable(optbench-launcher
+  cpp/instrument/assembly.cpp
+  cpp/instrument/blocks.cpp
+  cpp/instrument/compiler_call.cpp
+  cpp/instrument/invocation.cpp
+  cpp/instrument/launcher_main.cpp
+  cpp/instrument/placement.cpp
+  cpp/instrument/rewriter.cpp)
+target_link_libraries(optbench-launcher PRIVATE binary)
+
+# It lives in other people's programs, so it brings no C++ library, and it binds its symbols when
+# it is loaded rather than inside a region.
+add_library(optbench-runtime MODULE
+  cpp/pmu/counter_group.cpp
+  cpp/runtime/channel.cpp
+  cpp/runtime/google_benchmark.cpp
+  cpp/runtime/hooks.cpp
+  cpp/runtime/lanes.cpp
+  cpp/runtime/region.cpp
+  cpp/runtime/start.cpp)
+target_compile_options(optbench-runtime PRIVATE
+  -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -U_GLIBCXX_ASSERTIONS)
+target_link_options(optbench-runtime PRIVATE LINKER:-z,now,-z,defs,--as-needed)
+set_target_properties(optbench-runtime PROPERTIES PREFIX "")
+
+pybind11_add_module(_core NO_EXTRAS
+  cpp/bindings/binary.cpp
+  cpp/bindings/harness.cpp
+  cpp/bindings/main.cpp
+  cpp/bindings/pmu.cpp
+  cpp/bindings/process.cpp
+  cpp/harness/benchmark_report.cpp
+  cpp/harness/command.cpp
+  cpp/harness/google_benchmark.cpp
+  cpp/harness/sample_log.cpp
+  cpp/instrument/block_table.cpp
+  cpp/pmu/counter_group.cpp
+  cpp/pmu/events.cpp
+  cpp/pmu/pfm.cpp
+  cpp/process/block_counts.cpp
+  cpp/process/hook_plan.cpp
+  cpp/process/process.cpp
+  cpp/process/session.cpp)
+target_link_libraries(_core PRIVATE binary pfm)
+
+install(TARGETS _core optbench-guard optbench-launcher optbench-runtime DESTINATION compiler_opt)

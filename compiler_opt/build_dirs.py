@@ -1,8 +1,11 @@
 """Which folders we may build in and delete: our own, and plain build directories."""
 
+import contextlib
+import fcntl
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from compiler_opt.errors import OptbenchError, UsageError
@@ -14,7 +17,7 @@ _SOURCE_FILES = ("CMakeLists.txt", "BUILD.gn", ".gn", ".git", ".hg", ".svn")
 
 
 def check_build_dir(path: Path) -> None:
-    """Refuses a folder that claim() or remove_build_dir() would refuse, and changes nothing."""
+    """Refuses a folder that claim() would refuse, and changes nothing."""
     try:
         problem = _problem(path)
     except OSError as error:
@@ -36,23 +39,44 @@ def claim(path: Path) -> None:
         ) from None
 
 
-def remove_build_dir(path: Path) -> None:
-    """Deletes a build directory, if there is one. Through a symbolic link, it is emptied."""
-    check_build_dir(path)
-    if not path.exists():
-        return
+@contextlib.contextmanager
+def reserved(path: Path) -> Iterator[None]:
+    """Claims the folder, and keeps other runs out of it meanwhile."""
+    claim(path)
+    folder = os.open(path, os.O_RDONLY)
     try:
-        # The marker goes last, so that an interrupted removal can be repeated.
-        (path / MARKER).mkdir(exist_ok=True)
-        for entry in sorted(path.iterdir(), key=lambda entry: entry.name == MARKER):
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(
+                f"Another optbench is using {path}. Wait for it, or name another folder."
+            ) from None
+        yield
+    finally:
+        os.close(folder)
+
+
+def empty_build_dir(path: Path) -> None:
+    """Deletes all that a build directory holds, and leaves it claimed."""
+    claim(path)
+    try:
+        # The marker itself stays, so that an interrupted removal can be repeated.
+        for entry in [*(path / MARKER).iterdir(), *path.iterdir()]:
+            if entry == path / MARKER:
+                continue
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)
             else:
                 entry.unlink()
-        if not path.is_symlink():
-            path.rmdir()
     except OSError as error:
-        raise OptbenchError(f"Cannot delete the build directory {path}: {error}") from None
+        raise OptbenchError(f"Cannot empty the build directory {path}: {error}") from None
+
+
+def forget_configuration(build: Path) -> None:
+    """CMake would keep a removed option. Objects stay, and are reused if their command does."""
+    (build / "CMakeCache.txt").unlink(missing_ok=True)
+    for compiler_checks in build.glob("CMakeFiles/[0-9]*.[0-9]*.[0-9]*"):
+        shutil.rmtree(compiler_checks)
 
 
 def cmake_cache(build: Path) -> dict[str, str]:

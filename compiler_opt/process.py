@@ -1,6 +1,7 @@
 """Runs build tools and checks. Neither they nor their children outlive us."""
 
 import dataclasses
+import math
 import os
 import re
 import shlex
@@ -24,6 +25,10 @@ def native_file(name: str) -> Path:
     return Path(_core.__file__).with_name(name)
 
 
+def environment(changes: Mapping[str, str]) -> list[bytes]:
+    return [os.fsencode(f"{key}={value}") for key, value in {**os.environ, **changes}.items()]
+
+
 def require_program(name: str, package: str) -> str:
     path = shutil.which(name)
     if path is None:
@@ -33,16 +38,26 @@ def require_program(name: str, package: str) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Output:
-    ok: bool
     text: str
+    failure: str  # "SIGSEGV", "exit status 3", "timeout" or nothing.
+
+    @property
+    def ok(self) -> bool:
+        return not self.failure
 
 
 def capture(
-    argv: Sequence[StrPath], *, cwd: Path | None = None, env: Mapping[str, str] | None = None
+    argv: Sequence[StrPath],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float = math.inf,
+    drop_stderr: bool = False,
 ) -> Output:
     """Runs a short command. The text is its stdout and stderr together."""
     lines: list[str] = []
-    return Output(_run(argv, cwd, env, lines.append), "".join(lines))
+    failure = _run(argv, cwd, env, lines.append, timeout, drop_stderr)
+    return Output("".join(lines), failure)
 
 
 def run_logged(
@@ -67,7 +82,7 @@ def run_logged(
                 failure.append(line)
                 del failure[:-40]
 
-        if not _run(argv, cwd, {"NINJA_STATUS": "[%f/%t] ", **(env or {})}, on_line):
+        if _run(argv, cwd, {"NINJA_STATUS": "[%f/%t] ", **(env or {})}, on_line):
             tail = "".join(failure)[-_LOG_TAIL_BYTES:].rstrip()
             raise OptbenchError(f"{title} failed:\n{tail}\nThe whole log is {log}")
 
@@ -77,13 +92,17 @@ def _run(
     cwd: Path | None,
     env: Mapping[str, str] | None,
     on_line: Callable[[str], None],
-) -> bool:
+    timeout: float = math.inf,
+    drop_stderr: bool = False,
+) -> str:
     from compiler_opt import _core
 
     return _core.run_tool(
         native_file("optbench-guard"),
         [os.fsencode(word) for word in argv],
         cwd or Path(tempfile.gettempdir()),
-        [os.fsencode(f"{key}={value}") for key, value in {**os.environ, **(env or {})}.items()],
+        environment(env or {}),
         lambda line: on_line(line.decode(errors="replace")),
+        timeout,
+        drop_stderr,
     )

@@ -2,12 +2,13 @@
 
 import argparse
 import importlib.metadata
+import sys
 from collections.abc import Sequence
 
-from compiler_opt.cli import compare
+from compiler_opt.cli import compare, doctor, measure, run
 from compiler_opt.exits import exit_status
 
-_COMMANDS = {"compare": compare}
+_COMMANDS = {"run": run, "measure": measure, "compare": compare, "doctor": doctor}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,5 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                 name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
             )
         )
-    arguments = parser.parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    # argparse cannot take positional arguments that follow flags.
+    end = words.index("--") if words[:1] == ["measure"] and "--" in words else len(words)
+    arguments = parser.parse_args(words[:end], argparse.Namespace(passed_on=words[end + 1 :]))
     return exit_status(lambda: _COMMANDS[arguments.command].execute(arguments))

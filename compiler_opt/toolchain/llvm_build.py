@@ -70,7 +70,7 @@ def build_llvm(plan: LlvmBuild) -> Path:
     check_llvm_build(plan)
     build = user_path(plan.build)
     if not plan.incremental:
-        build_dirs.remove_build_dir(build)
+        build_dirs.empty_build_dir(build)
     build_dirs.claim(build)
     log = build / build_dirs.MARKER / "llvm.log"
     cache = build / "CMakeCache.txt"
@@ -171,11 +171,9 @@ def _update_model(plan: LlvmBuild, build: Path, manifest: Manifest) -> None:
 
 
 def _forget_configuration(build: Path) -> None:
-    """CMake would keep a removed option. Objects stay, and are reused if their command does."""
-    (build / "CMakeCache.txt").unlink(missing_ok=True)
+    build_dirs.forget_configuration(build)
     # compiler-rt is configured apart, with caches of its own.
-    nested = [*build.glob("runtimes/*-bins"), *build.glob("runtimes/*-stamps")]
-    for folder in [*build.glob("CMakeFiles/[0-9]*"), *nested]:
+    for folder in [*build.glob("runtimes/*-bins"), *build.glob("runtimes/*-stamps")]:
         _remove_tree(folder)
 
 

@@ -9,6 +9,9 @@ namespace optbench {
 
 namespace py = pybind11;
 
+void bind_binary(py::module_& module);
+void bind_harness(py::module_& module);
+void bind_pmu(py::module_& module);
 void bind_process(py::module_& module);
 
 // Lets Ctrl-C end a wait that runs without the GIL.

@@ -5,9 +5,11 @@
 namespace optbench {
 namespace {
 
-bool RunTool(const std::filesystem::path& guard, const std::vector<std::string>& argv,
-             const std::filesystem::path& directory, const std::vector<std::string>& environment,
-             const py::function& on_line) {
+// Returns how the tool failed, or nothing.
+std::string RunTool(const std::filesystem::path& guard, const std::vector<std::string>& argv,
+                    const std::filesystem::path& directory,
+                    const std::vector<std::string>& environment, const py::function& on_line,
+                    double timeout, bool drop_stderr) {
   const py::gil_scoped_release no_gil;
   std::string pending;
   const auto emit = [&] {
@@ -15,7 +17,11 @@ bool RunTool(const std::filesystem::path& guard, const std::vector<std::string>&
     on_line(py::bytes(pending));
     pending.clear();
   };
-  Process process({.guard = guard, .argv = argv, .environment = environment, .directory = directory},
+  Process process({.guard = guard,
+                   .argv = argv,
+                   .environment = environment,
+                   .directory = directory,
+                   .drop_stderr = drop_stderr},
                   [&](std::string_view text) {
                     for (const char byte : text) {
                       pending += byte;
@@ -23,12 +29,15 @@ bool RunTool(const std::filesystem::path& guard, const std::vector<std::string>&
                     }
                   });
   process.Start();
+  const auto start = std::chrono::steady_clock::now();
   while (!process.ended()) {
+    if (std::chrono::steady_clock::now() - start > std::chrono::duration<double>(timeout))
+      return "timeout";
     process.Poll(std::chrono::milliseconds(100));
     ThrowIfInterrupted();
   }
   if (!pending.empty()) emit();
-  return process.succeeded();
+  return process.succeeded() ? "" : process.DescribeEnd();
 }
 
 }  // namespace

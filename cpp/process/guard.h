@@ -11,6 +11,7 @@ enum Event : int { kForked, kCannotStart, kExited };
 struct Report {
   Event event;
   int value;  // The pid, an errno or a wait status.
+  long cpu_microseconds;
 };
 
 }  // namespace optbench::guard

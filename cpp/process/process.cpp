@@ -35,8 +35,11 @@ pid_t SpawnGuard(const Command& command, const Fd& socket, const Fd& output) {
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&files, output.get(), STDERR_FILENO);
+  if (command.drop_stderr) {
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  }
   posix_spawn_file_actions_adddup2(&files, socket.get(), guard::kSocket);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, command.input.c_str(), O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
   // In a session of its own, the guard survives whatever kills our process group. Python ignores
   // some signals, which the command must not inherit.
@@ -116,6 +119,7 @@ void Process::ReadReport() {
       throw Error("Cannot start " + program_ + ": " + Reason(report.value));
     case guard::kExited:
       status_ = report.value;
+      cpu_time_ = std::chrono::microseconds(report.cpu_microseconds);
       while (ReadOutput()) {
       }
   }

@@ -18,8 +18,8 @@ struct Command {
   std::vector<std::string> argv;
   std::vector<std::string> environment;  // KEY=value
   std::string directory;
-  std::string input = "/dev/null";
   bool fixed_addresses = false;
+  bool drop_stderr = false;
 };
 
 // A command and all that it starts. None of it outlives this object.
@@ -43,6 +43,7 @@ class Process {
   bool ended() const { return status_.has_value(); }
   bool succeeded() const { return status_ == 0; }
   bool signalled() const;
+  std::chrono::nanoseconds cpu_time() const { return cpu_time_; }
   // "SIGSEGV" or "exit status 3".
   std::string DescribeEnd() const;
 
@@ -55,6 +56,7 @@ class Process {
   Fd socket_, output_;
   pid_t guard_ = 0, pid_ = 0;
   std::optional<int> status_;
+  std::chrono::nanoseconds cpu_time_{};
 };
 
 }  // namespace optbench

@@ -1,28 +1,28 @@
 import pytest
 
-from compiler_opt.build_dirs import claim, remove_build_dir
+from compiler_opt.build_dirs import claim, empty_build_dir
 from compiler_opt.errors import UsageError
 
 
-def test_a_claimed_folder_can_be_claimed_again_and_removed(tmp_path):
+def test_a_claimed_folder_can_be_claimed_again_and_emptied(tmp_path):
     build = tmp_path / "a b" / "build"
     claim(build)
     (build / "x.o").touch()
     claim(build)
     assert (build / ".optbench").is_dir()
-    remove_build_dir(build)
-    remove_build_dir(build)
-    assert not build.exists()
+    empty_build_dir(build)
+    empty_build_dir(build)
+    assert list(build.rglob("*")) == [build / ".optbench"]
 
 
 @pytest.mark.parametrize("name", ["CMakeCache.txt", "args.gn"])
-def test_a_plain_build_directory_is_removed(tmp_path, name):
+def test_a_plain_build_directory_is_emptied(tmp_path, name):
     (tmp_path / name).touch()
-    remove_build_dir(tmp_path)
-    assert not tmp_path.exists()
+    empty_build_dir(tmp_path)
+    assert list(tmp_path.iterdir()) == [tmp_path / ".optbench"]
 
 
-@pytest.mark.parametrize("action", [claim, remove_build_dir])
+@pytest.mark.parametrize("action", [claim, empty_build_dir])
 @pytest.mark.parametrize(
     "names",
     [["notes.txt"], ["CMakeCache.txt", "CMakeLists.txt"], [".git", "args.gn"]],
@@ -39,7 +39,7 @@ def test_a_build_around_its_sources_is_kept(tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "CMakeCache.txt").write_text(f"CMAKE_HOME_DIRECTORY:INTERNAL={tmp_path}/src\n")
     with pytest.raises(UsageError, match="holds the source tree"):
-        remove_build_dir(tmp_path)
+        empty_build_dir(tmp_path)
 
 
 def test_links_inside_are_not_followed_and_a_link_to_the_build_stays(tmp_path):
@@ -48,8 +48,8 @@ def test_links_inside_are_not_followed_and_a_link_to_the_build_stays(tmp_path):
     (tmp_path / "source" / "a.c").touch()
     (tmp_path / "real" / "source").symlink_to(tmp_path / "source")
     (tmp_path / "link").symlink_to(tmp_path / "real")
-    remove_build_dir(tmp_path / "link")
-    assert list((tmp_path / "link").iterdir()) == []
+    empty_build_dir(tmp_path / "link")
+    assert [entry.name for entry in (tmp_path / "link").iterdir()] == [".optbench"]
     assert (tmp_path / "source" / "a.c").exists()
 
 

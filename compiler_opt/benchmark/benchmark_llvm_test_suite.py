@@ -1,0 +1,76 @@
+"""Builds llvm-test-suite's MicroBenchmarks with one compiler and advisor, and counts them.
+
+Run it once for each side, then give both files to benchmark_report_converter or optbench compare.
+"""
+
+from pathlib import Path
+from typing import NoReturn
+
+from absl import flags
+
+from compiler_opt.benchmark import llvm_flags
+from compiler_opt.benchmark.classic import run_script
+from compiler_opt.errors import UsageError
+
+_FLAGS = flags.FlagValues()
+_DEFAULT_COUNTERS = ["INSTRUCTIONS", "MEM_UOPS_RETIRED:ALL_LOADS", "MEM_UOPS_RETIRED:ALL_STORES"]
+
+llvm_flags.define(_FLAGS)
+flags.DEFINE_boolean("compile_testsuite", True, "Build the suite first.", flag_values=_FLAGS)
+flags.DEFINE_string("llvm_test_suite_path", None, "The suite's checkout.", flag_values=_FLAGS)
+flags.DEFINE_string(
+    "llvm_test_suite_build_path", None, "By default, build in the checkout.", flag_values=_FLAGS
+)
+flags.DEFINE_string("output_path", "output.json", "The result file.", flag_values=_FLAGS)
+flags.DEFINE_multi_string("perf_counter", _DEFAULT_COUNTERS, "A counter.", flag_values=_FLAGS)
+flags.DEFINE_multi_string(
+    "tests_to_run",
+    [],
+    "An executable, relative to MicroBenchmarks/; by default the usual 18.",
+    flag_values=_FLAGS,
+)
+flags.DEFINE_boolean("pgo", True, "Train first, and build with the profiles.", flag_values=_FLAGS)
+flags.DEFINE_string("engine", None, "auto (the default), exact or perf.", flag_values=_FLAGS)
+flags.DEFINE_string("filter", None, "Only the cases that match this regex.", flag_values=_FLAGS)
+flags.DEFINE_integer("repetitions", None, "2 for exact counts, else 10.", flag_values=_FLAGS)
+flags.DEFINE_integer("iterations", None, "Of each counted loop: 100.", flag_values=_FLAGS)
+flags.DEFINE_float("timeout", None, "Seconds for each case: 600.", flag_values=_FLAGS)
+
+
+def main() -> int:
+    from compiler_opt.experiment.commands import report_failures, run_variant
+    from compiler_opt.results.fields import split_counters
+
+    variant = llvm_flags.variant(_FLAGS)
+    source, build = _FLAGS.llvm_test_suite_path, _FLAGS.llvm_test_suite_build_path
+    if not source and (_FLAGS.compile_testsuite or not build):
+        raise UsageError("Name the checkout of llvm-test-suite with --llvm_test_suite_path.")
+    settings = {
+        **{
+            key: _FLAGS[key].value
+            for key in ("engine", "filter", "repetitions", "iterations", "timeout")
+        },
+        "counters": split_counters(_FLAGS.perf_counter),
+        "suite": {
+            "kind": "llvm-test-suite",
+            "source": source or build,
+            "targets": _FLAGS.tests_to_run,
+            "pgo": _FLAGS.pgo,
+        },
+        "variants": {_FLAGS.advisor: {**variant, "build_path": build or Path(source, "build")}},
+    }
+    result = run_variant(
+        settings,
+        _FLAGS.output_path,
+        clean=not _FLAGS.llvm_use_incremental,
+        instead_of_building=None if _FLAGS.compile_testsuite else "Pass --compile_testsuite",
+    )
+    return report_failures([result])
+
+
+def entry() -> NoReturn:
+    run_script(main, _FLAGS)
+
+
+if __name__ == "__main__":
+    entry()

@@ -1,0 +1,20 @@
+"""Say which engines and compilers work here, why the others do not, and the fix."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from compiler_opt.experiment.checkup import checkup
+
+    ready = True
+    for section, findings in checkup():
+        print(section)
+        for finding in findings:
+            problem = f": {finding.problem}" if finding.problem else ""
+            print(f"  {'no ' if finding.problem else 'yes'}  {finding.subject}{problem}")
+            ready &= not (finding.problem and finding.needed)
+    return 0 if ready else 1

@@ -1,0 +1,64 @@
+"""The CPU at hand."""
+
+import dataclasses
+import functools
+import platform
+import re
+from pathlib import Path
+from typing import Self
+
+PMUS = Path("/sys/bus/event_source/devices")
+
+# Raw codes, because libpfm4 lags behind new CPUs.
+_INTEL = {"loads": "r81d0", "stores": "r82d0"}  # MEM_INST_RETIRED; MEM_UOPS_RETIRED before Skylake.
+_ZEN = {"loads": "r129", "stores": "r229"}  # LS_DISPATCH: dispatched, not retired.
+_ARM = {"loads": "r70", "stores": "r71"}  # LD_SPEC, ST_SPEC: speculative.
+_GENERIC = {name: f"perf::{name}" for name in ("instructions", "branches", "cycles")}
+# Family 6 before Sandy Bridge, and the Atoms before Goldmont: 0xd0 means something else there.
+_OLD_INTEL = {*range(0x2A), 0x2C, 0x2E, 0x2F, 0x35, 0x36, 0x37, 0x4A, 0x4C, 0x4D, 0x57, 0x5A, 0x85}
+
+
+@dataclasses.dataclass(frozen=True)
+class Cpu:
+    name: str
+    vendor: str = ""
+    family: int = 0
+    model: int = 0
+    arm_implementer: str = ""
+
+    @classmethod
+    def parse(cls, cpuinfo: str) -> Self:
+        fields = dict(reversed(re.findall(r"^(.+?)\s*: (.*)$", cpuinfo, re.MULTILINE)))
+        x86 = "cpu family" in fields
+        return cls(
+            fields.get("model name", platform.machine()),
+            fields.get("vendor_id", ""),
+            int(fields["cpu family"]) if x86 else 0,
+            int(fields["model"]) if x86 else 0,
+            fields.get("CPU implementer", ""),
+        )
+
+    def portable_events(self) -> dict[str, str]:
+        """The event behind each portable name that this CPU has."""
+        if self.vendor == "GenuineIntel" and (
+            self.family > 15 or (self.family == 6 and self.model not in _OLD_INTEL)
+        ):
+            return _GENERIC | _INTEL
+        if self.vendor in ("AuthenticAMD", "HygonGenuine") and self.family >= 0x17:
+            return _GENERIC | _ZEN
+        apple = "0x61"  # Numbers its events in its own way.
+        return _GENERIC | (_ARM if self.arm_implementer not in ("", apple) else {})
+
+
+@functools.cache
+def this_cpu() -> Cpu:
+    return Cpu.parse(Path("/proc/cpuinfo").read_text())
+
+
+def performance_cores(pmus: Path = PMUS) -> list[int]:
+    """The big cores of a hybrid CPU, else nothing. A group cannot span its two PMUs."""
+    listing = pmus / "cpu_core" / "cpus"
+    if not listing.exists():
+        return []
+    spans = re.findall(r"(\d+)(?:-(\d+))?", listing.read_text())
+    return [cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)]

@@ -1,0 +1,56 @@
+"""From an event's name to what perf_event_open needs."""
+
+import functools
+import re
+import shutil
+
+from compiler_opt import _core, process
+from compiler_opt.engines.cpu import this_cpu
+
+SOFTWARE, TRACEPOINT = 1, 2
+_ONLY_IN_KERNEL = (3, 4)  # Context switches and migrations would always read 0 in user mode.
+_RAW_CODE = re.compile(r"0x([0-9a-f]+)", re.IGNORECASE)
+
+
+@functools.cache
+def find_event(name: str) -> _core.Event | None:
+    """A portable name, a libpfm4 name, a `perf list` name, or a raw code: r81d0 or 0x81d0."""
+    if raw := _RAW_CODE.fullmatch(name):
+        name = f"r{raw[1]}"
+    name = this_cpu().portable_events().get(name, name)
+    event = _core.encode_event(name) or _ask_perf(name)
+    if event and (
+        event.type == TRACEPOINT or (event.type == SOFTWARE and event.config in _ONLY_IN_KERNEL)
+    ):
+        event.kernel = True
+    return event
+
+
+def _ask_perf(name: str) -> _core.Event | None:
+    """perf knows newer CPUs than libpfm4 does, and the events in sysfs: msr/tsc/, cpu/event=1/."""
+    perf = shutil.which("perf")
+    if not perf or name.startswith("-") or re.search(r"[*?{]|,", re.sub("/.*/", "", name)):
+        return None
+    output = process.capture([perf, "stat", "-vv", "-e", name, "true"], timeout=30)
+    return parse_perf_attributes(output.text, name)
+
+
+def parse_perf_attributes(text: str, name: str) -> _core.Event | None:
+    """Reads what `perf stat -vv` prints. On a hybrid CPU the big cores' event comes first."""
+    blocks = re.findall(r"^perf_event_attr:\n((?:  .*\n)+)", text, re.MULTILINE)
+    # Newer versions first open events of their own, to find out what the kernel can do.
+    block = next((block for block in blocks if "enable_on_exec" in block), None)
+    if block is None:
+        return None
+    numbers = re.findall(r"(\w+)(?: \})? +(0x[0-9a-f]+|\d+)\b", block)
+    fields = {key: int(value, 0) for key, value in numbers}
+    event = _core.Event()
+    for key in ("type", "config", "config1", "config2"):
+        setattr(event, key, fields.get(key, 0))
+    event.user = "exclude_user" not in fields
+    # As with libpfm4, a core event counts user mode unless it asks for more. Other PMUs cannot
+    # tell the modes apart.
+    asks_for_kernel = re.search(r"[:/][a-zA-Z]{0,2}k[a-zA-Z]{0,2}$", name)
+    other_pmu = "/" in name and not name.startswith(("cpu", "armv"))
+    event.kernel = "exclude_kernel" not in fields and bool(asks_for_kernel or other_pmu)
+    return event

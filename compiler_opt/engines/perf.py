@@ -1,0 +1,57 @@
+"""Hardware and kernel events, through libpfm4 and perf_event_open."""
+
+import errno
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from compiler_opt import _core
+from compiler_opt.engines.base import Counter, Engine, Pass
+from compiler_opt.engines.cpu import performance_cores
+from compiler_opt.engines.events import find_event
+
+_PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
+
+
+class Perf(Engine):
+    name = "perf"
+
+    def why_not(self, counter: str) -> str | None:
+        event = find_event(counter)
+        if event is None:
+            return "this CPU has no such event"
+        error = _core.probe_events([event], performance_cores())
+        return _advice(error, event) if error else None
+
+    def passes(self, counters: Sequence[Counter]) -> list[Pass]:
+        """As few groups as fit on the PMU. Multiplexing would turn counts into estimates."""
+        cpus = performance_cores()
+        groups: list[list[Counter]] = []
+        for counter in counters:
+            for group in groups:
+                if not _core.probe_events(list(_events([*group, counter]).values()), cpus):
+                    group.append(counter)
+                    break
+            else:
+                groups.append([counter])
+        return [Pass(self.name, group, events=_events(group), cpus=cpus) for group in groups]
+
+
+def _events(counters: Sequence[Counter]) -> dict[str, _core.Event]:
+    return {c.source: event for c in counters if (event := find_event(c.source))}
+
+
+def _advice(error: int, event: _core.Event) -> str:
+    if error in (errno.EACCES, errno.EPERM):
+        level, allowed = int(_PARANOID.read_text()), 1 if event.kernel else 2
+        if level > allowed:
+            return (
+                f"kernel.perf_event_paranoid is {level}. Allow it with: "
+                f"sudo sysctl kernel.perf_event_paranoid={allowed}"
+            )
+        return "permission is denied. In a container, add --cap-add=PERFMON"
+    if error == errno.EBUSY:
+        return "the PMU is busy. Stop other profilers, or try: sudo sysctl kernel.nmi_watchdog=0"
+    if error in (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP):
+        return "this machine has no hardware counter for it, as is usual in a VM"
+    return f"the kernel rejects the event ({os.strerror(error)})"

@@ -1,0 +1,117 @@
+"""Makes one build of a suite, and keeps a manifest of how it was made."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from compiler_opt import build_dirs
+from compiler_opt.errors import OptbenchError
+from compiler_opt.experiment.compilers import Compiler
+from compiler_opt.files import file_hash, write_atomically
+from compiler_opt.harnesses.program import Program
+from compiler_opt.suites.base import BuildJob, Role, Suite
+from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
+from compiler_opt.toolchain.server import AdvisorServer
+
+
+@dataclasses.dataclass(frozen=True)
+class Build:
+    programs: list[Program]
+    made_with: dict[str, Any]  # Compiler.describe(), or nothing for a build that is not ours.
+    profiles: dict[str, str]  # Hashes, by program name.
+    decisions: int | None = None  # Of a served advisor.
+
+
+def make_build(
+    suite: Suite,
+    compiler: Compiler,
+    role: Role,
+    directory: Path,
+    *,
+    title: str,
+    profiles: Mapping[str, Path],
+    jobs: int | None,
+) -> Build:
+    build_dirs.claim(directory)
+    ours = directory / build_dirs.MARKER
+    _manifest_path(directory).unlink(missing_ok=True)
+    advisor = compiler.advisor
+    model = advisor.model if advisor.mode == "served" else None
+    launcher = write_launcher(
+        ours,
+        compiler.clang,
+        [*compiler.flags, *advisor.flags],
+        instrument=role == "instrumented",
+        model_hash=model.sha256 if model else None,
+    )
+    with contextlib.ExitStack() as stack:
+        environment = {}
+        if model:
+            server = AdvisorServer(model, ours / "channels")
+            stack.callback(_keep_decisions, ours, server)
+            environment[ADVISOR_VARIABLE] = stack.enter_context(server).address
+        suite.build(
+            BuildJob(title, role, directory, compiler.clang, launcher, environment, profiles, jobs)
+        )
+
+    build = Build(
+        suite.programs(directory),
+        compiler.describe(),
+        {name: file_hash(path) for name, path in profiles.items()},
+        _count_decisions(ours) if model else None,
+    )
+    if role == "instrumented":
+        _check_instrumented(build)
+    manifest = {
+        "made_with": build.made_with,
+        "profiles": build.profiles,
+        "decisions": build.decisions,
+        "executables": {program.name: file_hash(program.path) for program in build.programs},
+    }
+    write_atomically(_manifest_path(directory), json.dumps(manifest, indent=1))
+    return build
+
+
+def has_manifest(directory: Path) -> bool:
+    return _manifest_path(directory).exists()
+
+
+def finished_build(suite: Suite, directory: Path) -> Build | None:
+    """The build that make_build left there, unless it or its sources have changed since."""
+    if not has_manifest(directory) or not suite.is_current(directory):
+        return None
+    manifest = json.loads(_manifest_path(directory).read_bytes())
+    programs = suite.programs(directory)
+    if any(manifest["executables"].get(each.name) != file_hash(each.path) for each in programs):
+        return None
+    return Build(programs, manifest["made_with"], manifest["profiles"], manifest["decisions"])
+
+
+def _manifest_path(directory: Path) -> Path:
+    return directory / build_dirs.MARKER / "manifest.json"
+
+
+def _check_instrumented(build: Build) -> None:
+    for program in build.programs:
+        if not program.takes_runtime or not program.instrumented:
+            raise OptbenchError(
+                f"The exact engine cannot count {program.name}: it is linked with -static, or "
+                "stripped, or none of it is C or C++. Change that in the project's options."
+            )
+
+
+def _decisions(folder: Path) -> dict[str, int]:
+    path = folder / "decisions.json"
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+
+def _keep_decisions(folder: Path, server: AdvisorServer) -> None:
+    """By output file, so that the total also covers what an earlier run compiled."""
+    write_atomically(folder / "decisions.json", json.dumps(_decisions(folder) | server.decisions))
+
+
+def _count_decisions(folder: Path) -> int:
+    return sum(count for output, count in _decisions(folder).items() if Path(output).exists())

@@ -1,0 +1,146 @@
+"""An experiment's config. docs/config.md is the reference."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
+
+from compiler_opt.engines.choose import ENGINE_CHOICES
+from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.files import read_text
+from compiler_opt.harnesses.base import Limits
+from compiler_opt.settings import Count, Seconds, Settings, UserPath, lower
+from compiler_opt.suites.base import Suite
+from compiler_opt.suites.builtin import BuiltinSuite
+from compiler_opt.suites.kinds import SUITES
+
+BUILTIN = {"variants": {"base": {}, "exp": {"flags": ["-mllvm", "-regalloc=basic"]}}}
+
+_SettingsT = TypeVar("_SettingsT", bound=Settings)
+
+
+class Llvm(Settings):
+    source: UserPath
+    build: UserPath | None = None
+    incremental: bool = True
+    cmake_options: list[str] = Field(default_factory=list)
+    targets: list[str] = Field(default_factory=list)
+    tensorflow: UserPath | None = None
+
+
+class Variant(Settings):
+    compiler: str | None = None
+    flags: list[str] = Field(default_factory=list)
+    advisor: Annotated[Literal["default", "release"], BeforeValidator(lower)] = "default"
+    model: str | None = None
+    llvm: Llvm | None = None
+    build_path: UserPath | None = None
+
+
+class Measurement(Settings):
+    """What `run` and `measure` have in common."""
+
+    counters: Annotated[list[str], Field(min_length=1)] | None = None
+    engine: str = "auto"
+    filter: str | None = None
+    repetitions: Count | None = None
+    iterations: Count = Limits.iterations
+    min_time: Seconds = Limits.min_time
+    timeout: Seconds = Limits.timeout
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.iterations, self.min_time, self.timeout)
+
+    @field_validator("engine")
+    @classmethod
+    def _known_engine(cls, engine: str) -> str:
+        return _one_of(engine, ENGINE_CHOICES, "engine")
+
+    @field_validator("filter")
+    @classmethod
+    def _valid_filter(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"'{pattern}' is not a regular expression: {error}.") from None
+        return pattern
+
+
+class Experiment(Measurement):
+    jobs: Count | None = None
+    suite: Suite = BuiltinSuite()
+    variants: Annotated[dict[str, Variant], Field(min_length=1)]
+
+    @field_validator("suite", mode="before")
+    @classmethod
+    def _suite_of_its_kind(cls, table: Any, info: ValidationInfo) -> Any:
+        if isinstance(table, Suite):
+            return table
+        keys = {key.lower(): key for key in table} if isinstance(table, dict) else {}
+        if "kind" not in keys:
+            raise ValueError(f"needs to be a table with a `kind`: one of {', '.join(SUITES)}.")
+        kind = _one_of(str(table[keys["kind"]]), tuple(SUITES), "kind")
+        return SUITES[kind].model_validate({**table, keys["kind"]: kind}, context=info.context)
+
+    @field_validator("variants")
+    @classmethod
+    def _usable_variants(cls, variants: dict[str, Variant]) -> dict[str, Variant]:
+        for name, variant in variants.items():
+            if not re.fullmatch(r"\w[\w .+=-]{0,99}", name):
+                raise ValueError(
+                    f"'{name}' cannot name a file. Use letters, digits, spaces and . + = - _"
+                )
+            if variant.compiler and variant.llvm:
+                raise ValueError(f"'{name}' has both `compiler` and `llvm`. Keep one.")
+        paths = [variant.build_path for variant in variants.values()]
+        paths += [variant.llvm.build for variant in variants.values() if variant.llvm]
+        if shared := next((path for path in paths if path and paths.count(path) > 1), None):
+            raise ValueError(f"{shared} is named for two builds. Give each a folder of its own.")
+        return variants
+
+
+def read_config(path: Path) -> Experiment:
+    try:
+        table = tomllib.loads(read_text(path, "config", limit_mb=1))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"The config {path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise UsageError(f"The config {path} is nested too deeply to be one.") from None
+    return validated(Experiment, table, str(path), path.parent)
+
+
+def validated(
+    kind: type[_SettingsT], table: dict[str, Any], origin: str, base: Path = Path()
+) -> _SettingsT:
+    try:
+        return kind.model_validate(table, context={"base": base})
+    except ValidationError as error:
+        lines = [_explain(problem) for problem in error.errors()[:10]]
+        raise UsageError(f"In {origin}:\n  " + "\n  ".join(lines)) from None
+
+
+def _explain(problem: Any) -> str:
+    where = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = (
+            "is missing. Add it, as in [variants.base]." if where == "variants" else "is missing."
+        )
+    elif problem["type"] == "list_type":
+        message = 'needs to be a list, as in ["one", "two"].'
+    elif problem["type"] in ("model_type", "dict_type"):
+        message = f"needs to be a table: [{where}]."
+    else:
+        message = f"{problem['msg']}, not {str(problem['input'])[:60]!r}."
+    return f"{where}: {message}" if where else message
+
+
+def _one_of(word: str, choices: tuple[str, ...], what: str) -> str:
+    if word.lower() not in choices:
+        hint = did_you_mean(word, choices)
+        raise ValueError(f"unknown {what} '{word}'.{hint} The choices are {', '.join(choices)}.")
+    return word.lower()

@@ -1,0 +1,97 @@
+"""Runs an experiment: check everything, build what the counters need, measure."""
+
+import contextlib
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from compiler_opt import build_dirs
+from compiler_opt.engines.base import Pass
+from compiler_opt.engines.choose import announce, plan_passes
+from compiler_opt.experiment.builds import make_build
+from compiler_opt.experiment.compilers import Compiler, prepare_compilers
+from compiler_opt.experiment.config import Experiment
+from compiler_opt.experiment.sampling import sample
+from compiler_opt.experiment.subjects import Subject
+from compiler_opt.experiment.training import train
+from compiler_opt.files import check_writable, data_hash
+from compiler_opt.results.model import Result
+from compiler_opt.suites.base import Role
+
+
+@dataclasses.dataclass(frozen=True)
+class Places:
+    base: Path  # Relative paths of compilers and models start here.
+    builds: Path  # For the builds that no one named a path for.
+    outputs: Mapping[str, Path]  # By variant.
+    clean: bool = False
+
+
+def run_experiment(experiment: Experiment, places: Places) -> dict[str, Result]:
+    passes = plan_passes(experiment.counters, experiment.engine, _barred(experiment))
+    experiment.suite.check()
+    named = [each.build_path for each in experiment.variants.values() if each.build_path]
+    for folder in named:
+        build_dirs.check_build_dir(folder)
+    for output in places.outputs.values():
+        check_writable(output)
+    announce(passes)
+
+    with contextlib.ExitStack() as stack:
+        for folder in dict.fromkeys([places.builds, *named]):
+            stack.enter_context(build_dirs.reserved(folder))
+        compilers = prepare_compilers(experiment.variants, places.base, places.builds)
+        if places.clean:
+            for folder in named:
+                build_dirs.empty_build_dir(folder)
+        subjects = _build_all(experiment, compilers, passes, places)
+        return dict(zip(compilers, sample(subjects, passes, experiment), strict=True))
+
+
+def label(experiment: Experiment, variant: str) -> dict[str, Any]:
+    return {"variant": variant, "suite": experiment.suite.model_dump(mode="json")}
+
+
+def directory_of(role: Role, build_path: Path) -> Path:
+    """A path that the user names holds the plain build, and the others inside it."""
+    return build_path if role == "plain" else build_path / build_dirs.MARKER / role
+
+
+def _barred(experiment: Experiment) -> dict[str, str]:
+    for name, variant in experiment.variants.items():
+        lto = [flag for flag in variant.flags if flag.startswith(("-flto", "-fno-lto"))]
+        if lto and lto[-1] != "-fno-lto":
+            return {"exact": f"it cannot instrument LTO, which the variant '{name}' uses"}
+    return {}
+
+
+def _build_all(
+    experiment: Experiment,
+    compilers: Mapping[str, Compiler],
+    passes: Sequence[Pass],
+    places: Places,
+) -> list[Subject]:
+    suite, jobs = experiment.suite, experiment.jobs
+    profiles: dict[str, dict[str, Path]] = {}  # By compiler.
+    subjects = []
+    for name, compiler in compilers.items():
+        named, clang = experiment.variants[name].build_path, compiler.clang
+        if suite.trains and clang.sha256 not in profiles:
+            shared = places.builds / f"training-{data_hash(clang.cc)[:8]}"
+            folder = directory_of("training", named) if named else shared
+            profiles[clang.sha256] = train(suite, clang, folder, jobs)
+        builds = {}
+        for instrumented in sorted({counting.instrumented for counting in passes}):
+            role: Role = "instrumented" if instrumented else "plain"
+            builds[instrumented] = make_build(
+                suite,
+                compiler,
+                role,
+                directory_of(role, named) if named else places.builds / f"{name}-{role}",
+                title=f"{name} ({role})",
+                profiles=profiles.get(clang.sha256, {}),
+                jobs=jobs,
+            )
+        subjects.append(Subject(label(experiment, name), builds, places.outputs[name]))
+    return subjects

@@ -1,0 +1,77 @@
+"""What a harness is: the way an executable lists and runs its cases."""
+
+import abc
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from compiler_opt import _core, process
+from compiler_opt.engines.base import Pass
+from compiler_opt.harnesses.program import Program
+
+
+@dataclasses.dataclass(frozen=True)
+class Limits:
+    iterations: int = 100
+    min_time: float = 0.05
+    timeout: float = 600
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """One pass over some of a program's cases."""
+
+    program: Program
+    cases: Sequence[str]
+    chosen: Sequence[int]  # Indices into `cases`.
+    counting: Pass
+    limits: Limits
+    samples: Path  # Gets a line of JSON a case, with its index as "case".
+    on_case: Callable[[], None]
+
+    def job(self, arguments: Sequence[str] = ()) -> _core.Job:
+        program = self.program
+        return _core.Job(
+            guard=process.native_file("optbench-guard"),
+            runtime=process.native_file("optbench-runtime.so"),
+            argv=[os.fsencode(word) for word in (program.path, *program.arguments, *arguments)],
+            environment=process.environment(program.environment),
+            directory=program.directory,
+            # Counts must not depend on the layout, whereas times should be drawn from many.
+            fixed_addresses=not self.counting.timed,
+            count_blocks=self.counting.instrumented,
+            event_names=list(self.counting.events),
+            events=list(self.counting.events.values()),
+            cpus=self.counting.cpus,
+            timeout=self.limits.timeout,
+        )
+
+
+class Harness(abc.ABC):
+    name: str
+    region: str
+
+    @abc.abstractmethod
+    def recognises(self, program: Program) -> bool: ...
+
+    def why_not_countable(self, program: Program) -> str | None:
+        """Why no engine can find the region in this program. Time may still be measured."""
+        return None
+
+    @abc.abstractmethod
+    def list_cases(self, program: Program, limits: Limits) -> list[str]:
+        """Raises CannotListError."""
+
+    @abc.abstractmethod
+    def run(self, request: Request) -> None: ...
+
+
+class CannotListError(Exception):
+    def __init__(self, output: process.Output) -> None:
+        super().__init__(f"listing its cases failed: {output.failure}")
+        crashed = output.failure.startswith("SIG")
+        self.status = (
+            "timeout" if output.failure == "timeout" else "crashed" if crashed else "failed"
+        )
+        self.output = output.text[-600:].rstrip()

@@ -1,0 +1,71 @@
+"""An executable, how to run it, and what can be seen in its files."""
+
+import dataclasses
+import functools
+import mmap
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from compiler_opt import _core, process
+from compiler_opt.errors import UsageError
+
+_LIBRARY = re.compile(r"=> (/.+) \(0x", re.MULTILINE)
+_MISSING_LIBRARY = re.compile(r"(\S+) => not found")
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    name: str  # Relative to the build's root.
+    path: Path
+    directory: Path
+    arguments: tuple[str, ...] = ()
+    environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    # Checks the output of the latest run, and returns what is wrong with it.
+    verify: Callable[[], str | None] | None = None
+    # The cases to measure, if not all: names, and patterns as in --gtest_filter.
+    selection: tuple[str, ...] | None = None
+    # False for tests that start processes of their own while the program initialises.
+    fork_safe: bool = True
+
+    @functools.cached_property
+    def modules(self) -> list[Path]:
+        """The executable and the shared libraries that it needs."""
+        if not self.path.is_file():
+            raise UsageError(f"There is no executable {self.path}.")
+        if not os.access(self.path, os.X_OK):
+            raise UsageError(f"{self.path} is not executable. Try: chmod +x {self.path}")
+        if not _core.inspect_module(self.path).dynamic:
+            return [self.path]
+        listing = process.capture(["ldd", self.path], cwd=self.directory, env=self.environment).text
+        if missing := _MISSING_LIBRARY.search(listing):
+            raise UsageError(
+                f"{self.path} needs {missing[1]}, which is not found. Set LD_LIBRARY_PATH."
+            )
+        return [self.path, *map(Path, _LIBRARY.findall(listing))]
+
+    @functools.cached_property
+    def facts(self) -> list[_core.ModuleFacts]:
+        return [_core.inspect_module(module) for module in self.modules]
+
+    @property
+    def instrumented(self) -> bool:
+        return any(facts.instrumented for facts in self.facts)
+
+    @property
+    def takes_runtime(self) -> bool:
+        """Whether a library can be preloaded into it."""
+        return self.facts[0].dynamic
+
+    def contains(self, text: bytes) -> bool:
+        """Strings survive stripping, and looking for them does not run the program."""
+        return any(
+            facts.elf and _contains(module, text)
+            for module, facts in zip(self.modules, self.facts, strict=True)
+        )
+
+
+def _contains(path: Path, text: bytes) -> bool:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+        return content.find(text) >= 0

@@ -1,0 +1,61 @@
+"""What a suite is: a source tree and the way to build it. Its fields are its config keys."""
+
+import abc
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+from compiler_opt import build_dirs, process
+from compiler_opt.files import StrPath
+from compiler_opt.harnesses.program import Program
+from compiler_opt.settings import Settings
+from compiler_opt.toolchain.clang import Clang
+
+Role = Literal["training", "plain", "instrumented"]
+
+
+@dataclasses.dataclass(frozen=True)
+class BuildJob:
+    title: str
+    role: Role
+    directory: Path
+    clang: Clang
+    launcher: Sequence[str]  # Must go before the compiler in every compile and link.
+    environment: Mapping[str, str]
+    profiles: Mapping[str, Path]  # By program name.
+    jobs: int | None
+
+    def run(self, verb: str, argv: Sequence[StrPath], env: Mapping[str, str] | None = None) -> None:
+        process.run_logged(
+            argv,
+            title=f"{verb} {self.title}",
+            log=self.directory / build_dirs.MARKER / "build.log",
+            cwd=self.directory,
+            env={**self.environment, **(env or {})},
+        )
+
+
+class Suite(Settings, abc.ABC):
+    kind: str
+
+    @property
+    def trains(self) -> bool:
+        """Whether its builds need profiles from a training build."""
+        return False
+
+    @abc.abstractmethod
+    def check(self) -> None:
+        """Refuses what can be seen to be wrong without building."""
+
+    @abc.abstractmethod
+    def build(self, job: BuildJob) -> None:
+        """Brings the job's directory up to date."""
+
+    @abc.abstractmethod
+    def programs(self, directory: Path) -> list[Program]:
+        """What there is to measure in a finished build."""
+
+    @abc.abstractmethod
+    def is_current(self, directory: Path) -> bool:
+        """Whether building again would do nothing."""

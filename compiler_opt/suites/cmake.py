@@ -1,0 +1,54 @@
+"""Any CMake project."""
+
+import os
+from pathlib import Path
+
+from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.harnesses.detect import has_cases
+from compiler_opt.harnesses.program import Program
+from compiler_opt.settings import UserPath
+from compiler_opt.suites import cmake_driver
+from compiler_opt.suites.base import BuildJob, Suite
+
+
+class CMakeSuite(Suite):
+    kind: str = "cmake"
+    source: UserPath
+    targets: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    cmake_options: list[str] = []  # noqa: RUF012
+
+    def check(self) -> None:
+        cmake_driver.check_project(self.source, self.cmake_options)
+
+    def build(self, job: BuildJob) -> None:
+        cmake_driver.configure(job, self.source, self.cmake_options)
+        known = cmake_driver.executables(job.directory)
+        for target in self.targets:
+            if target not in known:
+                hint = did_you_mean(target, known) or f" It has: {', '.join(sorted(known)[:20])}."
+                raise UsageError(f"{self.source} has no executable target '{target}'.{hint}")
+        cmake_driver.build(job, self.targets)
+
+    def programs(self, directory: Path) -> list[Program]:
+        known = cmake_driver.executables(directory)
+        paths = [known[target] for target in dict.fromkeys(self.targets or sorted(known))]
+        if outside := [
+            path for path in paths if not path.resolve().is_relative_to(directory.resolve())
+        ]:
+            raise UsageError(
+                f"The project writes {outside[0]} outside its build directory, where the variants "
+                "would overwrite each other. Remove its RUNTIME_OUTPUT_DIRECTORY setting."
+            )
+        programs = [Program(os.path.relpath(path, directory), path, path.parent) for path in paths]
+        if self.targets:
+            return programs
+        programs = [program for program in programs if program.path.exists() and has_cases(program)]
+        if not programs:
+            raise UsageError(
+                f"{self.source} builds no benchmark or test by default. Name executables in "
+                "`targets`, or turn them on in `cmake_options`."
+            )
+        return programs
+
+    def is_current(self, directory: Path) -> bool:
+        return cmake_driver.is_current(directory, self.targets)

@@ -1,0 +1,88 @@
+#include "binary/elf_file.h"
+
+#include <fcntl.h>
+
+namespace optbench {
+namespace {
+
+GElf_Shdr HeaderOf(Elf_Scn* section) {
+  GElf_Shdr header{};
+  gelf_getshdr(section, &header);
+  return header;
+}
+
+Bytes ContentsOf(Elf_Scn* section) {
+  const Elf_Data* data = elf_rawdata(section, nullptr);
+  if (!data || !data->d_buf) return {};
+  return {static_cast<const uint8_t*>(data->d_buf), data->d_size};
+}
+
+}  // namespace
+
+ElfFile::ElfFile(const std::string& path) : fd_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  [[maybe_unused]] static const unsigned kVersion = elf_version(EV_CURRENT);
+  elf_.reset(elf_begin(fd_.get(), ELF_C_READ_MMAP, nullptr));
+  gelf_getehdr(elf_.get(), &header_);
+}
+
+bool ElfFile::has_interpreter() const {
+  for (int i = 0; i < header_.e_phnum; ++i) {
+    GElf_Phdr segment{};
+    if (gelf_getphdr(elf_.get(), i, &segment) && segment.p_type == PT_INTERP) return true;
+  }
+  return false;
+}
+
+Elf_Scn* ElfFile::FindSection(const std::function<bool(const GElf_Shdr&)>& matches) const {
+  Elf_Scn* section = nullptr;
+  while (valid() && (section = elf_nextscn(elf_.get(), section))) {
+    if (matches(HeaderOf(section))) break;
+  }
+  return section;
+}
+
+Bytes ElfFile::Section(size_t index) const { return ContentsOf(elf_getscn(elf_.get(), index)); }
+
+Bytes ElfFile::Section(std::string_view name) const {
+  size_t names = 0;
+  elf_getshdrstrndx(elf_.get(), &names);
+  return ContentsOf(FindSection([&](const GElf_Shdr& header) {
+    const char* found = elf_strptr(elf_.get(), names, header.sh_name);
+    return found && found == name;
+  }));
+}
+
+Bytes ElfFile::Code(uint64_t address, uint64_t size) const {
+  Elf_Scn* section = FindSection([&](const GElf_Shdr& header) {
+    return (header.sh_flags & SHF_EXECINSTR) && header.sh_addr <= address &&
+           address + size <= header.sh_addr + header.sh_size;
+  });
+  const Bytes contents = ContentsOf(section);
+  return contents.empty() ? contents : contents.subspan(address - HeaderOf(section).sh_addr, size);
+}
+
+void ElfFile::ForEachSymbol(const std::function<void(const Symbol&)>& visit) const {
+  const auto of_type = [&](uint32_t type) {
+    return FindSection([&](const GElf_Shdr& header) { return header.sh_type == type; });
+  };
+  // Holds the section numbers that do not fit in a symbol's 16 bits.
+  Elf_Data* large_indices = elf_getdata(of_type(SHT_SYMTAB_SHNDX), nullptr);
+  for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
+    Elf_Scn* table = of_type(type);
+    Elf_Data* data = elf_getdata(table, nullptr);
+    const size_t names = HeaderOf(table).sh_link;
+    GElf_Sym symbol{};
+    Elf32_Word large_index = 0;
+    for (int i = 0; gelf_getsymshndx(data, type == SHT_SYMTAB ? large_indices : nullptr, i, &symbol,
+                                     &large_index);
+         ++i) {
+      const char* name = elf_strptr(elf_.get(), names, symbol.st_name);
+      if (!name || symbol.st_shndx == SHN_UNDEF) continue;
+      visit({name, symbol.st_value, symbol.st_size,
+             symbol.st_shndx == SHN_XINDEX ? large_index : symbol.st_shndx,
+             GELF_ST_TYPE(symbol.st_info) == STT_FUNC});
+    }
+  }
+}
+
+}  // namespace optbench

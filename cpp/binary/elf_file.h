@@ -1,0 +1,51 @@
+#pragma once
+
+#include <gelf.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "process/fd.h"
+
+namespace optbench {
+
+using Bytes = std::span<const uint8_t>;
+
+struct Symbol {
+  std::string_view name;
+  uint64_t address;
+  uint64_t size;
+  size_t section;
+  bool function;
+};
+
+// An object, executable or shared library. Whatever it returns lives as long as it does.
+class ElfFile {
+ public:
+  // A file that is missing or not ELF gives an object that is not valid() and has no contents.
+  explicit ElfFile(const std::string& path);
+
+  bool valid() const { return header_.e_version != 0; }
+  int machine() const { return header_.e_machine; }
+  bool has_interpreter() const;
+
+  Bytes Section(size_t index) const;
+  Bytes Section(std::string_view name) const;
+  // The code at a link-time address.
+  Bytes Code(uint64_t address, uint64_t size) const;
+  // Both symbol tables, defined symbols only.
+  void ForEachSymbol(const std::function<void(const Symbol&)>& visit) const;
+
+ private:
+  Elf_Scn* FindSection(const std::function<bool(const GElf_Shdr&)>& matches) const;
+
+  Fd fd_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  GElf_Ehdr header_{};
+};
+
+}  // namespace optbench

@@ -1,0 +1,48 @@
+#include "bindings/bindings.h"
+#include "harness/command.h"
+#include "harness/google_benchmark.h"
+
+namespace optbench {
+namespace {
+
+using Path = std::filesystem::path;
+using Words = std::vector<std::string>;
+using OnCase = std::function<void()>;
+
+Job NewJob(const Path& guard, const Path& runtime, const Words& argv, const Words& environment,
+           const Path& directory, bool fixed_addresses, bool count_blocks, const Words& event_names,
+           const std::vector<Event>& events, const std::vector<int>& cpus, double timeout) {
+  return {{guard, argv, environment, directory, fixed_addresses},
+          runtime,
+          count_blocks,
+          event_names,
+          events,
+          cpus,
+          timeout,
+          ThrowIfInterrupted};
+}
+
+}  // namespace
+
+void bind_harness(py::module_& module) {
+  using py::literals::operator""_a;
+  py::class_<Job>(module, "Job")
+      .def(py::init(&NewJob), "guard"_a, "runtime"_a, "argv"_a, "environment"_a, "directory"_a,
+           "fixed_addresses"_a, "count_blocks"_a, "event_names"_a, "events"_a, "cpus"_a,
+           "timeout"_a);
+
+  module.def("run_command", [](const Job& job, const Path& samples, const OnCase& on_case) {
+    const py::gil_scoped_release no_gil;
+    SampleLog log(samples, on_case);
+    RunCommand(job, log);
+  });
+  module.def("run_google_benchmark",
+             [](const Job& job, const Words& names, const std::vector<int>& chosen,
+                int64_t iterations, const Path& samples, const OnCase& on_case) {
+               const py::gil_scoped_release no_gil;
+               SampleLog log(samples, on_case);
+               RunGoogleBenchmark(job, {names, chosen, iterations}, log);
+             });
+}
+
+}  // namespace optbench

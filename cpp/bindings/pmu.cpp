@@ -1,0 +1,20 @@
+#include "bindings/bindings.h"
+#include "pmu/events.h"
+
+namespace optbench {
+
+void bind_pmu(py::module_& module) {
+  py::class_<Event>(module, "Event")
+      .def(py::init<>())
+      .def_readwrite("type", &Event::type)
+      .def_readwrite("config", &Event::config)
+      .def_readwrite("config1", &Event::config1)
+      .def_readwrite("config2", &Event::config2)
+      .def_readwrite("user", &Event::user)
+      .def_readwrite("kernel", &Event::kernel);
+  module.def("encode_event", &EncodeEvent);
+  module.def("event_names", &EventNames);
+  module.def("probe_events", &ProbeEvents);
+}
+
+}  // namespace optbench

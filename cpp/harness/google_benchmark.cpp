@@ -1,0 +1,172 @@
+#include "harness/google_benchmark.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "harness/benchmark_report.h"
+
+namespace optbench {
+namespace {
+
+using protocol::Kind;
+
+// std::regex has a limit on states, and the kernel one on the size of an argument.
+constexpr size_t kMaxFilterSize = 16000;
+
+// The filter is a POSIX extended expression, where escaping any other character is an error.
+std::string Escape(const std::string& name) {
+  std::string text;
+  for (const char c : name) {
+    if (std::string_view(".[\\()*+?{|^$").find(c) != std::string_view::npos) text += '\\';
+    text += c;
+  }
+  return text;
+}
+
+// The benchmarks that one process will run, in order.
+struct Batch {
+  std::string filter;
+  std::deque<int> expected;
+};
+
+Batch NextBatch(const std::vector<std::string>& names, const std::set<int>& pending) {
+  const bool everything = pending.size() == names.size();
+  std::set<std::string_view> included;
+  std::string alternatives;
+  for (const int index : pending) {
+    if (!everything && alternatives.size() > kMaxFilterSize) break;
+    if (included.insert(names[index]).second) alternatives += "|" + Escape(names[index]);
+  }
+  Batch batch{everything ? "." : "^(" + alternatives.substr(1) + ")$", {}};
+  for (int i = 0; i < std::ssize(names); ++i) {
+    if (included.contains(names[i])) batch.expected.push_back(i);
+  }
+  return batch;
+}
+
+class BatchRun {
+ public:
+  BatchRun(const Job& job, const BenchmarkSelection& selection, std::set<int>& pending,
+           SampleLog& log)
+      : selection_(selection),
+        pending_(pending),
+        log_(log),
+        batch_(NextBatch(selection.names, pending)),
+        session_(job,
+                 {"--benchmark_filter=" + batch_.filter, "--benchmark_out=" + report_.path(),
+                  "--benchmark_out_format=json", "--benchmark_repetitions=1",
+                  "--benchmark_enable_random_interleaving=false"},
+                 selection.iterations ? Session::Scope::kRegions : Session::Scope::kNothing) {}
+
+  void Run() {
+    while (!session_.ended()) {
+      const std::optional<protocol::Message> message = session_.Next();
+      for (const Reported& reported : report_.ReadNew()) Record(reported);
+      if (!message) continue;
+      if (message->kind == Kind::kRegionEnded) EndRegion(message->iterations);
+      session_.Reply(message->kind == Kind::kNewRun ? NewRun(message->threads) : 0);
+    }
+    ExplainTheRest();
+  }
+
+ private:
+  // The library may run a benchmark many times, to warm up or to reach a MinTime(). We set the
+  // iterations of the first run and count that one.
+  struct FirstRun {
+    int threads = 0, started = 0, ended = 0;
+    bool over = false;
+    int64_t iterations = 0;
+    nlohmann::json counts;
+    std::optional<Failure> failure = Failure{"failed", "the timed loop did not run to its end"};
+  };
+
+  int64_t NewRun(int threads) {
+    if (first_.threads == 0) {
+      first_.threads = threads;
+      session_.DropCounts();
+    }
+    first_.over = ++first_.started > first_.threads;
+    if (first_.over || batch_.expected.empty()) return 0;
+    const std::string& name = selection_.names[batch_.expected.front()];
+    return name.find("/iterations:") == std::string::npos ? selection_.iterations : 0;
+  }
+
+  void EndRegion(int64_t iterations) {
+    if (first_.over) return;
+    first_.iterations += iterations;
+    if (++first_.ended == first_.threads) {
+      first_.failure = session_.TakeCounts(first_.iterations, first_.counts);
+    }
+  }
+
+  void Record(const Reported& reported) {
+    const FirstRun first = std::exchange(first_, {});
+    session_.RestartTimeout();
+    session_.ClearOutput();
+    std::deque<int>& expected = batch_.expected;
+    const auto found = std::find_if(expected.begin(), expected.end(), [&](int index) {
+      return reported.name.empty() || selection_.names[index] == reported.name;
+    });
+    if (found == expected.end()) return;
+    for (auto passed_over = found - expected.begin(); passed_over > 0; --passed_over)
+      FailNext(kMissing);
+
+    if (reported.failure) return FailNext(*reported.failure);
+    if (selection_.iterations && first.failure) return FailNext(*first.failure);
+    if (pending_.erase(expected.front())) {
+      log_.AddSample(
+          expected.front(),
+          selection_.iterations
+              ? nlohmann::json{{"iterations", first.iterations}, {"counts", first.counts}}
+              : nlohmann::json{{"iterations", reported.iterations}, {"times", reported.times}});
+    }
+    expected.pop_front();
+  }
+
+  void FailNext(const Failure& failure, const std::string& output = "") {
+    if (pending_.erase(batch_.expected.front()))
+      log_.AddFailure(batch_.expected.front(), failure, output);
+    batch_.expected.pop_front();
+  }
+
+  void ExplainTheRest() {
+    const std::optional<Failure> failure = session_.failure();
+    const std::string output = session_.OutputTail();
+    if (batch_.expected.empty() || report_.finished()) {
+      while (!batch_.expected.empty()) FailNext(kMissing);
+      if (failure) log_.AddFailure(SampleLog::kWholeProgram, *failure, output);
+      return;
+    }
+    // No filter can pick out one of several benchmarks of a name, and a program that fails before
+    // its first benchmark would do so again for each.
+    const std::string& culprit = selection_.names[batch_.expected.front()];
+    const Failure early_exit{"failed", "the program exited without reporting it"};
+    while (!batch_.expected.empty()) {
+      if (report_.started() && selection_.names[batch_.expected.front()] != culprit) {
+        batch_.expected.pop_front();
+      } else {
+        FailNext(failure.value_or(early_exit), output);
+      }
+    }
+  }
+
+  inline static const Failure kMissing{"missing", "the executable lists it but did not run it"};
+
+  const BenchmarkSelection& selection_;
+  std::set<int>& pending_;
+  SampleLog& log_;
+  Batch batch_;
+  BenchmarkReport report_;
+  Session session_;
+  FirstRun first_;
+};
+
+}  // namespace
+
+void RunGoogleBenchmark(const Job& job, const BenchmarkSelection& selection, SampleLog& log) {
+  std::set<int> pending(selection.chosen.begin(), selection.chosen.end());
+  while (!pending.empty()) BatchRun(job, selection, pending, log).Run();
+}
+
+}  // namespace optbench

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "process/session.h"
+
+namespace optbench {
+
+// Writes each case's outcome as a line of JSON the moment that it is known.
+class SampleLog {
+ public:
+  // The index of an outcome that belongs to the executable rather than to one of its cases.
+  static constexpr int kWholeProgram = -1;
+
+  SampleLog(const std::string& path, std::function<void()> on_case);
+
+  void AddSample(int index, nlohmann::json sample);
+  void AddFailure(int index, const Failure& failure, const std::string& output = "");
+
+ private:
+  std::string path_;
+  Fd file_;
+  std::function<void()> on_case_;
+};
+
+// Replaces bytes that are not UTF-8.
+std::string ToUtf8(const std::string& bytes);
+
+}  // namespace optbench

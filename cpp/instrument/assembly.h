@@ -1,0 +1,36 @@
+// Reads assembly as clang prints it: one statement a line, with inline assembly already expanded.
+#pragma once
+
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+namespace optbench {
+
+struct Line {
+  // Everything outside executable sections is kOther.
+  enum Kind { kOther, kLabel, kInstruction, kData, kAlignment };
+
+  std::string_view text;
+  Kind kind = kOther;
+  std::string_view symbol;  // A label's name, or the symbol that is an instruction's operand.
+  bool spill = false, reload = false;
+  bool inline_asm = false;
+  bool intel_syntax = false;
+  bool frame_follows_rsp = false;  // Here the unwind table finds the frame from %rsp.
+};
+
+// Points into the text that it was read from.
+struct Assembly {
+  std::vector<Line> lines;
+  std::unordered_set<std::string_view> functions;
+  std::unordered_set<std::string_view> resolvers;  // Of ifuncs.
+  // Named by something other than a direct branch or debug information: a jump table, say.
+  std::unordered_set<std::string_view> address_taken;
+};
+
+Assembly ReadAssembly(std::string_view text);
+
+inline bool IsLocalLabel(std::string_view name) { return name.starts_with(".L"); }
+
+}  // namespace optbench

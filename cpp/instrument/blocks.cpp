@@ -1,0 +1,153 @@
+#include "instrument/blocks.h"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <tuple>
+
+#include "process/system.h"
+
+namespace optbench {
+namespace {
+
+constexpr std::string_view kMarker = "optbench.line.";
+
+struct Marker {
+  uint64_t offset;
+  size_t line;
+};
+
+using x86::Flow;
+
+// Splits one section into functions and blocks.
+class Splitter {
+ public:
+  Splitter(const Assembly& assembly, const std::unordered_set<std::string_view>& jumped_to,
+           Bytes code, std::vector<Function>& functions)
+      : assembly_(assembly), jumped_to_(jumped_to), code_(code), functions_(functions) {
+    functions_.push_back({"(assembly)", {}});
+  }
+
+  void Split(std::span<const Marker> markers) {
+    for (size_t i = 0; i < markers.size(); ++i) {
+      const Line& line = assembly_.lines[markers[i].line];
+      const uint64_t end = i + 1 < markers.size() ? markers[i + 1].offset : code_.size();
+      if (line.kind == Line::kLabel) {
+        AddLabel(line.symbol, markers[i].offset);
+      } else if (line.kind == Line::kAlignment) {
+        block_open_ = false;  // Padding differs from build to build, so no block holds any.
+      } else if (line.kind == Line::kInstruction || reachable_) {
+        AddCode(markers[i], end);
+      } else {
+        labels_.clear();  // They name data.
+      }
+    }
+  }
+
+ private:
+  [[noreturn]] void Refuse(const std::string& reason) const {
+    throw Error("function " + std::string(functions_.back().name) + " " + reason);
+  }
+
+  void AddLabel(std::string_view name, uint64_t offset) {
+    const bool entry = assembly_.functions.contains(name);
+    const bool jumped_to = jumped_to_.contains(name);
+    if (IsLocalLabel(name) && !jumped_to && !assembly_.address_taken.contains(name)) return;
+    if (offset < decoded_) Refuse("has a label inside an instruction");
+    if (entry && !IsLocalLabel(name)) functions_.push_back({name, {}});
+    reachable_ |= entry || jumped_to;
+    labels_.push_back(name);
+    block_open_ = false;
+  }
+
+  void AddCode(const Marker& marker, uint64_t end) {
+    if (marker.offset < decoded_)
+      functions_.back().blocks.back().steps.back().last_line = marker.line;
+    for (uint64_t at = std::max(marker.offset, decoded_); at < end; at = decoded_) {
+      const std::optional<x86::Instruction> instruction = x86::Decode(code_.subspan(at));
+      if (!instruction) {
+        Refuse("holds an instruction that Zydis cannot decode: " +
+               std::string(assembly_.lines[marker.line].text));
+      }
+      AddStep({*instruction, at == marker.offset ? marker.line : Step::kNoLine, marker.line});
+      decoded_ = at + instruction->length;
+      if (!reachable_) break;
+    }
+  }
+
+  void AddStep(const Step& step) {
+    const Flow flow = step.instruction.flow;
+    if (step.line == Step::kNoLine && (!block_open_ || flow != Flow::kNext)) {
+      Refuse("has a branch written as raw bytes");
+    }
+    std::vector<Block>& blocks = functions_.back().blocks;
+    if (!block_open_) blocks.push_back({std::exchange(labels_, {}), {}});
+    blocks.back().steps.push_back(step);
+    block_open_ = flow == Flow::kNext;
+    reachable_ = flow != Flow::kJump && flow != Flow::kReturn && flow != Flow::kTrap;
+  }
+
+  const Assembly& assembly_;
+  const std::unordered_set<std::string_view>& jumped_to_;
+  Bytes code_;
+  std::vector<Function>& functions_;
+  std::vector<std::string_view> labels_;
+  uint64_t decoded_ = 0;
+  bool block_open_ = false;
+  bool reachable_ = false;  // Data that execution runs into is code written as bytes.
+};
+
+// Probes move code, so a branch must name a label rather than a distance.
+void RefuseComputedTargets(const Assembly& assembly, const Function& function) {
+  for (const Block& block : function.blocks) {
+    const Step& last = block.steps.back();
+    const Line& line = assembly.lines[last.last_line];
+    if (last.instruction.direct && line.symbol.empty()) {
+      throw Error("function " + std::string(function.name) +
+                  " branches to an address that is not a label: " + std::string(line.text));
+    }
+  }
+}
+
+}  // namespace
+
+std::string WithMarkers(const Assembly& assembly) {
+  std::string text;
+  for (size_t i = 0; i < assembly.lines.size(); ++i) {
+    const Line& line = assembly.lines[i];
+    if (line.kind != Line::kOther) text.append(kMarker).append(std::to_string(i)).append(":\n");
+    text.append(line.text).append("\n");
+  }
+  return text;
+}
+
+std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked) {
+  if (marked.machine() != EM_X86_64) throw Error("it is not x86-64 code");
+  std::map<size_t, std::vector<Marker>> sections;
+  marked.ForEachSymbol([&](const Symbol& symbol) {
+    if (!symbol.name.starts_with(kMarker)) return;
+    size_t line = 0;
+    std::from_chars(symbol.name.begin() + kMarker.size(), symbol.name.end(), line);
+    sections[symbol.section].push_back({symbol.address, line});
+  });
+  std::unordered_set<std::string_view> jumped_to;
+  for (const Line& line : assembly.lines) {
+    if (line.kind == Line::kInstruction && !line.symbol.empty()) jumped_to.insert(line.symbol);
+  }
+
+  std::vector<Function> functions;
+  for (auto& [section, markers] : sections) {
+    std::sort(markers.begin(), markers.end(), [](const Marker& a, const Marker& b) {
+      return std::tie(a.offset, a.line) < std::tie(b.offset, b.line);
+    });
+    Splitter(assembly, jumped_to, marked.Section(section), functions).Split(markers);
+  }
+  // The loader runs resolvers before their module has counters.
+  std::erase_if(functions, [&](const Function& function) {
+    return function.blocks.empty() || assembly.resolvers.contains(function.name);
+  });
+  for (const Function& function : functions) RefuseComputedTargets(assembly, function);
+  return functions;
+}
+
+}  // namespace optbench

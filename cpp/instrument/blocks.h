@@ -1,0 +1,40 @@
+// Finds the basic blocks of a file by assembling it once with a marker on every line of code, and
+// decoding the bytes between the markers.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "binary/elf_file.h"
+#include "binary/x86.h"
+#include "instrument/assembly.h"
+
+namespace optbench {
+
+struct Step {
+  static constexpr size_t kNoLine = -1;
+
+  x86::Instruction instruction;
+  size_t line;       // kNoLine if it starts inside a data directive, where nothing can be added.
+  size_t last_line;  // A prefix has a line of its own.
+};
+
+// Runs whole or not at all: it also ends at a call, which may never return.
+struct Block {
+  std::vector<std::string_view> labels;
+  std::vector<Step> steps;
+  size_t probe_line = 0;  // The counter goes before this line.
+  bool flags_live = false;
+};
+
+struct Function {
+  std::string_view name;
+  std::vector<Block> blocks;
+};
+
+std::string WithMarkers(const Assembly& assembly);
+
+// `marked` is the assembled WithMarkers(). Throws Error for code that cannot be counted.
+std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked);
+
+}  // namespace optbench

@@ -1,0 +1,41 @@
+// Understands as much of a clang command line as the launcher needs.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace optbench {
+
+using Words = std::vector<std::string>;
+
+class Invocation {
+ public:
+  // The compiler and its arguments.
+  explicit Invocation(Words command);
+
+  const Words& command() const { return command_; }
+  // The arguments with response files read in.
+  const Words& arguments() const { return arguments_; }
+
+  void Add(const Words& words);
+  bool Has(std::string_view flag) const;
+  // The value after the last `flag`, or nothing.
+  std::string ValueOf(std::string_view flag) const;
+  // The rest of the last argument that starts with `prefix`, or nothing.
+  std::string SuffixOf(std::string_view prefix) const;
+
+  std::string output() const { return ValueOf("-o"); }
+  // The C or C++ file that is compiled, or nothing.
+  std::string source() const;
+  bool makes_object() const;
+  bool links() const;
+  bool uses_lto() const;
+
+ private:
+  Words command_, arguments_;
+};
+
+std::string ReadFile(const std::string& path);
+
+}  // namespace optbench

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "instrument/blocks.h"
+
+namespace optbench {
+
+// Sets each block's probe_line to the first point where `inc` destroys no flag that is read later,
+// or to its start, with flags_live, if there is none.
+void PlaceProbes(const Assembly& assembly, Function& function);
+
+}  // namespace optbench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "instrument/blocks.h"
+
+namespace optbench {
+
+// The assembly with a counter in every block, and the tables of table_format.h.
+std::string WithCounters(const Assembly& assembly, std::vector<Function> functions);
+
+}  // namespace optbench

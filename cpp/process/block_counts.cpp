@@ -1,0 +1,63 @@
+#include "process/block_counts.h"
+
+#include <csignal>
+
+#include "process/system.h"
+
+namespace optbench {
+
+void BlockCounts::AddExtent(const protocol::Message& extent) {
+  BlockTable& table = tables_.try_emplace(extent.path, extent.path).first->second;
+  extents_[extent.offset] = {&table, extent.address, extent.size, extent.lane, extent.pid, {}};
+}
+
+void BlockCounts::KeepAll(uint32_t waiting) { Sweep(waiting, true, true); }
+
+void BlockCounts::DropAll(uint32_t waiting) { Sweep(waiting, false, false); }
+
+void BlockCounts::DropOthers(uint32_t waiting) { Sweep(waiting, true, false); }
+
+void BlockCounts::KeepOwn(uint32_t waiting) {
+  for (auto& [offset, extent] : extents_) {
+    if (extent.lane == waiting) Read(offset, extent, true, true);
+  }
+}
+
+void BlockCounts::Sweep(uint32_t waiting, bool keep_own, bool keep_others) {
+  for (auto it = extents_.begin(); it != extents_.end();) {
+    auto& [offset, extent] = *it;
+    const bool own = extent.lane == waiting;
+    const bool ended = ended_lanes_.contains(extent.lane) || kill(extent.pid, 0) != 0;
+    Read(offset, extent, own ? keep_own : keep_others, own || ended);
+    it = ended ? extents_.erase(it) : std::next(it);
+  }
+  ended_lanes_.clear();
+}
+
+// Visits only the pages that were touched, however many blocks the module has.
+void BlockCounts::Read(uint64_t offset, Extent& extent, bool keep, bool still) {
+  static const Page kZeros{};
+  const auto end = static_cast<off_t>(offset + extent.size);
+  for (auto at = static_cast<off_t>(offset);
+       (keep || !still) && (at = lseek(memory_.get(), at, SEEK_DATA)) >= 0 && at < end;
+       at += kPage) {
+    Page page;
+    Checked(pread(memory_.get(), page.data(), kPage, at), "reading block counters");
+    const auto found = extent.seen.find(at);
+    const Page& before = found == extent.seen.end() ? kZeros : found->second;
+    for (size_t i = 0; keep && i < page.size(); ++i) {
+      const uint64_t executions = page[i] - before[i];
+      if (executions == 0) continue;
+      const Weights& weights = extent.table->WeightsOf(extent.address + (at - offset) + 8 * i);
+      for (size_t c = 0; c < weights.size(); ++c) total_[c] += executions * weights[c];
+    }
+    if (!still) extent.seen[at] = page;
+  }
+  if (!still) return;
+  Checked(fallocate(memory_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                    static_cast<off_t>(offset), static_cast<off_t>(extent.size)),
+          "clearing block counters");
+  extent.seen.clear();
+}
+
+}  // namespace optbench

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "instrument/block_table.h"
+#include "runtime/protocol.h"
+
+namespace optbench {
+
+// Reads the lanes of a measured program (see runtime/lanes.h) and adds up what they counted.
+class BlockCounts {
+ public:
+  static constexpr uint32_t kNoLane = 0;
+
+  explicit BlockCounts(const Fd& memory) : memory_(memory) {}
+
+  void AddExtent(const protocol::Message& extent);
+  void EndLane(uint32_t lane) { ended_lanes_.insert(lane); }
+
+  // Each deals with what was counted since the last call of any of them. `waiting` is the lane of
+  // a thread that waits for us, which can therefore be cleared.
+  void KeepAll(uint32_t waiting);
+  void DropAll(uint32_t waiting);
+  void DropOthers(uint32_t waiting);
+  void KeepOwn(uint32_t waiting);
+
+  // The sum of all that was kept since the last call.
+  Weights Take() { return std::exchange(total_, {}); }
+
+ private:
+  static constexpr uint64_t kPage = 4096;
+  using Page = std::array<uint64_t, kPage / sizeof(uint64_t)>;
+
+  struct Extent {
+    BlockTable* table;
+    uint64_t address, size;
+    uint32_t lane;
+    pid_t pid;
+    // A running thread would overwrite a counter that we cleared, so we remember what we saw.
+    std::unordered_map<uint64_t, Page> seen;
+  };
+
+  void Sweep(uint32_t waiting, bool keep_own, bool keep_others);
+  void Read(uint64_t offset, Extent& extent, bool keep, bool still);
+
+  const Fd& memory_;
+  std::map<std::string, BlockTable> tables_;
+  std::map<uint64_t, Extent> extents_;  // By offset in the memory file.
+  std::unordered_set<uint32_t> ended_lanes_;
+  Weights total_{};
+};
+
+}  // namespace optbench

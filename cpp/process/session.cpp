@@ -1,0 +1,219 @@
+#include "process/session.h"
+
+#include <sys/mman.h>
+
+#include <sstream>
+
+#include "process/hook_plan.h"
+
+namespace optbench {
+namespace {
+
+using namespace std::chrono_literals;
+using protocol::Control;
+using protocol::Kind;
+using protocol::Message;
+
+constexpr size_t kOutputTail = 600;
+constexpr size_t kPage = 4096;
+
+Fd NewMemory() {
+  Fd memory(Checked(memfd_create("optbench", MFD_CLOEXEC), "memfd_create"));
+  Checked(ftruncate(memory.get(), protocol::kMemorySize), "sizing the counter memory");
+  return memory;
+}
+
+Control* MapControl(const Fd& memory) {
+  void* shared =
+      mmap(nullptr, protocol::kControlSize, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+  if (shared == MAP_FAILED) throw Error("mmap: " + Reason(errno));
+  return new (shared) Control{};
+}
+
+void Preload(const std::string& library, std::vector<std::string>& environment) {
+  for (std::string& entry : environment) {
+    if (!entry.starts_with("LD_PRELOAD=")) continue;
+    entry += ":" + library;
+    return;
+  }
+  environment.push_back("LD_PRELOAD=" + library);
+}
+
+// The arguments and the environment lie above the stack. Padding them keeps its alignment, and so
+// the path taken through vectorised loops, the same for build folders of different names.
+void FixStackAlignment(Command& command) {
+  size_t size = command.argv[0].size();  // The kernel stores the program's name twice.
+  for (const auto* words : {&command.argv, &command.environment}) {
+    for (const std::string& word : *words) size += word.size() + 1;
+  }
+  command.environment.push_back("OPTBENCH_PADDING=" + std::string(kPage - size % kPage, '.'));
+}
+
+}  // namespace
+
+Session::Session(const Job& job, const std::vector<std::string>& arguments, Scope scope)
+    : job_(job),
+      scope_(scope),
+      memory_(NewMemory()),
+      control_(MapControl(memory_),
+               [](Control* control) { munmap(control, protocol::kControlSize); }),
+      blocks_(memory_),
+      process_(Prepare(arguments), [this](std::string_view text) {
+        output_ += text.substr(text.size() - std::min(text.size(), kOutputTail));
+        if (output_.size() > kOutputTail) output_.erase(0, output_.size() - kOutputTail);
+      }) {
+  control_->primary = process_.pid();
+  RestrictToCpus(process_.pid(), job.cpus);
+  if (scope == Scope::kProcess) {
+    if (const int error = process_group_.Open(Attributes(job.events), process_.pid())) {
+      throw Error("perf_event_open: " + Reason(error));
+    }
+  }
+  RestartTimeout();
+  process_.Start();
+}
+
+Command Session::Prepare(const std::vector<std::string>& arguments) {
+  Command command = job_.command;
+  command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+  if (scope_ == Scope::kRegions || job_.count_blocks) {
+    fcntl(messages_.read.get(), F_SETFL, O_NONBLOCK);
+    PathOf(messages_.write).copy(control_->message_path, sizeof control_->message_path - 1);
+    PathOf(replies_.read).copy(control_->reply_path, sizeof control_->reply_path - 1);
+    control_->count_blocks = job_.count_blocks;
+    control_->whole_process = scope_ == Scope::kProcess;
+    control_->next_offset = protocol::kControlSize;
+    if (job_.events.size() > kMaxGroupSize) throw Error("Too many events for one group.");
+    for (const perf_event_attr& event : Attributes(job_.events)) {
+      control_->events[control_->event_count++] = event;
+    }
+    // By descriptor, because LD_PRELOAD cannot hold a path with a space.
+    runtime_ = Fd(Checked(open(job_.runtime.c_str(), O_RDONLY | O_CLOEXEC), job_.runtime));
+    Preload(PathOf(runtime_), command.environment);
+    command.environment.push_back(protocol::kMemoryVariable + ("=" + PathOf(memory_)));
+  }
+  if (command.fixed_addresses) FixStackAlignment(command);
+  return command;
+}
+
+void Session::RestartTimeout() {
+  deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                                 std::chrono::duration<double>(std::min(job_.timeout, 1e9)));
+}
+
+std::optional<Message> Session::Next() {
+  if (Clock::now() > next_interrupt_check_) {
+    job_.check_interrupt();
+    next_interrupt_check_ = Clock::now() + 50ms;
+  }
+  process_.Poll(100ms, messages_.read.get());
+  if (!ended() && Clock::now() > deadline_) {
+    timed_out_ = true;
+    process_.Kill();
+  }
+  Message message{};
+  // Bounded, so that a stream of messages cannot put off the timeout.
+  for (int i = 0; control_->next_offset && (i < 64 || ended()); ++i) {
+    if (read(messages_.read.get(), &message, sizeof message) != sizeof message) break;
+    if (!Handle(message) && !ended()) return message;
+  }
+  if (ended() && scope_ == Scope::kProcess) FinishProcess();
+  return std::nullopt;
+}
+
+void Session::Reply(int64_t value) {
+  control_->reply = value;
+  Checked(Retry([&] { return write(replies_.write.get(), "", 1); }), "replying");
+}
+
+// False for the messages that the harness answers.
+bool Session::Handle(const Message& message) {
+  switch (message.kind) {
+    case Kind::kModule:
+      if (!hooked_) hooked_ = PlanHooks(message, *control_);
+      return true;
+    case Kind::kExtent:
+      blocks_.AddExtent(message);
+      return true;
+    case Kind::kLaneEnded:
+      blocks_.EndLane(message.lane);
+      return true;
+    case Kind::kPlanHooks:
+      hooked_ = false;  // A program that executes itself again starts over.
+      break;
+    case Kind::kFirstOn:
+      blocks_.DropAll(message.lane);
+      break;
+    case Kind::kResumedOn:
+      blocks_.DropOthers(message.lane);
+      break;
+    case Kind::kLastOff:
+      blocks_.KeepAll(message.lane);
+      break;
+    case Kind::kRegionEnded:
+      blocks_.KeepOwn(message.lane);
+      AddReading(message.reading);
+      return false;
+    case Kind::kNewRun:
+      return false;
+  }
+  Reply();
+  return true;
+}
+
+void Session::AddReading(const Reading& reading) {
+  for (size_t i = 0; i < kMaxGroupSize; ++i) events_.values[i] += reading.values[i];
+  events_.readable &= reading.whole();
+}
+
+void Session::FinishProcess() {
+  blocks_.KeepAll(BlockCounts::kNoLane);
+  AddReading(process_group_.Read());
+}
+
+std::optional<Failure> Session::failure() const {
+  if (control_->failed) return Failure{"failed", control_->failure};
+  if (timed_out_) {
+    std::ostringstream message;
+    message << "still running after " << job_.timeout << " s. Raise the timeout if it needs longer";
+    return Failure{"timeout", message.str()};
+  }
+  if (!ended() || process_.succeeded()) return std::nullopt;
+  return Failure{process_.signalled() ? "crashed" : "failed", process_.DescribeEnd()};
+}
+
+std::string Session::OutputTail() const {
+  return output_.substr(0, output_.find_last_not_of(" \r\n") + 1);
+}
+
+void Session::DropCounts() {
+  blocks_.Take();
+  events_ = {{}, 0, true};
+}
+
+std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& into) {
+  const Weights weights = blocks_.Take();
+  const Reading events = std::exchange(events_, {{}, 0, true});
+  if (control_->failed) return failure();
+  if (!events.readable) {
+    return Failure{"failed",
+                   "the counters were not on the PMU all the time. Is a profiler or a "
+                   "watchdog using it?"};
+  }
+  if (job_.count_blocks && weights[0] == 0) {
+    return Failure{"failed", "no instrumented code ran in the region"};
+  }
+  const auto per_iteration = [&](uint64_t count) {
+    return static_cast<double>(count) / static_cast<double>(iterations);
+  };
+  into = nlohmann::json::object();
+  for (size_t i = 0; job_.count_blocks && i < weights.size(); ++i) {
+    into[kExactCounters[i]] = per_iteration(weights[i]);
+  }
+  for (size_t i = 0; i < job_.events.size(); ++i) {
+    into[job_.event_names.at(i)] = per_iteration(events.values[i]);
+  }
+  return std::nullopt;
+}
+
+}  // namespace optbench

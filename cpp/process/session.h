@@ -1,0 +1,80 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "pmu/events.h"
+#include "process/block_counts.h"
+#include "process/process.h"
+#include "process/system.h"
+
+namespace optbench {
+
+// What to run, and what to count in it.
+struct Job {
+  Command command;
+  std::string runtime;  // The path of the library to preload.
+  bool count_blocks = false;
+  std::vector<std::string> event_names;
+  std::vector<Event> events;
+  std::vector<int> cpus;
+  double timeout = 0;                     // Seconds, for each case.
+  std::function<void()> check_interrupt;  // Throws to give up.
+};
+
+// Why a case has no sample.
+struct Failure {
+  std::string status, message;
+};
+
+// One start of a measured program, and the host's side of runtime/protocol.h.
+class Session {
+ public:
+  enum class Scope { kNothing, kRegions, kProcess };
+
+  Session(const Job& job, const std::vector<std::string>& arguments, Scope scope);
+
+  // Waits a moment for a kNewRun or kRegionEnded, whose sender then waits for Reply().
+  std::optional<protocol::Message> Next();
+  void Reply(int64_t value = 0);
+
+  bool ended() const { return process_.ended(); }
+  std::chrono::nanoseconds cpu_time() const { return process_.cpu_time(); }
+  void RestartTimeout();
+  // What went wrong, once the process has ended.
+  std::optional<Failure> failure() const;
+  // The end of the program's output, for a message.
+  std::string OutputTail() const;
+  void ClearOutput() { output_.clear(); }
+
+  void DropCounts();
+  // The counts since the last call of either, each divided by `iterations`.
+  std::optional<Failure> TakeCounts(int64_t iterations, nlohmann::json& into);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Command Prepare(const std::vector<std::string>& arguments);
+  bool Handle(const protocol::Message& message);
+  void AddReading(const Reading& reading);
+  void FinishProcess();
+
+  const Job& job_;
+  Scope scope_;
+  Fd memory_;
+  std::unique_ptr<protocol::Control, void (*)(protocol::Control*)> control_;
+  Pipe messages_, replies_;
+  Fd runtime_;
+  BlockCounts blocks_;
+  CounterGroup process_group_;
+  Reading events_{{}, 0, true};
+  std::string output_;
+  bool hooked_ = false, timed_out_ = false;
+  Clock::time_point deadline_, next_interrupt_check_;
+  Process process_;  // Last, so that it ends before what it uses goes away.
+};
+
+}  // namespace optbench

@@ -1,0 +1,220 @@
+#include "runtime/lanes.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <climits>
+#include <cstring>
+
+#include "instrument/table_format.h"
+#include "runtime/channel.h"
+
+namespace optbench::runtime {
+namespace {
+
+using protocol::Kind;
+using protocol::Message;
+
+constexpr int kMaxLanes = 4096, kMaxModules = 1024;
+constexpr uintptr_t kPage = 4096;
+// Lanes lie 4 to 20 TB from the modules, where Linux puts nothing unasked.
+constexpr intptr_t kFirstDistance = 1L << 42, kLaneSpacing = 1L << 32;
+
+struct Module {
+  uintptr_t start, end;  // Whole pages.
+  uintptr_t bias;
+  bool loaded;
+  char path[sizeof(Message::path)];
+};
+
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+Module modules[kMaxModules];
+int module_count = 0;
+uint32_t lane_ids[kMaxLanes];  // 0 where the slot is free.
+bool has_wrgsbase = false;
+intptr_t direction = 1;
+pthread_key_t thread_end;
+thread_local int own_slot = -1;
+thread_local intptr_t own_base = 0;
+
+intptr_t BaseOf(int slot) { return direction * (kFirstDistance + slot * kLaneSpacing); }
+
+void SetBase([[maybe_unused]] intptr_t base) {
+#ifdef __x86_64__
+  constexpr int kArchSetGs = 0x1001;
+  if (has_wrgsbase) {
+    asm volatile("wrgsbase %0" : : "r"(base) : "memory");
+  } else if (syscall(SYS_arch_prctl, kArchSetGs, base) != 0) {
+    Fail("cannot set the %gs base", errno);
+  }
+#endif
+}
+
+void Map(int slot, const Module& module) {
+  const uintptr_t size = module.end - module.start;
+  Message extent{.kind = Kind::kExtent,
+                 .lane = lane_ids[slot],
+                 .address = module.start - module.bias,
+                 .offset = control->next_offset.fetch_add(size),
+                 .size = size};
+  if (extent.offset + size > protocol::kMemorySize) Fail("too many threads to count");
+  void* address = reinterpret_cast<void*>(module.start + BaseOf(slot));
+  if (mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED_NOREPLACE,
+           OpenMemory().get(), static_cast<off_t>(extent.offset)) != address) {
+    Fail(
+        "no room for the block counters (instrumented shared libraries need a position-"
+        "independent executable, Linux 5.9 and a CPU with FSGSBASE; sanitizers are not supported)",
+        errno);
+  }
+  std::memcpy(extent.path, module.path, sizeof module.path);
+  Tell(extent);
+}
+
+void Unmap(int slot, const Module& module) {
+  munmap(reinterpret_cast<void*>(module.start + BaseOf(slot)), module.end - module.start);
+}
+
+void FreeSlot(int slot) {
+  for (int i = 0; i < module_count; ++i) Unmap(slot, modules[i]);
+  lane_ids[slot] = 0;
+}
+
+void TakeSlot() {
+  for (own_slot = 0; own_slot < kMaxLanes && lane_ids[own_slot];) ++own_slot;
+  if (own_slot == kMaxLanes) Fail("more than 4096 threads at once");
+  own_base = BaseOf(own_slot);
+  lane_ids[own_slot] = ++control->lane_count;
+  for (int i = 0; i < module_count; ++i) Map(own_slot, modules[i]);
+}
+
+// Puts itself off to the last round of key destructors, so that the program's own ones count.
+void EndLane(void* round) {
+  const auto number = reinterpret_cast<uintptr_t>(round);
+  if (number < PTHREAD_DESTRUCTOR_ITERATIONS) {
+    pthread_setspecific(thread_end, reinterpret_cast<void*>(number + 1));
+    return;
+  }
+  Park();
+  const Lock lock(mutex);
+  Tell({.kind = Kind::kLaneEnded, .lane = CurrentLane()});
+  FreeSlot(own_slot);
+  own_slot = -1;
+  own_base = 0;
+}
+
+// The lanes that a child inherits are its parent's, and only the forking thread lives on.
+void RestartInChild() {
+  Park();
+  for (int slot = 0; slot < kMaxLanes; ++slot) {
+    if (lane_ids[slot]) FreeSlot(slot);
+  }
+  TakeSlot();
+  pthread_mutex_unlock(&mutex);
+  Unpark();
+}
+
+bool FindCounters(const dl_phdr_info& object, Module& module) {
+  for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+    if (segment.p_type != PT_NOTE) continue;
+    const auto align = [&](uintptr_t at) { return (at + segment.p_align - 1) & -segment.p_align; };
+    const uintptr_t first = object.dlpi_addr + segment.p_vaddr;
+    for (uintptr_t at = first; segment.p_align && at < first + segment.p_memsz;) {
+      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(at);
+      const uintptr_t body = align(at + sizeof *note + note->n_namesz);
+      at = align(body + note->n_descsz);
+      if (note->n_namesz != sizeof table::kNoteName ||
+          std::memcmp(note + 1, table::kNoteName, note->n_namesz) != 0) {
+        continue;
+      }
+      const auto* offsets = reinterpret_cast<const int32_t*>(body);
+      module = {(body + offsets[0]) & -kPage,
+                (body + 4 + offsets[1] + kPage - 1) & -kPage,
+                object.dlpi_addr,
+                true,
+                {}};
+      ModulePath(object.dlpi_name, module.path);
+      return true;
+    }
+  }
+  return false;
+}
+
+int NoteModule(dl_phdr_info* object, size_t, void*) {
+  Module module{};
+  if (!FindCounters(*object, module)) return 0;
+  for (Module& known : std::span(modules, module_count)) {
+    // A library can take the place of one that was unloaded.
+    if (known.start == module.start && std::strcmp(known.path, module.path) == 0) {
+      known.loaded = true;
+      return 0;
+    }
+  }
+  if (module_count == kMaxModules) Fail("more than 1024 instrumented modules");
+  modules[module_count++] = module;
+  return 0;
+}
+
+void ForEachLane(void (*action)(int, const Module&), const Module& module) {
+  for (int slot = 0; slot < kMaxLanes; ++slot) {
+    if (lane_ids[slot]) action(slot, module);
+  }
+}
+
+// New modules come last, so the ones whose place they take are unmapped first.
+void Rescan() {
+  const int known = module_count;
+  for (Module& module : std::span(modules, known)) module.loaded = false;
+  dl_iterate_phdr(NoteModule, nullptr);
+  int kept = 0;
+  for (int i = 0; i < module_count; ++i) {
+    if (!modules[i].loaded) ForEachLane(Unmap, modules[i]);
+    if (i >= known) ForEachLane(Map, modules[i]);
+    if (modules[i].loaded) modules[kept++] = modules[i];
+  }
+  module_count = kept;
+}
+
+}  // namespace
+
+void StartLanes() {
+  constexpr unsigned long kFsGsBase = 2;
+  has_wrgsbase = getauxval(AT_HWCAP2) & kFsGsBase;
+  // Libraries lie at the top of the address space, so their lanes must go down. Only wrgsbase
+  // takes a negative base, and an executable that is not position-independent has no room below.
+  if (has_wrgsbase && getauxval(AT_PHDR) > kFirstDistance + kMaxLanes * kLaneSpacing)
+    direction = -1;
+  pthread_key_create(&thread_end, EndLane);
+  pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
+                 RestartInChild);
+  TakeSlot();
+  UpdateModules();
+}
+
+void UpdateModules() {
+  const Lock lock(mutex);
+  Rescan();
+}
+
+void AddLane() {
+  Park();
+  {
+    const Lock lock(mutex);
+    TakeSlot();
+  }
+  pthread_setspecific(thread_end, reinterpret_cast<void*>(1));
+  Unpark();
+}
+
+void Park() {
+  if (control->count_blocks) SetBase(0);
+}
+
+void Unpark() {
+  if (own_base) SetBase(own_base);
+}
+
+uint32_t CurrentLane() { return own_slot < 0 ? 0 : lane_ids[own_slot]; }
+
+}  // namespace optbench::runtime

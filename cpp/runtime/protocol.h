@@ -1,0 +1,80 @@
+// What optbench (the host) and the runtime inside a measured program share.
+//
+// The host owns a sparse memory file: a Control, then the block counters of every thread. The
+// runtime sends Messages down a pipe, and for some of them waits for a byte on a second pipe.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "pmu/counter_group.h"
+
+namespace optbench::protocol {
+
+constexpr char kMemoryVariable[] = "OPTBENCH_MEMORY";
+constexpr uint64_t kMemorySize = 1ULL << 42;
+constexpr uint64_t kControlSize = 1 << 16;
+
+// The harness functions that the runtime stands in front of.
+enum Hook : uint32_t {
+  kNewState,
+  kNewNamedState,  // Google Benchmark 1.8 added a first parameter.
+  kStartLoop,
+  kFinishLoop,
+  kPauseLoop,
+  kResumeLoop,
+  kHookCount
+};
+
+struct Patch {
+  uint64_t address;
+  uint32_t size;
+  uint8_t bytes[64];
+};
+
+struct Control {
+  char message_path[64], reply_path[64];
+  pid_t primary;  // The process that the host started. Its children only ever help.
+  bool count_blocks;
+  bool whole_process;  // There are no hooks, and the region is the life of the process.
+  uint32_t event_count;
+  perf_event_attr events[kMaxGroupSize];
+
+  uint64_t handlers[kHookCount];   // From the runtime.
+  uint64_t originals[kHookCount];  // From the host.
+  uint32_t patch_count;
+  Patch patches[2 * kHookCount];
+
+  int64_t reply;
+  std::atomic<uint64_t> next_offset;  // In the memory file.
+  std::atomic<uint32_t> lane_count;   // Ever made. A lane is the block counters of one thread.
+  std::atomic<bool> failed;
+  char failure[256];
+};
+static_assert(sizeof(Control) <= kControlSize);
+
+enum class Kind : uint32_t {
+  kModule,      // path, address (the load bias), offset (a free page near the module)
+  kPlanHooks,   // Waits until the host has filled in Control::patches.
+  kExtent,      // lane's counters for path, from link-time address, are at offset and size.
+  kLaneEnded,   // lane
+  kNewRun,      // threads. Waits for the iterations to run, or 0 to leave them.
+  kFirstOn,     // Counting starts in lane and nothing else was counting. Waits.
+  kResumedOn,   // The same after a pause. Waits.
+  kLastOff,     // Nothing counts any longer. Waits.
+  kRegionEnded  // iterations, reading. Waits.
+};
+
+struct Message {
+  Kind kind;
+  pid_t pid = 0;
+  uint32_t lane = 0;
+  int32_t threads = 0;
+  uint64_t address = 0, offset = 0, size = 0;
+  int64_t iterations = 0;
+  Reading reading = {};
+  char path[2048] = {};
+};
+static_assert(sizeof(Message) <= 4096, "A longer write to a pipe is not atomic.");
+
+}  // namespace optbench::protocol

@@ -1,0 +1,116 @@
+#include "runtime/region.h"
+
+#include <new>
+
+#include "runtime/channel.h"
+#include "runtime/lanes.h"
+
+namespace optbench::runtime {
+namespace {
+
+using protocol::Kind;
+
+enum class State { kOutside, kRunning, kPaused };
+
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+int running_count = 0;
+bool primary = false;
+pthread_key_t thread_end;
+
+// Opened first thing, so that every later thread and child inherits it. It is never destroyed.
+alignas(CounterGroup) char process_storage[sizeof(CounterGroup)];
+CounterGroup* process_group = nullptr;
+
+thread_local State state = State::kOutside;
+// One group cannot be paused for one of its threads only, so regions that overlap get one each.
+alignas(CounterGroup) thread_local char thread_storage[sizeof(CounterGroup)];
+thread_local CounterGroup* group = nullptr;
+thread_local Reading at_begin;
+
+CounterGroup* OpenGroup(char* storage) {
+  auto* opened = new (storage) CounterGroup;
+  if (const int error = opened->Open({control->events, control->event_count}, 0)) {
+    Fail("perf_event_open", error);
+  }
+  return opened;
+}
+
+void ReleaseGroup() {
+  if (group && group != process_group) group->~CounterGroup();
+  group = nullptr;
+}
+
+// The host sees that the region never ended, and fails its case.
+void AbandonRegion() {
+  PauseRegion();
+  state = State::kOutside;
+  ReleaseGroup();
+}
+
+// A parked lane stays still by itself. The host has to cut the helpers' counts at each boundary.
+bool HasHelpers() { return control->lane_count > 1; }
+
+void SwitchOn(Kind kind) {
+  if (control->count_blocks) {
+    const Lock lock(mutex);
+    if (running_count++ == 0 && (kind == Kind::kFirstOn || HasHelpers())) {
+      Ask({.kind = kind, .lane = CurrentLane()});
+    }
+  }
+  state = State::kRunning;
+  Unpark();
+  group->Enable();
+}
+
+}  // namespace
+
+void StartRegions() {
+  primary = true;
+  process_group = OpenGroup(process_storage);
+  pthread_key_create(&thread_end, [](void*) { AbandonRegion(); });
+  pthread_atfork(nullptr, nullptr, [] {
+    primary = false;
+    state = State::kOutside;
+  });
+}
+
+void PrepareRegion(bool shared) {
+  if (!primary) return;
+  AbandonRegion();
+  Park();
+  pthread_setspecific(thread_end, &state);
+  group = shared ? OpenGroup(thread_storage) : process_group;
+}
+
+void BeginRegion() {
+  if (!primary || !group || state != State::kOutside) return;
+  at_begin = group->Read();
+  SwitchOn(Kind::kFirstOn);
+}
+
+void PauseRegion() {
+  if (state != State::kRunning) return;
+  group->Disable();
+  Park();
+  state = State::kPaused;
+  if (!control->count_blocks) return;
+  const Lock lock(mutex);
+  if (--running_count == 0 && HasHelpers()) Ask({.kind = Kind::kLastOff, .lane = CurrentLane()});
+}
+
+void ResumeRegion() {
+  if (state == State::kPaused) SwitchOn(Kind::kResumedOn);
+}
+
+void EndRegion(int64_t iterations) {
+  PauseRegion();
+  if (state != State::kPaused) return;
+  state = State::kOutside;
+  Ask({.kind = Kind::kRegionEnded,
+       .lane = CurrentLane(),
+       .iterations = iterations,
+       .reading = group->Read().Since(at_begin)});
+  ReleaseGroup();
+}
+
+}  // namespace optbench::runtime
