@@ -95,7 +95,9 @@ def _choose(name: str, wanted: str, barred: Mapping[str, str]) -> tuple[Engine, 
 
 
 def _unknown(name: str) -> str:
-    hint = did_you_mean(name, [*_core.event_names(), *_EQUIVALENTS, *PORTABLE])
+    # libpfm4 has perf's names in capitals: PAGE-FAULTS.
+    events = [event.lower() if "-" in event else event for event in _core.event_names()]
+    hint = did_you_mean(name, [*events, *_EQUIVALENTS, *PORTABLE])
     return (
         f"Unknown counter '{name}'.{hint} A counter is one of {', '.join(PORTABLE)}, a libpfm4 "
         "or `perf list` name that this machine has, or a raw code such as r81d0."

@@ -8,20 +8,21 @@ from compiler_opt import _core, process
 from compiler_opt.engines.cpu import this_cpu
 
 SOFTWARE, TRACEPOINT = 1, 2
-_ONLY_IN_KERNEL = (3, 4)  # Context switches and migrations would always read 0 in user mode.
-_RAW_CODE = re.compile(r"0x([0-9a-f]+)", re.IGNORECASE)
+_ONLY_IN_KERNEL = (3, 4, 11)  # Switches and migrations would always read 0 in user mode.
+_COUNT_NOTHING = (9, 10)  # dummy and bpf-output. perf opens a dummy for its own user_time.
+_RAW_CODE = re.compile(r"(?:0x|r)([0-9a-f]+)(:[uk]+)?", re.IGNORECASE)
 
 
 @functools.cache
 def find_event(name: str) -> _core.Event | None:
     """A portable name, a libpfm4 name, a `perf list` name, or a raw code: r81d0 or 0x81d0."""
     if raw := _RAW_CODE.fullmatch(name):
-        name = f"r{raw[1]}"
+        name = f"r{raw[1]}{raw[2] or ''}".lower()
     name = this_cpu().portable_events().get(name, name)
     event = _core.encode_event(name) or _ask_perf(name)
-    if event and (
-        event.type == TRACEPOINT or (event.type == SOFTWARE and event.config in _ONLY_IN_KERNEL)
-    ):
+    if event is None or (event.type == SOFTWARE and event.config in _COUNT_NOTHING):
+        return None
+    if event.type == TRACEPOINT or (event.type == SOFTWARE and event.config in _ONLY_IN_KERNEL):
         event.kernel = True
     return event
 
@@ -51,6 +52,6 @@ def parse_perf_attributes(text: str, name: str) -> _core.Event | None:
     # As with libpfm4, a core event counts user mode unless it asks for more. Other PMUs cannot
     # tell the modes apart.
     asks_for_kernel = re.search(r"[:/][a-zA-Z]{0,2}k[a-zA-Z]{0,2}$", name)
-    other_pmu = "/" in name and not name.startswith(("cpu", "armv"))
+    other_pmu = "/" in name and not name.startswith(("cpu", "armv", "software"))
     event.kernel = "exclude_kernel" not in fields and bool(asks_for_kernel or other_pmu)
     return event

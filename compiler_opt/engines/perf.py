@@ -43,13 +43,16 @@ def _events(counters: Sequence[Counter]) -> dict[str, _core.Event]:
 
 def _advice(error: int, event: _core.Event) -> str:
     if error in (errno.EACCES, errno.EPERM):
-        level, allowed = int(_PARANOID.read_text()), 1 if event.kernel else 2
+        level = int(_PARANOID.read_text()) if _PARANOID.exists() else 0
+        allowed = 1 if event.kernel else 2
         if level > allowed:
             return (
                 f"kernel.perf_event_paranoid is {level}. Allow it with: "
                 f"sudo sysctl kernel.perf_event_paranoid={allowed}"
             )
         return "permission is denied. In a container, add --cap-add=PERFMON"
+    if error == errno.ENOSYS:
+        return "this kernel or sandbox has no perf_event_open"
     if error == errno.EBUSY:
         return "the PMU is busy. Stop other profilers, or try: sudo sysctl kernel.nmi_watchdog=0"
     if error in (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP):
