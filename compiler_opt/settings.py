@@ -22,7 +22,7 @@ def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
 
 UserPath = Annotated[Path, AfterValidator(_from_config_folder)]
 Count = Annotated[int, Field(gt=0, lt=2**40, strict=True)]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
 
 class Settings(BaseModel):
@@ -41,6 +41,9 @@ class Settings(BaseModel):
                 raise ValueError(f"unknown key '{key}'.{hint or keys}")
             if key.lower() in known:
                 raise ValueError(f"the key '{key.lower()}' is given twice.")
+            words = value if isinstance(value, list) else [value]
+            if any(isinstance(word, str) and "\0" in word for word in words):
+                raise ValueError(f"'{key}' holds a NUL character. Remove it.")
             known[key.lower()] = value
         return known
 

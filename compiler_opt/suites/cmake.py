@@ -27,18 +27,12 @@ class CMakeSuite(Suite):
             if target not in known:
                 hint = did_you_mean(target, known) or f" It has: {', '.join(sorted(known)[:20])}."
                 raise UsageError(f"{self.source} has no executable target '{target}'.{hint}")
+        cmake_driver.check_outputs(job.directory, self.targets)
         cmake_driver.build(job, self.targets)
 
     def programs(self, directory: Path) -> list[Program]:
         known = cmake_driver.executables(directory)
         paths = [known[target] for target in dict.fromkeys(self.targets or sorted(known))]
-        if outside := [
-            path for path in paths if not path.resolve().is_relative_to(directory.resolve())
-        ]:
-            raise UsageError(
-                f"The project writes {outside[0]} outside its build directory, where the variants "
-                "would overwrite each other. Remove its RUNTIME_OUTPUT_DIRECTORY setting."
-            )
         programs = [Program(os.path.relpath(path, directory), path, path.parent) for path in paths]
         if self.targets:
             return programs

@@ -71,7 +71,7 @@ class LlvmTestSuite(Suite):
             raise UsageError(f"{self.source} has no {_ROOT}. Name a checkout of llvm-test-suite.")
         for name in self.names:
             if not (self.source / name).parent.is_dir():
-                raise self._unknown(name, DEFAULT_TESTS)
+                raise self._unknown(name, self._guesses(PurePosixPath(name).name))
 
     def build(self, job: BuildJob) -> None:
         options = list(_OPTIONS)
@@ -97,6 +97,13 @@ class LlvmTestSuite(Suite):
 
     def is_current(self, directory: Path) -> bool:
         return cmake_driver.is_current(directory, self.names)
+
+    def _guesses(self, executable: str) -> list[str]:
+        """Tests that this checkout may have. Only configuring it would tell for sure."""
+        root = self.source / _ROOT
+        folders = {str(path.parent.relative_to(root)) for path in root.glob("*/**/CMakeLists.txt")}
+        usual = {str(PurePosixPath(test).parent): test for test in DEFAULT_TESTS}
+        return [usual.get(folder, f"{folder}/{executable}") for folder in sorted(folders)]
 
     def _unknown(self, name: str, known: Sequence[str]) -> UsageError:
         test = name.removeprefix(f"{_ROOT}/")
