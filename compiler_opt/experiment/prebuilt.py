@@ -1,7 +1,8 @@
 """Measures what is already built: one executable, or a suite's build directory."""
 
+import contextlib
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt import console
@@ -10,7 +11,7 @@ from compiler_opt.errors import UsageError
 from compiler_opt.experiment.builds import Build, finished_build, has_manifest
 from compiler_opt.experiment.compilers import prepare_compilers
 from compiler_opt.experiment.config import Experiment, Measurement
-from compiler_opt.experiment.runner import directory_of, label
+from compiler_opt.experiment.runner import label
 from compiler_opt.experiment.sampling import sample
 from compiler_opt.experiment.subjects import Subject
 from compiler_opt.files import check_writable
@@ -30,21 +31,23 @@ def measure_executable(
         check_writable(output)
     if working_dir and not working_dir.is_dir():
         raise UsageError(f"The working directory {working_dir} is not a folder.")
-    with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
-        if not working_dir:
-            # The program finds its inputs as it would by hand, but leaves no new files behind.
-            for entry in Path.cwd().iterdir():
-                Path(scratch, entry.name).symlink_to(entry)
-        program = Program(path.name, path, working_dir or Path(scratch), tuple(arguments))
-        passes = plan_passes(settings.counters, settings.engine, _barred(program))
+    with contextlib.nullcontext(working_dir) if working_dir else mirror_of_cwd() as directory:
+        program = Program(path.name, path, directory, tuple(arguments))
+        passes = plan_passes(settings.counters, settings.engine, barred_engines(program))
         announce(passes)
-        harness = harness_of(program)
-        if harness.region == "process":
-            console.note(f"{path.name} has no harness that marks a region, so all of it counts.")
         builds = {program.instrumented: Build([program], {}, {})}
         return sample([Subject({"arguments": list(arguments)}, builds, output)], passes, settings)[
             0
         ]
+
+
+@contextlib.contextmanager
+def mirror_of_cwd() -> Iterator[Path]:
+    """A program finds its inputs there as it would by hand, but leaves no new files behind."""
+    with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
+        for entry in Path.cwd().iterdir():
+            Path(scratch, entry.name).symlink_to(entry)
+        yield Path(scratch)
 
 
 def measure_build(
@@ -55,7 +58,7 @@ def measure_build(
     (name,) = experiment.variants
     suite = experiment.suite
     builds = {}
-    folders = {False: directory, True: directory_of("instrumented", directory)}
+    folders = {False: directory, True: suite.directory_of("instrumented", directory)}
     if any(map(has_manifest, folders.values())):
         wanted = prepare_compilers(experiment.variants, Path(), directory)[name].describe()
         for instrumented, folder in folders.items():
@@ -84,7 +87,7 @@ def measure_build(
     return sample([Subject(label(experiment, name), needed, output)], passes, experiment)[0]
 
 
-def _barred(program: Program) -> dict[str, str]:
+def barred_engines(program: Program) -> dict[str, str]:
     barred = {}
     if program.instrumented:
         barred["perf"] = barred["time"] = (

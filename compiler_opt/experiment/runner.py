@@ -9,6 +9,7 @@ from typing import Any
 from compiler_opt import build_dirs
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
+from compiler_opt.errors import UsageError
 from compiler_opt.experiment.builds import make_build
 from compiler_opt.experiment.compilers import Compiler, prepare_compilers
 from compiler_opt.experiment.config import Experiment
@@ -32,20 +33,27 @@ def run_experiment(experiment: Experiment, places: Places) -> dict[str, Result]:
     passes = plan_passes(experiment.counters, experiment.engine, _barred(experiment))
     experiment.suite.check()
     named = [each.build_path for each in experiment.variants.values() if each.build_path]
-    for folder in named:
+    directories = _directories(experiment, passes, places)
+    # A suite may put builds outside the run's folder and the named ones.
+    outside = [
+        folder
+        for folder in directories.values()
+        if not any(map(folder.is_relative_to, [places.builds, *named]))
+    ]
+    for folder in [*named, *outside]:
         build_dirs.check_build_dir(folder)
     for output in places.outputs.values():
         check_writable(output)
     announce(passes)
 
     with contextlib.ExitStack() as stack:
-        for folder in dict.fromkeys([places.builds, *named]):
+        for folder in dict.fromkeys([places.builds, *named, *outside]):
             stack.enter_context(build_dirs.reserved(folder))
         compilers = prepare_compilers(experiment.variants, places.base, places.builds)
         if places.clean:
-            for folder in named:
+            for folder in [*named, *outside]:
                 build_dirs.empty_build_dir(folder)
-        subjects = _build_all(experiment, compilers, passes, places)
+        subjects = _build_all(experiment, compilers, directories, places)
         return dict(zip(compilers, sample(subjects, passes, experiment), strict=True))
 
 
@@ -53,9 +61,23 @@ def label(experiment: Experiment, variant: str) -> dict[str, Any]:
     return {"variant": variant, "suite": experiment.suite.model_dump(mode="json")}
 
 
-def directory_of(role: Role, build_path: Path) -> Path:
-    """A path that the user names holds the plain build, and the others inside it."""
-    return build_path if role == "plain" else build_path / build_dirs.MARKER / role
+def _directories(
+    experiment: Experiment, passes: Sequence[Pass], places: Places
+) -> dict[tuple[str, Role], Path]:
+    """Where each variant's measured builds go."""
+    suite = experiment.suite
+    directories: dict[tuple[str, Role], Path] = {}
+    for name, variant in experiment.variants.items():
+        for instrumented in sorted({counting.instrumented for counting in passes}):
+            role: Role = "instrumented" if instrumented else "plain"
+            if variant.build_path:
+                folder = suite.directory_of(role, variant.build_path)
+            else:
+                folder = suite.default_directory(role, name, places.builds)
+            if folder in directories.values():
+                raise UsageError(f"Two builds would share {folder}. Name another build_path.")
+            directories[name, role] = folder
+    return directories
 
 
 def _barred(experiment: Experiment) -> dict[str, str]:
@@ -69,7 +91,7 @@ def _barred(experiment: Experiment) -> dict[str, str]:
 def _build_all(
     experiment: Experiment,
     compilers: Mapping[str, Compiler],
-    passes: Sequence[Pass],
+    directories: Mapping[tuple[str, Role], Path],
     places: Places,
 ) -> list[Subject]:
     suite, jobs = experiment.suite, experiment.jobs
@@ -79,16 +101,15 @@ def _build_all(
         named, clang = experiment.variants[name].build_path, compiler.clang
         if suite.trains and clang.sha256 not in profiles:
             shared = places.builds / f"training-{data_hash(clang.cc)[:8]}"
-            folder = directory_of("training", named) if named else shared
+            folder = suite.directory_of("training", named) if named else shared
             profiles[clang.sha256] = train(suite, clang, folder, jobs)
         builds = {}
-        for instrumented in sorted({counting.instrumented for counting in passes}):
-            role: Role = "instrumented" if instrumented else "plain"
-            builds[instrumented] = make_build(
+        for role in [role for variant, role in directories if variant == name]:
+            builds[role == "instrumented"] = make_build(
                 suite,
                 compiler,
                 role,
-                directory_of(role, named) if named else places.builds / f"{name}-{role}",
+                directories[name, role],
                 title=f"{name} ({role})",
                 profiles=profiles.get(clang.sha256, {}),
                 jobs=jobs,

@@ -26,12 +26,18 @@ class BuildJob:
     profiles: Mapping[str, Path]  # By program name.
     jobs: int | None
 
-    def run(self, verb: str, argv: Sequence[StrPath], env: Mapping[str, str] | None = None) -> None:
+    def run(
+        self,
+        verb: str,
+        argv: Sequence[StrPath],
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> None:
         process.run_logged(
             argv,
             title=f"{verb} {self.title}",
             log=self.directory / build_dirs.MARKER / "build.log",
-            cwd=self.directory,
+            cwd=cwd or self.directory,
             env={**self.environment, **(env or {})},
         )
 
@@ -43,6 +49,14 @@ class Suite(Settings, abc.ABC):
     def trains(self) -> bool:
         """Whether its builds need profiles from a training build."""
         return False
+
+    def directory_of(self, role: Role, build_path: Path) -> Path:
+        """A path that the user names holds the plain build, and the others inside it."""
+        return build_path if role == "plain" else build_path / build_dirs.MARKER / role
+
+    def default_directory(self, role: Role, variant: str, builds: Path) -> Path:
+        """For a variant that names no path. `builds` is the run's own folder for them."""
+        return builds / f"{variant}-{role}"
 
     @abc.abstractmethod
     def check(self) -> None:

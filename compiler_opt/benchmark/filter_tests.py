@@ -1,0 +1,67 @@
+"""Keeps the tests of a description that run and pass, and says why it drops each other one."""
+
+from typing import NoReturn
+
+from absl import flags
+
+from compiler_opt import console
+from compiler_opt.benchmark.classic import run_script
+from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.files import check_writable, user_path, write_atomically
+
+_FLAGS = flags.FlagValues()
+
+flags.DEFINE_string("input_tests", None, "The test description to read.", _FLAGS, required=True)
+flags.DEFINE_string("output_tests", None, "The test description to write.", _FLAGS, required=True)
+flags.DEFINE_string(
+    "executable_path", None, "The executable, or its build directory.", _FLAGS, required=True
+)
+flags.DEFINE_integer("num_threads", 1, "Tests to run side by side.", flag_values=_FLAGS)
+flags.DEFINE_float("timeout", None, "Seconds for each test: 600.", flag_values=_FLAGS)
+flags.DEFINE_string("isolation", None, "auto (the default), fork, process or none.", _FLAGS)
+flags.DEFINE_integer("repetitions", None, "Runs: 1, or 3 to see what varies.", flag_values=_FLAGS)
+flags.DEFINE_boolean("drop_varying", False, "Also drop tests whose counts vary.", _FLAGS)
+flags.DEFINE_string("counter", "instructions", "What --drop_varying counts.", _FLAGS)
+flags.DEFINE_float(
+    "tolerance",
+    None,
+    "The percentage by which a count may vary: 0 for exact counts, else 0.1.",
+    lower_bound=0,
+    flag_values=_FLAGS,
+)
+
+
+def main() -> int:
+    from compiler_opt.experiment.config import Measurement, validated
+    from compiler_opt.experiment.gtest_lists import Steadiness, filter_tests
+    from compiler_opt.harnesses.descriptions import find_description, read_description
+
+    keys = ("num_threads", "timeout", "isolation", "repetitions")
+    given = {key: _FLAGS[key].value for key in keys if _FLAGS[key].value is not None}
+    settings = validated(Measurement, given, "the flags")
+    steady = Steadiness(_FLAGS.counter, _FLAGS.tolerance) if _FLAGS.drop_varying else None
+    if steady and settings.repetitions == 1:
+        raise UsageError("One run cannot vary. Give --drop_varying at least --repetitions=2.")
+    if not steady and (_FLAGS["counter"].present or _FLAGS["tolerance"].present):
+        raise UsageError("--counter and --tolerance need --drop_varying.")
+    description = read_description(find_description(_FLAGS.input_tests))
+    output = user_path(_FLAGS.output_tests)
+    check_writable(output)
+
+    filtered = filter_tests(description, user_path(_FLAGS.executable_path), settings, steady)
+    for name, reason in filtered.dropped.items():
+        console.note(f"Dropped {name}: {' '.join(reason.split())[:300]}")
+    kept = len(filtered.kept.tests)
+    console.note(f"Kept {kept} of {kept + len(filtered.dropped)} tests.")
+    write_atomically(output, filtered.kept.to_json())
+    if not kept:
+        raise OptbenchError(f"No test is left in {output}.")
+    return 0
+
+
+def entry() -> NoReturn:
+    run_script(main, _FLAGS)
+
+
+if __name__ == "__main__":
+    entry()

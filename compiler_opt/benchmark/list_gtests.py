@@ -1,0 +1,51 @@
+"""Lists the tests of a gtest executable, as a test description or one name a line."""
+
+import sys
+from typing import NoReturn
+
+from absl import flags
+
+from compiler_opt.benchmark.classic import run_script
+from compiler_opt.files import check_writable, user_path, write_atomically
+
+_FLAGS = flags.FlagValues()
+
+flags.DEFINE_string("gtest_executable", None, "The executable.", _FLAGS, required=True)
+flags.DEFINE_enum(
+    "output_type",
+    "json",
+    ["json", "default"],
+    "json is a test description, default one name a line.",
+    _FLAGS,
+    case_sensitive=False,
+)
+flags.DEFINE_string("output_file", None, "The file to write; by default stdout.", _FLAGS)
+flags.DEFINE_float("timeout", 600, "Seconds for the listing.", flag_values=_FLAGS)
+
+
+def main() -> int:
+    from compiler_opt.experiment.config import Measurement, validated
+    from compiler_opt.experiment.gtest_lists import list_tests
+
+    limits = validated(Measurement, {"timeout": _FLAGS.timeout}, "the flags").limits
+    output = user_path(_FLAGS.output_file) if _FLAGS.output_file else None
+    if output:
+        check_writable(output)
+    description = list_tests(user_path(_FLAGS.gtest_executable), limits)
+    if _FLAGS.output_type == "json":
+        text = description.to_json()
+    else:
+        text = "".join(f"{name}\n" for name in description.tests)
+    if output:
+        write_atomically(output, text)
+    else:
+        sys.stdout.write(text)
+    return 0
+
+
+def entry() -> NoReturn:
+    run_script(main, _FLAGS)
+
+
+if __name__ == "__main__":
+    entry()
