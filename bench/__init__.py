@@ -1,0 +1,1 @@
+"""What optbench itself costs. Run it with `./dev bench [NAME...]`."""

@@ -1,0 +1,32 @@
+"""Prints each figure with its target, and exits 1 if one is missed."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import demo, exact, served
+from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.exits import exit_status
+
+# Each gets a scratch folder, and yields figures.
+BENCHMARKS = {"exact": exact.run, "demo": demo.run, "served": served.run}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("names", metavar="NAME", nargs="*", help=", ".join(BENCHMARKS))
+    names = parser.parse_args().names or list(BENCHMARKS)
+    for name in names:
+        if name not in BENCHMARKS:
+            raise UsageError(f"Unknown benchmark '{name}'.{did_you_mean(name, BENCHMARKS)}")
+    missed = False
+    for name in names:
+        with tempfile.TemporaryDirectory(prefix="optbench-bench-") as scratch:
+            for figure in BENCHMARKS[name](Path(scratch)):
+                print(f"{name:8}{figure}", flush=True)
+                missed |= figure.missed
+    return int(missed)
+
+
+sys.exit(exit_status(main))
