@@ -50,6 +50,7 @@ add_library(optbench-runtime MODULE
   cpp/pmu/counter_group.cpp
   cpp/runtime/channel.cpp
   cpp/runtime/google_benchmark.cpp
+  cpp/runtime/gtest.cpp
   cpp/runtime/hooks.cpp
   cpp/runtime/lanes.cpp
   cpp/runtime/region.cpp
@@ -68,6 +69,8 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/harness/benchmark_report.cpp
   cpp/harness/command.cpp
   cpp/harness/google_benchmark.cpp
+  cpp/harness/gtest.cpp
+  cpp/harness/gtest_batch.cpp
   cpp/harness/sample_log.cpp
   cpp/instrument/block_table.cpp
   cpp/pmu/counter_group.cpp

@@ -14,6 +14,12 @@ class ModuleFacts:
     dynamic: bool
     instrumented: bool
     loop_hooks: bool
+    test_hooks: bool
+
+class Isolation:
+    FORK: Isolation
+    PROCESS: Isolation
+    NONE: Isolation
 
 class Job:
     def __init__(
@@ -47,6 +53,17 @@ def run_tool(
     /,
 ) -> str: ...
 def run_command(job: Job, samples: Path, on_case: Callable[[], None], /) -> None: ...
+def run_gtest(
+    job: Job,
+    names: Sequence[str],
+    chosen: Sequence[int],
+    isolation: Isolation,
+    has_regions: bool,
+    threads: int,
+    samples: Path,
+    on_case: Callable[[], None],
+    /,
+) -> int: ...
 def run_google_benchmark(
     job: Job,
     names: Sequence[str],

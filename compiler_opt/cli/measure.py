@@ -8,7 +8,7 @@ from compiler_opt.results.fields import split_counters
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("executable", metavar="EXE", help="a Google Benchmark executable, or any program")
+    add("executable", metavar="EXE", help="a Google Benchmark or gtest executable, or any program")
     add("--output", metavar="FILE", help="the result file to write")
     add(
         "--counters",
@@ -23,6 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--iterations", metavar="N", type=int, help="of a counted loop; default: 100")
     add("--min_time", metavar="S", type=float, help="of a timed loop; default: 0.05")
     add("--timeout", metavar="S", type=float, help="for each case; default: 600")
+    add("--num_threads", metavar="N", type=int, help="gtest: tests side by side; default: 1")
+    add("--isolation", help="gtest: auto (the default), fork, process, or none for one process")
     add("--working_dir", metavar="DIR", help="default: a scratch folder that mirrors this one")
     parser.epilog = "Words after -- are passed to EXE."
 
@@ -31,7 +33,16 @@ def execute(arguments: argparse.Namespace) -> int:
     from compiler_opt.experiment.commands import measure_path, report_failures
     from compiler_opt.report.samples import render_samples
 
-    keys = ("engine", "filter", "repetitions", "iterations", "min_time", "timeout")
+    keys = (
+        "engine",
+        "filter",
+        "repetitions",
+        "iterations",
+        "min_time",
+        "timeout",
+        "num_threads",
+        "isolation",
+    )
     result = measure_path(
         arguments.executable,
         arguments.passed_on,

@@ -31,6 +31,8 @@ def measure(
     iterations: int | None = None,
     min_time: float | None = None,
     timeout: float | None = None,
+    num_threads: int | None = None,
+    isolation: str | None = None,
     working_dir: StrPath | None = None,
 ) -> pd.DataFrame:
     """Measures an executable that is already built, and gives its samples as `load` does."""
@@ -46,5 +48,7 @@ def measure(
         iterations=iterations,
         min_time=min_time,
         timeout=timeout,
+        num_threads=num_threads,
+        isolation=isolation,
     )
     return samples(result)

@@ -49,15 +49,24 @@ class Measurement(Settings):
     iterations: Count = Limits.iterations
     min_time: Seconds = Limits.min_time
     timeout: Seconds = Limits.timeout
+    num_threads: Annotated[Count, Field(le=1024)] = Limits.num_threads
+    isolation: str = Limits.isolation
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.iterations, self.min_time, self.timeout)
+        return Limits(
+            self.iterations, self.min_time, self.timeout, self.num_threads, self.isolation
+        )
 
     @field_validator("engine")
     @classmethod
     def _known_engine(cls, engine: str) -> str:
         return _one_of(engine, ENGINE_CHOICES, "engine")
+
+    @field_validator("isolation")
+    @classmethod
+    def _known_isolation(cls, isolation: str) -> str:
+        return _one_of(isolation, ("auto", "fork", "process", "none"), "isolation")
 
     @field_validator("filter")
     @classmethod

@@ -4,7 +4,7 @@ import datetime
 import importlib.metadata
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from compiler_opt.engines.base import Counter, Pass
@@ -72,8 +72,13 @@ class Record:
         return Result(context, rows, list(self._failures.values()))
 
 
-def describe_counters(passes: Sequence[Pass], region: str, iterations: int) -> dict[str, Row]:
+def describe_counters(
+    passes: Sequence[Pass], regions: Mapping[bool, str], iterations: int
+) -> dict[str, Row]:
+    """`regions` is by whether the build is instrumented."""
+
     def describe(counting: Pass, counter: Counter) -> Row:
+        region = regions[counting.instrumented]
         how: Row = {"engine": counting.engine, "region": region}
         if not counting.timed:
             how["iterations"] = iterations if region == "loop" else 1

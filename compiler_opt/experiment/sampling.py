@@ -42,6 +42,12 @@ def sample(
     subjects: Sequence[Subject], passes: Sequence[Pass], settings: Measurement
 ) -> list[Result]:
     """Each subject's output file is rewritten whenever a process ends."""
+    noisy = [each.name for one in passes if not one.instrumented for each in one.counters]
+    if settings.num_threads > 1 and noisy:
+        console.warn(
+            f"Tests that run side by side can disturb each other's {', '.join(noisy)}. "
+            "num_threads=1 avoids that."
+        )
     run_id = uuid.uuid4().hex[:12]
     records = [Record(run_id, describe(subject, passes, settings)) for subject in subjects]
     outputs = {record: subject.output for record, subject in zip(records, subjects, strict=True)}

@@ -17,6 +17,9 @@ from compiler_opt.files import file_hash
 from compiler_opt.harnesses.base import CannotListError, Harness
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.program import Program
+from compiler_opt.harnesses.selection import Selected, select
+
+_MAX_HINTS = 3  # Each looks through every case.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +65,12 @@ def list_subjects(
                 record.add_failure(program.name, WHOLE_PROGRAM, failure)
                 failed = True
                 continue
-            listing = Listing(programs, harness, cases, _choose(cases, settings.filter), record)
+            chosen = _choose(cases, settings.filter)
+            if program.selection is not None:
+                selected = select(cases, program.selection)
+                failed |= _report_absent(program, selected, cases, record)
+                chosen = {i: chosen[i] for i in sorted(selected.indices) if i in chosen}
+            listing = Listing(programs, harness, cases, chosen, record)
             by_name.setdefault(program.name, []).append(listing)
 
     listings = [listing for group in by_name.values() for listing in group]
@@ -81,7 +89,10 @@ def describe(subject: Subject, passes: Sequence[Pass], settings: Measurement) ->
     for name, programs in _programs(subject).items():
         program = programs.get(False) or programs[True]
         harness = harness_of(program)
-        counters = describe_counters(passes, harness.region, settings.iterations)
+        regions = {key: harness.region(each) for key, each in programs.items()}
+        if "process" in regions.values():
+            console.warn(f"No region can be found in {name}, so the whole process counts.")
+        counters = describe_counters(passes, regions, settings.iterations)
         executables[name] = entry = {"sha256": file_hash(program.path), "harness": harness.name}
         if True in programs:
             entry["instrumented_sha256"] = file_hash(programs[True].path)
@@ -127,9 +138,20 @@ def _choose(cases: Sequence[str], pattern: str | None) -> dict[int, str]:
     return chosen
 
 
+def _report_absent(program: Program, selected: Selected, cases: list[str], record: Record) -> bool:
+    """Whether any name is missing."""
+    if selected.unmatched_patterns:
+        console.warn(f"{program.name} has no case like {', '.join(selected.unmatched_patterns)}")
+    for number, name in enumerate(selected.missing_names):
+        hint = did_you_mean(name, cases) if number < _MAX_HINTS else ""
+        message = f"the executable does not list it.{hint}"
+        record.add_failure(program.name, name, {"status": "missing", "message": message})
+    return bool(selected.missing_names)
+
+
 def _nothing_chosen(cases: Sequence[str], pattern: str | None) -> UsageError:
     if not cases or not pattern:
-        return UsageError("There is nothing to measure: the executables list no cases.")
+        return UsageError("There is nothing to measure: no case is listed and selected.")
     hint = did_you_mean(pattern, cases) or f" The first is '{cases[0]}'."
     if pattern in cases:
         hint = f" It is a regular expression: write '{re.escape(pattern)}'."

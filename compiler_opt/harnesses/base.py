@@ -16,6 +16,8 @@ class Limits:
     iterations: int = 100
     min_time: float = 0.05
     timeout: float = 600
+    num_threads: int = 1
+    isolation: str = "auto"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +37,9 @@ class Request:
         return _core.Job(
             guard=process.native_file("optbench-guard"),
             runtime=process.native_file("optbench-runtime.so"),
-            argv=[os.fsencode(word) for word in (program.path, *program.arguments, *arguments)],
+            argv=[
+                os.fsencode(word) for word in (str(program.path), *program.arguments, *arguments)
+            ],
             environment=process.environment(program.environment),
             directory=program.directory,
             # Counts must not depend on the layout, whereas times should be drawn from many.
@@ -50,10 +54,13 @@ class Request:
 
 class Harness(abc.ABC):
     name: str
-    region: str
 
     @abc.abstractmethod
     def recognises(self, program: Program) -> bool: ...
+
+    @abc.abstractmethod
+    def region(self, program: Program) -> str:
+        """The part of a case that counts: loop, test or process."""
 
     def why_not_countable(self, program: Program) -> str | None:
         """Why no engine can find the region in this program. Time may still be measured."""
@@ -75,3 +82,25 @@ class CannotListError(Exception):
             "timeout" if output.failure == "timeout" else "crashed" if crashed else "failed"
         )
         self.output = output.text[-600:].rstrip()
+
+
+def run_for_listing(
+    program: Program, flags: Sequence[str], limits: Limits, *, may_fail: bool = False
+) -> str:
+    """The program's stdout alone. Its stderr could land in the middle of a name."""
+
+    def attempt(drop_stderr: bool) -> process.Output:
+        return process.capture(
+            [program.path, *program.arguments, *flags],
+            cwd=program.directory,
+            env=program.environment,
+            timeout=limits.timeout,
+            drop_stderr=drop_stderr,
+        )
+
+    output = attempt(drop_stderr=True)
+    if output.ok or may_fail:
+        return output.text
+    if output.failure != "timeout":
+        output = process.Output(attempt(drop_stderr=False).text, output.failure)
+    raise CannotListError(output)

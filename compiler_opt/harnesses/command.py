@@ -7,10 +7,12 @@ from compiler_opt.harnesses.program import Program
 
 class Command(Harness):
     name = "command"
-    region = "process"
 
     def recognises(self, program: Program) -> bool:
         return True
+
+    def region(self, program: Program) -> str:
+        return "process"
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         return [program.path.name]

@@ -3,9 +3,10 @@
 from compiler_opt.harnesses.base import Harness
 from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
+from compiler_opt.harnesses.gtest import GoogleTest
 from compiler_opt.harnesses.program import Program
 
-HARNESSES: tuple[Harness, ...] = (GoogleBenchmark(), Command())
+HARNESSES: tuple[Harness, ...] = (GoogleTest(), GoogleBenchmark(), Command())
 
 
 def harness_of(program: Program) -> Harness:

@@ -1,20 +1,21 @@
 """Google Benchmark 1.7 to 1.9. The region is the timed loop."""
 
 import difflib
+import os
 
-from compiler_opt import _core, process
-from compiler_opt.harnesses.base import CannotListError, Harness, Limits, Request
+from compiler_opt import _core
+from compiler_opt.harnesses.base import Harness, Limits, Request, run_for_listing
 from compiler_opt.harnesses.program import Program
-
-_NOTHING = "^$"
 
 
 class GoogleBenchmark(Harness):
     name = "google-benchmark"
-    region = "loop"
 
     def recognises(self, program: Program) -> bool:
         return program.contains(b"[--benchmark_list_tests=")
+
+    def region(self, program: Program) -> str:
+        return "loop"
 
     def why_not_countable(self, program: Program) -> str | None:
         if not program.takes_runtime:
@@ -27,7 +28,11 @@ class GoogleBenchmark(Harness):
         return None
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
-        return without_chatter(_list(program, ".", limits), _list(program, _NOTHING, limits))
+        flag = "--benchmark_list_tests=true"
+        listing = run_for_listing(program, [flag, "--benchmark_filter=."], limits)
+        # A main() may well treat "no benchmarks" as an error.
+        chatter = run_for_listing(program, [flag, "--benchmark_filter=^$"], limits, may_fail=True)
+        return without_chatter(listing, chatter)
 
     def run(self, request: Request) -> None:
         timed = request.counting.timed
@@ -47,27 +52,6 @@ class GoogleBenchmark(Harness):
         )
 
 
-def _list(program: Program, pattern: str, limits: Limits) -> str:
-    flags = ["--benchmark_list_tests=true", f"--benchmark_filter={pattern}"]
-
-    def attempt(drop_stderr: bool) -> process.Output:
-        return process.capture(
-            [program.path, *program.arguments, *flags],
-            cwd=program.directory,
-            env=program.environment,
-            timeout=limits.timeout,
-            drop_stderr=drop_stderr,
-        )
-
-    output = attempt(drop_stderr=True)
-    # A main() may well treat "no benchmarks" as an error.
-    if output.ok or pattern == _NOTHING:
-        return output.text
-    if output.failure != "timeout":
-        output = process.Output(attempt(drop_stderr=False).text, output.failure)
-    raise CannotListError(output)
-
-
 def without_chatter(listing: str, chatter: str) -> list[str]:
     """The names in a listing, given what the program prints when it lists nothing.
 
@@ -78,16 +62,19 @@ def without_chatter(listing: str, chatter: str) -> list[str]:
     count = len(lines) - len(noise)
     if count <= 0:
         return []
-    cut, best, score = 0, 0.0, 0.0
-    for index, line in enumerate(noise[:-1]):
-        score += _likeness(line, lines[index]) - _likeness(line, lines[index + count])
-        if score > best:
-            best, cut = score, index + 1
-    names = lines[cut : cut + count]
-    # Chatter that lacks a final line break runs into the first name.
-    names[0] = names[0].removeprefix(noise[cut].removesuffix(lines[cut + count]))
+    best, names = -1.0, []
+    score = sum(map(_likeness, noise, lines[count:]))
+    for cut, line in enumerate(noise):
+        first, after = lines[cut], lines[cut + count]
+        score -= _likeness(line, after)
+        # Chatter that lacks a final line break runs into the first name.
+        for head in ("", os.path.commonprefix([line, first])):  # noqa: RUF071
+            fit = score + _likeness(line, head + after)
+            if fit > best and head != first:
+                best, names = fit, [first.removeprefix(head), *lines[cut + 1 : cut + count]]
+        score += _likeness(line, first)
     return names
 
 
 def _likeness(one: str, other: str) -> float:
-    return difflib.SequenceMatcher(None, one[:200], other[:200]).quick_ratio()
+    return difflib.SequenceMatcher(None, one[:200], other[:200]).ratio()

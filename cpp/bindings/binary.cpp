@@ -6,13 +6,14 @@ namespace optbench {
 namespace {
 
 struct ModuleFacts {
-  bool elf, dynamic, instrumented, loop_hooks;
+  bool elf, dynamic, instrumented, loop_hooks, test_hooks;
 };
 
 ModuleFacts Inspect(const std::filesystem::path& path) {
   const ElfFile file(path);
+  const HookSites sites = FindHookSites(file);
   return {file.valid(), file.has_interpreter(), !file.Section(table::kSection).empty(),
-          file.machine() == EM_X86_64 && HasLoopHooks(FindHookSites(file))};
+          !sites.loop.empty(), !sites.test.empty()};
 }
 
 }  // namespace
@@ -22,7 +23,8 @@ void bind_binary(py::module_& module) {
       .def_readonly("elf", &ModuleFacts::elf)
       .def_readonly("dynamic", &ModuleFacts::dynamic)
       .def_readonly("instrumented", &ModuleFacts::instrumented)
-      .def_readonly("loop_hooks", &ModuleFacts::loop_hooks);
+      .def_readonly("loop_hooks", &ModuleFacts::loop_hooks)
+      .def_readonly("test_hooks", &ModuleFacts::test_hooks);
   module.def("inspect_module", &Inspect);
 }
 

@@ -1,6 +1,7 @@
 #include "bindings/bindings.h"
 #include "harness/command.h"
 #include "harness/google_benchmark.h"
+#include "harness/gtest.h"
 
 namespace optbench {
 namespace {
@@ -34,7 +35,18 @@ void bind_harness(py::module_& module) {
   module.def("run_command", [](const Job& job, const Path& samples, const OnCase& on_case) {
     const py::gil_scoped_release no_gil;
     SampleLog log(samples, on_case);
-    RunCommand(job, log);
+    RunWholeProcess(job, {}, 0, log);
+  });
+  py::enum_<Isolation>(module, "Isolation")
+      .value("FORK", Isolation::kFork)
+      .value("PROCESS", Isolation::kProcess)
+      .value("NONE", Isolation::kNone);
+  module.def("run_gtest", [](const Job& job, const Words& names, const std::vector<int>& chosen,
+                             Isolation isolation, bool has_regions, int threads,
+                             const Path& samples, const OnCase& on_case) {
+    const py::gil_scoped_release no_gil;
+    SampleLog log(samples, on_case);
+    return RunGoogleTest(job, {names, chosen, isolation, has_regions, threads}, log);
   });
   module.def("run_google_benchmark",
              [](const Job& job, const Words& names, const std::vector<int>& chosen,

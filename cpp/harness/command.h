@@ -4,7 +4,9 @@
 
 namespace optbench {
 
-// Measures one run of a program, whole, as case 0.
-void RunCommand(const Job& job, SampleLog& log);
+// Measures one run of a program, whole, as the case `index`. If it exits 0, `check` can still
+// fail it.
+void RunWholeProcess(const Job& job, const std::vector<std::string>& arguments, int index,
+                     SampleLog& log, const std::function<std::optional<Failure>()>& check = {});
 
 }  // namespace optbench

@@ -57,7 +57,7 @@ class BatchRun {
                  {"--benchmark_filter=" + batch_.filter, "--benchmark_out=" + report_.path(),
                   "--benchmark_out_format=json", "--benchmark_repetitions=1",
                   "--benchmark_enable_random_interleaving=false"},
-                 selection.iterations ? Session::Scope::kRegions : Session::Scope::kNothing) {}
+                 selection.iterations ? Session::Scope::kLoops : Session::Scope::kNothing) {}
 
   void Run() {
     while (!session_.ended()) {
@@ -65,7 +65,7 @@ class BatchRun {
       for (const Reported& reported : report_.ReadNew()) Record(reported);
       if (!message) continue;
       if (message->kind == Kind::kRegionEnded) EndRegion(message->iterations);
-      session_.Reply(message->kind == Kind::kNewRun ? NewRun(message->threads) : 0);
+      session_.Reply(message->kind == Kind::kNewRun ? NewRun(*message) : 0);
     }
     ExplainTheRest();
   }
@@ -76,18 +76,20 @@ class BatchRun {
   struct FirstRun {
     int threads = 0, started = 0, ended = 0;
     bool over = false;
-    int64_t iterations = 0;
+    int64_t asked_for = 0, iterations = 0;
     nlohmann::json counts;
     std::optional<Failure> failure = Failure{"failed", "the timed loop did not run to its end"};
   };
 
-  int64_t NewRun(int threads) {
+  int64_t NewRun(const protocol::Message& run) {
     if (first_.threads == 0) {
-      first_.threads = threads;
+      first_.threads = run.threads;
+      first_.asked_for = run.iterations;
       session_.DropCounts();
     }
     first_.over = ++first_.started > first_.threads;
-    if (first_.over || batch_.expected.empty()) return 0;
+    // Repetitions must all run alike. A run that grows towards a MinTime() must be left to grow.
+    if (run.iterations != first_.asked_for || batch_.expected.empty()) return 0;
     const std::string& name = selection_.names[batch_.expected.front()];
     return name.find("/iterations:") == std::string::npos ? selection_.iterations : 0;
   }

@@ -17,6 +17,7 @@ SampleLog::SampleLog(const std::string& path, std::function<void()> on_case)
 void SampleLog::AddSample(int index, nlohmann::json sample) {
   sample["case"] = index;
   const std::string line = Dump(sample) + "\n";
+  const std::lock_guard lock(writing_);
   for (std::string_view rest = line; !rest.empty();) {
     rest.remove_prefix(
         Checked(Retry([&] { return write(file_.get(), rest.data(), rest.size()); }), path_));

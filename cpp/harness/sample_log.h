@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <string>
 
@@ -22,6 +23,7 @@ class SampleLog {
  private:
   std::string path_;
   Fd file_;
+  std::mutex writing_;
   std::function<void()> on_case_;
 };
 

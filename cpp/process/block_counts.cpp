@@ -23,6 +23,13 @@ void BlockCounts::KeepOwn(uint32_t waiting) {
   }
 }
 
+void BlockCounts::Forget(uint64_t first_offset) {
+  for (auto it = extents_.lower_bound(first_offset); it != extents_.end();
+       it = extents_.erase(it)) {
+    Read(it->first, it->second, false, true);
+  }
+}
+
 void BlockCounts::Sweep(uint32_t waiting, bool keep_own, bool keep_others) {
   for (auto it = extents_.begin(); it != extents_.end();) {
     auto& [offset, extent] = *it;

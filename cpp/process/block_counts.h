@@ -27,6 +27,9 @@ class BlockCounts {
   void DropOthers(uint32_t waiting);
   void KeepOwn(uint32_t waiting);
 
+  // Stops reading the extents from this offset on.
+  void Forget(uint64_t first_offset);
+
   // The sum of all that was kept since the last call.
   Weights Take() { return std::exchange(total_, {}); }
 

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -84,6 +85,9 @@ void KillDescendants() {
 
 int Guard(char** argv) {
   fcntl(kSocket, F_SETFD, FD_CLOEXEC);
+  // Gives up the terminal, so that a command that prompts on it fails rather than hangs. A new
+  // session would do that too, but would also escape the user's `nice`.
+  ioctl(Fd(open("/dev/tty", O_RDWR | O_NONBLOCK)).get(), TIOCNOTTY);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   sigset_t handled;
   sigemptyset(&handled);

@@ -12,9 +12,31 @@ namespace {
 using namespace protocol;
 
 constexpr std::string_view kState = "_ZN9benchmark5State";
+// Its functions are virtual, so they survive LTO.
+constexpr std::string_view kListeners = "_ZN7testing8internal17TestEventRepeater";
 constexpr uint64_t kStubSpacing = 128;
 
-std::optional<Hook> HookFor(std::string_view name) {
+std::optional<Hook> TestHookFor(std::string_view name) {
+  if (name == "_ZN7testing8TestInfo3RunEv") return kRunTest;
+  if (!name.starts_with(kListeners)) return std::nullopt;
+  name.remove_prefix(kListeners.size());
+  if (name == "11OnTestStartERKNS_8TestInfoE") return kTestStart;
+  if (name == "16OnTestPartResultERKNS_14TestPartResultE") return kTestPart;
+  if (name == "9OnTestEndERKNS_8TestInfoE") return kTestEnd;
+  return std::nullopt;
+}
+
+std::optional<StringLayout> StringLayoutIn(std::string_view name) {
+  if (!name.starts_with("_ZN7testing")) return std::nullopt;
+  const auto has = [&](std::string_view part) { return name.find(part) != name.npos; };
+  if (has("St7__cxx1112basic_string")) return StringLayout::kGnu;
+  if (has("St3__112basic_string")) return StringLayout::kLlvm;
+  if (has("St3__212basic_string") || has("St4__Cr12basic_string"))
+    return StringLayout::kLlvmAlternate;
+  return std::nullopt;
+}
+
+std::optional<Hook> LoopHookFor(std::string_view name) {
   // A dot marks a part that the compiler split off, such as `.cold`.
   if (!name.starts_with(kState) || name.find('.') != name.npos) return std::nullopt;
   name.remove_prefix(kState.size());
@@ -38,40 +60,50 @@ void AddPatch(Control& control, uint64_t address, const std::vector<uint8_t>& by
 
 HookSites FindHookSites(const ElfFile& file) {
   HookSites sites;
+  if (file.machine() != EM_X86_64) return sites;
+  std::optional<StringLayout> layout;
   file.ForEachSymbol([&](const Symbol& symbol) {
-    if (const std::optional<Hook> hook = HookFor(symbol.name); hook && symbol.function) {
-      sites.emplace(*hook, symbol);
-    }
+    if (!symbol.function) return;
+    if (const auto hook = LoopHookFor(symbol.name)) sites.loop.emplace(*hook, symbol);
+    if (const auto hook = TestHookFor(symbol.name)) sites.test.emplace(*hook, symbol);
+    if (!layout) layout = StringLayoutIn(symbol.name);
   });
+  // The linker drops PauseTiming and ResumeTiming if nothing calls them, and may inline
+  // TestInfo::Run, which only forking needs.
+  const auto& loop = sites.loop;
+  const auto& test = sites.test;
+  if (!loop.contains(kStartLoop) || !loop.contains(kFinishLoop) ||
+      !(loop.contains(kNewState) || loop.contains(kNewNamedState))) {
+    sites.loop.clear();
+  }
+  if (!layout || !test.contains(kTestStart) || !test.contains(kTestPart) ||
+      !test.contains(kTestEnd)) {
+    sites.test.clear();
+  }
+  sites.string_layout = layout.value_or(StringLayout::kGnu);
   return sites;
 }
 
-// The linker may have dropped PauseTiming and ResumeTiming if no benchmark calls them.
-bool HasLoopHooks(const HookSites& sites) {
-  return sites.contains(kStartLoop) && sites.contains(kFinishLoop) &&
-         (sites.contains(kNewState) || sites.contains(kNewNamedState));
-}
-
-bool PlanHooks(const Message& module, Control& control) {
+bool PlanHooks(const Message& module, bool for_tests, Control& control) {
   const ElfFile file(module.path);
   const HookSites sites = FindHookSites(file);
-  if (!HasLoopHooks(sites)) return false;
-  for (const auto& [hook, symbol] : sites) {
+  const auto& wanted = for_tests ? sites.test : sites.loop;
+  control.string_layout = sites.string_layout;
+  for (const auto& [hook, symbol] : wanted) {
     const uint64_t address = module.address + symbol.address;
     const uint64_t stub = module.offset + hook * kStubSpacing;
-    const std::optional<x86::Detour> detour =
-        file.machine() == EM_X86_64 ? x86::MakeDetour(file.Code(symbol.address, symbol.size),
-                                                      address, stub, control.handlers[hook])
-                                    : std::nullopt;
+    const std::optional<x86::Detour> detour = x86::MakeDetour(
+        file.Code(symbol.address, symbol.size), address, stub, control.handlers[hook]);
     if (!detour || detour->stub.size() > sizeof(Patch::bytes)) {
-      throw Error("Cannot hook " + std::string(symbol.name) + " in " + module.path +
-                  ". Only `time` can be measured for this executable.");
+      throw Error(
+          "Cannot hook " + std::string(symbol.name) + " in " + module.path +
+          ": its first instructions cannot be moved. Rebuild that library with other flags.");
     }
     AddPatch(control, stub, detour->stub);
     AddPatch(control, address, detour->entry);
     control.originals[hook] = detour->original;
   }
-  return true;
+  return !wanted.empty();
 }
 
 }  // namespace optbench

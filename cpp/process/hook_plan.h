@@ -9,14 +9,14 @@
 
 namespace optbench {
 
-using HookSites = std::map<protocol::Hook, Symbol>;
+struct HookSites {
+  std::map<protocol::Hook, Symbol> loop, test;  // Empty unless the module has all that is needed.
+  protocol::StringLayout string_layout = protocol::StringLayout::kGnu;
+};
 
 HookSites FindHookSites(const ElfFile& file);
 
-// Whether the module holds all of Google Benchmark's State that a region needs.
-bool HasLoopHooks(const HookSites& sites);
-
-// Adds to control.patches, for a kModule message. False if the module has no harness.
-bool PlanHooks(const protocol::Message& module, protocol::Control& control);
+// Adds to control.patches, for a kModule message. False if the module lacks that harness.
+bool PlanHooks(const protocol::Message& module, bool for_tests, protocol::Control& control);
 
 }  // namespace optbench

@@ -41,14 +41,14 @@ pid_t SpawnGuard(const Command& command, const Fd& socket, const Fd& output) {
   posix_spawn_file_actions_adddup2(&files, socket.get(), guard::kSocket);
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
-  // In a session of its own, the guard survives whatever kills our process group. Python ignores
+  // In a process group of its own, the guard survives whatever kills ours. Python ignores
   // some signals, which the command must not inherit.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t all;
   sigfillset(&all);
   posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
 
   pid_t pid = 0;
   char* no_environment[] = {nullptr};
@@ -97,11 +97,8 @@ void Process::Kill() {
   while (!ended()) ReadReport();
 }
 
-bool Process::signalled() const { return status_ && WIFSIGNALED(*status_); }
-
-std::string Process::DescribeEnd() const {
-  const int status = status_.value_or(0);
-  if (!signalled()) return "exit status " + std::to_string(WEXITSTATUS(status));
+std::string DescribeStatus(int status) {
+  if (!WIFSIGNALED(status)) return "exit status " + std::to_string(WEXITSTATUS(status));
   const char* name = sigabbrev_np(WTERMSIG(status));
   return name ? std::string("SIG") + name : "signal " + std::to_string(WTERMSIG(status));
 }

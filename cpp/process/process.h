@@ -22,6 +22,9 @@ struct Command {
   bool drop_stderr = false;
 };
 
+// "SIGSEGV" or "exit status 3", for a wait status.
+std::string DescribeStatus(int status);
+
 // A command and all that it starts. None of it outlives this object.
 class Process {
  public:
@@ -37,19 +40,18 @@ class Process {
   void Start();
   // Handles output and the command's end. Returns early if `other` has something to read.
   void Poll(std::chrono::milliseconds timeout, int other = -1);
+  // Handles a pipeful of output, if there is any.
+  bool ReadOutput();
   void Kill();
 
   pid_t pid() const { return pid_; }
   bool ended() const { return status_.has_value(); }
   bool succeeded() const { return status_ == 0; }
-  bool signalled() const;
+  int status() const { return status_.value_or(0); }
   std::chrono::nanoseconds cpu_time() const { return cpu_time_; }
-  // "SIGSEGV" or "exit status 3".
-  std::string DescribeEnd() const;
 
  private:
   void ReadReport();
-  bool ReadOutput();
 
   std::string program_;
   OnOutput on_output_;

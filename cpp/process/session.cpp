@@ -1,6 +1,7 @@
 #include "process/session.h"
 
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include <sstream>
 
@@ -51,6 +52,10 @@ void FixStackAlignment(Command& command) {
 
 }  // namespace
 
+Failure FailureOfStatus(int status) {
+  return {WIFSIGNALED(status) ? "crashed" : "failed", DescribeStatus(status)};
+}
+
 Session::Session(const Job& job, const std::vector<std::string>& arguments, Scope scope)
     : job_(job),
       scope_(scope),
@@ -76,12 +81,14 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
 Command Session::Prepare(const std::vector<std::string>& arguments) {
   Command command = job_.command;
   command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
-  if (scope_ == Scope::kRegions || job_.count_blocks) {
+  if ((scope_ != Scope::kNothing && scope_ != Scope::kProcess) || job_.count_blocks) {
     fcntl(messages_.read.get(), F_SETFL, O_NONBLOCK);
     PathOf(messages_.write).copy(control_->message_path, sizeof control_->message_path - 1);
     PathOf(replies_.read).copy(control_->reply_path, sizeof control_->reply_path - 1);
     control_->count_blocks = job_.count_blocks;
     control_->whole_process = scope_ == Scope::kProcess;
+    control_->timed = timed();
+    control_->may_fork = scope_ == Scope::kForkedTests;
     control_->next_offset = protocol::kControlSize;
     if (job_.events.size() > kMaxGroupSize) throw Error("Too many events for one group.");
     for (const perf_event_attr& event : Attributes(job_.events)) {
@@ -130,7 +137,7 @@ void Session::Reply(int64_t value) {
 bool Session::Handle(const Message& message) {
   switch (message.kind) {
     case Kind::kModule:
-      if (!hooked_) hooked_ = PlanHooks(message, *control_);
+      if (!hooked_) hooked_ = PlanHooks(message, scope_ != Scope::kLoops, *control_);
       return true;
     case Kind::kExtent:
       blocks_.AddExtent(message);
@@ -154,7 +161,14 @@ bool Session::Handle(const Message& message) {
       blocks_.KeepOwn(message.lane);
       AddReading(message.reading);
       return false;
+    case Kind::kTestStarting:
+      offset_at_fork_ = control_->next_offset;
+      return false;
+    case Kind::kForkEnded:
+      blocks_.Forget(offset_at_fork_);  // A daemon that the test left must not count in the next.
+      return false;
     case Kind::kNewRun:
+    case Kind::kTestEnded:
       return false;
   }
   Reply();
@@ -179,10 +193,11 @@ std::optional<Failure> Session::failure() const {
     return Failure{"timeout", message.str()};
   }
   if (!ended() || process_.succeeded()) return std::nullopt;
-  return Failure{process_.signalled() ? "crashed" : "failed", process_.DescribeEnd()};
+  return FailureOfStatus(process_.status());
 }
 
-std::string Session::OutputTail() const {
+std::string Session::OutputTail() {
+  process_.ReadOutput();
   return output_.substr(0, output_.find_last_not_of(" \r\n") + 1);
 }
 

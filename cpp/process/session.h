@@ -30,24 +30,29 @@ struct Failure {
   std::string status, message;
 };
 
+// For a wait status.
+Failure FailureOfStatus(int status);
+
 // One start of a measured program, and the host's side of runtime/protocol.h.
 class Session {
  public:
-  enum class Scope { kNothing, kRegions, kProcess };
+  enum class Scope { kNothing, kLoops, kTests, kForkedTests, kProcess };
 
   Session(const Job& job, const std::vector<std::string>& arguments, Scope scope);
 
-  // Waits a moment for a kNewRun or kRegionEnded, whose sender then waits for Reply().
+  // Waits a moment for a message that concerns the harness, whose sender then waits for Reply().
   std::optional<protocol::Message> Next();
   void Reply(int64_t value = 0);
 
   bool ended() const { return process_.ended(); }
   std::chrono::nanoseconds cpu_time() const { return process_.cpu_time(); }
+  // Times are taken only when nothing else is counted.
+  bool timed() const { return !job_.count_blocks && job_.events.empty(); }
   void RestartTimeout();
   // What went wrong, once the process has ended.
   std::optional<Failure> failure() const;
   // The end of the program's output, for a message.
-  std::string OutputTail() const;
+  std::string OutputTail();
   void ClearOutput() { output_.clear(); }
 
   void DropCounts();
@@ -72,6 +77,7 @@ class Session {
   CounterGroup process_group_;
   Reading events_{{}, 0, true};
   std::string output_;
+  uint64_t offset_at_fork_ = 0;
   bool hooked_ = false, timed_out_ = false;
   Clock::time_point deadline_, next_interrupt_check_;
   Process process_;  // Last, so that it ends before what it uses goes away.

@@ -36,6 +36,7 @@ void Apply(const protocol::Patch& patch) {
 void InstallHooks() {
   control->patch_count = 0;
   AddGoogleBenchmarkHandlers();
+  AddGoogleTestHandlers();
   dl_iterate_phdr(ReportModule, nullptr);
   Ask({.kind = Kind::kPlanHooks});
   for (const protocol::Patch& patch : std::span(control->patches, control->patch_count))

@@ -9,6 +9,7 @@ namespace optbench::runtime {
 void InstallHooks();
 
 void AddGoogleBenchmarkHandlers();
+void AddGoogleTestHandlers();
 
 template <typename Function>
 void SetHandler(protocol::Hook hook, Function* handler) {

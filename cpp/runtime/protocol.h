@@ -23,8 +23,17 @@ enum Hook : uint32_t {
   kFinishLoop,
   kPauseLoop,
   kResumeLoop,
+  kRunTest,
+  kTestStart,
+  kTestPart,
+  kTestEnd,
   kHookCount
 };
+
+// Of std::string: libstdc++, libc++, and libc++'s second ABI, which Chromium uses.
+enum class StringLayout : uint32_t { kGnu, kLlvm, kLlvmAlternate };
+
+enum class TestAction : int64_t { kLeaveOut, kRunInPlace, kFork };
 
 struct Patch {
   uint64_t address;
@@ -34,9 +43,11 @@ struct Patch {
 
 struct Control {
   char message_path[64], reply_path[64];
-  pid_t primary;  // The process that the host started. Its children only ever help.
+  pid_t primary;  // The process whose regions count. Its children only ever help.
   bool count_blocks;
   bool whole_process;  // There are no hooks, and the region is the life of the process.
+  bool timed, may_fork;
+  StringLayout string_layout;
   uint32_t event_count;
   perf_event_attr events[kMaxGroupSize];
 
@@ -54,15 +65,18 @@ struct Control {
 static_assert(sizeof(Control) <= kControlSize);
 
 enum class Kind : uint32_t {
-  kModule,      // path, address (the load bias), offset (a free page near the module)
-  kPlanHooks,   // Waits until the host has filled in Control::patches.
-  kExtent,      // lane's counters for path, from link-time address, are at offset and size.
-  kLaneEnded,   // lane
-  kNewRun,      // threads. Waits for the iterations to run, or 0 to leave them.
-  kFirstOn,     // Counting starts in lane and nothing else was counting. Waits.
-  kResumedOn,   // The same after a pause. Waits.
-  kLastOff,     // Nothing counts any longer. Waits.
-  kRegionEnded  // iterations, reading. Waits.
+  kModule,        // path, address (the load bias), offset (a free page near the module)
+  kPlanHooks,     // Waits until the host has filled in Control::patches.
+  kExtent,        // lane's counters for path, from link-time address, are at offset and size.
+  kLaneEnded,     // lane
+  kNewRun,        // threads. Waits for the iterations to run, or 0 to leave them.
+  kFirstOn,       // Counting starts in lane and nothing else was counting. Waits.
+  kResumedOn,     // The same after a pause. Waits.
+  kLastOff,       // Nothing counts any longer. Waits.
+  kRegionEnded,   // iterations, reading. Waits.
+  kTestStarting,  // path (the test's name), can_fork. Waits for a TestAction.
+  kTestEnded,     // failed, skipped, real_time, cpu_time. Waits.
+  kForkEnded,     // status. Waits.
 };
 
 struct Message {
@@ -72,6 +86,9 @@ struct Message {
   int32_t threads = 0;
   uint64_t address = 0, offset = 0, size = 0;
   int64_t iterations = 0;
+  bool can_fork = false, failed = false, skipped = false;
+  int32_t status = 0;
+  int64_t real_time = 0, cpu_time = 0;  // Nanoseconds.
   Reading reading = {};
   char path[2048] = {};
 };

@@ -74,12 +74,14 @@ void StartRegions() {
   });
 }
 
-void PrepareRegion(bool shared) {
+void AdoptRegions() { primary = true; }
+
+void PrepareRegion(bool apart) {
   if (!primary) return;
   AbandonRegion();
   Park();
   pthread_setspecific(thread_end, &state);
-  group = shared ? OpenGroup(thread_storage) : process_group;
+  group = apart ? OpenGroup(thread_storage) : process_group;
 }
 
 void BeginRegion() {

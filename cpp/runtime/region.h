@@ -9,10 +9,12 @@
 namespace optbench::runtime {
 
 void StartRegions();
+// For a forked child that takes over from its parent.
+void AdoptRegions();
 
-// Stops counting this thread as a helper. `shared` says that other threads will run regions at the
-// same time.
-void PrepareRegion(bool shared);
+// Stops counting this thread as a helper. With `apart`, events are counted only in this thread and
+// what it starts: for when other threads run regions too.
+void PrepareRegion(bool apart);
 void BeginRegion();
 void PauseRegion();
 void ResumeRegion();

@@ -1,0 +1,86 @@
+"""GoogleTest. The region is one test: its fixture, set-up, body and tear-down."""
+
+import dataclasses
+import json
+import re
+import tempfile
+from pathlib import Path
+
+from compiler_opt import _core, console
+from compiler_opt.harnesses.base import Harness, Limits, Request, run_for_listing
+from compiler_opt.harnesses.program import Program
+
+# Whatever the user's shell has set, each test runs once, in order, and whatever the others do.
+_ENVIRONMENT = {"GTEST_REPEAT": "1", "GTEST_SHUFFLE": "0", "GTEST_FAIL_FAST": "0"}
+# Without it, Chromium's launcher runs the tests in children of its own.
+_CHROMIUM_FLAG = "single-process-tests"
+_ISOLATION = {
+    "fork": _core.Isolation.FORK,
+    "process": _core.Isolation.PROCESS,
+    "none": _core.Isolation.NONE,
+}
+_PRINTED_SUITE = re.compile(r"^(\S+\.)(?:  # .*)?\n((?:  \S+(?:  # .*)?\n)+)", re.MULTILINE)
+
+
+class GoogleTest(Harness):
+    name = "gtest"
+
+    def recognises(self, program: Program) -> bool:
+        if not program.contains(b"--gtest_list_tests"):
+            return False
+        # A benchmark may link gtest without defining a test.
+        return not program.contains(b"--benchmark_list_tests") or program.contains(
+            b"_Test8TestBody"
+        )
+
+    def region(self, program: Program) -> str:
+        found = program.takes_runtime and any(facts.test_hooks for facts in program.facts)
+        return "test" if found else "process"
+
+    def list_cases(self, program: Program, limits: Limits) -> list[str]:
+        with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
+            report = Path(scratch, "tests.json")
+            flags = ["--gtest_list_tests", f"--gtest_output=json:{report}"]
+            printed = run_for_listing(program, flags, limits)
+            if report.exists():  # Nothing that the program prints can get into this.
+                return _reported_names(report.read_text(encoding="latin-1"))
+        return printed_names(printed)
+
+    def run(self, request: Request) -> None:
+        program, limits = request.program, request.limits
+        isolation = limits.isolation
+        if isolation == "auto":
+            isolation = "fork" if program.fork_safe else "process"
+        program = dataclasses.replace(program, environment={**_ENVIRONMENT, **program.environment})
+        flags = [f"--{_CHROMIUM_FLAG}"] if request.program.contains(_CHROMIUM_FLAG.encode()) else []
+        unforked = _core.run_gtest(
+            dataclasses.replace(request, program=program).job(flags),
+            request.cases,
+            request.chosen,
+            _ISOLATION[isolation],
+            self.region(request.program) == "test",
+            min(limits.num_threads, len(request.chosen)),
+            request.samples,
+            request.on_case,
+        )
+        if unforked:
+            console.note(
+                f"{unforked} tests of {program.name} each got a fresh process, which is slower: "
+                "a fork is not safe once set-up has started threads or children, or failed."
+            )
+
+
+def _reported_names(report: str) -> list[str]:
+    suites = json.loads(report, strict=False)["testsuites"]
+    names = (f"{suite['name']}.{test['name']}" for suite in suites for test in suite["testsuite"])
+    # gtest writes each byte of a name as a character of its own.
+    return [name.encode("latin-1").decode(errors="replace") for name in names]
+
+
+def printed_names(listing: str) -> list[str]:
+    """For a program that overrides --gtest_output, or whose gtest is older than 1.8.1."""
+    return [
+        suite + line.split()[0]
+        for suite, tests in _PRINTED_SUITE.findall(listing)
+        for line in tests.splitlines()
+    ]

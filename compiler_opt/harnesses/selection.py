@@ -1,0 +1,49 @@
+"""Picks cases by name, and by patterns as in --gtest_filter."""
+
+import dataclasses
+import fnmatch
+import re
+from collections.abc import Callable, Sequence
+
+_DISABLED = re.compile(r"(^|[./])DISABLED_")
+
+
+@dataclasses.dataclass(frozen=True)
+class Selected:
+    indices: list[int]  # In the order of the selection.
+    missing_names: list[str]
+    unmatched_patterns: list[str]
+
+
+def select(cases: Sequence[str], selection: Sequence[str]) -> Selected:
+    """An entry that starts with `-` excludes. Patterns leave disabled tests out."""
+    index_of = {case: index for index, case in enumerate(cases)}
+    exclusions = [entry[1:] for entry in selection if entry.startswith("-")]
+    wanted = [entry for entry in selection if not entry.startswith("-")]
+    if exclusions and not wanted:
+        wanted = ["*"]
+    excluded_names = set(exclusions)
+    excluded_patterns = [_matcher(entry) for entry in exclusions if _is_pattern(entry)]
+
+    def kept(name: str) -> bool:
+        return name not in excluded_names and not any(match(name) for match in excluded_patterns)
+
+    indices, missing, unmatched = [], [], []
+    for entry in filter(kept, dict.fromkeys(wanted)):
+        if entry in index_of:
+            indices.append(index_of[entry])
+        elif not _is_pattern(entry):
+            missing.append(entry)
+        elif matches := [c for c in filter(_matcher(entry), cases) if not _DISABLED.search(c)]:
+            indices += [index_of[case] for case in matches if kept(case)]
+        else:
+            unmatched.append(entry)
+    return Selected(list(dict.fromkeys(indices)), missing, unmatched)
+
+
+def _is_pattern(entry: str) -> bool:
+    return "*" in entry or "?" in entry
+
+
+def _matcher(pattern: str) -> Callable[[str], object]:
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
