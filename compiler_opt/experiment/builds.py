@@ -103,15 +103,22 @@ def _check_instrumented(build: Build) -> None:
             )
 
 
-def _decisions(folder: Path) -> dict[str, int]:
+def _decisions(folder: Path) -> dict[str, list[int]]:
+    """Each output file's time stamp and decisions, while it is still the file they went into."""
     path = folder / "decisions.json"
-    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    kept = json.loads(path.read_bytes()) if path.exists() else {}
+    return {output: entry for output, entry in kept.items() if entry[0] == _stamp(output)}
+
+
+def _stamp(output: str) -> int:
+    return Path(output).stat().st_mtime_ns if Path(output).exists() else 0
 
 
 def _keep_decisions(folder: Path, server: AdvisorServer) -> None:
     """By output file, so that the total also covers what an earlier run compiled."""
-    write_atomically(folder / "decisions.json", json.dumps(_decisions(folder) | server.decisions))
+    new = {out: [_stamp(out), count] for out, count in server.decisions.items() if _stamp(out)}
+    write_atomically(folder / "decisions.json", json.dumps(_decisions(folder) | new))
 
 
 def _count_decisions(folder: Path) -> int:
-    return sum(count for output, count in _decisions(folder).items() if Path(output).exists())
+    return sum(count for _, count in _decisions(folder).values())

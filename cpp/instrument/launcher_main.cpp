@@ -135,6 +135,15 @@ void Compile(Invocation call, const Settings& settings) {
   AddDependency(call, settings.path);
 }
 
+// lld compiles bitcode even without -flto, and would do so without the variant's options.
+bool LinksBitcode(const Invocation& call) {
+  return std::any_of(call.arguments().begin(), call.arguments().end(), [](const std::string& word) {
+    char magic[4] = {};
+    return word.ends_with(".o") && std::ifstream(word).read(magic, sizeof magic) &&
+           std::string_view(magic, sizeof magic) == "BC\xc0\xde";
+  });
+}
+
 void Link(Invocation call, const Settings& settings) {
   if (!call.source().empty()) {
     throw Error("cannot compile and link " + call.source() + " in one command. Use -c first");
@@ -142,7 +151,7 @@ void Link(Invocation call, const Settings& settings) {
   Invocation with_flags = call;
   with_flags.Add(settings.link_flags);
   with_flags.Add({"-Qunused-arguments"});
-  if (!with_flags.uses_lto()) return Call(with_flags.command());
+  if (!with_flags.uses_lto() && !LinksBitcode(call)) return Call(with_flags.command());
   call.Add(ForLinker(settings.link_flags));
   call.Add({"-Qunused-arguments", "-fuse-ld=lld"});
   Generate(call, call.output(), settings);

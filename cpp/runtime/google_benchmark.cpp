@@ -19,7 +19,8 @@ thread_local bool threaded = false;
 Word ChooseIterations(Word iterations, Word threads) {
   if (!IsPrimary()) return iterations;
   const auto thread_count = static_cast<int32_t>(threads);
-  const int64_t chosen = Ask({.kind = Kind::kNewRun, .threads = thread_count, .iterations = iterations});
+  const int64_t chosen =
+      Ask({.kind = Kind::kNewRun, .threads = thread_count, .iterations = iterations});
   threaded = thread_count > 1;
   return planned_iterations = chosen ? chosen : iterations;
 }

@@ -7,7 +7,7 @@ namespace kernels {
 namespace {
 
 constexpr int kTokens = 2500;
-constexpr int kLongestToken = 24;
+constexpr int kLongestToken = 40;
 
 enum Total {
   kNumbers,
@@ -45,7 +45,7 @@ char* WriteNumber(char* out, Random& random) {
 }
 
 char* WriteName(char* out, Random& random) {
-  for (int left = random.Below(8); left >= 0; --left) {
+  for (int left = random.Below(20); left >= 0; --left) {
     *out = 'a' + random.Below(26);
     expected[kNameHash] = Hash(expected[kNameHash], *out++);
   }
@@ -55,7 +55,7 @@ char* WriteName(char* out, Random& random) {
 
 char* WriteString(char* out, Random& random) {
   *out++ = '"';
-  for (int left = random.Below(10); left > 0; --left) {
+  for (int left = random.Below(18); left > 0; --left) {
     const char letter = "ab1 []\"\\"[random.Below(8)];
     if (letter == '"' || letter == '\\') {
       *out++ = '\\';

@@ -1,0 +1,60 @@
+"""Builds and measures small programs, the way that a suite would."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from compiler_opt.toolchain.clang import installed_clangs
+from compiler_opt.toolchain.launcher import write_launcher
+
+PROGRAMS = Path(__file__).with_name("programs")
+CLANGS = [clang for clang in installed_clangs() if clang.major >= 19]
+EXACT = "instructions,loads,stores,branches,spills,reloads"
+
+
+def build(output, sources, flags=("-O2",), link=(), *, instrument=True, clang=None):
+    clang = clang or CLANGS[0]
+    output.parent.mkdir(parents=True, exist_ok=True)
+    launcher = write_launcher(output.parent, clang, [], instrument=instrument, model_hash=None)
+    objects = []
+    for source in map(PROGRAMS.joinpath, sources):
+        objects.append(output.with_name(f"{output.name}-{source.name}.o"))
+        compiler = clang.cc if source.suffix == ".c" else clang.cxx
+        run(*launcher, compiler, *flags, "-c", source, "-o", objects[-1])
+    run(*launcher, clang.cxx, *objects, *link, "-o", output)
+    return output
+
+
+def run(*argv, **options):
+    done = subprocess.run(argv, capture_output=True, text=True, errors="replace", **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+class Measured:
+    """`optbench measure`, run as a user would."""
+
+    def __init__(self, executable, *flags):
+        output = executable.with_name("result.json")
+        output.unlink(missing_ok=True)
+        command = [Path(sys.executable).with_name("optbench"), "measure", f"--output={output}"]
+        done = subprocess.run(
+            [*command, executable, *flags], capture_output=True, text=True, cwd=executable.parent
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        self.status, self.stderr = done.returncode, done.stderr
+        result = json.loads(output.read_bytes()) if output.exists() else {}
+        self.context = result.get("context", {}).get("optbench")
+        self.rows = result.get("benchmarks", [])
+        self.failures = {row["name"]: row for row in result.get("failures", [])}
+        self.statuses = {name: row["status"] for name, row in self.failures.items()}
+
+    def values(self, name, counter):
+        return [row[counter] for row in self.rows if row["name"] == name]
+
+    def value(self, name, counter):
+        """The one value that all of the case's samples have."""
+        values = set(self.values(name, counter))
+        assert len(values) == 1, (values, self.failures, self.stderr)
+        return values.pop()
