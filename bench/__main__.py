@@ -5,12 +5,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import demo, exact, served
+from bench import demo, exact, gtest, served
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.exits import exit_status
 
 # Each gets a scratch folder, and yields figures.
-BENCHMARKS = {"exact": exact.run, "demo": demo.run, "served": served.run}
+BENCHMARKS = {"exact": exact.run, "demo": demo.run, "served": served.run, "gtest": gtest.run}
 
 
 def main() -> int:

@@ -68,6 +68,8 @@ def list_subjects(
             chosen = _choose(cases, settings.filter)
             if program.selection is not None:
                 selected = select(cases, program.selection)
+                wanted = _choose(selected.missing_names, settings.filter).values()
+                selected = dataclasses.replace(selected, missing_names=list(wanted))
                 failed |= _report_absent(program, selected, cases, record)
                 chosen = {i: chosen[i] for i in sorted(selected.indices) if i in chosen}
             listing = Listing(programs, harness, cases, chosen, record)

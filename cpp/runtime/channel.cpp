@@ -9,7 +9,7 @@
 
 namespace optbench::runtime {
 
-protocol::Control* control = nullptr;
+constinit protocol::Control* control = nullptr;
 
 namespace {
 

@@ -7,7 +7,7 @@
 
 namespace optbench::runtime {
 
-extern protocol::Control* control;
+extern constinit protocol::Control* control;
 
 // False if this process is not being measured.
 bool Connect();

@@ -68,7 +68,9 @@ def test_failures_are_listed_and_never_counted(served):
     source, _ = served
     names = ["MixTest.Once", "TroubleTest.Fails", "TroubleTest.Crashes", "MixTest.Gone"]
     describe(source.parent / "trouble.json", *names)
-    done = benchmark(source, *SERVED, "--test_description=trouble.json", "--filter=Once|Trouble")
+    done = benchmark(
+        source, *SERVED, "--test_description=trouble.json", "--filter=Once|Trouble|Gone"
+    )
     assert done.returncode == 1
     result = output(source)
     assert set(counts(result, LOADS)) == {"MixTest.Once"}
