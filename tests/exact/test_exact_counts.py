@@ -41,6 +41,12 @@ def test_flags_and_red_zone_survive(tmp_path, clang):
     assert counts(program)["branches"] == 7
 
 
+@pytest.mark.parametrize("frame", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_unwinding_works_from_inside_a_probe(tmp_path, frame):
+    program = build(tmp_path / "p", ["unwinding.c"], ["-O2", frame])
+    assert subprocess.run([program]).returncode == 0
+
+
 @each_clang
 @pytest.mark.parametrize("flags", [[], ["-g"], ["-fcf-protection"], ["-fno-verbose-asm"]])
 def test_executed_spills_and_reloads(tmp_path, clang, flags):
