@@ -66,7 +66,8 @@ class GoogleTest(Harness):
         if unforked:
             console.note(
                 f"{unforked} tests of {program.name} each got a fresh process, which is slower: "
-                "a fork is not safe once set-up has started threads or children, or failed."
+                "a fork is not safe once set-up has failed or started threads or children, or "
+                "where LTO has inlined TestInfo::Run."
             )
 
 

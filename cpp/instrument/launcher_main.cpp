@@ -12,9 +12,6 @@
 #include "process/system.h"
 
 namespace optbench {
-namespace {
-
-namespace fs = std::filesystem;
 
 // Written by compiler_opt/toolchain/launcher.py.
 struct Settings {
@@ -27,6 +24,10 @@ struct Settings {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
                                    harness_markers, instrument, served, path)
+
+namespace {
+
+namespace fs = std::filesystem;
 
 class ScratchFile {
  public:
