@@ -14,7 +14,8 @@ CLANGS = [clang for clang in installed_clangs() if clang.major >= 19]
 RELEASE = ["-mllvm", "-regalloc-enable-advisor=release"]
 
 # Like a clang with an embedded model: it accepts the release advisor without a channel.
-WRAPPER = """#!{python} -IS
+# Through env, because a #! line cannot otherwise hold a path with a space.
+WRAPPER = """#!/usr/bin/env -S "{python}" -IS
 import os, sys
 words = sys.argv[1:]
 if {ignores_channel} or not any("channel-base" in word for word in words):
