@@ -1,16 +1,25 @@
 """Prints each figure with its target, and exits 1 if one is missed."""
 
 import argparse
+import importlib
 import sys
 import tempfile
 from pathlib import Path
 
-from bench import demo, exact, gtest, served
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.exits import exit_status
 
-# Each gets a scratch folder, and yields figures.
-BENCHMARKS = {"exact": exact.run, "demo": demo.run, "served": served.run, "gtest": gtest.run}
+# Each module's `run` gets a scratch folder, and yields figures.
+BENCHMARKS = (
+    "exact",
+    "demo",
+    "served",
+    "gtest",
+    "verdicts",
+    "compare",
+    "embed",
+    "wasm",
+)
 
 
 def main() -> int:
@@ -23,8 +32,8 @@ def main() -> int:
     missed = False
     for name in names:
         with tempfile.TemporaryDirectory(prefix="optbench-bench-") as scratch:
-            for figure in BENCHMARKS[name](Path(scratch)):
-                print(f"{name:8}{figure}", flush=True)
+            for figure in importlib.import_module(f"bench.{name}").run(Path(scratch)):
+                print(f"{name:10}{figure}", flush=True)
                 missed |= figure.missed
     return int(missed)
 

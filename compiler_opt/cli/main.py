@@ -5,10 +5,18 @@ import importlib.metadata
 import sys
 from collections.abc import Sequence
 
-from compiler_opt.cli import compare, doctor, measure, run
+from compiler_opt.cli import compare, doctor, embed, explain, measure, run, serve
 from compiler_opt.exits import exit_status
 
-_COMMANDS = {"run": run, "measure": measure, "compare": compare, "doctor": doctor}
+_COMMANDS = {
+    "run": run,
+    "measure": measure,
+    "compare": compare,
+    "explain": explain,
+    "embed": embed,
+    "serve": serve,
+    "doctor": doctor,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

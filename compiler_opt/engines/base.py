@@ -2,9 +2,11 @@
 
 import abc
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from compiler_opt import _core
+from compiler_opt.harnesses.program import Program
 
 
 @dataclasses.dataclass(frozen=True)
@@ -12,6 +14,8 @@ class Counter:
     name: str  # As the user typed it.
     source: str  # What the engine counts for it.
     substitute: bool = False  # `source` stands in for an event that this machine lacks.
+    # Goes into the result's description of it: `unit`, `higher_is_better`, `noisy`.
+    traits: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,10 +29,15 @@ class Pass:
     events: Mapping[str, _core.Event] = dataclasses.field(default_factory=dict)
     cpus: Sequence[int] = ()
     default_repetitions: int = 10
+    # Whether a second run should give the same values, whatever else the machine is doing.
+    deterministic: bool = False
+    # For counters of the executable itself, by source. No case runs, and each gets these values.
+    of_executable: Callable[[Program], Mapping[str, float]] | None = None
 
 
 class Engine(abc.ABC):
     name: str
+    own_counters: Sequence[str] = ()  # No other engine has them, so `engine` has no say.
 
     @abc.abstractmethod
     def why_not(self, counter: str) -> str | None:

@@ -6,15 +6,18 @@ from compiler_opt import _core, console
 from compiler_opt.engines import exact
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.engines.clock import Clock
+from compiler_opt.engines.costs import BuildCosts
 from compiler_opt.engines.events import find_event
 from compiler_opt.engines.perf import Perf
+from compiler_opt.engines.throughput import KernelRunner
 from compiler_opt.errors import UsageError, did_you_mean
 
 # In order of preference: exact counts repeat, and are the same on every machine.
-ENGINES: tuple[Engine, ...] = (exact.Exact(), Perf(), Clock())
+ENGINES: tuple[Engine, ...] = (exact.Exact(), Perf(), Clock(), BuildCosts(), KernelRunner())
 ENGINE_CHOICES = ("auto", "exact", "perf")
 
-PORTABLE = (*exact.COUNTERS, "cycles", "time")
+_OWNERS = {counter: engine for engine in ENGINES for counter in engine.own_counters}
+PORTABLE = (*exact.COUNTERS, "cycles", *_OWNERS)
 DEFAULT_COUNTERS = ("instructions", "loads", "stores", "spills", "reloads", "time")
 # Events that existing command lines name, and what to count on a machine that lacks them.
 _EQUIVALENTS = {
@@ -67,13 +70,13 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _choose(name: str, wanted: str, barred: Mapping[str, str]) -> tuple[Engine, Counter]:
-    block_counts, perf, clock = ENGINES
+    block_counts, perf = ENGINES[:2]
     # In capitals, INSTRUCTIONS is libpfm4's name for the hardware event.
     if name.lower() in PORTABLE and name != "INSTRUCTIONS":
         counter = Counter(name, name.lower())
         options = [(engine, counter) for engine in (block_counts, perf)]
-        if counter.source == "time":
-            options, wanted = [(clock, counter)], clock.name
+        if owner := _OWNERS.get(counter.source):
+            options, wanted = [(owner, counter)], owner.name
     else:
         options = [(perf, Counter(name, name))]
         if portable := _EQUIVALENTS.get(name.lower().replace(".", ":")):

@@ -7,6 +7,7 @@ from compiler_opt.engines.base import Counter, Engine, Pass
 
 class Clock(Engine):
     name = "time"
+    own_counters = ("time",)
 
     def why_not(self, counter: str) -> str | None:
         return None if counter == "time" else "it measures only time"

@@ -18,4 +18,6 @@ class Exact(Engine):
 
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
         # The second run shows whether the program itself is deterministic.
-        return [Pass(self.name, counters, instrumented=True, default_repetitions=2)]
+        return [
+            Pass(self.name, counters, instrumented=True, default_repetitions=2, deterministic=True)
+        ]

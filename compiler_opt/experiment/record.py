@@ -35,7 +35,8 @@ class Record:
             row.setdefault("iterations", sample["iterations"])
             row.update(sample["times"], time_unit="ns", time_iterations=sample["iterations"])
         else:
-            row["iterations"] = sample["iterations"]
+            if not counting.of_executable:
+                row["iterations"] = sample["iterations"]
             row.update({each.name: sample["counts"][each.source] for each in counting.counters})
 
     def add_failure(self, executable: str, name: str, failure: Row) -> None:
@@ -78,9 +79,9 @@ def describe_counters(
     """`regions` is by whether the build is instrumented."""
 
     def describe(counting: Pass, counter: Counter) -> Row:
-        region = regions[counting.instrumented]
-        how: Row = {"engine": counting.engine, "region": region}
-        if not counting.timed:
+        region = "executable" if counting.of_executable else regions[counting.instrumented]
+        how: Row = {"engine": counting.engine, "region": region, **counter.traits}
+        if not counting.timed and not counting.of_executable:
             how["iterations"] = iterations if region == "loop" else 1
         if event := counting.events.get(counter.source):
             modes = "u" * event.user + "k" * event.kernel

@@ -30,7 +30,8 @@ class Places:
 
 
 def run_experiment(experiment: Experiment, places: Places) -> dict[str, Result]:
-    passes = plan_passes(experiment.counters, experiment.engine, _barred(experiment))
+    counters = experiment.counters or experiment.suite.default_counters
+    passes = plan_passes(counters, experiment.engine, _barred(experiment))
     experiment.suite.check()
     named = [each.build_path for each in experiment.variants.values() if each.build_path]
     directories = _directories(experiment, passes, places)

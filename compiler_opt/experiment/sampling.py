@@ -89,6 +89,13 @@ def _take(turn: Turn, limits: Limits, on_case: Callable[[], None]) -> None:
     if not chosen:
         return
 
+    if turn.counting.of_executable:
+        values = {"counts": turn.counting.of_executable(program)}
+        for index in chosen:
+            record.add_sample(program.name, listing.chosen[index], turn.pair, turn.counting, values)
+            on_case()
+        return
+
     with tempfile.NamedTemporaryFile(prefix="optbench-") as log:
         request = Request(
             program, listing.cases, chosen, turn.counting, limits, Path(log.name), on_case

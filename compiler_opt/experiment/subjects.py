@@ -96,6 +96,7 @@ def describe(subject: Subject, passes: Sequence[Pass], settings: Measurement) ->
             console.warn(f"No region can be found in {name}, so the whole process counts.")
         counters = describe_counters(passes, regions, settings.iterations)
         executables[name] = entry = {"sha256": file_hash(program.path), "harness": harness.name}
+        entry.update(harness.describe(program))
         if True in programs:
             entry["instrumented_sha256"] = file_hash(programs[True].path)
         if name in build.profiles:
@@ -114,9 +115,9 @@ def _check_countable(
     harness: Harness, programs: Mapping[bool, Program], passes: Sequence[Pass]
 ) -> None:
     for counting in passes:
-        if not counting.timed and (
-            why := harness.why_not_countable(programs[counting.instrumented])
-        ):
+        if counting.timed or counting.of_executable:
+            continue
+        if why := harness.why_not_countable(programs[counting.instrumented]):
             raise UsageError(f"Cannot count '{counting.counters[0].name}': {why}.")
 
 

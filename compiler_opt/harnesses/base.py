@@ -5,6 +5,7 @@ import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from compiler_opt import _core, process
 from compiler_opt.engines.base import Pass
@@ -31,6 +32,7 @@ class Request:
     limits: Limits
     samples: Path  # Gets a line of JSON a case, with its index as "case".
     on_case: Callable[[], None]
+    profile: bool = False  # Whether each line is to say where the counts arose, as "profile".
 
     def job(self, arguments: Sequence[str] = ()) -> _core.Job:
         program = self.program
@@ -65,6 +67,10 @@ class Harness(abc.ABC):
     def why_not_countable(self, program: Program) -> str | None:
         """Why no engine can find the region in this program. Time may still be measured."""
         return None
+
+    def describe(self, program: Program) -> dict[str, Any]:
+        """More for the program's entry in the result's context."""
+        return {}
 
     @abc.abstractmethod
     def list_cases(self, program: Program, limits: Limits) -> list[str]:

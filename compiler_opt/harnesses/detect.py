@@ -4,12 +4,15 @@ from compiler_opt.harnesses.base import Harness
 from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
 from compiler_opt.harnesses.gtest import GoogleTest
+from compiler_opt.harnesses.kernel import Kernel
 from compiler_opt.harnesses.program import Program
 
-HARNESSES: tuple[Harness, ...] = (GoogleTest(), GoogleBenchmark(), Command())
+HARNESSES: tuple[Harness, ...] = (GoogleTest(), GoogleBenchmark(), Kernel(), Command())
 
 
 def harness_of(program: Program) -> Harness:
+    if program.harness:
+        return next(harness for harness in HARNESSES if harness.name == program.harness)
     return next(harness for harness in HARNESSES if harness.recognises(program))
 
 

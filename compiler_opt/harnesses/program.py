@@ -28,6 +28,14 @@ class Program:
     selection: tuple[str, ...] | None = None
     # False for tests that start processes of their own while the program initialises.
     fork_safe: bool = True
+    # For a plain command: files to read from and to write to, and the status that means success.
+    stdin: Path | None = None
+    stdout: Path | None = None
+    stderr: Path | None = None  # May be the same file as stdout.
+    exit_status: int | None = 0  # None: any, because `verify` judges it.
+    # Compiles it afresh and gives the CPU seconds that took. Only in the process that built it.
+    recompile: Callable[[], float] | None = None
+    harness: str | None = None  # By name, if it is not to be told from the executable.
 
     @functools.cached_property
     def modules(self) -> list[Path]:

@@ -50,6 +50,11 @@ class Suite(Settings, abc.ABC):
         """Whether its builds need profiles from a training build."""
         return False
 
+    @property
+    def default_counters(self) -> Sequence[str] | None:
+        """For a config that names none, if the usual ones do not suit."""
+        return None
+
     def directory_of(self, role: Role, build_path: Path) -> Path:
         """A path that the user names holds the plain build, and the others inside it."""
         return build_path if role == "plain" else build_path / build_dirs.MARKER / role

@@ -4,11 +4,17 @@ from compiler_opt.suites.base import Suite
 from compiler_opt.suites.builtin import BuiltinSuite
 from compiler_opt.suites.chromium import ChromiumSuite
 from compiler_opt.suites.cmake import CMakeSuite
+from compiler_opt.suites.commands import CommandsSuite
+from compiler_opt.suites.corpus import CorpusSuite
 from compiler_opt.suites.llvm_test_suite import LlvmTestSuite
+from compiler_opt.suites.wasm import WasmSuite
 
 SUITES: dict[str, type[Suite]] = {
     "builtin": BuiltinSuite,
     "chromium": ChromiumSuite,
     "cmake": CMakeSuite,
     "llvm-test-suite": LlvmTestSuite,
+    "wasm": WasmSuite,
+    "corpus": CorpusSuite,
+    "commands": CommandsSuite,
 }

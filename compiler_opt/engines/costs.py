@@ -1,0 +1,13 @@
+from collections.abc import Sequence
+
+from compiler_opt.engines.base import Counter, Engine, Pass
+
+
+class BuildCosts(Engine):
+    name = "build"
+
+    def why_not(self, counter: str) -> str | None:
+        return "it has no such counter"
+
+    def passes(self, counters: Sequence[Counter]) -> list[Pass]:
+        return []

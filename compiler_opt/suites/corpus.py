@@ -1,0 +1,7 @@
+from compiler_opt.errors import UsageError
+from compiler_opt.suites.builtin import BuiltinSuite
+
+
+class CorpusSuite(BuiltinSuite):
+    def check(self) -> None:
+        raise UsageError("This suite is not available yet.")
