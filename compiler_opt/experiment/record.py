@@ -38,6 +38,9 @@ class Record:
             if not counting.of_executable:
                 row["iterations"] = sample["iterations"]
             row.update({each.name: sample["counts"][each.source] for each in counting.counters})
+            # Asked for or not: where it differs, so does work that no count includes.
+            if counting.instrumented and "external_calls" in sample["counts"]:
+                row["external_calls"] = sample["counts"]["external_calls"]
 
     def add_failure(self, executable: str, name: str, failure: Row) -> None:
         self._failures.setdefault(

@@ -31,7 +31,7 @@ class Places:
 
 def run_experiment(experiment: Experiment, places: Places) -> dict[str, Result]:
     counters = experiment.counters or experiment.suite.default_counters
-    passes = plan_passes(counters, experiment.engine, _barred(experiment))
+    passes = plan_passes(counters, experiment.engine, {})
     experiment.suite.check()
     named = [each.build_path for each in experiment.variants.values() if each.build_path]
     directories = _directories(experiment, passes, places)
@@ -79,14 +79,6 @@ def _directories(
                 raise UsageError(f"Two builds would share {folder}. Name another build_path.")
             directories[name, role] = folder
     return directories
-
-
-def _barred(experiment: Experiment) -> dict[str, str]:
-    for name, variant in experiment.variants.items():
-        lto = [flag for flag in variant.flags if flag.startswith(("-flto", "-fno-lto"))]
-        if lto and lto[-1] != "-fno-lto":
-            return {"exact": f"it cannot instrument LTO, which the variant '{name}' uses"}
-    return {}
 
 
 def _build_all(
