@@ -1,13 +1,65 @@
+"""What an executable costs before it runs: its size, and the time to compile it."""
+
+import struct
 from collections.abc import Sequence
+from pathlib import Path
 
 from compiler_opt.engines.base import Counter, Engine, Pass
+from compiler_opt.errors import UsageError
+from compiler_opt.harnesses.program import Program
 
 
 class BuildCosts(Engine):
     name = "build"
+    own_counters = ("code_size", "compile_time")
 
     def why_not(self, counter: str) -> str | None:
-        return "it has no such counter"
+        return None if counter in self.own_counters else "it has no such counter"
 
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
-        return []
+        return [self._pass(counter) for counter in counters]
+
+    def _pass(self, counter: Counter) -> Pass:
+        size = counter.source == "code_size"
+        traits = {"unit": "bytes"} if size else {"unit": "s", "noisy": True}
+        return Pass(
+            self.name,
+            [Counter(counter.name, counter.source, traits=traits)],
+            default_repetitions=1 if size else 3,
+            deterministic=size,
+            of_executable=_code_size if size else _compile_time,
+        )
+
+
+def own_modules(program: Program) -> list[Path]:
+    """The executable, and those of its shared libraries that lie in its build."""
+    root = program.path.parents[len(Path(program.name).parts) - 1].resolve()
+    executable, *libraries = (module.resolve() for module in program.modules)
+    return [executable, *dict.fromkeys(each for each in libraries if each.is_relative_to(root))]
+
+
+def _code_size(program: Program) -> dict[str, float]:
+    if not program.facts[0].elf:
+        raise UsageError(f"Cannot count 'code_size': {program.name} is not an ELF file.")
+    if program.instrumented:
+        raise UsageError(
+            f"Cannot count 'code_size': {program.name} is instrumented. Use the plain build."
+        )
+    return {"code_size": sum(map(_code_bytes, own_modules(program)))}
+
+
+def _code_bytes(path: Path) -> int:
+    with path.open("rb") as file:
+        offset, size, count = struct.unpack("<40xQ10xHH", file.read(62))
+        file.seek(offset)
+        headers = [struct.unpack_from("<8xQ16xQ", file.read(size)) for _ in range(count)]
+    return sum(length for flags, length in headers if flags & 4)
+
+
+def _compile_time(program: Program) -> dict[str, float]:
+    if program.recompile is None:
+        raise UsageError(
+            f"Cannot count 'compile_time': this run did not build {program.name} with Ninja. "
+            "Use `optbench run`, with a suite that it builds."
+        )
+    return {"compile_time": program.recompile()}
