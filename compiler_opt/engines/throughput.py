@@ -1,13 +1,50 @@
-from collections.abc import Sequence
+"""The sizes, times and rates of kernels, native and WebAssembly. docs/wasm.md defines them."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from compiler_opt.engines.base import Counter, Engine, Pass
+
+TIMES = ("inner_call_time", "call_time", "program_load_time", "runtime_startup_time")
+SIZES = ("program_size", "program_size_gzip", "runtime_size", "runtime_size_gzip")
+# Each with the amount that a kernel declares for it.
+RATES = {"items_per_second": "elements", "bytes_per_second": "bytes", "flops_per_second": "flops"}
+
+TRAITS: Mapping[str, Mapping[str, Any]] = {
+    **{name: {"unit": "ns", "noisy": True} for name in TIMES},
+    **{name: {"unit": "bytes", "noisy": False} for name in SIZES},
+    **{name: {"higher_is_better": True, "noisy": True} for name in RATES},
+}
 
 
 class KernelRunner(Engine):
     name = "kernel"
+    own_counters = tuple(TRAITS)
 
     def why_not(self, counter: str) -> str | None:
-        return "it has no such counter"
+        return None if counter in TRAITS else "it has no such counter"
 
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
-        return []
+        described = [dataclasses.replace(each, traits=TRAITS[each.source]) for each in counters]
+        passes = [
+            Pass(self.name, [each for each in described if each.source not in SIZES]),
+            Pass(
+                self.name,
+                [each for each in described if each.source in SIZES],
+                default_repetitions=1,
+                deterministic=True,
+            ),
+        ]
+        return [one for one in passes if one.counters]
+
+
+def barred_engines(kernels: bool) -> dict[str, str]:
+    """Why an engine cannot be used on the wasm suite's kernels, or on any other programs."""
+    if not kernels:
+        return {
+            KernelRunner.name: 'it needs a suite with kind = "wasm". A Google Benchmark case '
+            "gives its items_per_second and bytes_per_second along with the counter `time`"
+        }
+    reason = f"the wasm suite has only {', '.join(TRAITS)}"
+    return dict.fromkeys(("exact", "perf", "valgrind", "time", "build"), reason)
