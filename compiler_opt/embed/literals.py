@@ -1,0 +1,37 @@
+"""Data as C++ source, in the forms that compile fastest."""
+
+from collections.abc import Sequence
+
+_WIDTH = 4  # Of the longest spelling of a byte.
+_PADDING = b"\0"
+_BYTES_A_LINE = 1000
+_WORDS_A_LINE = 200
+
+
+def _spelling(byte: int) -> bytes:
+    if byte in b'"\\?':  # Two question marks could start a trigraph.
+        return b"\\%c" % byte
+    if byte == ord("\n"):
+        return b"\\n"
+    # A hexadecimal escape would swallow a digit that follows it.
+    return b"%c" % byte if ord(" ") <= byte <= ord("~") else b"\\%03o" % byte
+
+
+_SPELLINGS = b"".join(_spelling(byte).ljust(_WIDTH, _PADDING) for byte in range(256))
+_COLUMNS = [_SPELLINGS[column::_WIDTH] for column in range(_WIDTH)]
+
+
+def string_literal(data: bytes) -> bytes:
+    """In ASCII alone, so that no source encoding or line ending can change it."""
+    # Column by column, which keeps the loop over the bytes out of Python.
+    padded = bytearray(_WIDTH * len(data))
+    for column, table in enumerate(_COLUMNS):
+        padded[column::_WIDTH] = data.translate(table)
+    step = _WIDTH * _BYTES_A_LINE
+    lines = (padded[at : at + step].translate(None, _PADDING) for at in range(0, len(padded), step))
+    return b'"%s"' % b'"\n"'.join(lines)
+
+
+def word_list(words: Sequence[int]) -> bytes:
+    lines = (words[at : at + _WORDS_A_LINE] for at in range(0, len(words), _WORDS_A_LINE))
+    return b"\n".join(b"%du," * len(line) % tuple(line) for line in lines)
