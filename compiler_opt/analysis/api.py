@@ -30,12 +30,12 @@ def compare(
 ) -> pd.DataFrame:
     """A row for each case and counter. Each side is a path, or a DataFrame from `load`.
 
-    `attrs` holds `summary`, `failures`, `unmatched` and `warnings`.
+    `attrs` holds `summary`, `failures`, `unmatched`, `warnings` and `external_calls`.
     """
     comparison = compare_sides(_side(base), _side(exp), counters)
     comparison.rows.attrs = {
         part: _SharedList(getattr(comparison, part))
-        for part in ("summary", "failures", "unmatched", "warnings")
+        for part in ("summary", "failures", "unmatched", "warnings", "external_calls")
     }
     return comparison.rows
 

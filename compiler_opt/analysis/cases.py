@@ -1,6 +1,7 @@
 """Which case of one side is which of the other, and what became of the rest."""
 
 import dataclasses
+import functools
 from collections import Counter
 
 import numpy as np
@@ -27,7 +28,7 @@ class Matching:
     unmatched: list[Row]
     warnings: list[str]
 
-    @property
+    @functools.cached_property
     def shown_executables(self) -> list[str]:
         return [base or exp for base, exp in zip(*self.executables, strict=True)]
 

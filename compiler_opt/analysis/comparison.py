@@ -1,19 +1,24 @@
 """Compares two results. docs/statistics.md explains the method."""
 
 import dataclasses
-from collections import Counter, defaultdict
+import functools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from compiler_opt.analysis import code
 from compiler_opt.analysis.cases import SIDES, Matching, match_cases
+from compiler_opt.analysis.concerns import concerns_of, uncounted_work, unlike_machines
+from compiler_opt.analysis.concerns import count_of as count_of
 from compiler_opt.analysis.counters import select_counters
 from compiler_opt.analysis.estimate import Estimates, Samples, pair_numbers
-from compiler_opt.analysis.methods import Methods, compare_methods
+from compiler_opt.analysis.methods import compare_methods
 from compiler_opt.analysis.side import Mask, Side, tabulate
 from compiler_opt.analysis.summary import summarize
-from compiler_opt.analysis.verdicts import ONE_SAMPLE, Verdicts, judge
+from compiler_opt.analysis.traits import traits_of
+from compiler_opt.analysis.verdicts import judge
 from compiler_opt.results.model import Result, Row
 
 _COLUMNS = ["counter", "base", "exp", "change", "ci_low", "ci_high", "verdict", "reason"]
@@ -29,6 +34,23 @@ class Comparison:
     failures: list[Row]
     unmatched: list[Row]
     warnings: list[str]
+    external_calls: list[Row] = dataclasses.field(default_factory=list)
+    complete: bool = True  # Neither run was cut short.
+    repeats: Mask | None = None  # Rows that repeat an executable's value for another of its cases.
+
+    @functools.cached_property
+    def shown(self) -> pd.DataFrame:
+        """The rows for people: an executable's own counters come once, last and without a name."""
+        own = [entry["counter"] for entry in self.summary if entry.get("per_executable")]
+        if self.repeats is None or not own:
+            return self.rows
+        whole = self.rows["counter"].isin(own)
+        parts = self.rows[~whole], self.rows[whole & ~self.repeats].assign(name="")
+        return pd.concat(parts, ignore_index=True)
+
+    @functools.cached_property
+    def case_count(self) -> int:
+        return len(self.rows[["executable", "name"]].drop_duplicates())
 
 
 def compare_results(base: Result, exp: Result, counters: Sequence[str] | None = None) -> Comparison:
@@ -42,6 +64,9 @@ def compare_sides(base: Side, exp: Side, counters: Sequence[str] | None = None) 
     selected, warnings = select_counters(base, exp, counters)
     matching = match_cases(base, exp)
     pairs = pair_numbers(base, exp)
+    same_code, copied = code.same_code(sides, matching)
+    external_calls = code.external_calls(sides, matching)
+    machines = list(unlike_machines(base, exp))
     tables, summary = [], []
     concerns: dict[str, list[str]] = defaultdict(list)
     for counter in selected:
@@ -50,13 +75,21 @@ def compare_sides(base: Side, exp: Side, counters: Sequence[str] | None = None) 
             for i, column in enumerate(counter.columns)
         )
         estimates = Estimates(of_base, of_exp, len(matching.names))
-        measured = ~(np.isnan(estimates.base) & np.isnan(estimates.exp))
-        methods = compare_methods(sides, matching, counter, measured)
-        verdicts = judge(counter.name, estimates, methods, matching.failed)
-        tables.append(verdicts.table[measured].assign(counter=counter.name))
-        entry = summarize(counter.name, estimates, verdicts)
+        traits = traits_of(sides, counter)
+        methods = compare_methods(sides, matching, counter, estimates.measured)
+        verdicts = judge(traits, estimates, methods, matching, copied)
+        table = verdicts.table.assign(counter=counter.name, repeat=~verdicts.counted)
+        tables.append(table[estimates.measured])
+        entry = summarize(counter.name, traits, estimates, verdicts)
         summary.append(entry | {"measured_by": methods.descriptions})
-        for concern in _concerns(sides, estimates, methods, verdicts, measured):
+
+        noun = "executable" if traits.of_executable else "case"
+        found = list(concerns_of(estimates, methods, verdicts, same_code, noun))
+        if (estimates.measured & ~methods.exact).any():
+            found += machines
+        if external_calls and "exact" in methods.engines:
+            found.append(uncounted_work(external_calls))
+        for concern in found:
             concerns[concern].append(counter.name)
 
     warnings = [*side_warnings(base, exp), *matching.warnings, *warnings]
@@ -66,51 +99,31 @@ def compare_sides(base: Side, exp: Side, counters: Sequence[str] | None = None) 
     elif not selected:
         warnings.append("the two sides have no counter in common")
     rows = _rows(tables, matching)
+    repeats = rows.pop("repeat").to_numpy(dtype=bool)
     return Comparison(
-        _variants(base, exp), rows, summary, matching.failures, matching.unmatched, warnings
+        _variants(base, exp),
+        rows,
+        summary,
+        matching.failures,
+        matching.unmatched,
+        warnings,
+        external_calls,
+        complete=base.complete and exp.complete,
+        repeats=repeats,
     )
 
 
 def side_warnings(base: Side, exp: Side) -> Iterator[str]:
     for label, side in zip(SIDES, (base, exp), strict=True):
-        if side.ours.get("complete") is False:
+        if not side.complete:
             yield f"{label}: the run was interrupted or is still under way"
         yield from (f"{label}: {warning}" for warning in side.warnings)
 
 
-def count_of(number: int, noun: str = "case") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _concerns(
-    sides: tuple[Side, Side],
-    estimates: Estimates,
-    methods: Methods,
-    verdicts: Verdicts,
-    measured: Mask,
-) -> Iterator[str]:
-    for difference, count in Counter(methods.unlike[measured & (methods.unlike != "")]).items():
-        yield f"{difference} in {count_of(count)}, so no verdict; measure both sides alike"
-    if count := int((methods.exact & estimates.vary).sum()):
-        yield f"exact counts vary between samples in {count_of(count)}; treated as noisy"
-    if count := int((measured & ~methods.exact & (estimates.fewest == 1)).sum()):
-        yield (
-            f"{ONE_SAMPLE} in {count_of(count)}; measure with "
-            "--repetitions=10 (Google Benchmark: --benchmark_repetitions=10)"
-        )
-    if (verdicts.tested & ~estimates.paired).any():
-        yield (
-            "the samples were not taken in pairs, so drift between the two runs is not "
-            "accounted for; `optbench run` takes them in pairs"
-        )
-    base_cpu, exp_cpu = (side.ours.get("cpu") for side in sides)
-    if base_cpu and exp_cpu and base_cpu != exp_cpu and (measured & ~methods.exact).any():
-        yield f"measured on different CPUs ({base_cpu} against {exp_cpu})"
-
-
 def _rows(tables: list[pd.DataFrame], matching: Matching) -> pd.DataFrame:
-    rows = pd.concat(tables) if tables else pd.DataFrame(columns=_COLUMNS)
-    rows = rows[_COLUMNS].sort_index(kind="stable")
+    columns = [*_COLUMNS, "repeat"]
+    rows = pd.concat(tables) if tables else pd.DataFrame(columns=columns)
+    rows = rows[columns].sort_index(kind="stable")
     case = rows.index.to_numpy(dtype=np.intp)
     rows.insert(0, "executable", np.array(matching.shown_executables, dtype=object)[case])
     rows.insert(1, "name", np.array(matching.names, dtype=object)[case])

@@ -56,6 +56,7 @@ class Estimates:
             self.error[group], self.freedom[group] = fit.error, fit.freedom
             self.logarithmic[group] = fit.logarithmic
             self._fits.append((group, fit))
+        self.measured = ~(np.isnan(self.base) & np.isnan(self.exp))
 
     def margin_of_log_sum(self, included: Mask) -> float:
         """Half the width of a 95% interval for the sum of these cases' log(exp / base).

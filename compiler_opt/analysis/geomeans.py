@@ -9,6 +9,7 @@ import pandas as pd
 from compiler_opt.analysis.cases import match_cases
 from compiler_opt.analysis.counters import select_counters
 from compiler_opt.analysis.side import Floats, Indices, Side
+from compiler_opt.analysis.traits import traits_of
 
 
 @np.errstate(all="ignore")
@@ -23,6 +24,8 @@ def geomean_report(base: Side, exp: Side, counters: Sequence[str] | None) -> pd.
     )
     tables = []
     for counter in select_counters(base, exp, counters)[0]:
+        if not counters and traits_of((base, exp), counter).of_executable:
+            continue  # Every run records code_size, and this report is of what was asked for.
         of_base = _geomeans(matching.case_of_sample[0], base.values(counter.columns[0]))
         of_exp = _geomeans(matching.case_of_sample[1], exp.values(counter.columns[1]))
         a, b = of_base.align(of_exp, join="inner", axis=0)

@@ -7,9 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from compiler_opt.analysis.cases import Matching
-from compiler_opt.analysis.counters import Selected, is_time, spelling
+from compiler_opt.analysis.counters import Selected, is_time
 from compiler_opt.analysis.side import Floats, Indices, Mask, Side
+from compiler_opt.analysis.traits import declared
 from compiler_opt.results.model import Row
+
+_DETERMINISTIC = ("exact", "valgrind")
+_FIXED_ITERATIONS = (*_DETERMINISTIC, "perf")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +21,7 @@ class Methods:
     exact: Mask  # An entry a case.
     unlike: NDArray[np.object_]  # Why the sides cannot be compared, or "".
     descriptions: list[str]
+    engines: frozenset[str | None] = frozenset()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +30,8 @@ class _Method:
     region: str | None
     event: str | None
     substitute: str | None
+    unit: str | None
+    exact: bool
 
     def __str__(self) -> str:
         parts = [
@@ -49,18 +56,20 @@ def compare_methods(
     exact = np.zeros(len(measured), dtype=bool)
     unlike = np.full(len(measured), "", dtype=object)
     descriptions: list[str] = []
+    engines: set[str | None] = set()
     fixed = None
     combination = of_base * len(exp) + of_exp
     for code in pd.unique(combination[measured]):
         a, b, cases = base[code // len(exp)], exp[code % len(exp)], combination == code
-        exact[cases] = a.engine == b.engine == "exact"
+        exact[cases] = a.exact and b.exact
+        engines |= {a.engine, b.engine}
         descriptions += [str(a)] if a == b else [f"base: {a}", f"exp: {b}"]
         if difference := _difference(a, b):
             unlike[cases] = difference
-        elif a.engine not in (None, "time"):
+        elif a.engine in _FIXED_ITERATIONS and a.region != "executable":
             fixed = _iterations_differ(sides, matching, counter) if fixed is None else fixed
             unlike[cases & fixed] = "unlike fixed iterations"
-    return Methods(exact, unlike, list(dict.fromkeys(descriptions)))
+    return Methods(exact, unlike, list(dict.fromkeys(descriptions)), frozenset(engines))
 
 
 def _methods(side: Side, counter: str, executables: list[str]) -> tuple[list[_Method], Indices]:
@@ -68,24 +77,26 @@ def _methods(side: Side, counter: str, executables: list[str]) -> tuple[list[_Me
     usual = {"engine": "time", "region": "loop"} if is_time(counter) else {}
     # cpu_time comes from the same run as time.
     counter = "time" if counter == "cpu_time" else counter
-    usual |= _declared(side.ours, counter)
+    usual |= declared(side.ours, counter)
     numbers = {_method(usual): 0}
     overridden = {
         name: numbers.setdefault(_method(usual | override), len(numbers))
         for name, executable in (side.ours.get("executables") or {}).items()
-        if (override := _declared(executable or {}, counter))
+        if (override := declared(executable or {}, counter))
     }
     return list(numbers), np.array([overridden.get(name, 0) for name in executables], np.intp)
 
 
-def _declared(owner: Row, counter: str) -> Row:
-    counters = owner.get("counters") or {}
-    return counters.get(spelling(counter, counters)) or {}
-
-
 def _method(fields: Row) -> _Method:
-    event = fields.get("event") if fields.get("engine") == "perf" else None
-    return _Method(fields.get("engine"), fields.get("region"), event, fields.get("substitute"))
+    engine, noisy = fields.get("engine"), fields.get("noisy")
+    return _Method(
+        engine,
+        fields.get("region"),
+        fields.get("event") if engine == "perf" else None,
+        fields.get("substitute"),
+        fields.get("unit"),
+        exact=engine in _DETERMINISTIC if noisy is None else not noisy,
+    )
 
 
 def _difference(base: _Method, exp: _Method) -> str:
@@ -93,6 +104,8 @@ def _difference(base: _Method, exp: _Method) -> str:
         a, b = getattr(base, field) or "none recorded", getattr(exp, field) or "none recorded"
         if a.lower() != b.lower():
             return f"unlike {field}s ({a} against {b})"
+    if base.unit and exp.unit and base.unit != exp.unit:
+        return f"unlike units ({base.unit} against {exp.unit})"
     return ""
 
 
@@ -107,11 +120,8 @@ def _iterations_differ(sides: tuple[Side, Side], matching: Matching, counter: Se
 
 def _iteration_range(side: Side, column: str | None, cases: Indices, count: int) -> Floats:
     # The rows come first, because a benchmark's own Iterations() overrides what was asked for.
-    asked = _declared(side.ours, column or "").get("iterations") or np.nan
-    used = (cases >= 0) & ~np.isnan(side.values(column))
-    iterations = side.values("iterations")[used]
+    asked = declared(side.ours, column or "").get("iterations") or np.nan
+    iterations = side.values("iterations")
     iterations[np.isnan(iterations)] = asked
-    bounds = np.full((2, count), np.nan)
-    np.fmin.at(bounds[0], cases[used], iterations)
-    np.fmax.at(bounds[1], cases[used], iterations)
-    return bounds
+    iterations[np.isnan(side.values(column))] = np.nan
+    return side.ranges(iterations, cases, count)

@@ -1,6 +1,7 @@
 """One side of a comparison: a result turned into a table of samples."""
 
 import dataclasses
+import functools
 from collections import Counter
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from compiler_opt.errors import UsageError
-from compiler_opt.results.fields import BOOKKEEPING, NANOSECONDS, TIMES
+from compiler_opt.results.fields import BOOKKEEPING, EXTERNAL_CALLS, NANOSECONDS, TIMES
 from compiler_opt.results.model import Result, Row
 from compiler_opt.results.read import read_result
 
@@ -37,9 +38,20 @@ class Side:
         return self.context.get("optbench") or {}
 
     @property
+    def complete(self) -> bool:
+        return self.ours.get("complete") is not False
+
+    @functools.cached_property
+    def hosts(self) -> list[str]:
+        return sorted(self.samples["host"].dropna().unique()) if "host" in self.samples else []
+
+    @property
     def counters(self) -> list[str]:
         columns = self.samples.head(0).select_dtypes("number").columns
-        return [name for name in columns if name not in BOOKKEEPING]
+        # The exact engine always records external_calls, for the warning about them.
+        unasked = self.ours and EXTERNAL_CALLS not in (self.ours.get("counters") or {})
+        hidden = BOOKKEEPING | {EXTERNAL_CALLS} if unasked else BOOKKEEPING
+        return [name for name in columns if name not in hidden]
 
     def values(self, column: str | None) -> Floats:
         """A number a sample, NaN where there is no finite one."""
@@ -47,6 +59,15 @@ class Side:
             return np.full(len(self.samples), np.nan)
         values = self.samples[column].to_numpy(dtype=float, na_value=np.nan)
         return np.where(np.isfinite(values), values, np.nan)
+
+    @staticmethod
+    def ranges(values: Floats, cases: Indices, count: int) -> Floats:
+        """Each case's least value, and below those its greatest; NaN where it has none."""
+        used = (cases >= 0) & ~np.isnan(values)
+        bounds = np.full((2, count), np.nan)
+        np.fmin.at(bounds[0], cases[used], values[used])
+        np.fmax.at(bounds[1], cases[used], values[used])
+        return bounds
 
 
 def read_side(path: Path) -> Side:
@@ -71,6 +92,8 @@ def tabulate(result: Result, source: str = "The result") -> Side:
             "iterations": np.array(cells.pop("iterations"), dtype=float),
             **_counter_columns(cells.pop("time_unit"), cells, warnings),
         }
+        if any(type(host) is str for host in cells.get("host", ())):
+            columns["host"] = pd.Series(cells["host"], dtype=object)
     except (OverflowError, TypeError):
         raise UsageError(f"{source} holds a whole number that is too large to use.") from None
     return Side(pd.DataFrame(columns), result.context, result.failures, warnings)

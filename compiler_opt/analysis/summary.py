@@ -1,18 +1,22 @@
 """One counter over all cases: the geometric mean of the changes, and the change of the totals."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
 from compiler_opt.analysis.estimate import Estimates
 from compiler_opt.analysis.side import Mask
-from compiler_opt.analysis.verdicts import ROUNDING, WITHIN_NOISE, Verdicts, verdicts_of
+from compiler_opt.analysis.traits import Traits
+from compiler_opt.analysis.verdicts import ROUNDING, SAME_CODE, WITHIN_NOISE, Verdicts, verdicts_of
 from compiler_opt.results.model import Row
 
+VERDICTS = ("better", "worse", "same", "inconclusive")
 
-def summarize(counter: str, estimates: Estimates, verdicts: Verdicts) -> Row:
+
+def summarize(counter: str, traits: Traits, estimates: Estimates, verdicts: Verdicts) -> Row:
     base, exp = estimates.base, estimates.exp
-    both = ~np.isnan(base) & ~np.isnan(exp)
+    both = verdicts.counted & ~np.isnan(base) & ~np.isnan(exp)
     # A few cases without a verdict must not spoil the summary. If none has one, the numbers are
     # still worth showing, as inconclusive.
     sound = bool(verdicts.judged.any())
@@ -29,8 +33,9 @@ def summarize(counter: str, estimates: Estimates, verdicts: Verdicts) -> Row:
     total, rise = base[used].sum(), (exp[used] - base[used]).sum()
 
     of_cases = verdicts.table["verdict"].to_numpy()
+    tally = Counter(of_cases[verdicts.counted].tolist())
     if sound:
-        verdict, reason = _verdict(counter, mean, margin, rise, set(of_cases[used & ~positive]))
+        verdict, reason = _verdict(traits, mean, margin, rise, set(of_cases[used & ~positive]))
     else:
         verdict, reason = "inconclusive", _usual_reason(verdicts, both)
     return {
@@ -43,18 +48,21 @@ def summarize(counter: str, estimates: Estimates, verdicts: Verdicts) -> Row:
         "total_change": _finite(rise / total) if total > 0 else None,
         "cases": count,
         "zero_cases": int((used & ~positive).sum()),
-        "unjudged_cases": int((~used & ~(np.isnan(base) & np.isnan(exp))).sum()),
-        "better": int((of_cases == "better").sum()),
-        "worse": int((of_cases == "worse").sum()),
+        "unjudged_cases": int((verdicts.counted & ~used).sum()),
+        **{name: tally[name] for name in VERDICTS},
+        "same_code_cases": int((verdicts.table["reason"].to_numpy()[used] == SAME_CODE).sum()),
+        "unit": traits.unit,
+        "higher_is_better": traits.higher_is_better,
+        "per_executable": traits.of_executable,
     }
 
 
 def _verdict(
-    counter: str, mean: float, margin: float, rise: float, of_zeros: set[str]
+    traits: Traits, mean: float, margin: float, rise: float, of_zeros: set[str]
 ) -> tuple[str, str]:
     """The geomean decides, but it cannot see spills that went from 0 to 5,000."""
     verdict, of_totals = verdicts_of(
-        counter, np.array([mean - margin, rise]), np.array([mean + margin, rise])
+        traits, np.array([mean - margin, rise]), np.array([mean + margin, rise])
     )
     moved = of_zeros & {"better", "worse"}
     if verdict == "same" or math.isnan(mean):

@@ -1,6 +1,7 @@
 """Compare two result files, from optbench or Google Benchmark."""
 
 import argparse
+import math
 
 from compiler_opt.files import user_path
 from compiler_opt.results.fields import split_counters
@@ -17,14 +18,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: all that both files have; with one or two, the table shows their values",
     )
     parser.add_argument(
-        "--format", choices=("table", "csv", "json"), default="table", help="default: table"
+        "--format",
+        choices=("table", "csv", "json", "markdown", "html"),
+        default="table",
+        help="default: table",
     )
     parser.add_argument("--output", metavar="FILE", type=user_path, help="default: standard output")
+    add_gate_argument(parser)
+
+
+def add_gate_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fail_above",
+        metavar="PCT",
+        type=_percentage,
+        help="exit 1 if a case or a geomean is worse by more than PCT percent, or a case was lost",
+    )
+
+
+def _percentage(text: str) -> float:
+    try:
+        value = float(text.strip().removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a percentage such as 0, 0.5 or 2")
+    return value
 
 
 def execute(arguments: argparse.Namespace) -> int:
     from compiler_opt.report.commands import write_comparison
+    from compiler_opt.report.gate import enforce_gate
 
     counters = split_counters(arguments.counters)
-    write_comparison(arguments.base, arguments.exp, counters, arguments.format, arguments.output)
-    return 0
+    comparison = write_comparison(
+        arguments.base, arguments.exp, counters, arguments.format, arguments.output
+    )
+    return 0 if arguments.fail_above is None else enforce_gate([comparison], arguments.fail_above)

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from compiler_opt.analysis.comparison import Comparison
-from compiler_opt.analysis.counters import is_time
-from compiler_opt.report.text import aligned, percent, printable, quantity
+from compiler_opt.report.text import aligned, amount, percent, printable, quantity
+from compiler_opt.results.model import Row
 
 _MOST_COUNTERS_IN_DETAIL = 2
 _GRID_WIDTH = 72
@@ -25,14 +25,20 @@ _Case = tuple[str, str]
 
 def case_blocks(comparison: Comparison) -> Iterator[list[str]]:
     present = set(comparison.rows["counter"].unique())
-    counters = [entry["counter"] for entry in comparison.summary if entry["counter"] in present]
-    if len(counters) <= _MOST_COUNTERS_IN_DETAIL:
-        for counter in counters:
-            yield from _detail(comparison, counter)
+    entries = [entry for entry in comparison.summary if entry["counter"] in present]
+    of_cases = [entry for entry in entries if not entry["per_executable"]]
+    if len(of_cases) <= _MOST_COUNTERS_IN_DETAIL:
+        for entry in of_cases:
+            yield from _by_executable(*_detail(comparison, entry), entry["counter"])
     else:
-        yield from _grids(comparison, counters)
-    if counters:
-        yield _extremes(comparison, counters[0])
+        yield from _grids(comparison, [entry["counter"] for entry in of_cases])
+    for entry in entries:
+        if entry["per_executable"]:
+            lines, cases = _detail(comparison, entry)
+            executables = [("", executable) for executable, _ in cases]
+            yield from _by_executable(lines, executables, entry["counter"], "executable")
+    if entries:
+        yield _extremes(comparison, (of_cases or entries)[0]["counter"])
 
 
 def interval(low: float | None, high: float | None) -> str:
@@ -45,12 +51,11 @@ def case_label(executable: str, name: str) -> str:
     return printable(f"{name} in {executable}" if name and executable else name or executable)
 
 
-def _detail(comparison: Comparison, counter: str) -> Iterator[list[str]]:
-    rows = comparison.rows[comparison.rows["counter"] == counter]
-    time = is_time(counter)
+def _detail(comparison: Comparison, entry: Row) -> tuple[list[str], list[_Case]]:
+    rows = comparison.shown[comparison.shown["counter"] == entry["counter"]]
     columns = [
-        ["base", *(quantity(value, time) for value in rows["base"].tolist())],
-        ["exp", *(quantity(value, time) for value in rows["exp"].tolist())],
+        ["base", *(amount(value, entry["unit"]) for value in rows["base"].tolist())],
+        ["exp", *(amount(value, entry["unit"]) for value in rows["exp"].tolist())],
         ["change", *map(percent, rows["change"].tolist())],
         ["95% interval", *map(interval, rows["ci_low"].tolist(), rows["ci_high"].tolist())],
         ["verdict", *rows["verdict"].tolist()],
@@ -59,11 +64,11 @@ def _detail(comparison: Comparison, counter: str) -> Iterator[list[str]]:
         del columns[3]
     lines = aligned(columns, ">" * (len(columns) - 1) + "<")
     cases = list(zip(rows["executable"].tolist(), rows["name"].tolist(), strict=True))
-    return _by_executable(lines, cases, counter)
+    return lines, cases
 
 
 def _grids(comparison: Comparison, counters: list[str]) -> Iterator[list[str]]:
-    rows = comparison.rows
+    rows = comparison.rows[comparison.rows["counter"].isin(counters)]
     case = rows.groupby(["executable", "name"], sort=False).ngroup()
     first = rows[~case.duplicated()]
     cases = list(zip(first["executable"].tolist(), first["name"].tolist(), strict=True))
@@ -99,7 +104,9 @@ def _cell(base: float, exp: float, change: float, verdict: str) -> str:
     return text + ("?" if verdict == "inconclusive" else " ")
 
 
-def _by_executable(lines: list[str], cases: list[_Case], title: str) -> Iterator[list[str]]:
+def _by_executable(
+    lines: list[str], cases: list[_Case], title: str, noun: str = "case"
+) -> Iterator[list[str]]:
     """Puts each case's name after its line. The first line is the heading."""
     width = max(map(len, lines))
     blocks = defaultdict(list)
@@ -107,11 +114,11 @@ def _by_executable(lines: list[str], cases: list[_Case], title: str) -> Iterator
         blocks[executable].append(f"{line:{width}}  {printable(name)}")
     for executable, block in blocks.items():
         heading = [case_label(executable, title)] if executable or title else []
-        yield [*heading, f"{lines[0]:{width}}  case", *block]
+        yield [*heading, f"{lines[0]:{width}}  {noun}", *block]
 
 
 def _extremes(comparison: Comparison, counter: str) -> list[str]:
-    rows = comparison.rows[comparison.rows["counter"] == counter]
+    rows = comparison.shown[comparison.shown["counter"] == counter]
     moved = rows[rows["verdict"].isin(["better", "worse"])]
     largest = [
         *moved[moved["change"] > 0].nlargest(_EXTREMES, "change").to_dict("records"),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compiler_opt import console
-from compiler_opt.analysis.comparison import compare_sides, count_of
+from compiler_opt.analysis.comparison import Comparison, compare_sides, count_of
 from compiler_opt.analysis.geomeans import geomean_report
 from compiler_opt.analysis.side import read_side
 from compiler_opt.errors import UsageError
@@ -30,7 +30,7 @@ def _without_collector() -> Iterator[None]:
 @_without_collector()
 def write_comparison(
     base: Path, exp: Path, counters: list[str], format: str, output: Path | None
-) -> None:
+) -> Comparison:
     if output:
         _check_output(output, base, exp)
     comparison = compare_sides(read_side(base), read_side(exp), counters)
@@ -43,6 +43,7 @@ def write_comparison(
         write_atomically(output, render(comparison, format))
     else:
         _print(render(comparison, format))
+    return comparison
 
 
 @_without_collector()

@@ -11,6 +11,7 @@ import pydantic_core
 
 from compiler_opt.analysis.comparison import Comparison
 from compiler_opt.errors import UsageError
+from compiler_opt.report.markdown import markdown
 from compiler_opt.report.table import table
 from compiler_opt.report.text import spreadsheet_text
 
@@ -46,6 +47,7 @@ def _json(comparison: Comparison) -> str:
         "failures": comparison.failures,
         "unmatched": comparison.unmatched,
         "warnings": comparison.warnings,
+        "external_calls": comparison.external_calls,
     }
     # Several times faster than json.dumps, and it writes NaN as null.
     return pydantic_core.to_json(parts, indent=1, inf_nan_mode="null").decode() + "\n"
@@ -55,4 +57,5 @@ _FORMATS: dict[str, Callable[[Comparison], str]] = {
     "table": table,
     "csv": lambda comparison: csv_text(comparison.rows, header=True, undefined=""),
     "json": _json,
+    "markdown": markdown,
 }

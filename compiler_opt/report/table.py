@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.analysis.comparison import Comparison, count_of
-from compiler_opt.analysis.counters import higher_is_better
-from compiler_opt.analysis.verdicts import ONE_SAMPLE, WITHIN_NOISE
+from compiler_opt.analysis.verdicts import ONE_SAMPLE, SAME_CODE, WITHIN_NOISE
 from compiler_opt.report.cases import case_blocks, case_label, interval
 from compiler_opt.report.text import aligned, percent, printable
 from compiler_opt.results.model import Row
@@ -21,8 +20,8 @@ def table(comparison: Comparison, with_cases: bool = True) -> str:
         *_failures(comparison),
         *(case_blocks(comparison) if with_cases else ()),
         *_unmatched(comparison),
-        _paragraphs([f"warning: {warning}" for warning in comparison.warnings]),
-        _paragraphs(_notes(comparison.summary)),
+        paragraphs([f"warning: {warning}" for warning in comparison.warnings]),
+        paragraphs(notes(comparison.summary)),
         _summary(comparison),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
@@ -83,7 +82,8 @@ def _unmatched(comparison: Comparison) -> Iterator[list[str]]:
         yield [f"Only in {_variant(comparison, side)}", *lines] if lines else []
 
 
-def _notes(summary: list[Row]) -> list[str]:
+def notes(summary: list[Row]) -> list[str]:
+    """How each counter was measured, and what its summary leaves out."""
     counters = defaultdict(list)
     for entry in summary:
         if entry["measured_by"]:
@@ -95,20 +95,23 @@ def _notes(summary: list[Row]) -> list[str]:
 
 
 def _caveats(entry: Row) -> Iterator[str]:
-    if higher_is_better(entry["counter"]):
+    noun = "executable" if entry["per_executable"] else "case"
+    if entry["higher_is_better"]:
         yield "higher is better"
+    if entry["same_code_cases"]:
+        yield f"{SAME_CODE} in {count_of(entry['same_code_cases'], noun)}, measured only once"
     if entry["zero_cases"]:
-        yield f"the geomean leaves out {count_of(entry['zero_cases'])} with a zero"
+        yield f"the geomean leaves out {count_of(entry['zero_cases'], noun)} with a zero"
     if entry["unjudged_cases"]:
         yield (
-            f"the summary leaves out {count_of(entry['unjudged_cases'])} that could not be "
+            f"the summary leaves out {count_of(entry['unjudged_cases'], noun)} that could not be "
             "judged (--format=csv says why)"
         )
     if entry["reason"] not in ("", WITHIN_NOISE, ONE_SAMPLE):  # A warning tells of the last.
         yield f"inconclusive: {entry['reason']}"
 
 
-def _paragraphs(texts: list[str]) -> list[str]:
+def paragraphs(texts: list[str]) -> list[str]:
     wrapper = textwrap.TextWrapper(
         _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
@@ -116,12 +119,12 @@ def _paragraphs(texts: list[str]) -> list[str]:
 
 
 def _summary(comparison: Comparison) -> list[str]:
-    cases = len(comparison.rows[["executable", "name"]].drop_duplicates())
+    cases = comparison.case_count
     base, exp = (_variant(comparison, side) for side in SIDES)
     lost = losses(comparison)
     title = f"Change from {base} to {exp}, {count_of(cases)}" + (f"; {lost}" if lost else "")
     if not cases:
-        return _paragraphs([title])
+        return paragraphs([title])
     rows = [("counter", "geomean", "95% interval", "verdict", "totals", "better", "worse")]
     rows += [
         (
@@ -139,4 +142,4 @@ def _summary(comparison: Comparison) -> list[str]:
     if not any(columns[2][1:]):
         del columns[2]
         alignments = "<><>>>"
-    return _paragraphs([title]) + aligned(columns, alignments)
+    return paragraphs([title]) + aligned(columns, alignments)

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from compiler_opt.results.fields import NANOSECONDS
+
 
 def printable(text: str) -> str:
     """Spells out control characters, so that a name cannot steer the terminal or forge a line."""
@@ -39,6 +41,13 @@ def quantity(value: float, time: bool = False) -> str:
             break
         value /= 1000
     return f"{value:.4g}{suffix}"
+
+
+def amount(value: float, unit: str) -> str:
+    if unit in NANOSECONDS:
+        return quantity(value * NANOSECONDS[unit], time=True)
+    suffix = "" if not unit or math.isnan(value) else " B" if unit == "bytes" else f" {unit}"
+    return quantity(value) + printable(suffix)
 
 
 def aligned(columns: Iterable[Sequence[str]], alignments: str) -> list[str]:

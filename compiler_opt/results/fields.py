@@ -7,6 +7,8 @@ NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 
 TIMES = ("real_time", "cpu_time")
 
+EXTERNAL_CALLS = "external_calls"
+
 # Every other number in a row is a counter.
 BOOKKEEPING = frozenset(
     {

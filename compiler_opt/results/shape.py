@@ -76,14 +76,18 @@ def _check_context(ours: Row) -> None:
     for name in executables:
         executable = _field(executables, name, f"{where}executables.", dict) or {}
         _check_counters(executable, f"{where}executables.{name}.")
+        for key in ("code_sha256", "same_code_as"):
+            _field(executable, key, f"{where}executables.{name}.", str)
 
 
 def _check_counters(owner: Row, where: str) -> None:
     counters = _field(owner, "counters", where, dict) or {}
     for name in counters:
         method = _field(counters, name, f"{where}counters.", dict) or {}
-        for key in ("engine", "region", "event", "substitute"):
+        for key in ("engine", "region", "event", "substitute", "unit"):
             _field(method, key, f"{where}counters.{name}.", str)
+        for key in ("higher_is_better", "noisy"):
+            _field(method, key, f"{where}counters.{name}.", bool)
         _field(method, "iterations", f"{where}counters.{name}.", int)
 
 

@@ -1,0 +1,169 @@
+"""The comparison as GitHub's Markdown, short enough for a comment on a pull request."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from compiler_opt.analysis.cases import SIDES
+from compiler_opt.analysis.comparison import Comparison, count_of
+from compiler_opt.report.cases import case_label, interval
+from compiler_opt.report.sentence import sentence
+from compiler_opt.report.table import notes, paragraphs
+from compiler_opt.report.text import amount, percent, printable
+
+# GitHub refuses a comment of more than 65,536 characters. These shares, in bytes, leave room for
+# the sentence, the headings and some words of the user's own.
+_FAILURES, _SUMMARY, _WARNINGS, _CHANGES, _UNMATCHED, _NOTES = (
+    kilobytes * 1000 for kilobytes in (9, 7, 5, 22, 3, 3)
+)
+_LONGEST_TEXT = 160
+_MOST_ROWS = 100
+
+
+def markdown(comparison: Comparison) -> str:
+    blocks = [
+        sentence(comparison, _code, lambda verdict, words: f"**{words}**"),
+        _failures(comparison),
+        _summary(comparison),
+        _verbatim([f"warning: {warning}" for warning in comparison.warnings], _WARNINGS),
+        _changes(comparison),
+        _unmatched(comparison),
+        _folded("How it was measured", _verbatim(notes(comparison.summary), _NOTES)),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _failures(comparison: Comparison) -> str:
+    rows = (
+        [
+            _code(case_label(row["executable"], row["name"])),
+            _code(comparison.variants[SIDES.index(row["side"])]),
+            _code(row["status"]) + " **possible miscompile**" * row["possible_miscompile"],
+            _code(row["message"].strip().partition("\n")[0]),
+        ]
+        for row in comparison.failures
+    )
+    heading = ["Failed or not run", "Under", "Status", "Message"]
+    return _table(heading, "<<<<", rows, len(comparison.failures), _FAILURES)
+
+
+def _summary(comparison: Comparison) -> str:
+    rows = (
+        [
+            _code(entry["counter"]),
+            _change(entry["change"]),
+            _interval(entry["ci_low"], entry["ci_high"]),
+            _verdict(entry["verdict"]),
+            _change(entry["total_change"]),
+            f"{entry['better']:,}",
+            f"{entry['worse']:,}",
+        ]
+        for entry in comparison.summary
+    )
+    heading = ["Counter", "Geomean", "95% interval", "Verdict", "Totals", "Better", "Worse"]
+    return _table(heading, "<>><>>>", rows, len(comparison.summary), _SUMMARY)
+
+
+def _changes(comparison: Comparison) -> str:
+    moved = comparison.shown[comparison.shown["verdict"].isin(["better", "worse"])]
+    moved = moved.assign(size=moved["change"].astype(float).abs().fillna(np.inf))
+    moved = moved.sort_values("size", ascending=False, kind="stable")
+    # The counters take turns, or the one that moves most would fill the list.
+    moved = moved.assign(turn=moved.groupby(["verdict", "counter"]).cumcount())
+    units = {entry["counter"]: entry["unit"] for entry in comparison.summary}
+    blocks = []
+    for verdict in ("worse", "better"):
+        own = moved[moved["verdict"] == verdict]
+        rows = (
+            [
+                _code(case_label(row["executable"], row["name"])),
+                _code(row["counter"]),
+                *(_code(amount(row[side], units[row["counter"]])) for side in SIDES),
+                _change(row["change"]),
+                _interval(row["ci_low"], row["ci_high"]),
+            ]
+            for row in own.sort_values("turn", kind="stable").head(_MOST_ROWS).to_dict("records")
+        )
+        heading = ["Case", "Counter", *map(_code, comparison.variants), "Change", "95% interval"]
+        table = _table(heading, "<<>>>>", rows, len(own), _CHANGES // 2)
+        blocks.append(_folded(f"{len(own):,} {verdict}, the largest first", table))
+    return "\n\n".join(filter(None, blocks))
+
+
+def _unmatched(comparison: Comparison) -> str:
+    rows = (
+        [
+            _code(case_label(row["executable"], row["name"])),
+            _code(comparison.variants[SIDES.index(row["side"])]),
+        ]
+        for row in comparison.unmatched
+    )
+    count = len(comparison.unmatched)
+    table = _table(["Case", "Only in"], "<<", rows, count, _UNMATCHED)
+    return _folded(f"{count_of(count)} on one side only", table)
+
+
+def _table(
+    heading: list[str], alignments: str, rows: Iterable[Sequence[str]], count: int, room: int
+) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+    lines = _fitting(map(line, rows), room)
+    rule = line("--:" if alignment == ">" else "---" for alignment in alignments)
+    return "\n".join([line(heading), rule, *lines]) + _rest(count - len(lines)) if count else ""
+
+
+def _verbatim(texts: list[str], room: int) -> str:
+    """Warnings and notes quote users' names, so they go where no markup works."""
+    kept = _fitting(("\n".join(paragraphs([text[: room // 5]])) for text in texts), room)
+    body = "\n".join(kept)
+    fence = "``" + _delimiter(body)
+    return f"{fence}text\n{body}\n{fence}{_rest(len(texts) - len(kept))}" if texts else ""
+
+
+def _fitting(lines: Iterable[str], room: int) -> list[str]:
+    kept: list[str] = []
+    for line in lines:
+        room -= len(line.encode()) + 1
+        if room < 0 or len(kept) == _MOST_ROWS:
+            break
+        kept.append(line)
+    return kept
+
+
+def _rest(count: int) -> str:
+    return f"\n\nAnd {count:,} more, which `--format=html` shows." if count else ""
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>" if body else ""
+
+
+def _code(text: str) -> str:
+    """In a code span no markup, @mention, #reference or link works."""
+    text = printable(text)
+    if len(data := text.encode()) > _LONGEST_TEXT:
+        # Names that share a long start usually differ at the end.
+        ends = data[: _LONGEST_TEXT // 2], data[-_LONGEST_TEXT // 2 :]
+        text = "...".join(end.decode(errors="ignore") for end in ends)
+    ticks = _delimiter(text)
+    space = " " if "`" in text or text != text.strip() else ""
+    return f"{ticks}{space}{text}{space}{ticks}" if text else ""
+
+
+def _delimiter(text: str) -> str:
+    return "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+
+
+def _change(change: float | None) -> str:
+    return percent(change).replace("<", "&lt;")
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    return interval(low, high).replace("<", "&lt;")
+
+
+def _verdict(verdict: str) -> str:
+    return f"**{verdict}**" if verdict in ("better", "worse") else verdict
