@@ -1,13 +1,57 @@
-"""Not available yet."""
+"""Show which functions and loops made a case's counts change."""
 
 import argparse
 
-from compiler_opt.errors import UsageError
+from compiler_opt.files import user_path
+from compiler_opt.results.fields import split_counters
+
+_TABLE_TOP = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    add = parser.add_argument
+    add("directory", metavar="DIR", type=user_path, help="the --output_dir of a run")
+    add("case", metavar="CASE", help="its name, as `optbench compare` shows it")
+    add("--executable", metavar="NAME", help="needed if several have a case of that name")
+    add("--base", metavar="VARIANT", help="default: the config's first")
+    add("--exp", metavar="VARIANT", help="needed if there are more than two variants")
+    add(
+        "--counters",
+        metavar="A,B",
+        action="append",
+        default=[],
+        help="default: the run's exact counters",
+    )
+    for flag, default, meaning in (
+        ("--top", None, f"functions to rank; default: {_TABLE_TOP}, and in JSON all that changed"),
+        ("--listings", 3, "functions whose blocks are shown; default: 3"),
+        ("--blocks", 3, "pairs of blocks for each of them; default: 3"),
+        ("--lines", 40, "lines for each pair in the table, or 0 for all; default: 40"),
+    ):
+        add(flag, metavar="N", type=count, default=default, help=meaning)
+    add("--format", choices=("table", "json"), default="table", help="default: table")
+
+
+def count(text: str) -> int:
+    if int(text) < 0:
+        raise ValueError(text)
+    return int(text)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    raise UsageError("This command is not available yet.")
+    from compiler_opt.explaining.commands import print_explanation
+    from compiler_opt.explaining.explanation import explain_case
+    from compiler_opt.explaining.results import choose_variants
+
+    top = _TABLE_TOP if arguments.top is None and arguments.format == "table" else arguments.top
+    data = explain_case(
+        *choose_variants(arguments.directory, arguments.base, arguments.exp),
+        arguments.executable,
+        arguments.case,
+        counters=split_counters(arguments.counters),
+        top=top,
+        listings=arguments.listings if top is None else min(arguments.listings, top),
+        blocks=arguments.blocks,
+    )
+    print_explanation(data, arguments.format, arguments.lines)
+    return 0

@@ -1,0 +1,161 @@
+"""Finds the variants of a run directory, and the cases of a result."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.report.text import printable
+from compiler_opt.results.model import Row
+from compiler_opt.results.profiles_format import profiles_path
+from compiler_opt.results.profiles_reader import ProfileReader
+from compiler_opt.results.read import read_result
+
+Case = tuple[str, str]  # The executable and the name.
+
+_NAMES_SHOWN = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Variant:
+    path: Path
+    context: dict[str, Any]  # optbench's part; empty in another tool's file.
+    rows: dict[Case, list[Row]]
+    failures: dict[Case, Row]
+    profiles: ProfileReader
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def executable(self, name: str) -> dict[str, Any]:
+        return dict(self.context.get("executables", {}).get(name, {}))
+
+    def counters(self, executable: str) -> dict[str, Row]:
+        return {
+            **self.context.get("counters", {}),
+            **self.executable(executable).get("counters", {}),
+        }
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def open_variant(path: Path) -> Variant:
+    return _open_variant(path, stamp(path), stamp(profiles_path(path)))
+
+
+@functools.lru_cache(maxsize=4)
+def _open_variant(path: Path, *stamps: tuple[int, ...]) -> Variant:
+    def case(row: Row) -> Case:
+        return row.get("executable") or "", row["name"]
+
+    result = read_result(path)
+    rows: dict[Case, list[Row]] = {}
+    for row in result.benchmarks:
+        rows.setdefault(case(row), []).append(row)
+    failures = {case(row): row for row in result.failures}
+    return Variant(path, result.context.get("optbench") or {}, rows, failures, ProfileReader(path))
+
+
+def choose_variants(directory: Path, base: str | None, exp: str | None) -> tuple[Path, Path]:
+    """By default the baseline is the config's first variant, and `exp` the only other one."""
+    if not directory.is_dir():
+        problem = "is a file" if directory.exists() else "does not exist"
+        raise UsageError(f"{directory} {problem}. Name the --output_dir of an `optbench run`.")
+    paths = {path.stem: path for path in sorted(directory.glob("*.json"))}
+    for name in (base, exp):
+        if name is not None and name not in paths:
+            hint = did_you_mean(name, paths) or f" It has: {_listed(paths) or 'none'}."
+            raise UsageError(f"{directory} has no variant '{printable(name)}'.{hint}")
+    if base is None or exp is None:
+        names, baseline = _variants(directory, paths)
+        base = base or baseline
+        if base is None:
+            raise UsageError(
+                f"The results in {directory} do not say which is the baseline. "
+                f"Name it with --base: {_listed(names)}."
+            )
+        others = [name for name in names if name != base]
+        if exp is None and len(others) > 1:
+            raise UsageError(f"Say which to compare with '{base}', with --exp: {_listed(others)}.")
+        exp = exp or others[0]
+    if base == exp:
+        raise UsageError(f"'{base}' would be compared with itself. Name --base and --exp.")
+    return directory / f"{base}.json", directory / f"{exp}.json"
+
+
+def _variants(directory: Path, paths: dict[str, Path]) -> tuple[list[str], str | None]:
+    """The names, and the baseline if it is known."""
+    contexts, unreadable = {}, ""
+    for name, path in paths.items():
+        try:
+            if context := open_variant(path).context:
+                contexts[name] = context
+        except UsageError as error:  # It may be any other JSON file.
+            unreadable = f" {error}"
+    names, baseline = list(contexts), "base" if "base" in contexts else None
+    with contextlib.suppress(ValueError, KeyError):
+        # Files of variants that have left the config stay in the folder.
+        latest = max(contexts, key=lambda name: paths[name].stat().st_mtime_ns)
+        if latest in contexts[latest]["variants"]:
+            names = contexts[latest]["variants"]
+            baseline = names[0]
+    if len(names) < 2:
+        found = f"only the variant '{names[0]}'" if names else "no result of optbench"
+        raise UsageError(
+            f"{directory} has {found}, and explaining needs two. Name the --output_dir of an "
+            f"`optbench run` with two variants or more.{unreadable}"
+        )
+    # Without block counts, asking which is the baseline would only put off the real complaint.
+    if baseline is None and not any(profiles_path(paths[name]).exists() for name in names):
+        baseline = names[0]
+    return names, baseline
+
+
+def find_cases(base: Variant, exp: Variant, executable: str | None, name: str) -> tuple[Case, Case]:
+    """The executables may differ, where the name is unique on both sides."""
+    if executable is not None and all((executable, name) in each.rows for each in (base, exp)):
+        return (executable, name), (executable, name)
+    known = [{*each.rows, *each.failures} for each in (base, exp)]
+    found = [[case for case in cases if case[1] == name] for cases in known]
+    homes = sorted({case[0] for cases in found for case in cases})
+    if not homes:
+        raise UsageError(
+            _no_such_case(name, sorted({case[1] for cases in known for case in cases}))
+        )
+    if executable is not None and executable not in homes:
+        raise UsageError(
+            f"'{printable(name)}' is not in '{printable(executable)}', but in: {_listed(homes)}."
+        )
+    if any(len(cases) > 1 for cases in found):
+        if executable is None:
+            raise UsageError(
+                f"Several executables have a case '{printable(name)}'. "
+                f"Choose with --executable: {_listed(homes)}."
+            )
+        found = [[(executable, name)], [(executable, name)]]
+    first, second = (cases[0] if cases else (homes[0], name) for cases in found)
+    return first, second
+
+
+def _no_such_case(name: str, names: list[str]) -> str:
+    if parts := [each for each in names if name.lower() in each.lower()]:
+        hint = f" Did you mean {_listed([f'{each!r}' for each in parts])}?"
+    else:
+        hint = printable(did_you_mean(name, names)) or f" There are: {_listed(names) or 'none'}."
+    return f"There is no case '{printable(name)}'.{hint}"
+
+
+def _listed(names: Collection[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return printable(", ".join(list(names)[:_NAMES_SHOWN])) + more

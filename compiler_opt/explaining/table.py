@@ -1,0 +1,117 @@
+"""An explanation as text for a terminal."""
+
+from collections import Counter
+from typing import Any
+
+from compiler_opt.explaining.side_by_side import Line, amount, clip, pair_lines, signed
+from compiler_opt.report.text import aligned, percent, printable
+
+LINES = 40  # Of a pair of blocks.
+_SHORTEST_NAME = 40
+
+
+def table(data: dict[str, Any], width: int = 120, lines: int = LINES) -> str:
+    return "".join("".join(text for text, _ in line) + "\n" for line in styled(data, width, lines))
+
+
+def styled(data: dict[str, Any], width: int, lines: int) -> list[Line]:
+    variants = {side: printable(data[side]["variant"]) for side in ("base", "exp")}
+    case = data["name"] + (
+        f" in {data['executable']}" if data["executable"] != data["name"] else ""
+    )
+    out = [_line(f"{printable(case)}: {' -> '.join(variants.values())}, per iteration", "bold")]
+    names = _Names(data, variants)
+    for ranking in data["counters"]:
+        out += [[], *_ranking(ranking, names, variants, width)]
+    for listing in data["listings"]:
+        title = clip(f"== {names.of(listing, width - 7)} ", width).ljust(width, "=")
+        out += [[], _line(title, "bold"), _line(_differences(listing["difference"]))]
+        for pair in listing["blocks"]:
+            heading = clip(f"-- {_differences(pair['difference'])} ", width).ljust(width, "-")
+            out += [[], _line(heading, "bold"), *pair_lines(pair, variants, width, lines)]
+        others = listing["others"]
+        if any(others["difference"].values()):
+            rest = f"In its other blocks ({others['blocks']}): {_differences(others['difference'])}"
+            out += [[], _line(f"{rest}. --blocks shows more.", "dim")]
+    if notes := _notes(data):
+        out += [[], *(_line(printable(note)) for note in notes)]
+    return out
+
+
+class _Names:
+    """Says no more about a function than it takes to tell it from the others."""
+
+    def __init__(self, data: dict[str, Any], variants: dict[str, str]) -> None:
+        rows = [row for ranking in data["counters"] for row in ranking["functions"]]
+        symbols = {(row["function"], row["symbol"]) for row in rows + data["listings"]}
+        self._spellings = Counter(function for function, _ in symbols)
+        self._executable, self._variants = data["executable"], variants
+
+    def of(self, row: dict[str, Any], width: int) -> str:
+        remarks = [
+            row["file"],
+            row["module"] if row["module"] != self._executable else "",
+            row["symbol"] if self._spellings[row["function"]] > 1 else "",
+            f"only in {self._variants[row['only_in']]}" if row["only_in"] else "",
+        ]
+        tail = printable(f"  [{', '.join(filter(None, remarks))}]") if any(remarks) else ""
+        name = printable(row["function"].replace("(anonymous namespace)::", ""))
+        return clip(name, max(width - len(tail), _SHORTEST_NAME)) + tail
+
+
+def _ranking(
+    ranking: dict[str, Any], names: _Names, variants: dict[str, str], width: int
+) -> list[Line]:
+    counter, others = printable(ranking["counter"]), ranking["others"]
+    if not ranking["functions"] and not others["changed"]:
+        return [[(counter, "bold"), (f"  {amount(ranking['base'])}, no function changed", "")]]
+    summary = f"  {amount(ranking['base'])} -> {amount(ranking['exp'])}"
+    if ranking["change"] is not None:
+        summary += f"  ({percent(ranking['change'])})"
+    rows = list(ranking["functions"])
+    if others["changed"] or others["base"]:
+        rows.append(others)
+    figures = aligned(
+        [
+            ["share", *("" if row["share"] is None else f"{row['share']:.1%}" for row in rows)],
+            ["change", *(signed(row["difference"]) for row in rows)],
+            *([variants[side], *(amount(row[side]) for row in rows)] for side in variants),
+        ],
+        ">>>>",
+    )
+    room = width - len(figures[0]) - 4
+    rest = f"{others['functions']} other{'s' * (others['functions'] != 1)}, "
+    rest += f"{others['changed']} changed" if others["changed"] else "unchanged"
+    return [
+        [(counter, "bold"), (summary, "")],
+        _line(f"  {figures[0]}  function", "dim"),
+        *(
+            _line(f"  {cells}  ({rest})", "dim")
+            if row is others
+            else _line(f"  {cells}  {names.of(row, room)}")
+            for cells, row in zip(figures[1:], rows, strict=True)
+        ),
+    ]
+
+
+def _notes(data: dict[str, Any]) -> list[str]:
+    notes = [f"warning: {warning}" for warning in data["warnings"]]
+    if any(row["only_in"] for ranking in data["counters"] for row in ranking["functions"]):
+        notes.append(
+            "A function that ran in one variant only was most likely inlined in the other: "
+            "look for the opposite change in its callers."
+        )
+    problems = (problem for listing in data["listings"] for problem in listing["problems"])
+    notes += [f"Listings are incomplete: {problem}" for problem in dict.fromkeys(problems)]
+    if any(listing["lacks_debug_info"] for listing in data["listings"]):
+        notes.append('For source lines, add "-g" to the flags of both variants.')
+    return notes
+
+
+def _differences(differences: dict[str, float]) -> str:
+    changed = (f"{printable(name)} {signed(value)}" for name, value in differences.items() if value)
+    return ", ".join(changed)
+
+
+def _line(text: str, style: str = "") -> Line:
+    return [(text, style)]

@@ -1,0 +1,128 @@
+"""Asks LLVM's tools about a module: its instructions, and their source lines."""
+
+import dataclasses
+import functools
+import json
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from compiler_opt import process
+from compiler_opt.errors import OptbenchError
+from compiler_opt.explaining.results import stamp
+from compiler_opt.files import file_hash
+from compiler_opt.results.profiles_reader import Module
+from compiler_opt.toolchain.clang import installed_clangs
+
+_WINDOW = 1 << 15  # Starting objdump costs more than this many bytes do, and neighbours share it.
+_ADDRESSES_A_CALL = 4096
+_INSTRUCTION = re.compile(r"^ *([0-9a-f]+): *\t(.*)$", re.MULTILINE)
+_DEBUG_SECTION = re.compile(r"^ *\d+ \.(z?debug_line|gnu_debuglink) ", re.MULTILINE)
+_SYSTEM_HEADER = re.compile(r"^/usr/include/|/include/c\+\+/|/lib/clang/")
+
+
+@dataclasses.dataclass(frozen=True)
+class Disassembly:
+    addresses: list[int]
+    texts: list[str]
+    has_lines: bool
+
+
+def locate(module: Module) -> Path:
+    """The very file that ran. Another build's instructions would not fit the counts."""
+    present = [path for path in (module.moved_path, module.path) if path.is_file()]
+    for path in present:
+        if _hash(path, stamp(path)) == module.sha256:
+            return path
+    raise OptbenchError(
+        f"{module.path} {'has been rebuilt' if present else 'is gone'} since the run. "
+        "Run the experiment again to see its instructions."
+    )
+
+
+def disassemble(path: Path, start: int, end: int, compiler: Path | None) -> Disassembly:
+    """At least this range, which must start at a symbol."""
+    window = start - start % _WINDOW, end + -end % _WINDOW
+    return _disassemble(_tool("llvm-objdump", compiler), path, stamp(path), *window)
+
+
+def source_lines(
+    path: Path, addresses: Iterable[int], compiler: Path | None
+) -> dict[int, dict[str, Any]]:
+    """The `file`, `line` and `text` of each address that has them."""
+    known = _known_lines(path, stamp(path))
+    wanted = [hex(address) for address in addresses if address not in known]
+    for at in range(0, len(wanted), _ADDRESSES_A_CALL):
+        flags = [f"--obj={path}", "--output-style=JSON", "--inlines", "--functions=none"]
+        text = _run(
+            _tool("llvm-symbolizer", compiler), *flags, *wanted[at : at + _ADDRESSES_A_CALL]
+        )
+        for answer in json.loads(text):
+            known[int(answer["Address"], 16)] = _source(answer.get("Symbol", []), path)
+    return known
+
+
+def _source(frames: list[dict[str, Any]], module: Path) -> dict[str, Any]:
+    """Inlined code has a stack of lines. The innermost in the user's own files says the most."""
+    frames = [frame for frame in frames if frame["Line"]]
+    if not frames:
+        return {}
+    frame = next((f for f in frames if not _SYSTEM_HEADER.search(f["FileName"])), frames[-1])
+    file, line = Path(frame["FileName"]), frame["Line"]
+    # A file that was edited since the build may have something else on that line.
+    unedited = file.is_file() and file.stat().st_mtime_ns <= module.stat().st_mtime_ns
+    lines = _read_lines(file, stamp(file)) if unedited else []
+    text = lines[line - 1].decode("utf-8-sig", "replace").strip() if line <= len(lines) else None
+    return {"file": str(file), "line": line, "text": text}
+
+
+@functools.lru_cache(maxsize=64)
+def _read_lines(path: Path, version: object) -> list[bytes]:
+    try:
+        return path.read_bytes().splitlines()
+    except OSError:
+        return []
+
+
+@functools.lru_cache(maxsize=16)
+def _known_lines(path: Path, version: object) -> dict[int, dict[str, Any]]:
+    return {}
+
+
+@functools.lru_cache(maxsize=1024)
+def _hash(path: Path, version: object) -> str:
+    return file_hash(path)
+
+
+@functools.lru_cache(maxsize=64)
+def _disassemble(objdump: Path, path: Path, version: object, start: int, end: int) -> Disassembly:
+    flags = ["--section-headers", "--disassemble", "--no-show-raw-insn"]
+    text = _run(objdump, *flags, f"--start-address={start}", f"--stop-address={end}", str(path))
+    found = _INSTRUCTION.findall(text)
+    return Disassembly(
+        [int(address, 16) for address, _ in found],
+        [instruction for _, instruction in found],
+        bool(_DEBUG_SECTION.search(text)),
+    )
+
+
+def _run(tool: Path, *arguments: str) -> str:
+    # The tools would otherwise ask servers for debug information, and take flags from the user.
+    quiet = {"DEBUGINFOD_URLS": "", "LLVM_SYMBOLIZER_OPTS": ""}
+    output = process.capture([tool, *arguments], env=quiet, timeout=600, drop_stderr=True)
+    if not output.ok:
+        raise OptbenchError(f"{tool} failed: {output.failure}.")
+    return output.text
+
+
+@functools.cache
+def _tool(name: str, compiler: Path | None) -> Path:
+    """The variant's own knows all the instructions that it emits. Failing that, the newest."""
+    if compiler and (own := shutil.which(compiler.with_name(name))):
+        return Path(own)
+    for candidate in [*(clang.cc.with_name(name) for clang in installed_clangs()), name]:
+        if found := shutil.which(candidate):
+            return Path(found)
+    raise OptbenchError(f"There is no {name}. Install it: sudo apt-get install llvm")
