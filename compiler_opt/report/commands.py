@@ -33,16 +33,25 @@ def write_comparison(
 ) -> Comparison:
     if output:
         _check_output(output, base, exp)
-    comparison = compare_sides(read_side(base), read_side(exp), counters)
+    sides = read_side(base), read_side(exp)
+    comparison = compare_sides(*sides, counters)
     if output or format != "table":
         for warning in comparison.warnings:
             console.warn(printable(warning))
         if lost := losses(comparison):
             console.warn(f"{lost}; the table and json formats list them")
-    if output:
-        write_atomically(output, render(comparison, format))
+    if format == "html":
+        from compiler_opt.report.page import page  # The other formats need not wait for Jinja.
+
+        names = comparison.variants
+        paths = dict(zip(names, (base, exp), strict=True))
+        text = page(dict(zip(names, sides, strict=True)), paths, [comparison])
     else:
-        _print(render(comparison, format))
+        text = render(comparison, format)
+    if output:
+        write_atomically(output, text)
+    else:
+        _print(text)
     return comparison
 
 

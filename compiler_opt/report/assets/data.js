@@ -1,0 +1,115 @@
+// Unpacks what page_data.py wrote, and writes numbers as text.py does.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const alone = data.variants.length === 1;
+const VERDICTS = ["better", "worse", "same", "inconclusive"];
+const REPEAT = 4;
+const ABSENT = 255;
+const NANOSECONDS = new Map([["ns", 1], ["us", 1e3], ["ms", 1e6], ["s", 1e9]]);
+
+function unpack(text, Type) {
+  const chars = atob(text);
+  const bytes = new Uint8Array(chars.length);
+  for (let i = 0; i < chars.length; i++) bytes[i] = chars.charCodeAt(i);
+  return new Type(bytes.buffer);
+}
+
+const executableNumbers = unpack(data.executable, Uint32Array);
+const executableOf = (index) => data.executables[executableNumbers[index]];
+
+// One counter of one comparison, as arrays with an entry a case.
+function seriesOf(comparison, counter) {
+  const packed = data.comparisons[comparison].series[counter];
+  return (packed.unpacked ??= {
+    base: unpack(packed.base, Float64Array),
+    exp: unpack(packed.exp, Float64Array),
+    change: unpack(packed.change, Float32Array),
+    low: unpack(packed.ci_low, Float32Array),
+    high: unpack(packed.ci_high, Float32Array),
+    state: unpack(packed.state, Uint8Array),
+    reason: unpack(packed.reason, Uint16Array),
+  });
+}
+
+const verdictOf = (series, index) => VERDICTS[series.state[index] % REPEAT];
+
+// A change from 0 has no percentage, but it has a place: beyond all the others.
+function rankOf(series, index) {
+  const change = series.change[index];
+  const rise = series.exp[index] - series.base[index];
+  return Number.isNaN(change) ? rise && rise * Infinity : change;
+}
+
+// For each counter and variant, the case's samples as [pair, value].
+async function samplesOf(index) {
+  if (document.readyState !== "complete") {
+    await new Promise((loaded) => addEventListener("load", loaded));
+  }
+  const chunk = byId(`samples-${Math.floor(index / data.casesAChunk)}`).textContent;
+  const stream = new Blob([unpack(chunk, Uint8Array)]).stream();
+  const inflated = new Response(stream.pipeThrough(new DecompressionStream("deflate")));
+  const table = new Float64Array(await inflated.arrayBuffer());
+  const rows = table.length / (3 + data.counters.length);
+  const samples = data.counters.map(() => data.variants.map(() => []));
+  for (let row = 0; row < rows; row++) {
+    if (table[row] !== index) continue;
+    samples.forEach((variants, counter) => {
+      const own = variants[table[rows + row]];
+      const pair = table[2 * rows + row];
+      const value = table[(3 + counter) * rows + row];
+      if (!Number.isNaN(value)) own.push([Number.isNaN(pair) ? own.length : pair, value]);
+    });
+  }
+  return samples;
+}
+
+function percent(change) {
+  const size = Math.abs(change);
+  const sign = change > 0 ? "+" : "-";
+  if (Number.isNaN(change)) return "n/a";
+  if (size === 0) return "0%";
+  if (size < 0.00005) return `${sign}<0.01%`;
+  if (size < 1000) return `${sign}${(100 * size).toFixed(size < 1 ? 2 : 0)}%`;
+  return `${(change + 1).toPrecision(2)}x`;
+}
+
+function amount(value, unit) {
+  if (Number.isNaN(value)) return "n/a";
+  const time = NANOSECONDS.has(unit);
+  const steps = time ? [" ns", " µs", " ms", " s"] : ["", "k", "M", "G", "T"];
+  if (time) value *= NANOSECONDS.get(unit);
+  let step = 0;
+  while (step < steps.length - 1 && Math.abs(value) >= (time || step ? 999.95 : 9999.5)) {
+    value /= 1000;
+    step++;
+  }
+  const suffix = time || !unit ? "" : ` ${unit === "bytes" ? "B" : unit}`;
+  return Number(value.toPrecision(4)) + steps[step] + suffix;
+}
+
+function inFull(value, unit) {
+  if (Number.isNaN(value)) return "n/a";
+  const digits = Math.abs(value) < 100 ? { maximumSignificantDigits: 6 } : {};
+  return `${value.toLocaleString("en", digits)} ${unit}`.trim();
+}
+
+function intervalOf(series, index) {
+  const [low, high] = [series.low[index], series.high[index]];
+  return low < high ? `${percent(low)} to ${percent(high)}` : "";
+}
+
+// Text only ever enters the page as text nodes and attribute values, never as markup.
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node[name] = value;
+    else node.setAttribute(name, value);
+  }
+  node.append(...children.flat().filter(Boolean));
+  return node;
+}
+
+const html = (tag, attributes, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);

@@ -1,0 +1,137 @@
+"""report.html: one file that works offline. docs/reports.md describes it."""
+
+import dataclasses
+import importlib.resources
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup, escape
+
+from compiler_opt.analysis.comparison import Comparison, compare_sides, count_of, side_warnings
+from compiler_opt.analysis.side import Side, tabulate
+from compiler_opt.files import write_atomically
+from compiler_opt.report import kernel_figures, page_facts
+from compiler_opt.report.cases import interval
+from compiler_opt.report.page_data import PageData
+from compiler_opt.report.sentence import sentence
+from compiler_opt.report.table import notes
+from compiler_opt.report.text import percent, printable
+from compiler_opt.results.model import Result, Row
+
+_SCRIPTS = ("data.js", "plots.js", "detail.js", "cases.js")
+_BOUNDS = ("ci_low", "change", "ci_high")
+
+
+def write_report(
+    results: Mapping[str, Result],
+    paths: Mapping[str, Path],
+    output: Path,
+    comparisons: Sequence[Comparison] | None = None,
+) -> None:
+    """The baseline comes first. `comparisons` are its own with the others, if already made."""
+    sides = {name: tabulate(result) for name, result in results.items()}
+    base, *others = sides.values()
+    comparisons = comparisons or [compare_sides(base, other) for other in others]
+    figures = kernel_figures.section(results)
+    write_atomically(output, page(sides, paths, comparisons, figures))
+
+
+def page(
+    sides: Mapping[str, Side],
+    paths: Mapping[str, Path],
+    comparisons: Sequence[Comparison],
+    figures: str | None = None,
+) -> str:
+    """`figures` is HTML, and goes in as it is."""
+    variants, tables = list(sides), list(sides.values())
+    # A lone variant's values are those that a comparison with itself shows.
+    compared = [
+        dataclasses.replace(comparison, variants=(variants[0], name))
+        for name, comparison in zip(
+            variants[1:] or variants, comparisons or [compare_sides(*tables * 2)], strict=True
+        )
+    ]
+    data = PageData(tables, compared)
+    assets = importlib.resources.files(__package__) / "assets"
+    return _template().render(
+        variants=variants,
+        comparisons=compared if comparisons else [],
+        base=tables[0],
+        case_count=len(data.numbers),
+        counters=list(data.counters),
+        failures=page_facts.failures(compared),
+        unmatched=page_facts.unmatched(compared),
+        warnings=_gathered(compared, [each.warnings for each in compared])
+        if comparisons
+        else _alone(tables[0]),
+        notes=_gathered(compared, [notes(each.summary) for each in compared]),
+        provenance=page_facts.provenance(tables),
+        executables=page_facts.executables(tables),
+        figures=Markup(figures or ""),
+        data=data.main(variants),
+        sample_chunks=map(Markup, data.sample_chunks()),
+        style=Markup((assets / "page.css").read_text("utf-8")),
+        script=Markup("\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)),
+    )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("compiler_opt.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
+    )
+    environment.filters.update(percent=percent, count_of=count_of, sentence=_sentence)
+    environment.globals.update(interval=interval, places=_places)
+    return environment.get_template("page.html")
+
+
+def _visible(value: object) -> object:
+    """Control characters in users' text are spelled out, as in every other format."""
+    if type(value) is not str:
+        return value
+    return "\n".join(map(printable, value.expandtabs().split("\n")))
+
+
+def _sentence(comparison: Comparison) -> Markup:
+    def name(text: str) -> str:
+        return f"<b>{escape(printable(text))}</b>"
+
+    def stress(verdict: str, words: str) -> str:
+        return f'<strong class="{verdict}">{words}</strong>'
+
+    return Markup(sentence(comparison, name, stress).replace("<0.01%", "&lt;0.01%"))
+
+
+def _alone(side: Side) -> list[str]:
+    return [
+        each.removeprefix("base: ") for each in side_warnings(side, side) if each.startswith("base")
+    ]
+
+
+def _gathered(comparisons: Sequence[Comparison], texts: list[list[str]]) -> list[str]:
+    """What holds for every comparison is said once. The rest names its variant."""
+    common = set.intersection(*map(set, texts))
+    labelled = (
+        text if text in common else f"{comparison.variants[1]}: {text}"
+        for comparison, own in zip(comparisons, texts, strict=True)
+        for text in own
+    )
+    return list(dict.fromkeys(labelled))
+
+
+def _places(entry: Row, comparisons: Sequence[Comparison]) -> list[float]:
+    """Where a summary's interval and change lie, in percent of a plot that has 0 in its middle."""
+
+    def logs(entry: Row) -> list[float]:
+        bounds = (entry["change"] if entry[key] is None else entry[key] for key in _BOUNDS)
+        return [math.log(max(1 + (bound or 0), 1e-9)) for bound in bounds]
+
+    everyone = [logs(other) for comparison in comparisons for other in comparison.summary]
+    reach = max(abs(value) for own in everyone for value in own) or 1
+    return [round(50 + 47 * value / reach, 2) for value in logs(entry)]

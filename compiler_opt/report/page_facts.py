@@ -1,0 +1,76 @@
+"""What report.html says in words: failures, and how the run was made."""
+
+import json
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from compiler_opt.analysis.cases import SIDES
+from compiler_opt.analysis.comparison import Comparison
+from compiler_opt.analysis.side import Side
+from compiler_opt.report.cases import case_label
+from compiler_opt.results.model import Row
+
+_FIRST = ("compiler", "flags", "advisor", "suite", "settings", "cpu")
+_TOLD_ELSEWHERE = ("variant", "counters", "executables", "format_version")
+
+
+def failures(comparisons: Sequence[Comparison]) -> list[Row]:
+    """Possible miscompiles come first. The same failure under several variants is told once."""
+    told: dict[tuple[str, ...], Row] = {}
+    for comparison in comparisons:
+        for row in comparison.failures:
+            key = tuple(row[field] for field in ("executable", "name", "status", "message"))
+            entry = told.setdefault(key, row | {"case": case_label(*key[:2]), "variants": {}})
+            entry["variants"][comparison.variants[SIDES.index(row["side"])]] = None
+            entry["possible_miscompile"] |= row["possible_miscompile"]
+    return sorted(told.values(), key=lambda entry: not entry["possible_miscompile"])
+
+
+def unmatched(comparisons: Sequence[Comparison]) -> dict[tuple[str, str], list[str]]:
+    """By the variant that has the cases, and the one that lacks them."""
+    cases = defaultdict(list)
+    for comparison in comparisons:
+        base, exp = comparison.variants
+        for row in comparison.unmatched:
+            key = (base, exp) if row["side"] == "base" else (exp, base)
+            cases[key].append(case_label(row["executable"], row["name"]))
+    return cases
+
+
+def provenance(sides: Sequence[Side]) -> dict[str, list[str]]:
+    """Each fact of the results' contexts, with every side's value, or the one that all share."""
+    facts = [dict(_flattened(_context(side), "")) for side in sides]
+    return _side_by_side(facts)
+
+
+def executables(sides: Sequence[Side]) -> dict[str, list[str]]:
+    def described(entry: Row | None) -> str:
+        fields = {key: value for key, value in (entry or {}).items() if key != "counters"}
+        return "\n".join(f"{key}: {value}" for key, value in _flattened(fields, ""))
+
+    listed = (side.ours.get("executables") or {} for side in sides)
+    return _side_by_side([{name: described(own[name]) for name in own} for own in listed])
+
+
+def _side_by_side(facts: list[dict[str, str]]) -> dict[str, list[str]]:
+    table = {key: [own.get(key, "") for own in facts] for each in facts for key in each}
+    return {key: row[:1] if len(set(row)) == 1 else row for key, row in table.items() if any(row)}
+
+
+def _context(side: Side) -> Row:
+    ours = {key: side.ours.get(key) for key in _FIRST} | side.ours | {"hosts": side.hosts}
+    ours["optbench"] = ours.pop("version", None)
+    fields = side.context | ours
+    return {key: fields[key] for key in ours | side.context if key not in _TOLD_ELSEWHERE}
+
+
+def _flattened(fields: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    for key, value in fields.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, list) and all(isinstance(item, str) for item in value):
+            yield prefix + key, shlex.join(value)
+        elif value is not None:
+            yield prefix + key, value if isinstance(value, str) else json.dumps(value)
