@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from compiler_opt.embed import spirv
-from compiler_opt.embed.literals import string_literal, word_list
+from compiler_opt.embed.literals import string_literal, word_literal
 
 _TEMPLATE = Path(__file__).with_name("header.h.in")
 
@@ -24,8 +24,8 @@ def render_header(inputs: Mapping[str, bytes]) -> bytes:
         arrays += [string_literal(content), b";\n"]
         words = b"{}"
         if spirv.has_suffix(name) and not spirv.problem(content):
-            arrays += [b"inline constexpr std::uint32_t kWords%d[] = {\n" % index]
-            arrays += [word_list(spirv.words(content)), b"};\n"]
+            arrays += [b"inline constexpr char32_t kWords%d[] =\n" % index]
+            arrays += [word_literal(spirv.words(content)), b";\n"]
             words = b"{kWords%d, %d}" % (index, len(content) // 4)
         fields = (_view(raw_name), index, len(content), words, _view(_label(raw_name)))
         entries.append(b"  {%s, {kBytes%d, %d}, %s, %s},\n" % fields)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 _WIDTH = 4  # Of the longest spelling of a byte.
 _PADDING = b"\0"
-_BYTES_A_LINE = 1000
-_WORDS_A_LINE = 200
+_BYTES_A_LINE = 4000
+_WORDS_A_LINE = 1000
 
 
 def _spelling(byte: int) -> bytes:
@@ -23,15 +23,19 @@ _COLUMNS = [_SPELLINGS[column::_WIDTH] for column in range(_WIDTH)]
 
 def string_literal(data: bytes) -> bytes:
     """In ASCII alone, so that no source encoding or line ending can change it."""
+    lines = (data[at : at + _BYTES_A_LINE] for at in range(0, len(data), _BYTES_A_LINE))
+    return b'"%s"' % b'"\n"'.join(map(_spelled, lines))
+
+
+def word_literal(words: Sequence[int]) -> bytes:
+    """A string of char32_t, which compiles several times faster than a list of numbers."""
+    lines = (words[at : at + _WORDS_A_LINE] for at in range(0, len(words), _WORDS_A_LINE))
+    return b'U"%s"' % b'"\nU"'.join(b"\\x%x" * len(line) % tuple(line) for line in lines)
+
+
+def _spelled(data: bytes) -> bytearray:
     # Column by column, which keeps the loop over the bytes out of Python.
     padded = bytearray(_WIDTH * len(data))
     for column, table in enumerate(_COLUMNS):
         padded[column::_WIDTH] = data.translate(table)
-    step = _WIDTH * _BYTES_A_LINE
-    lines = (padded[at : at + step].translate(None, _PADDING) for at in range(0, len(padded), step))
-    return b'"%s"' % b'"\n"'.join(lines)
-
-
-def word_list(words: Sequence[int]) -> bytes:
-    lines = (words[at : at + _WORDS_A_LINE] for at in range(0, len(words), _WORDS_A_LINE))
-    return b"\n".join(b"%du," * len(line) % tuple(line) for line in lines)
+    return padded.translate(None, _PADDING)

@@ -15,7 +15,7 @@ HARD = [
     *(b"\\x41", b"\\u0041", b"\x017", b"\x1a", b"\xff", b"\xef\xbb\xbf", b"${digest}", b"%s", b" "),
     *(b"-", b".", b"'", b"#", b"7", b"a", b"Z", "é".encode(), "\u202e".encode(), "🙂".encode()),
 ]
-WORDS = [0x07230203, 0x00010300, 0, 1, 0, 0xFFFFFFFF, 0x80000000, 0x01020304]
+WORDS = [0x07230203, 0x00010300, 0, 1, 0, 0xFFFFFFFF, 0x80000000, 0xD800, 0x110000, *range(3000)]
 
 
 def random_files(seed):
@@ -30,17 +30,16 @@ def random_files(seed):
         return text(rng.randint(1, 6)).replace(b"/", b"").replace(b"\0", b"")
 
     files = {}
-    for number in range(150):
+    for number in range(300):
         folders = [part() + b"d" for _ in range(rng.randint(0, 2))]
         name = b"/".join([*folders, part() + b"%d" % number])
         files[name] = text(rng.choice([0, 1, 2, 30, 700, 3000]))
     return files
 
 
-@pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("compiler", COMPILERS)
-def test_random_names_and_contents_round_trip(tmp_path, compiler, seed):
-    files = random_files(f"{compiler}{seed}") | {
+def test_random_names_and_contents_round_trip(tmp_path, compiler):
+    files = random_files(compiler) | {
         b"every pair": bytes(byte for a in range(256) for b in range(256) for byte in (a, b)),
         b"a-b": b"dash",
         b"a_b": b"underscore",
@@ -67,11 +66,12 @@ def test_ten_megabytes_round_trip(tmp_path, compiler):
     assert (tmp_path / "copied").read_bytes() == content
 
 
-def test_spirv_gives_the_same_words_in_either_byte_order(tmp_path):
-    big, little = (struct.pack(f"{order}8I", *WORDS) for order in "><")
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_spirv_gives_the_same_words_in_either_byte_order(tmp_path, compiler):
+    big, little = (struct.pack(f"{order}{len(WORDS)}I", *WORDS) for order in "><")
     files = {"big.SPV": big, "little.spv": little, "other.bin": little}
     embed(write_files(tmp_path / "in", files), tmp_path / "inputs.h")
-    assert compiled(tmp_path, "g++") == [
+    assert compiled(tmp_path, COMPILERS[compiler], "-O2") == [
         (b"big.SPV", big, WORDS),
         (b"little.spv", little, WORDS),
         (b"other.bin", little, []),
