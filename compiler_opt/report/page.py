@@ -14,6 +14,7 @@ from compiler_opt.analysis.side import Side, tabulate
 from compiler_opt.files import write_atomically
 from compiler_opt.report import kernel_figures, page_facts
 from compiler_opt.report.cases import interval
+from compiler_opt.report.page_code import explain_views
 from compiler_opt.report.page_data import PageData
 from compiler_opt.report.sentence import sentence
 from compiler_opt.report.table import notes
@@ -67,6 +68,8 @@ def page(
         if comparisons
         else _alone(tables[0]),
         notes=_gathered(compared, [notes(each.summary) for each in compared]),
+        explanations=[explain_views(each, paths) for each in compared if comparisons],
+        numbers=data.numbers,
         provenance=page_facts.provenance(tables),
         executables=page_facts.executables(tables),
         figures=Markup(figures or ""),
