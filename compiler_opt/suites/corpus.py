@@ -42,7 +42,10 @@ class CorpusSuite(Suite):
 
     @property
     def barred_engines(self) -> Mapping[str, str]:
-        return {"exact": _NOT_EXACT}
+        return {
+            "exact": _NOT_EXACT,
+            "build": "it would describe the corpus suite's own thin code, not the stages",
+        }
 
     def check(self) -> None:
         cmake_driver.check_project(_PROJECT, self.cmake_options)
