@@ -29,18 +29,22 @@ require_header(Zycore/Types.h libzycore-dev)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
-add_library(binary STATIC cpp/binary/elf_file.cpp cpp/binary/x86.cpp)
+add_library(binary STATIC cpp/binary/aarch64.cpp cpp/binary/elf_file.cpp cpp/binary/x86.cpp)
 target_link_libraries(binary PUBLIC elf Zydis)
 
 add_executable(optbench-guard cpp/process/guard_main.cpp)
 
 add_executable(optbench-launcher
+  cpp/instrument/archive.cpp
   cpp/instrument/assembly.cpp
   cpp/instrument/blocks.cpp
   cpp/instrument/compiler_call.cpp
+  cpp/instrument/counted_object.cpp
   cpp/instrument/invocation.cpp
   cpp/instrument/launcher_main.cpp
+  cpp/instrument/lto.cpp
   cpp/instrument/placement.cpp
+  cpp/instrument/probes.cpp
   cpp/instrument/rewriter.cpp)
 target_link_libraries(optbench-launcher PRIVATE binary)
 
@@ -48,6 +52,7 @@ target_link_libraries(optbench-launcher PRIVATE binary)
 # it is loaded rather than inside a region.
 add_library(optbench-runtime MODULE
   cpp/pmu/counter_group.cpp
+  cpp/runtime/callgrind.cpp
   cpp/runtime/channel.cpp
   cpp/runtime/google_benchmark.cpp
   cpp/runtime/gtest.cpp
@@ -73,13 +78,21 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/harness/gtest_batch.cpp
   cpp/harness/sample_log.cpp
   cpp/instrument/block_table.cpp
+  cpp/instrument/dropped.cpp
   cpp/pmu/counter_group.cpp
   cpp/pmu/events.cpp
   cpp/pmu/pfm.cpp
   cpp/process/block_counts.cpp
+  cpp/process/callgrind_dumps.cpp
   cpp/process/hook_plan.cpp
   cpp/process/process.cpp
   cpp/process/session.cpp)
 target_link_libraries(_core PRIVATE binary pfm)
 
 install(TARGETS _core optbench-guard optbench-launcher optbench-runtime DESTINATION compiler_opt)
+# toolchain/emulation.py compiles the runtime for other CPUs.
+install(DIRECTORY cpp/runtime DESTINATION compiler_opt/runtime-source)
+foreach(file instrument/table_format.h pmu/counter_group.cpp pmu/counter_group.h process/fd.h)
+  cmake_path(GET file PARENT_PATH folder)
+  install(FILES cpp/${file} DESTINATION compiler_opt/runtime-source/${folder})
+endforeach()

@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from compiler_opt.analysis.api import compare, load
     from compiler_opt.experiment.api import measure, run
+    from compiler_opt.explaining.api import explain
 
-__all__ = ["compare", "load", "measure", "run"]
+__all__ = ["compare", "explain", "load", "measure", "run"]
 
 # Imported on first use: pandas alone takes longer than `optbench --help` should.
-_HOMES = {"compare": "analysis", "load": "analysis", "measure": "experiment", "run": "experiment"}
+_HOMES = {
+    "compare": "analysis",
+    "explain": "explaining",
+    "load": "analysis",
+    "measure": "experiment",
+    "run": "experiment",
+}
 
 
 def __getattr__(name: str) -> Any:

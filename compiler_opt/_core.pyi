@@ -1,5 +1,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 class Event:
     type: int
@@ -11,10 +12,17 @@ class Event:
 
 class ModuleFacts:
     elf: bool
+    machine: str
+    code_size: int
     dynamic: bool
     instrumented: bool
     loop_hooks: bool
     test_hooks: bool
+    indexed_debug_strings: bool
+
+class BlockTable:
+    def __init__(self, path: Path, /) -> None: ...
+    def describe(self, ids: Sequence[int], /) -> list[dict[str, Any]]: ...
 
 class Isolation:
     FORK: Isolation
@@ -27,11 +35,16 @@ class Job:
         *,
         guard: Path,
         runtime: Path,
+        emulator: list[bytes],
+        valgrind: str,
         argv: list[bytes],
         environment: list[bytes],
         directory: Path,
+        streams: list[bytes],
+        exit_status: int | None,
         fixed_addresses: bool,
         count_blocks: bool,
+        profile: bool,
         event_names: Sequence[str],
         events: Sequence[Event],
         cpus: Sequence[int],
@@ -42,6 +55,8 @@ def encode_event(name: str, /) -> Event | None: ...
 def event_names() -> list[str]: ...
 def probe_events(events: Sequence[Event], cpus: Sequence[int], /) -> int: ...
 def inspect_module(path: Path, /) -> ModuleFacts: ...
+def demangle(name: str, /) -> str: ...
+def dropped_functions(modules: Sequence[Path], /) -> list[str]: ...
 def run_tool(
     guard: Path,
     argv: list[bytes],

@@ -29,6 +29,10 @@ def environment(changes: Mapping[str, str]) -> list[bytes]:
     return [os.fsencode(f"{key}={value}") for key, value in {**os.environ, **changes}.items()]
 
 
+def is_program(path: Path) -> bool:
+    return os.access(path, os.X_OK) and path.is_file()
+
+
 def require_program(name: str, package: str) -> str:
     path = shutil.which(name)
     if path is None:
@@ -56,7 +60,7 @@ def capture(
 ) -> Output:
     """Runs a short command. The text is its stdout and stderr together."""
     lines: list[str] = []
-    failure = _run(argv, cwd, env, lines.append, timeout, drop_stderr)
+    failure = stream(argv, cwd, env, lines.append, timeout, drop_stderr)
     return Output("".join(lines), failure)
 
 
@@ -82,12 +86,12 @@ def run_logged(
                 failure.append(line)
                 del failure[:-40]
 
-        if _run(argv, cwd, {"NINJA_STATUS": "[%f/%t] ", **(env or {})}, on_line):
+        if stream(argv, cwd, {"NINJA_STATUS": "[%f/%t] ", **(env or {})}, on_line):
             tail = "".join(failure)[-_LOG_TAIL_BYTES:].rstrip()
             raise OptbenchError(f"{title} failed:\n{tail}\nThe whole log is {log}")
 
 
-def _run(
+def stream(
     argv: Sequence[StrPath],
     cwd: Path | None,
     env: Mapping[str, str] | None,
@@ -95,6 +99,7 @@ def _run(
     timeout: float = math.inf,
     drop_stderr: bool = False,
 ) -> str:
+    """Hands over each line of output as it comes, and gives Output.failure."""
     from compiler_opt import _core
 
     return _core.run_tool(

@@ -10,11 +10,19 @@ from compiler_opt.engines.costs import BuildCosts
 from compiler_opt.engines.events import find_event
 from compiler_opt.engines.perf import Perf
 from compiler_opt.engines.throughput import KernelRunner
+from compiler_opt.engines.valgrind import Valgrind
 from compiler_opt.errors import UsageError, did_you_mean
 
 # In order of preference: exact counts repeat, and are the same on every machine.
-ENGINES: tuple[Engine, ...] = (exact.Exact(), Perf(), Clock(), BuildCosts(), KernelRunner())
-ENGINE_CHOICES = ("auto", "exact", "perf")
+ENGINES: tuple[Engine, ...] = (
+    exact.Exact(),
+    Perf(),
+    Valgrind(),
+    Clock(),
+    BuildCosts(),
+    KernelRunner(),
+)
+ENGINE_CHOICES = ("auto", "exact", "perf", "valgrind")
 
 _OWNERS = {counter: engine for engine in ENGINES for counter in engine.own_counters}
 PORTABLE = (*exact.COUNTERS, "cycles", *_OWNERS)
@@ -70,17 +78,20 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _choose(name: str, wanted: str, barred: Mapping[str, str]) -> tuple[Engine, Counter]:
-    block_counts, perf = ENGINES[:2]
+    block_counts, perf, simulator = ENGINES[:3]
     # In capitals, INSTRUCTIONS is libpfm4's name for the hardware event.
     if name.lower() in PORTABLE and name != "INSTRUCTIONS":
         counter = Counter(name, name.lower())
-        options = [(engine, counter) for engine in (block_counts, perf)]
+        options = [(engine, counter) for engine in (block_counts, perf, simulator)]
         if owner := _OWNERS.get(counter.source):
             options, wanted = [(owner, counter)], owner.name
     else:
         options = [(perf, Counter(name, name))]
         if portable := _EQUIVALENTS.get(name.lower().replace(".", ":")):
-            options += [(engine, Counter(name, portable, True)) for engine in (perf, block_counts)]
+            options += [
+                (engine, Counter(name, portable, True))
+                for engine in (perf, block_counts, simulator)
+            ]
         elif find_event(name) is None:
             raise UsageError(_unknown(name))
 

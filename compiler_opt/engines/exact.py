@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from compiler_opt.engines.base import Counter, Engine, Pass
 
-COUNTERS = ("instructions", "loads", "stores", "branches", "spills", "reloads")
+COUNTERS = ("instructions", "loads", "stores", "branches", "spills", "reloads", "external_calls")
 
 
 class Exact(Engine):
     name = "exact"
 
     def why_not(self, counter: str) -> str | None:
-        if platform.machine() != "x86_64":
-            return "it works on x86-64 only"
+        if platform.machine() not in ("x86_64", "aarch64"):
+            return "it works on x86-64 and AArch64 only"
         return None if counter in COUNTERS else f"it counts only {', '.join(COUNTERS)}"
 
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:

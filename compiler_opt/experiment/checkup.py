@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from compiler_opt import process
-from compiler_opt.engines import exact
+from compiler_opt.engines import exact, valgrind
 from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.engines.perf import Perf
 from compiler_opt.errors import OptbenchError
@@ -66,6 +66,7 @@ def _engines() -> list[Finding]:
     return [
         Finding(f"exact ({', '.join(exact.COUNTERS)})", exact.Exact().why_not("instructions")),
         *(Finding(f"perf ({', '.join(names)})", why) for why, names in by_problem.items()),
+        Finding(f"valgrind ({', '.join(valgrind.COUNTERS)})", valgrind.Valgrind().why_not("loads")),
         Finding("time", None),
     ]
 

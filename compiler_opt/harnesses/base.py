@@ -8,8 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt import _core, process
+from compiler_opt.engines.barred import barred_for
 from compiler_opt.engines.base import Pass
+from compiler_opt.engines.valgrind import find_valgrind
+from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.program import Program
+from compiler_opt.toolchain.emulation import emulated_runtime
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,21 +39,31 @@ class Request:
     profile: bool = False  # Whether each line is to say where the counts arose, as "profile".
 
     def job(self, arguments: Sequence[str] = ()) -> _core.Job:
-        program = self.program
+        program, counting = self.program, self.counting
+        if why := barred_for(program).get(counting.engine):
+            raise UsageError(f"The {counting.engine} engine cannot be used: {why}.")
+        streams = (program.stdin, program.stdout, program.stderr)
         return _core.Job(
             guard=process.native_file("optbench-guard"),
-            runtime=process.native_file("optbench-runtime.so"),
+            runtime=emulated_runtime()
+            if program.emulator
+            else process.native_file("optbench-runtime.so"),
+            emulator=list(map(os.fsencode, program.emulator)),
+            valgrind=find_valgrind() if counting.engine == "valgrind" else "",
             argv=[
                 os.fsencode(word) for word in (str(program.path), *program.arguments, *arguments)
             ],
             environment=process.environment(program.environment),
             directory=program.directory,
+            streams=[os.fsencode(path or "") for path in streams],
+            exit_status=program.exit_status,
             # Counts must not depend on the layout, whereas times should be drawn from many.
-            fixed_addresses=not self.counting.timed,
-            count_blocks=self.counting.instrumented,
-            event_names=list(self.counting.events),
-            events=list(self.counting.events.values()),
-            cpus=self.counting.cpus,
+            fixed_addresses=not counting.timed,
+            count_blocks=counting.instrumented,
+            profile=self.profile,
+            event_names=list(counting.events),
+            events=list(counting.events.values()),
+            cpus=counting.cpus,
             timeout=self.limits.timeout,
         )
 
@@ -97,7 +111,7 @@ def run_for_listing(
 
     def attempt(drop_stderr: bool) -> process.Output:
         return process.capture(
-            [program.path, *program.arguments, *flags],
+            [*program.emulator, program.path, *program.arguments, *flags],
             cwd=program.directory,
             env=program.environment,
             timeout=limits.timeout,

@@ -11,6 +11,9 @@ from compiler_opt.harnesses.program import Program
 class GoogleBenchmark(Harness):
     name = "google-benchmark"
 
+    def __init__(self) -> None:
+        self._names: dict[str, list[str]] = {}  # By listing: variants mostly print the same one.
+
     def recognises(self, program: Program) -> bool:
         return program.contains(b"[--benchmark_list_tests=")
 
@@ -22,17 +25,20 @@ class GoogleBenchmark(Harness):
             return f"{program.name} is linked with -static; link it without"
         if not any(facts.loop_hooks for facts in program.facts):
             return (
-                f"the timed loop of {program.name} cannot be found; that needs x86-64, and an "
-                "executable that is not stripped and did not inline Google Benchmark by LTO"
+                f"the timed loop of {program.name} cannot be found; that needs an executable "
+                "that is not stripped and did not inline Google Benchmark by LTO"
             )
         return None
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         flag = "--benchmark_list_tests=true"
         listing = run_for_listing(program, [flag, "--benchmark_filter=."], limits)
-        # A main() may well treat "no benchmarks" as an error.
-        chatter = run_for_listing(program, [flag, "--benchmark_filter=^$"], limits, may_fail=True)
-        return without_chatter(listing, chatter)
+        if listing not in self._names:
+            # A main() may well treat "no benchmarks" as an error.
+            nothing = [flag, "--benchmark_filter=^$"]
+            chatter = run_for_listing(program, nothing, limits, may_fail=True)
+            self._names[listing] = without_chatter(listing, chatter)
+        return list(self._names[listing])
 
     def run(self, request: Request) -> None:
         timed = request.counting.timed

@@ -4,15 +4,14 @@ import dataclasses
 import functools
 import mmap
 import os
-import re
+import platform
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from compiler_opt import _core, process
+from compiler_opt import _core
 from compiler_opt.errors import UsageError
-
-_LIBRARY = re.compile(r"=> (/.+) \(0x", re.MULTILINE)
-_MISSING_LIBRARY = re.compile(r"(\S+) => not found")
+from compiler_opt.toolchain import emulation
+from compiler_opt.toolchain.libraries import loaded_libraries
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,12 +45,21 @@ class Program:
             raise UsageError(f"{self.path} is not executable. Try: chmod +x {self.path}")
         if not _core.inspect_module(self.path).dynamic:
             return [self.path]
-        listing = process.capture(["ldd", self.path], cwd=self.directory, env=self.environment).text
-        if missing := _MISSING_LIBRARY.search(listing):
-            raise UsageError(
-                f"{self.path} needs {missing[1]}, which is not found. Set LD_LIBRARY_PATH."
-            )
-        return [self.path, *map(Path, _LIBRARY.findall(listing))]
+        return [
+            self.path,
+            *loaded_libraries(self.path, self.directory, self.environment, self.emulator),
+        ]
+
+    @functools.cached_property
+    def emulator(self) -> tuple[str, ...]:
+        """The words that go before it, if it is for another CPU."""
+        foreign = _core.inspect_module(self.path).machine == "aarch64" != platform.machine()
+        return emulation.emulator() if foreign else ()
+
+    @functools.cached_property
+    def dropped_functions(self) -> list[str]:
+        """Inline functions that were instrumented, but of which a plain copy would run."""
+        return [_core.demangle(name) for name in _core.dropped_functions(self.modules)]
 
     @functools.cached_property
     def facts(self) -> list[_core.ModuleFacts]:

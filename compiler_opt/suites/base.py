@@ -25,6 +25,9 @@ class BuildJob:
     environment: Mapping[str, str]
     profiles: Mapping[str, Path]  # By program name.
     jobs: int | None
+    flags: Sequence[
+        str
+    ] = ()  # The variant's and its advisor's, for what the launcher does not see.
 
     def run(
         self,
@@ -54,6 +57,19 @@ class Suite(Settings, abc.ABC):
     def default_counters(self) -> Sequence[str] | None:
         """For a config that names none, if the usual ones do not suit."""
         return None
+
+    @property
+    def barred_engines(self) -> Mapping[str, str]:
+        """Why an engine would mislead on this suite, by its name."""
+        return {}
+
+    def host_flags(self, clang: Clang, flags: Sequence[str]) -> Sequence[str]:
+        """Those of a variant's flags that are for this machine, if it builds for another too."""
+        return flags
+
+    def ninja(self) -> tuple[str, Mapping[str, str]]:
+        """The Ninja that reads its builds, and what that needs in its environment."""
+        return "ninja", {}
 
     def directory_of(self, role: Role, build_path: Path) -> Path:
         """A path that the user names holds the plain build, and the others inside it."""

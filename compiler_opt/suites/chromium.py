@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -103,6 +104,10 @@ class ChromiumSuite(Suite):
                 f"out what it rejects: {' '.join(f'--drop_flag={flag}' for flag in unknown)} "
                 "(`drop_flags` in a config)."
             ) from None
+
+    def ninja(self) -> tuple[str, Mapping[str, str]]:
+        tools = gn_tools.find_tools(self.source, self.depot_tools)
+        return tools.ninja, tools.environment
 
     def programs(self, directory: Path) -> list[Program]:
         programs = [each.program(directory / each.executable, directory) for each in self.described]

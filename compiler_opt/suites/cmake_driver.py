@@ -39,6 +39,8 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
         *("cmake", "-G", "Ninja", "-S", str(source), "-B", str(job.directory)),
         "--no-warn-unused-cli",
         "-DCMAKE_BUILD_TYPE=Release",
+        # Or the build folder's name would be in every executable, and move its code.
+        "-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON",
         *(re.sub(r"^-DCMAKE(_PROJECT_INCLUDE[:=])", r"-DOPTBENCH\1", each) for each in options),
         f"-DCMAKE_C_COMPILER={job.clang.cc}",
         f"-DCMAKE_CXX_COMPILER={job.clang.cxx}",

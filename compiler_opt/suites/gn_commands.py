@@ -1,8 +1,6 @@
 """Checks in the generated commands that the variant's compiler and advisor make the code."""
 
-import os
 import re
-import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -38,23 +36,19 @@ def check_commands(
             raise _bypassed(f"links {name}", link.text)
 
     compiles = 0
+
+    def check(command: str) -> None:
+        nonlocal compiles
+        if source := _COMPILE.search(command):
+            compiles += 1
+            if not command.lstrip().startswith(compilers):
+                raise _bypassed(f"compiles {source[1]}", command)
+        elif (library := _SHARED_LINK.search(command)) and not links_with_ours(command):
+            raise _bypassed(f"links {library[1]}", command)
+
     # Read as they come: the commands of browser_tests are too many to hold.
-    with subprocess.Popen(
-        [*question, *executables],
-        cwd=directory,
-        env={**os.environ, **tools.environment},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        errors="replace",
-    ) as ninja:
-        for command in ninja.stdout or []:
-            if source := _COMPILE.search(command):
-                compiles += 1
-                if not command.lstrip().startswith(compilers):
-                    raise _bypassed(f"compiles {source[1]}", command)
-            elif (library := _SHARED_LINK.search(command)) and not links_with_ours(command):
-                raise _bypassed(f"links {library[1]}", command)
-    if ninja.returncode or not compiles:
+    failure = process.stream([*question, *executables], directory, tools.environment, check)
+    if failure or not compiles:
         raise UsageError(
             f"Found no compile command for {executables[0]} in {directory}, so the variant's "
             "compiler cannot be confirmed. The toolchain has to run: $CXX ... -c SOURCE -o obj/..."

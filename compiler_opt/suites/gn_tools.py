@@ -26,9 +26,11 @@ def find_tools(source: Path, depot_tools: Path | None) -> Tools:
 
     def find(name: str, in_checkout: str, package: str) -> str:
         paths = [*(folder / name for folder in folders), source / in_checkout / name]
-        return str(next(filter(_is_program, paths), "") or process.require_program(name, package))
+        return str(
+            next(filter(process.is_program, paths), "") or process.require_program(name, package)
+        )
 
-    if depot_tools and not _is_program(depot_tools / "autoninja"):
+    if depot_tools and not process.is_program(depot_tools / "autoninja"):
         raise UsageError(
             f"{depot_tools} has no autoninja. Name a checkout of depot_tools, or name none to use "
             "plain gn and ninja."
@@ -46,7 +48,7 @@ def find_tools(source: Path, depot_tools: Path | None) -> Tools:
 def toolchain_variables(job: BuildJob, dropped_flags: Sequence[str]) -> dict[str, str]:
     def binutil(name: str) -> str:
         ours = job.clang.cc.with_name(f"llvm-{name}")
-        return str(ours) if _is_program(ours) else process.require_program(name, "binutils")
+        return str(ours) if process.is_program(ours) else process.require_program(name, "binutils")
 
     return {
         "CC": _write_compiler(job, job.clang.cc, dropped_flags),
@@ -77,7 +79,3 @@ def _write_compiler(job: BuildJob, compiler: Path, dropped_flags: Sequence[str])
     write_if_changed(job.directory / name, os.fsencode(text))
     (job.directory / name).chmod(0o755)
     return name
-
-
-def _is_program(path: Path) -> bool:
-    return path.is_file() and os.access(path, os.X_OK)

@@ -12,9 +12,9 @@ from compiler_opt import process
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.files import data_hash, user_path
 from compiler_opt.toolchain.cache import remembered_hash
+from compiler_opt.toolchain.libraries import loaded_libraries
 from compiler_opt.toolchain.probe import compile_probe
 
-_LLVM_LIBRARY = re.compile(r"^\s*lib(?:LLVM|clang)\S* => (.+) \(0x", re.MULTILINE)
 _TAKES_AN_OPTION = ("-mllvm", "-Xclang", "-Xlinker", "-Xassembler", "-Xpreprocessor")
 
 
@@ -25,11 +25,14 @@ class Clang:
     version: str
     major: int
     sha256: str  # Of the binary and the LLVM libraries that it loads.
+    is_gcc: bool = False  # It can stand in for clang where no advisor, PGO or `exact` is asked for.
 
     def tool(self, name: str) -> Path:
         """An LLVM tool of the same build. One from PATH may not read this clang's files."""
+        if self.is_gcc:
+            raise UsageError(f"{self.cc} is GCC, but {name} is needed. Use clang, or turn PGO off.")
         path = self.cc.with_name(name)
-        if not _is_program(path):
+        if not process.is_program(path):
             package, target = ("lld", "lld") if "lld" in name else ("llvm", name)
             raise UsageError(
                 f"There is no {name} beside {self.cc}. Install it: sudo apt-get install "
@@ -48,7 +51,7 @@ def find_clang(spec: str | None, base: Path = Path()) -> Clang:
         return _inspect(program)
     path = user_path(spec, base)
     for program in (path, path / "bin" / "clang", path / "clang"):
-        if _is_program(program):
+        if process.is_program(program):
             return _inspect(program)
     if os.path.isdir(path):  # noqa: PTH112
         raise UsageError(
@@ -72,16 +75,16 @@ def installed_clangs() -> list[Clang]:
 
 def check_flags(clang: Clang, flags: Sequence[str]) -> None:
     """Refuses a flag that clang rejects, before a build would."""
-    _check_groups(clang, _grouped(flags))
+    _check_groups(clang, grouped(flags))
     if any(flag.startswith("-flto") for flag in flags):
         # That compile stopped at bitcode, before the backend could object to its options.
-        _check_groups(clang, _grouped(backend_flags(flags)))
+        _check_groups(clang, grouped(backend_flags(flags)))
 
 
 def backend_flags(flags: Sequence[str]) -> list[str]:
     """The -mllvm options among the flags, also those meant for the linker."""
     options = []
-    for group in _grouped(flags):
+    for group in grouped(flags):
         words = group[0].split(",")[1:] if group[0].startswith("-Wl,") else group
         for word, value in itertools.pairwise([*words, ""]):
             if word == "-mllvm":
@@ -111,7 +114,7 @@ def _complaint(clang: Clang, groups: list[list[str]]) -> str | None:
     return None if output.ok else "\n".join(output.text.splitlines()[:6])
 
 
-def _grouped(flags: Sequence[str]) -> list[list[str]]:
+def grouped(flags: Sequence[str]) -> list[list[str]]:
     """Each flag together with its value."""
     groups: list[list[str]] = []
     for flag in flags:
@@ -129,18 +132,32 @@ def _inspect(program: Path) -> Clang:
         output = process.capture([real, "--version"], timeout=60)
     except OptbenchError as error:
         raise UsageError(f"Cannot run the compiler {program}: {error}") from None
+    if output.ok and "Free Software Foundation" in output.text:
+        return _inspect_gcc(program, output.text.partition("\n")[0])
     version = re.search(r"^.*clang version (\d+).*$", output.text, re.MULTILINE)
     if not output.ok or not version:
         said = output.text.strip().partition("\n")[0]
-        raise UsageError(f"{program} is not a working clang: its --version says '{said}'.")
+        raise UsageError(f"{program} is not a working clang or GCC: its --version says '{said}'.")
 
     name = real.name.replace("clang++", "clang")
     cc = real.with_name(name)
     cxx_names = [name.replace("clang", "clang++"), "clang++"] if "clang" in name else ["clang++"]
-    cxx = next(filter(_is_program, map(real.with_name, cxx_names)), None)
-    if cxx is None or not _is_program(cc):
+    cxx = next(filter(process.is_program, map(real.with_name, cxx_names)), None)
+    if cxx is None or not process.is_program(cc):
         raise UsageError(f"Both clang and clang++ are needed, and {real.parent} has only one.")
     return Clang(cc, cxx, version[0], int(version[1]), _identity(cc, output.text))
+
+
+def _inspect_gcc(program: Path, version: str) -> Clang:
+    real = program.resolve()
+    cc = real.with_name(real.name.replace("g++", "gcc"))
+    cxx = cc.with_name(cc.name.replace("gcc", "g++"))
+    if cc == cxx or not process.is_program(cc) or not process.is_program(cxx):
+        raise UsageError(f"Both gcc and g++ are needed, and {real.parent} has not both.")
+    major = process.capture([cc, "-dumpversion"]).text.split(".")[0]
+    generator = Path(process.capture([cxx, "-print-prog-name=cc1plus"]).text.strip())
+    identity = data_hash([remembered_hash(path) for path in (cc, generator) if path.is_file()])
+    return Clang(cc, cxx, version, int(major), identity, is_gcc=True)
 
 
 def _identity(cc: Path, version_text: str) -> str:
@@ -148,9 +165,11 @@ def _identity(cc: Path, version_text: str) -> str:
     programs = {cc}
     # This differs from cc where cc is a wrapper script.
     if folder := re.search(r"^InstalledDir: (.+)$", version_text, re.MULTILINE):
-        programs.update(filter(_is_program, [Path(folder[1], "clang").resolve()]))
-    libraries = _LLVM_LIBRARY.findall(process.capture(["ldd", *programs]).text)
-    files = programs | {Path(library).resolve() for library in libraries}
+        programs.update(filter(process.is_program, [Path(folder[1], "clang").resolve()]))
+    libraries = (library for program in programs for library in loaded_libraries(program))
+    files = programs | {
+        each.resolve() for each in libraries if each.name.startswith(("libLLVM", "libclang"))
+    }
     return data_hash(sorted(remembered_hash(file) for file in files))
 
 
@@ -163,12 +182,8 @@ def _on_path(pattern: str) -> Iterator[Path]:
         for name in filter(re.compile(pattern).fullmatch, names):
             path = Path(folder, name).absolute()
             # ccache poses as clang, and would answer for a model that it knows nothing of.
-            if _is_program(path) and path.resolve().name not in ("ccache", "sccache"):
+            if process.is_program(path) and path.resolve().name not in ("ccache", "sccache"):
                 yield path
-
-
-def _is_program(path: Path) -> bool:
-    return os.access(path, os.X_OK) and path.is_file()
 
 
 def _installed() -> str:

@@ -13,7 +13,7 @@ ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 _QUIET = "-Qunused-arguments"
 # Sources beside these files are Google Benchmark, GoogleTest and the test suite's output checker.
 # They are built alike in every variant, and without counters.
-_HARNESS_MARKERS = ["benchmark_runner.cc", "gtest-all.cc", "gmock-all.cc", "fpcmp.c"]
+HARNESS_MARKERS = ["benchmark_runner.cc", "gtest-all.cc", "gmock-all.cc", "fpcmp.c"]
 # Without these flags a harness would not link with the code that it measures.
 _ABI_FLAGS = (
     "-stdlib=",
@@ -36,18 +36,20 @@ def write_launcher(
     """
     launcher = native_file("optbench-launcher")
     # One list serves compiles and links, and a project may use -Werror.
-    flags = [*flags, _QUIET]
+    flags = list(flags) if clang.is_gcc else [*flags, _QUIET]
     harness_flags = [flag for flag in flags if flag.startswith((*_ABI_FLAGS, _QUIET))]
     name = data_hash([clang.sha256, file_hash(launcher), harness_flags])[:12]
     path = folder / f"launcher-{name}.json"
     settings = {
-        "c_flags": [flag for flag in flags if _language(flag) != "c++"],
-        "cxx_flags": [flag for flag in flags if _language(flag) != "c"],
+        "c_flags": [flag for flag in flags if language_of(flag) != "c++"],
+        "cxx_flags": [flag for flag in flags if language_of(flag) != "c"],
         "link_flags": flags,
         "harness_flags": harness_flags,
-        "harness_markers": _HARNESS_MARKERS,
+        "harness_markers": HARNESS_MARKERS,
         "instrument": instrument,
         "served": model_hash is not None,
+        "is_clang": not clang.is_gcc,
+        "nm": str(clang.cc.with_name("llvm-nm")),
         "model": model_hash,
         "path": str(path),
     }
@@ -55,7 +57,7 @@ def write_launcher(
     return [str(launcher), str(path)]
 
 
-def _language(flag: str) -> str | None:
+def language_of(flag: str) -> str | None:
     if flag.startswith("-std="):
         return "c++" if "++" in flag else "c"
     return None

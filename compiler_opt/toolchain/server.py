@@ -10,6 +10,7 @@ import os
 import socket
 import struct
 import threading
+import time
 import uuid
 from pathlib import Path
 from typing import Self
@@ -30,6 +31,7 @@ class AdvisorServer:
     def __init__(self, model: Model, work_dir: Path) -> None:
         self.address = f"optbench-{uuid.uuid4().hex}"  # An abstract socket, without the NUL.
         self.decisions: dict[str, int] = {}  # By output file.
+        self.cpu_seconds: dict[str, float] = {}  # Spent serving, by output file.
         self._model = model
         self._work_dir = work_dir
         self._faults: list[str] = []
@@ -100,6 +102,7 @@ class AdvisorServer:
                 count = channel.serve(self._decide, until=connection.fileno())
                 with self._state_lock:
                     self.decisions[output] = self.decisions.get(output, 0) + count
+                    self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + time.thread_time()
             except BaseException as error:  # Closing in silence would read as success.
                 reason = error if isinstance(error, AdviceError) else repr(error)
                 message = f"The model {self._model.name} failed on {output}. {reason}"

@@ -33,6 +33,15 @@ bool ElfFile::has_interpreter() const {
   return false;
 }
 
+uint64_t ElfFile::code_size() const {
+  uint64_t size = 0;
+  FindSection([&](const GElf_Shdr& header) {
+    if (header.sh_flags & SHF_EXECINSTR) size += header.sh_size;
+    return false;
+  });
+  return size;
+}
+
 Elf_Scn* ElfFile::FindSection(const std::function<bool(const GElf_Shdr&)>& matches) const {
   Elf_Scn* section = nullptr;
   while (valid() && (section = elf_nextscn(elf_.get(), section))) {
@@ -80,9 +89,29 @@ void ElfFile::ForEachSymbol(const std::function<void(const Symbol&)>& visit) con
       if (!name || symbol.st_shndx == SHN_UNDEF) continue;
       visit({name, symbol.st_value, symbol.st_size,
              symbol.st_shndx == SHN_XINDEX ? large_index : symbol.st_shndx,
-             GELF_ST_TYPE(symbol.st_info) == STT_FUNC});
+             GELF_ST_TYPE(symbol.st_info) == STT_FUNC,
+             GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC, type == SHT_DYNSYM});
     }
   }
+}
+
+void ElfFile::ForEachImport(const std::function<void(std::string_view)>& visit) const {
+  FindSection([&](const GElf_Shdr& header) {
+    if (header.sh_type != SHT_RELA || !(header.sh_flags & SHF_ALLOC)) return false;
+    Elf_Scn* table = elf_getscn(elf_.get(), header.sh_link);
+    Elf_Data* symbols = elf_getdata(table, nullptr);
+    Elf_Data* relocations = elf_getdata(gelf_offscn(elf_.get(), header.sh_offset), nullptr);
+    GElf_Rela relocation{};
+    GElf_Sym symbol{};
+    for (int i = 0; gelf_getrela(relocations, i, &relocation); ++i) {
+      const auto index = static_cast<int>(GELF_R_SYM(relocation.r_info));
+      if (index == 0 || !gelf_getsym(symbols, index, &symbol)) continue;
+      if (const char* name = elf_strptr(elf_.get(), HeaderOf(table).sh_link, symbol.st_name)) {
+        visit(name);
+      }
+    }
+    return false;
+  });
 }
 
 }  // namespace optbench

@@ -20,7 +20,8 @@ struct Symbol {
   uint64_t address;
   uint64_t size;
   size_t section;
-  bool function;
+  bool function, ifunc;
+  bool exported;  // This entry is from the dynamic symbol table.
 };
 
 // An object, executable or shared library. Whatever it returns lives as long as it does.
@@ -32,6 +33,7 @@ class ElfFile {
   bool valid() const { return header_.e_version != 0; }
   int machine() const { return header_.e_machine; }
   bool has_interpreter() const;
+  uint64_t code_size() const;
 
   Bytes Section(size_t index) const;
   Bytes Section(std::string_view name) const;
@@ -39,6 +41,8 @@ class ElfFile {
   Bytes Code(uint64_t address, uint64_t size) const;
   // Both symbol tables, defined symbols only.
   void ForEachSymbol(const std::function<void(const Symbol&)>& visit) const;
+  // The names that the loader has to look up for it, which it may also define itself.
+  void ForEachImport(const std::function<void(std::string_view)>& visit) const;
 
  private:
   Elf_Scn* FindSection(const std::function<bool(const GElf_Shdr&)>& matches) const;

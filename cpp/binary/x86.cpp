@@ -1,8 +1,9 @@
-#include "binary/x86.h"
-
+// Zydis knows the opcodes.
 #include <Zydis/Zydis.h>
 
-namespace optbench::x86 {
+#include "binary/instruction.h"
+
+namespace optbench {
 
 const uint32_t kIncrementFlags =
     ZYDIS_CPUFLAG_OF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_PF;
@@ -137,8 +138,6 @@ bool AppendMoved(std::vector<uint8_t>& code, uint64_t base, const Decoded& decod
   return Append(code, base, request);
 }
 
-}  // namespace
-
 std::optional<Instruction> Decode(Bytes code) {
   Decoded decoded;
   if (!DecodeFully(code, decoded)) return std::nullopt;
@@ -147,6 +146,7 @@ std::optional<Instruction> Decode(Bytes code) {
   result.length = info.length;
   result.flow = FlowOf(info);
   result.direct = info.raw.imm[0].is_relative;
+  if (result.direct) result.distance = info.length + info.raw.imm[0].value.s;
   result.landing_mark = info.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
   for (const ZydisDecodedOperand& operand : decoded.operands()) {
     if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN ||
@@ -192,4 +192,8 @@ std::optional<Detour> MakeDetour(Bytes function, uint64_t address, uint64_t stub
   return detour;
 }
 
-}  // namespace optbench::x86
+}  // namespace
+
+const Architecture kX86{Decode, MakeDetour};
+
+}  // namespace optbench

@@ -1,19 +1,64 @@
+#include <cxxabi.h>
+
 #include "bindings/bindings.h"
-#include "instrument/table_format.h"
+#include "instrument/block_table.h"
+#include "instrument/dropped.h"
 #include "process/hook_plan.h"
 
 namespace optbench {
 namespace {
 
+using Path = std::filesystem::path;
+
 struct ModuleFacts {
-  bool elf, dynamic, instrumented, loop_hooks, test_hooks;
+  bool elf;
+  std::string machine;
+  bool dynamic, instrumented, loop_hooks, test_hooks, indexed_debug_strings;
+  uint64_t code_size;
 };
 
-ModuleFacts Inspect(const std::filesystem::path& path) {
+ModuleFacts Inspect(const Path& path) {
   const ElfFile file(path);
   const HookSites sites = FindHookSites(file);
-  return {file.valid(), file.has_interpreter(), !file.Section(table::kSection).empty(),
-          !sites.loop.empty(), !sites.test.empty()};
+  const Architecture* architecture = ArchitectureOf(file);
+  return {file.valid(),
+          architecture == &kX86 ? "x86_64"
+          : architecture        ? "aarch64"
+                                : "",
+          file.has_interpreter(),
+          !file.Section(table::kSection).empty(),
+          !sites.loop.empty(),
+          !sites.test.empty(),
+          !file.Section(".debug_str_offsets").empty(),
+          file.code_size()};
+}
+
+py::str Text(std::string_view name) { return py::bytes(name).attr("decode")("utf-8", "replace"); }
+
+py::list DescribeBlocks(BlockTable& table, const std::vector<uint64_t>& ids) {
+  using py::literals::operator""_a;
+  py::list blocks;
+  for (const uint64_t id : ids) {
+    const LinkedBlock& block = table.BlockOf(id);
+    py::dict weights;
+    for (size_t i = 0; i < kExactCounters.size(); ++i)
+      weights[kExactCounters[i]] = block.weights[i];
+    blocks.append(py::dict("function"_a = Text(block.function),
+                           "function_address"_a = block.function_address, "start"_a = block.start,
+                           "end"_a = block.end, "weights"_a = weights, "spills"_a = block.spills,
+                           "reloads"_a = block.reloads,
+                           "probe"_a = std::pair(block.probe_start, block.probe_end)));
+  }
+  return blocks;
+}
+
+py::str Demangle(const std::string& name) {
+  // Without the prefix, a C function named `f` would read as the type float.
+  const std::unique_ptr<char, void (*)(void*)> readable(
+      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr)
+                             : nullptr,
+      std::free);
+  return Text(readable ? readable.get() : name.c_str());
 }
 
 }  // namespace
@@ -21,11 +66,21 @@ ModuleFacts Inspect(const std::filesystem::path& path) {
 void bind_binary(py::module_& module) {
   py::class_<ModuleFacts>(module, "ModuleFacts")
       .def_readonly("elf", &ModuleFacts::elf)
+      .def_readonly("code_size", &ModuleFacts::code_size)
+      .def_readonly("machine", &ModuleFacts::machine)
       .def_readonly("dynamic", &ModuleFacts::dynamic)
       .def_readonly("instrumented", &ModuleFacts::instrumented)
       .def_readonly("loop_hooks", &ModuleFacts::loop_hooks)
-      .def_readonly("test_hooks", &ModuleFacts::test_hooks);
+      .def_readonly("test_hooks", &ModuleFacts::test_hooks)
+      .def_readonly("indexed_debug_strings", &ModuleFacts::indexed_debug_strings);
   module.def("inspect_module", &Inspect);
+  py::class_<BlockTable>(module, "BlockTable")
+      .def(py::init([](const Path& path) { return std::make_unique<BlockTable>(path); }))
+      .def("describe", &DescribeBlocks);
+  module.def("demangle", &Demangle);
+  module.def("dropped_functions", [](const std::vector<Path>& modules) {
+    return DroppedFunctions({modules.begin(), modules.end()});
+  });
 }
 
 }  // namespace optbench

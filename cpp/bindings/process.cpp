@@ -21,7 +21,7 @@ std::string RunTool(const std::filesystem::path& guard, const std::vector<std::s
                    .argv = argv,
                    .environment = environment,
                    .directory = directory,
-                   .drop_stderr = drop_stderr},
+                   .stderr_path = drop_stderr ? "/dev/null" : ""},
                   [&](std::string_view text) {
                     for (const char byte : text) {
                       pending += byte;

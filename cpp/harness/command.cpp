@@ -1,5 +1,7 @@
 #include "harness/command.h"
 
+#include <sys/wait.h>
+
 namespace optbench {
 
 void RunWholeProcess(const Job& job, const std::vector<std::string>& arguments, int index,
@@ -9,10 +11,10 @@ void RunWholeProcess(const Job& job, const std::vector<std::string>& arguments, 
   while (!session.ended()) session.Next();
   const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
 
-  nlohmann::json sample{{"iterations", 1}};
+  nlohmann::json sample{{"exit_status", WEXITSTATUS(session.status())}};
   std::optional<Failure> failure = session.failure();
   if (!failure && check) failure = check();
-  if (!failure) failure = session.TakeCounts(1, sample["counts"]);
+  if (!failure) failure = session.TakeCounts(1, sample);
   if (failure) return log.AddFailure(index, *failure, session.OutputTail());
   if (session.timed()) {
     sample["times"] = {{"real_time", elapsed.count()}, {"cpu_time", session.cpu_time().count()}};

@@ -77,7 +77,7 @@ class BatchRun {
     int threads = 0, started = 0, ended = 0;
     bool over = false;
     int64_t asked_for = 0, iterations = 0;
-    nlohmann::json counts;
+    nlohmann::json sample;
     std::optional<Failure> failure = Failure{"failed", "the timed loop did not run to its end"};
   };
 
@@ -98,7 +98,7 @@ class BatchRun {
     if (first_.over) return;
     first_.iterations += iterations;
     if (++first_.ended == first_.threads) {
-      first_.failure = session_.TakeCounts(first_.iterations, first_.counts);
+      first_.failure = session_.TakeCounts(first_.iterations, first_.sample);
     }
   }
 
@@ -117,11 +117,10 @@ class BatchRun {
     if (reported.failure) return FailNext(*reported.failure);
     if (selection_.iterations && first.failure) return FailNext(*first.failure);
     if (pending_.erase(expected.front())) {
-      log_.AddSample(
-          expected.front(),
-          selection_.iterations
-              ? nlohmann::json{{"iterations", first.iterations}, {"counts", first.counts}}
-              : nlohmann::json{{"iterations", reported.iterations}, {"times", reported.times}});
+      log_.AddSample(expected.front(), selection_.iterations
+                                           ? first.sample
+                                           : nlohmann::json{{"iterations", reported.iterations},
+                                                            {"times", reported.times}});
     }
     expected.pop_front();
   }

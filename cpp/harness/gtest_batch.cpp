@@ -83,8 +83,8 @@ void TestBatch::End(const Message& message) {
   session_.RestartTimeout();
   if (message.failed) return Fail(index, {"failed", "the test failed"});
   if (message.skipped) return Fail(index, {"skipped", "the test skipped itself"});
-  nlohmann::json sample{{"iterations", 1}};
-  if (const auto failure = session_.TakeCounts(1, sample["counts"])) {
+  nlohmann::json sample;
+  if (const auto failure = session_.TakeCounts(1, sample)) {
     return Fail(index, *failure, false);
   }
   if (session_.timed()) {

@@ -37,17 +37,27 @@ size_t WordLength(string_view text) {
 
 string_view FirstWord(string_view text) { return text.substr(0, WordLength(text)); }
 
-size_t CommentStart(string_view line) {
+// From the way that clang's first remark on any code is made a comment.
+Dialect DialectOf(string_view text) {
+  const size_t remark =
+      std::min(text.find(" -- Begin function "), text.find(" Start of file scope inline assembly"));
+  return remark != npos && text.substr(0, remark).ends_with("//") ? Dialect::kAArch64
+                                                                  : Dialect::kX86;
+}
+
+size_t CommentStart(string_view line, string_view mark) {
   size_t at = 0;
-  while (at < line.size() && line[at] != '#')
+  while (at < line.size() && (line[at] != mark[0] || !line.substr(at).starts_with(mark)))
     at += line[at] == '"' ? WordLength(line.substr(at)) : 1;
   return at;
 }
 
 class Reader {
  public:
+  explicit Reader(Dialect dialect) : x86_(dialect == Dialect::kX86) { assembly_.dialect = dialect; }
+
   void Read(string_view text) {
-    const size_t split = CommentStart(text);
+    const size_t split = CommentStart(text, x86_ ? "#" : "//");
     const string_view statement = Trim(text.substr(0, split));
     const string_view comment = Trim(text.substr(split));
     if (IsOneOf(comment, {"#APP", "#NO_APP"})) inline_asm_ = comment == "#APP";
@@ -56,19 +66,20 @@ class Reader {
     line.text = text;
     line.inline_asm = inline_asm_;
     line.intel_syntax = intel_syntax_;
-    line.frame_follows_rsp = frame_follows_rsp_;
+    line.frame_follows_sp = frame_follows_sp_;
     const string_view head = FirstWord(statement);
     const string_view rest = Trim(statement.substr(head.size()));
     if (rest == ":") {
       line.kind = Line::kLabel;
       line.symbol = head;
+      if (in_group_ && weak_.contains(head)) assembly_.inline_functions.insert(head);
     } else if (rest.starts_with('=')) {
       ReadAlias(head, Trim(rest.substr(1)));
     } else if (head.starts_with('.')) {
       line.kind = ReadDirective(head, rest);
     } else if (!statement.empty()) {
       line.kind = Line::kInstruction;
-      ReadOperands(head, rest, line);
+      x86_ ? ReadX86Operands(head, rest, line) : ReadAArch64Operands(head, rest, line);
     }
     if (!in_code_) line.kind = Line::kOther;
     if (line.kind == Line::kInstruction) last_instruction_ = assembly_.lines.size();
@@ -87,16 +98,31 @@ class Reader {
     line.reload |= comment.ends_with(" Reload");
   }
 
-  void ReadOperands(string_view mnemonic, string_view operands, Line& line) {
+  void ReadX86Operands(string_view mnemonic, string_view operands, Line& line) {
     const string_view first = FirstWord(operands);
     const string_view after = operands.substr(first.size());
     if (after.empty() || after == "@PLT") line.symbol = first;
     if (line.symbol.empty() || !mnemonic.starts_with('j')) NoteReferences(operands);
+    line.callee = line.symbol;
+    if (const size_t got = operands.find("@GOTPCREL"); got != npos) {
+      const string_view before = operands.substr(0, got);
+      line.callee = before.substr(before.find_last_of("* ") + 1);
+    }
+  }
+
+  void ReadAArch64Operands(string_view mnemonic, string_view operands, Line& line) {
+    const bool branch = IsOneOf(mnemonic, {"b", "bl", "tbz", "tbnz"}) ||
+                        mnemonic.starts_with("cb") || mnemonic.starts_with("b.") ||
+                        mnemonic.starts_with("bc.");
+    const string_view last = Trim(operands.substr(operands.rfind(',') + 1));
+    if (branch && FirstWord(last) == last && last != ".") line.callee = line.symbol = last;
+    if (line.symbol.empty()) NoteReferences(operands);
   }
 
   Line::Kind ReadDirective(string_view name, string_view arguments) {
     if (IsOneOf(name, {".byte", ".short", ".long", ".quad", ".ascii", ".asciz", ".zero", ".fill",
-                       ".space", ".uleb128", ".sleb128", ".nops", ".base64"})) {
+                       ".space", ".uleb128", ".sleb128", ".nops", ".base64", ".hword", ".word",
+                       ".xword", ".inst"})) {
       if (!in_debug_info_) NoteReferences(arguments);
       return Line::kData;
     }
@@ -108,6 +134,7 @@ class Reader {
     if (name == ".section") EnterSection(arguments);
     if (name.ends_with("_syntax")) intel_syntax_ = name == ".intel_syntax";
     const string_view symbol = FirstWord(arguments);
+    if (name == ".weak") weak_.insert(symbol);
     if (name == ".type" && arguments.ends_with("@function")) assembly_.functions.insert(symbol);
     if (name == ".type" && arguments.ends_with("@gnu_indirect_function")) ifuncs_.insert(symbol);
     if (name == ".set" && symbol.size() < arguments.size()) {
@@ -125,20 +152,22 @@ class Reader {
     const size_t comma = arguments.find(",\"");
     const string_view flags = comma == npos ? "" : FirstWord(arguments.substr(comma + 1));
     in_code_ = comma == npos ? arguments.starts_with(".text") : flags.find('x') != npos;
+    in_group_ = flags.find('G') != npos;
     in_debug_info_ = arguments.starts_with(".debug_");
   }
 
   void ReadUnwindRule(string_view name, string_view arguments) {
-    if (name == ".cfi_startproc") frame_follows_rsp_ = true;
-    if (name == ".cfi_endproc") frame_follows_rsp_ = false;
+    if (name == ".cfi_startproc") frame_follows_sp_ = true;
+    if (name == ".cfi_endproc") frame_follows_sp_ = false;
     if (IsOneOf(name, {".cfi_def_cfa", ".cfi_def_cfa_register"})) {
-      frame_follows_rsp_ = IsOneOf(arguments.substr(0, arguments.find(',')), {"%rsp", "rsp", "7"});
+      frame_follows_sp_ = IsOneOf(arguments.substr(0, arguments.find(',')),
+                                  {"%rsp", "rsp", "sp", "wsp", x86_ ? "7" : "31"});
     }
     // DW_CFA_def_cfa_expression: there is no offset to adjust.
-    if (name == ".cfi_escape" && arguments.starts_with("0x0f")) frame_follows_rsp_ = false;
-    if (name == ".cfi_remember_state") remembered_.push_back(frame_follows_rsp_);
+    if (name == ".cfi_escape" && arguments.starts_with("0x0f")) frame_follows_sp_ = false;
+    if (name == ".cfi_remember_state") remembered_.push_back(frame_follows_sp_);
     if (name == ".cfi_restore_state" && !remembered_.empty()) {
-      frame_follows_rsp_ = remembered_.back();
+      frame_follows_sp_ = remembered_.back();
       remembered_.pop_back();
     }
   }
@@ -150,18 +179,19 @@ class Reader {
     }
   }
 
+  bool x86_;
   Assembly assembly_;
-  std::unordered_set<string_view> ifuncs_;
+  std::unordered_set<string_view> ifuncs_, weak_;
   std::vector<bool> remembered_;
   size_t last_instruction_ = npos;
-  bool in_code_ = true, in_debug_info_ = false, inline_asm_ = false;
-  bool intel_syntax_ = false, frame_follows_rsp_ = false;
+  bool in_code_ = true, in_group_ = false, in_debug_info_ = false, inline_asm_ = false;
+  bool intel_syntax_ = false, frame_follows_sp_ = false;
 };
 
 }  // namespace
 
 Assembly ReadAssembly(string_view text) {
-  Reader reader;
+  Reader reader(DialectOf(text));
   while (!text.empty()) {
     const size_t end = std::min(text.find('\n'), text.size());
     reader.Read(text.substr(0, end));

@@ -7,6 +7,8 @@
 
 namespace optbench {
 
+enum class Dialect { kX86, kAArch64 };
+
 struct Line {
   // Everything outside executable sections is kOther.
   enum Kind { kOther, kLabel, kInstruction, kData, kAlignment };
@@ -14,17 +16,20 @@ struct Line {
   std::string_view text;
   Kind kind = kOther;
   std::string_view symbol;  // A label's name, or the symbol that is an instruction's operand.
+  std::string_view callee;  // The same for an instruction, also if it is reached through the GOT.
   bool spill = false, reload = false;
   bool inline_asm = false;
   bool intel_syntax = false;
-  bool frame_follows_rsp = false;  // Here the unwind table finds the frame from %rsp.
+  bool frame_follows_sp = false;  // Here the unwind table finds the frame from the stack pointer.
 };
 
 // Points into the text that it was read from.
 struct Assembly {
+  Dialect dialect = Dialect::kX86;
   std::vector<Line> lines;
   std::unordered_set<std::string_view> functions;
-  std::unordered_set<std::string_view> resolvers;  // Of ifuncs.
+  std::unordered_set<std::string_view> inline_functions;  // Weak, and in a COMDAT group.
+  std::unordered_set<std::string_view> resolvers;         // Of ifuncs.
   // Named by something other than a direct branch or debug information: a jump table, say.
   std::unordered_set<std::string_view> address_taken;
 };

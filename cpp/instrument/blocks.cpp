@@ -17,14 +17,16 @@ struct Marker {
   size_t line;
 };
 
-using x86::Flow;
-
 // Splits one section into functions and blocks.
 class Splitter {
  public:
   Splitter(const Assembly& assembly, const std::unordered_set<std::string_view>& jumped_to,
-           Bytes code, std::vector<Function>& functions)
-      : assembly_(assembly), jumped_to_(jumped_to), code_(code), functions_(functions) {
+           const Architecture& architecture, Bytes code, std::vector<Function>& functions)
+      : assembly_(assembly),
+        jumped_to_(jumped_to),
+        architecture_(architecture),
+        code_(code),
+        functions_(functions) {
     functions_.push_back({"(assembly)", {}});
   }
 
@@ -64,9 +66,9 @@ class Splitter {
     if (marker.offset < decoded_)
       functions_.back().blocks.back().steps.back().last_line = marker.line;
     for (uint64_t at = std::max(marker.offset, decoded_); at < end; at = decoded_) {
-      const std::optional<x86::Instruction> instruction = x86::Decode(code_.subspan(at));
+      const std::optional<Instruction> instruction = architecture_.decode(code_.subspan(at));
       if (!instruction) {
-        Refuse("holds an instruction that Zydis cannot decode: " +
+        Refuse("holds an instruction that cannot be decoded: " +
                std::string(assembly_.lines[marker.line].text));
       }
       AddStep({*instruction, at == marker.offset ? marker.line : Step::kNoLine, marker.line});
@@ -89,6 +91,7 @@ class Splitter {
 
   const Assembly& assembly_;
   const std::unordered_set<std::string_view>& jumped_to_;
+  const Architecture& architecture_;
   Bytes code_;
   std::vector<Function>& functions_;
   std::vector<std::string_view> labels_;
@@ -122,7 +125,8 @@ std::string WithMarkers(const Assembly& assembly) {
 }
 
 std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked) {
-  if (marked.machine() != EM_X86_64) throw Error("it is not x86-64 code");
+  const Architecture* architecture = ArchitectureOf(marked);
+  if (!architecture) throw Error("it is neither x86-64 nor AArch64 code");
   std::map<size_t, std::vector<Marker>> sections;
   marked.ForEachSymbol([&](const Symbol& symbol) {
     if (!symbol.name.starts_with(kMarker)) return;
@@ -140,12 +144,15 @@ std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked
     std::sort(markers.begin(), markers.end(), [](const Marker& a, const Marker& b) {
       return std::tie(a.offset, a.line) < std::tie(b.offset, b.line);
     });
-    Splitter(assembly, jumped_to, marked.Section(section), functions).Split(markers);
+    Splitter(assembly, jumped_to, *architecture, marked.Section(section), functions).Split(markers);
   }
   // The loader runs resolvers before their module has counters.
   std::erase_if(functions, [&](const Function& function) {
     return function.blocks.empty() || assembly.resolvers.contains(function.name);
   });
+  if (!functions.empty() && (architecture == &kX86) != (assembly.dialect == Dialect::kX86)) {
+    throw Error("its assembly lacks clang's comments");
+  }
   for (const Function& function : functions) RefuseComputedTargets(assembly, function);
   return functions;
 }

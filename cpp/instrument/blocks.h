@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "binary/elf_file.h"
-#include "binary/x86.h"
+#include "binary/instruction.h"
 #include "instrument/assembly.h"
 
 namespace optbench {
@@ -14,7 +13,7 @@ namespace optbench {
 struct Step {
   static constexpr size_t kNoLine = -1;
 
-  x86::Instruction instruction;
+  Instruction instruction;
   size_t line;       // kNoLine if it starts inside a data directive, where nothing can be added.
   size_t last_line;  // A prefix has a line of its own.
 };

@@ -16,11 +16,14 @@ namespace optbench {
 namespace {
 
 // `inherited` stays open for as long as the command or any child of it lives.
-pid_t Spawn(Words command, const Fd* inherited = nullptr) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
+pid_t Spawn(Words command, const std::string& stdout_path, const Fd* inherited = nullptr) {
+  const std::vector<char*> argv = Pointers(command);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  if (!stdout_path.empty()) {
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, stdout_path.c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC, 0666);
+  }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   if (inherited) {
@@ -28,8 +31,9 @@ pid_t Spawn(Words command, const Fd* inherited = nullptr) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);  // To kill its linker with it.
   }
   pid_t pid = 0;
-  const int error = posix_spawnp(&pid, argv[0], nullptr, &attributes, argv.data(), environ);
+  const int error = posix_spawnp(&pid, argv[0], &files, &attributes, argv.data(), environ);
   posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
   if (error) throw Error("cannot start " + command[0] + ": " + Reason(error));
   return pid;
 }
@@ -63,8 +67,8 @@ std::string ReadUntil(const Fd& server, char end) {
 
 }  // namespace
 
-void Call(const Words& command) {
-  if (!Succeeds(Spawn(command))) throw CompilerFailed();
+void Call(const Words& command, const std::string& stdout_path) {
+  if (!Succeeds(Spawn(command, stdout_path))) throw CompilerFailed();
 }
 
 Words ForLinker(const Words& flags) {
@@ -81,7 +85,8 @@ Words ForLinker(const Words& flags) {
   return result;
 }
 
-void CallAdvised(const Invocation& call, const std::string& output) {
+void CallAdvised(const Invocation& call, const std::string& output,
+                 const std::string& stdout_path) {
   const Fd server = ConnectToAdvisor();
   const std::string request = std::filesystem::absolute(output).lexically_normal().string() + "\n";
   Checked(send(server.get(), request.data(), request.size(), MSG_NOSIGNAL), "asking the advisor");
@@ -98,7 +103,7 @@ void CallAdvised(const Invocation& call, const std::string& output) {
   command.insert(command.end(), flags.begin(), flags.end());
 
   Pipe alive;
-  const pid_t compiler = Spawn(command, &alive.write);
+  const pid_t compiler = Spawn(command, stdout_path, &alive.write);
   alive.write = Fd();
   pollfd events[] = {{server.get(), POLLIN, 0}, {alive.read.get(), POLLIN, 0}};
   Retry([&] { return poll(events, 2, -1); });

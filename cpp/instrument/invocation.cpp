@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <set>
-#include <sstream>
 
-#include "process/system.h"
+#include "instrument/files.h"
 
 namespace optbench {
 namespace {
@@ -46,12 +44,14 @@ void Expand(const Words& words, Words& into, int depth) {
 
 }  // namespace
 
-std::string ReadFile(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw Error("cannot read " + path + ": " + Reason(errno));
-  std::ostringstream text;
-  text << file.rdbuf();
-  return std::move(text).str();
+std::string ResponseFile(const Words& words) {
+  std::string text;
+  for (const std::string& word : words) {
+    text += '"';
+    for (const char c : word) text += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+    text += "\"\n";
+  }
+  return text;
 }
 
 Invocation::Invocation(Words command) : command_(std::move(command)) {
@@ -113,6 +113,17 @@ bool Invocation::uses_lto() const {
     if (word == "-fno-lto") lto = false;
   }
   return lto;
+}
+
+std::string Invocation::target() const {
+  return Has("-target") ? ValueOf("-target") : SuffixOf("--target=");
+}
+
+bool Invocation::targets_aarch64() const {
+#ifdef __aarch64__
+  if (target().empty()) return true;
+#endif
+  return target().starts_with("aarch64-") || target().starts_with("arm64-");
 }
 
 }  // namespace optbench

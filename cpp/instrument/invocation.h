@@ -31,11 +31,14 @@ class Invocation {
   bool makes_object() const;
   bool links() const;
   bool uses_lto() const;
+  // The triple that the command names, or nothing.
+  std::string target() const;
+  bool targets_aarch64() const;
 
  private:
   Words command_, arguments_;
 };
 
-std::string ReadFile(const std::string& path);
+std::string ResponseFile(const Words& words);
 
 }  // namespace optbench

@@ -1,15 +1,17 @@
 // optbench-launcher SETTINGS.json COMPILER ARGUMENTS...
 //
 // Wraps every compile and link of a build: adds the variant's flags, connects a served advisor,
-// and for the exact engine compiles to assembly, adds counters and assembles.
+// and for the exact engine stops at assembly, adds counters and assembles.
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "instrument/compiler_call.h"
-#include "instrument/rewriter.h"
-#include "process/system.h"
+#include "instrument/counted_object.h"
+#include "instrument/files.h"
+#include "instrument/lto.h"
+#include "process/usage.h"
 
 namespace optbench {
 
@@ -20,50 +22,21 @@ struct Settings {
   Words harness_markers;  // A source beside a file of one of these names is part of a harness.
   bool instrument = false;
   bool served = false;
+  bool is_clang = true;
+  std::string nm;
   std::string path;  // Of the settings themselves.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
-                                   harness_markers, instrument, served, path)
+                                   harness_markers, instrument, served, is_clang, nm, path)
 
 namespace {
 
 namespace fs = std::filesystem;
 
-class ScratchFile {
- public:
-  explicit ScratchFile(std::string path) : path_(std::move(path)) {}
-  ScratchFile(const ScratchFile&) = delete;
-  ScratchFile& operator=(const ScratchFile&) = delete;
-  ~ScratchFile() { unlink(path_.c_str()); }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
-void WriteFile(const std::string& path, const std::string& text) {
-  std::ofstream file(path, std::ios::binary);
-  if (!(file << text << std::flush)) throw Error("cannot write " + path + ": " + Reason(errno));
-}
-
 bool IsHarness(const Invocation& call, const Settings& settings) {
   const fs::path folder = fs::path(call.source()).parent_path();
   return std::any_of(settings.harness_markers.begin(), settings.harness_markers.end(),
                      [&](const std::string& marker) { return fs::exists(folder / marker); });
-}
-
-void Assemble(const Invocation& call, const std::string& text, const std::string& object) {
-  const ScratchFile source(call.output() + ".optbench-new.s");
-  WriteFile(source.path(), text);
-  Words command{call.command()[0], "-c", "-x", "assembler", source.path(), "-o", object, "-w"};
-  for (const std::string& word : call.arguments()) {
-    if (word.starts_with("--target=") || word.starts_with("-Wa,") || word == "-m32") {
-      command.push_back(word);
-    }
-  }
-  if (call.Has("-target")) command.push_back("--target=" + call.ValueOf("-target"));
-  Call(command);
 }
 
 void Generate(const Invocation& call, const std::string& output, const Settings& settings) {
@@ -72,26 +45,16 @@ void Generate(const Invocation& call, const std::string& output, const Settings&
 
 void CompileWithCounters(const Invocation& call, const Settings& settings) {
   const std::string object = call.output();
-  const ScratchFile plain(object + ".optbench.s"), marked(object + ".optbench.o");
+  const ScratchFolder scratch(object + ".optbench");
   Invocation to_assembly = call;
-  to_assembly.Add(
-      {"-S", "-fverbose-asm", "-fintegrated-as", "-Qunused-arguments", "-o", plain.path()});
+  to_assembly.Add(FlagsForCounting(call));
+  to_assembly.Add({"-S", "-fverbose-asm", "-fintegrated-as", "-o", scratch / "plain.s"});
   if (call.Has("-MD") || call.Has("-MMD")) {  // Their defaults would follow the new output name.
     if (!call.Has("-MT") && !call.Has("-MQ")) to_assembly.Add({"-MQ", object});
     if (!call.Has("-MF")) to_assembly.Add({"-MF", fs::path(object).replace_extension(".d")});
   }
   Generate(to_assembly, object, settings);
-
-  const std::string text = ReadFile(plain.path());
-  const Assembly assembly = ReadAssembly(text);
-  Assemble(call, WithMarkers(assembly), marked.path());
-  std::vector<Function> functions;
-  try {
-    functions = FindBlocks(assembly, ElfFile(marked.path()));
-  } catch (const Error& error) {
-    throw Error("the exact engine cannot count " + call.source() + ": " + error.what());
-  }
-  Assemble(call, WithCounters(assembly, std::move(functions)), object);
+  AssembleWithCounters(call, scratch / "plain.s", object, call.source());
 }
 
 // Makes the build tool compile again when `file` changes.
@@ -122,10 +85,7 @@ void Compile(Invocation call, const Settings& settings) {
   if (!call.makes_object()) {
     Call(call.command());
   } else if (call.uses_lto()) {
-    if (settings.instrument) {
-      throw Error("the exact engine cannot count " + call.source() +
-                  ": it is compiled for LTO. Add -fno-lto to the variants' flags, or use perf");
-    }
+    if (settings.instrument && call.Has("-ffat-lto-objects")) call.Add({"-fno-fat-lto-objects"});
     Call(call.command());  // Registers are allocated at the link.
   } else if (settings.instrument) {
     CompileWithCounters(call, settings);
@@ -136,26 +96,27 @@ void Compile(Invocation call, const Settings& settings) {
   AddDependency(call, settings.path);
 }
 
-// lld compiles bitcode even without -flto, and would do so without the variant's options.
-bool LinksBitcode(const Invocation& call) {
-  return std::any_of(call.arguments().begin(), call.arguments().end(), [](const std::string& word) {
-    char magic[4] = {};
-    return word.ends_with(".o") && std::ifstream(word).read(magic, sizeof magic) &&
-           std::string_view(magic, sizeof magic) == "BC\xc0\xde";
-  });
-}
-
 void Link(Invocation call, const Settings& settings) {
   if (!call.source().empty()) {
     throw Error("cannot compile and link " + call.source() + " in one command. Use -c first");
   }
   Invocation with_flags = call;
   with_flags.Add(settings.link_flags);
-  with_flags.Add({"-Qunused-arguments"});
-  if (!with_flags.uses_lto() && !LinksBitcode(call)) return Call(with_flags.command());
+  if (!settings.is_clang || (!with_flags.uses_lto() && !LinksBitcode(call))) {
+    return Call(with_flags.command());
+  }
   call.Add(ForLinker(settings.link_flags));
-  call.Add({"-Qunused-arguments", "-fuse-ld=lld"});
+  call.Add({"-fuse-ld=lld"});
+  if (settings.instrument) return LinkWithCounters(call, settings.served, settings.nm);
   Generate(call, call.output(), settings);
+}
+
+// For `compile_time`: appends the CPU microseconds of this call, and its output.
+void ReportCost(const Invocation& call) {
+  const char* log = std::getenv("OPTBENCH_COSTS");
+  if (!log) return;
+  const std::string output = fs::absolute(call.output()).lexically_normal();
+  std::ofstream(log, std::ios::app) << std::to_string(ChildrenMicroseconds()) + " " + output + "\n";
 }
 
 }  // namespace
@@ -168,6 +129,7 @@ int main(int argc, char** argv) {
     const auto settings = nlohmann::json::parse(ReadFile(argv[1])).get<Settings>();
     const Invocation call({argv + 2, argv + argc});
     call.links() ? Link(call, settings) : Compile(call, settings);
+    ReportCost(call);
     return 0;
   } catch (const CompilerFailed&) {
     return 1;

@@ -5,8 +5,6 @@
 namespace optbench {
 namespace {
 
-using x86::Flow;
-
 constexpr uint32_t kAllFlags = ~0U;
 
 uint32_t LiveBefore(const Step& step, uint32_t live_after) {
@@ -78,11 +76,19 @@ class Liveness {
   uint32_t at_any_address_ = 0;
 };
 
-}  // namespace
+// An AArch64 probe leaves the flags alone, but its stores could make a store-exclusive fail for
+// ever.
+void PlaceAfterExclusiveAccess(Block& block) {
+  const Step& first = block.steps.front();
+  block.probe_line = first.instruction.landing_mark ? first.last_line + 1 : first.line;
+  for (const Step& step : block.steps) {
+    if (step.instruction.ends_exclusive_access) block.probe_line = step.last_line + 1;
+  }
+}
 
 // The first such point is never inside a TLS sequence, which the linker needs whole, because those
 // instructions do not touch the flags.
-void PlaceProbes(const Assembly& assembly, Function& function) {
+void PlaceWhereFlagsAreDead(const Assembly& assembly, Function& function) {
   const Liveness liveness(assembly, function);
   for (size_t i = 0; i < function.blocks.size(); ++i) {
     Block& block = function.blocks[i];
@@ -93,11 +99,18 @@ void PlaceProbes(const Assembly& assembly, Function& function) {
     for (size_t s = block.steps.size(); s-- > 0;) {
       const Step& step = block.steps[s];
       live = LiveBefore(step, live);
-      if ((live & x86::kIncrementFlags) || step.line == Step::kNoLine) continue;
+      if ((live & kIncrementFlags) || step.line == Step::kNoLine) continue;
       block.probe_line = step.instruction.landing_mark ? step.last_line + 1 : step.line;
       block.flags_live = false;
     }
   }
+}
+
+}  // namespace
+
+void PlaceProbes(const Assembly& assembly, Function& function) {
+  if (assembly.dialect == Dialect::kX86) return PlaceWhereFlagsAreDead(assembly, function);
+  for (Block& block : function.blocks) PlaceAfterExclusiveAccess(block);
 }
 
 }  // namespace optbench

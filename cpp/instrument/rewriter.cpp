@@ -1,6 +1,7 @@
 #include "instrument/rewriter.h"
 
 #include "instrument/placement.h"
+#include "instrument/probes.h"
 #include "instrument/table_format.h"
 
 namespace optbench {
@@ -8,113 +9,147 @@ namespace {
 
 using std::to_string;
 
-// One copy survives in each module. Its constructor tells the runtime, if there is one, that a
-// module was loaded; without the runtime the program runs as usual.
-constexpr char kModuleSupport[] = R"(
-.weak __optbench_module_loaded
-.hidden __start_optbench_counts, __stop_optbench_counts
-.section .text.__optbench_init,"axG",@progbits,__optbench_init,comdat
-.weak __optbench_init
-.hidden __optbench_init
-__optbench_init:
-  endbr64
-  movq __optbench_module_loaded@GOTPCREL(%rip), %rax
-  testq %rax, %rax
-  jz 1f
-  jmpq *%rax
-1:
-  retq
-  .reloc ., R_X86_64_NONE, .Loptbench_note
-.section .init_array.00000,"awG",@init_array,__optbench_init,comdat
-.p2align 3
-.quad __optbench_init
-.section .note.optbench,"aG",@note,__optbench_init,comdat
-.p2align 2
-.Loptbench_note:
-.long 9, 8, 1
-.asciz "optbench"
-.p2align 2
-.long __start_optbench_counts - ., __stop_optbench_counts - .
-)";
-
-// Linux leaves %gs to the program. Its base is 0 until the runtime points a thread at counters of
-// its own, so a probe needs no lock, no register and no relocation at load time.
-std::string Probe(size_t counter, bool flags_live, const Line& line) {
-  const std::string address = "%gs:.Loptbench_counts+" + to_string(8 * counter) + "(%rip)";
-  std::string text = "incq " + address + "\n";
-  if (flags_live) {
-    const auto moved = [&](int bytes) {
-      return line.frame_follows_rsp ? ".cfi_adjust_cfa_offset " + to_string(bytes) + "\n" : "";
-    };
-    // Steps over the red zone to borrow a register. None of this touches the flags.
-    text = "leaq -128(%rsp), %rsp\n" + moved(128) + "pushq %rax\n" + moved(8) + "movq " + address +
-           ", %rax\nleaq 1(%rax), %rax\nmovq %rax, " + address + "\npopq %rax\n" + moved(-8) +
-           "leaq 128(%rsp), %rsp\n" + moved(-128);
-  }
-  return line.intel_syntax ? ".att_syntax\n" + text + ".intel_syntax noprefix\n" : text;
-}
+constexpr size_t kShortestBranchReach = 32 << 10;  // Of AArch64's tbz.
 
 std::string Label(const char* role, size_t counter) {
   return std::string(".Loptbench_") + role + to_string(counter);
 }
 
+std::string CounterAddress(size_t counter) { return ".Loptbench_counts+" + to_string(8 * counter); }
+
+std::string_view Unquoted(std::string_view name) {
+  return name.size() > 1 && name.starts_with('"') ? name.substr(1, name.size() - 2) : name;
+}
+
+std::string Quoted(std::string_view name) {
+  std::string text = "\"";
+  for (const char c : name) text += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+  return text + "\"";
+}
+
+// The positions of the block's instructions that have this mark.
+std::vector<size_t> Marked(const Assembly& assembly, const Block& block, bool Line::* mark) {
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < block.steps.size(); ++i) {
+    if (assembly.lines[block.steps[i].last_line].*mark) positions.push_back(i);
+  }
+  return positions;
+}
+
+uint64_t CalleeOf(const Assembly& assembly, const Block& block) {
+  const std::string_view callee = assembly.lines[block.steps.back().last_line].callee;
+  return callee.empty() || IsLocalLabel(callee) ? 0 : table::NameHash(Unquoted(callee));
+}
+
 std::string TableRecord(const Assembly& assembly, const Function& function, size_t first_counter) {
   const std::string code = Label("start", first_counter);
+  const std::string_view name = Unquoted(function.name);
   // "o" ties the record to the function's section, and "?" puts it in the same COMDAT group.
   std::string text = std::string(".pushsection ") + table::kSection + ",\"o?\",@progbits," + code +
-                     "\n.long " + to_string(table::kMagic) + ", " +
-                     to_string(function.name.size()) + "\n.quad " +
-                     to_string(function.blocks.size()) + ", " + code + ", .Loptbench_counts+" +
-                     to_string(8 * first_counter) + "\n.ascii \"";
-  for (const char c : function.name)
-    text += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-  text += "\"\n";
+                     "\n.long " + to_string(table::kMagic) + ", " + to_string(name.size()) +
+                     "\n.quad " + to_string(function.blocks.size()) + ", " + code + ", " +
+                     CounterAddress(first_counter) + "\n.ascii " + Quoted(name) + "\n";
+  std::string callees, marks;
   size_t counter = first_counter;
   for (const Block& block : function.blocks) {
-    int spills = 0, reloads = 0;
-    for (const Step& step : block.steps) {
-      spills += assembly.lines[step.last_line].spill;
-      reloads += assembly.lines[step.last_line].reload;
-    }
     text += ".long ";
     for (const char* role : {"start", "probe", "resume", "end"}) {
       text += Label(role, counter) + "-" + code + ", ";
     }
-    text += to_string(spills) + ", " + to_string(reloads) + "\n";
+    for (const auto mark : {&Line::spill, &Line::reload}) {
+      const std::vector<size_t> positions = Marked(assembly, block, mark);
+      text += to_string(positions.size()) + (mark == &Line::spill ? ", " : "\n");
+      for (const size_t position : positions) marks += ".long " + to_string(position) + "\n";
+    }
+    callees += (callees.empty() ? ".quad " : ",") + to_string(CalleeOf(assembly, block));
     ++counter;
   }
-  return text + ".popsection\n";
+  return text + callees + "\n" + marks + ".popsection\n";
 }
+
+// Whether probes may put the target of a conditional branch out of its reach. Only x86's assembler
+// makes a branch longer by itself.
+bool OutgrowsBranches(const Assembly& assembly, const Function& function) {
+  constexpr size_t kMostPadding = 32;
+  size_t size = 0;
+  for (const Block& block : function.blocks) {
+    size += 4 * block.steps.size() + kAArch64ProbeSize + kMostPadding;
+  }
+  return assembly.dialect == Dialect::kAArch64 && size > kShortestBranchReach;
+}
+
+class Rewriter {
+ public:
+  explicit Rewriter(const Assembly& assembly)
+      : assembly_(assembly), before_(assembly.lines.size() + 1) {}
+
+  void Add(const Function& function) {
+    const size_t first_counter = counter_;
+    const bool far = OutgrowsBranches(assembly_, function);
+    for (const Block& block : function.blocks) {
+      const Line& context = assembly_.lines[std::min(block.probe_line, assembly_.lines.size() - 1)];
+      const Step& last = block.steps.back();
+      before_[block.steps.front().line] += Label("start", counter_) + ":\n";
+      before_[block.probe_line] +=
+          Label("probe", counter_) + ":\n" +
+          Probe(assembly_.dialect, CounterAddress(counter_), block.flags_live, context) +
+          Label("resume", counter_) + ":\n";
+      before_[last.last_line + 1] += Label("end", counter_) + ":\n";
+      if (far && last.instruction.flow == Flow::kConditional) Lengthen(last.last_line);
+      ++counter_;
+    }
+    before_[function.blocks.back().steps.back().last_line + 1] +=
+        TableRecord(assembly_, function, first_counter);
+    if (assembly_.inline_functions.contains(function.name)) inline_.push_back(function.name);
+  }
+
+  std::string Finish() const {
+    std::string text;
+    for (size_t i = 0; i < assembly_.lines.size(); ++i) {
+      const auto replaced = replaced_.find(i);
+      text.append(before_[i])
+          .append(replaced == replaced_.end() ? assembly_.lines[i].text : replaced->second)
+          .append("\n");
+    }
+    text += before_.back();
+    if (counter_ == 0) return text;
+    return text + ".section optbench_counts,\"awR\",@nobits\n.p2align 3\n.Loptbench_counts:\n" +
+           ".zero " + to_string(8 * counter_) + "\n" + InlineList(inline_) +
+           ModuleSupport(assembly_.dialect);
+  }
+
+ private:
+  // Sends the branch to a jump that lies outside every block, and so is not counted.
+  void Lengthen(size_t index) {
+    const Line& line = assembly_.lines[index];
+    const std::string far = Label("far", counter_), near = Label("near", counter_);
+    replaced_[index] = std::string(line.text.data(), line.symbol.data()) + far;
+    before_[index + 1] +=
+        "b " + near + "\n" + far + ":\nb " + std::string(line.symbol) + "\n" + near + ":\n";
+  }
+
+  const Assembly& assembly_;
+  std::vector<std::string> before_;  // By line.
+  std::unordered_map<size_t, std::string> replaced_;
+  std::vector<std::string_view> inline_;
+  size_t counter_ = 0;
+};
 
 }  // namespace
 
+std::string InlineList(const std::vector<std::string_view>& names) {
+  std::string text = std::string(".section ") + table::kInlineSection + ",\"MS\",@progbits,1\n";
+  for (const std::string_view name : names) text += ".asciz " + Quoted(Unquoted(name)) + "\n";
+  return text;
+}
+
 std::string WithCounters(const Assembly& assembly, std::vector<Function> functions) {
-  const std::vector<Line>& lines = assembly.lines;
-  std::vector<std::string> before(lines.size() + 1);
-  size_t counter = 0;
+  Rewriter rewriter(assembly);
   for (Function& function : functions) {
     PlaceProbes(assembly, function);
-    const size_t first_counter = counter;
-    for (const Block& block : function.blocks) {
-      const Line& context = lines[std::min(block.probe_line, lines.size() - 1)];
-      before[block.steps.front().line] += Label("start", counter) + ":\n";
-      before[block.probe_line] += Label("probe", counter) + ":\n" +
-                                  Probe(counter, block.flags_live, context) +
-                                  Label("resume", counter) + ":\n";
-      before[block.steps.back().last_line + 1] += Label("end", counter) + ":\n";
-      ++counter;
-    }
-    before[function.blocks.back().steps.back().last_line + 1] +=
-        TableRecord(assembly, function, first_counter);
+    rewriter.Add(function);
   }
-
-  std::string text;
-  for (size_t i = 0; i < lines.size(); ++i)
-    text.append(before[i]).append(lines[i].text).append("\n");
-  text += before.back();
-  if (counter == 0) return text;
-  return text + ".att_syntax\n.section optbench_counts,\"awR\",@nobits\n.p2align 3\n" +
-         ".Loptbench_counts:\n.zero " + to_string(8 * counter) + "\n" + kModuleSupport;
+  return rewriter.Finish();
 }
 
 }  // namespace optbench

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace optbench::table {
 
@@ -9,11 +10,19 @@ namespace optbench::table {
 // the module's counters. Notes can be found in memory before any of the module's code runs.
 constexpr char kNoteName[] = "optbench";
 
-// This section is not loaded, so its addresses are link-time ones and need no relocation. It has
-// one record a function: a Function, the function's name, then its Blocks. The linker drops a
-// record together with its function.
+// This section is not loaded, so its addresses are link-time ones and need no relocation. The
+// linker drops a function's record together with the function. A record is:
+//   a Function, and the function's name;
+//   a Block for each block;
+//   for each block, the 64-bit NameHash of the symbol that it calls or jumps to, or 0;
+//   for each block, 32-bit positions among its instructions: its spills, then its reloads.
 constexpr char kSection[] = ".optbench_blocks";
-constexpr uint32_t kMagic = 0x4f420001;
+constexpr uint32_t kMagic = 0x4f420002;
+constexpr uint32_t kMagicWithoutDetails = 0x4f420001;  // Such a record ends after its Blocks.
+
+// The names of the inline functions that were instrumented, each ended by a NUL. They stay even if
+// the linker takes another copy.
+constexpr char kInlineSection[] = ".optbench_inline";
 
 struct Function {
   uint32_t magic, name_size;
@@ -28,5 +37,12 @@ struct Block {
   uint32_t start, probe_start, probe_end, end;
   uint32_t spills, reloads;
 };
+
+// FNV-1a.
+constexpr uint64_t NameHash(std::string_view name) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char c : name) hash = (hash ^ c) * 0x100000001b3;
+  return hash;
+}
 
 }  // namespace optbench::table

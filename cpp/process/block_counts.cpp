@@ -1,5 +1,6 @@
 #include "process/block_counts.h"
 
+#include <algorithm>
 #include <csignal>
 
 #include "process/system.h"
@@ -30,6 +31,25 @@ void BlockCounts::Forget(uint64_t first_offset) {
   }
 }
 
+Executions BlockCounts::Take() {
+  const auto leaves = [&](uint64_t callee) {
+    return callee && std::none_of(tables_.begin(), tables_.end(),
+                                  [&](const auto& table) { return table.second.Exports(callee); });
+  };
+  Executions all;
+  for (const auto& [table, counts] : std::exchange(kept_, {})) {
+    if (!table->knows_callees()) all.external_calls.reset();
+    std::vector<uint64_t>& profile = all.profile[table->path()];
+    for (const auto& [id, count] : counts) {
+      const LinkedBlock& block = table->BlockOf(id);
+      for (size_t c = 0; c < all.total.size(); ++c) all.total[c] += count * block.weights[c];
+      if (all.external_calls && leaves(block.callee)) *all.external_calls += count;
+      profile.insert(profile.end(), {id, count});
+    }
+  }
+  return all;
+}
+
 void BlockCounts::Sweep(uint32_t waiting, bool keep_own, bool keep_others) {
   for (auto it = extents_.begin(); it != extents_.end();) {
     auto& [offset, extent] = *it;
@@ -54,9 +74,7 @@ void BlockCounts::Read(uint64_t offset, Extent& extent, bool keep, bool still) {
     const Page& before = found == extent.seen.end() ? kZeros : found->second;
     for (size_t i = 0; keep && i < page.size(); ++i) {
       const uint64_t executions = page[i] - before[i];
-      if (executions == 0) continue;
-      const Weights& weights = extent.table->WeightsOf(extent.address + (at - offset) + 8 * i);
-      for (size_t c = 0; c < weights.size(); ++c) total_[c] += executions * weights[c];
+      if (executions) kept_[extent.table][(extent.address + (at - offset)) / 8 + i] += executions;
     }
     if (!still) extent.seen[at] = page;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -9,6 +10,13 @@
 #include "runtime/protocol.h"
 
 namespace optbench {
+
+// What ran in a region.
+struct Executions {
+  Weights total{};
+  std::optional<uint64_t> external_calls = 0;  // Unknown for a module with the first table format.
+  std::map<std::string, std::vector<uint64_t>> profile;  // By module: a block's id, its count, ...
+};
 
 // Reads the lanes of a measured program (see runtime/lanes.h) and adds up what they counted.
 class BlockCounts {
@@ -30,8 +38,8 @@ class BlockCounts {
   // Stops reading the extents from this offset on.
   void Forget(uint64_t first_offset);
 
-  // The sum of all that was kept since the last call.
-  Weights Take() { return std::exchange(total_, {}); }
+  // All that was kept since the last call.
+  Executions Take();
 
  private:
   static constexpr uint64_t kPage = 4096;
@@ -53,7 +61,7 @@ class BlockCounts {
   std::map<std::string, BlockTable> tables_;
   std::map<uint64_t, Extent> extents_;  // By offset in the memory file.
   std::unordered_set<uint32_t> ended_lanes_;
-  Weights total_{};
+  std::map<BlockTable*, std::map<uint64_t, uint64_t>> kept_;  // Executions by block id.
 };
 
 }  // namespace optbench

@@ -21,16 +21,13 @@
 
 #include "process/fd.h"
 #include "process/guard.h"
+#include "process/usage.h"
 
 namespace optbench::guard {
 namespace {
 
 void Send(Event event, int value) {
-  rusage used{};
-  getrusage(RUSAGE_CHILDREN, &used);
-  const long seconds = used.ru_utime.tv_sec + used.ru_stime.tv_sec;
-  const Report report{event, value,
-                      seconds * 1000000 + used.ru_utime.tv_usec + used.ru_stime.tv_usec};
+  const Report report{event, value, ChildrenMicroseconds()};
   Retry([&] { return send(kSocket, &report, sizeof report, MSG_NOSIGNAL); });
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "binary/x86.h"
+#include "binary/instruction.h"
 #include "process/system.h"
 
 namespace optbench {
@@ -60,7 +60,7 @@ void AddPatch(Control& control, uint64_t address, const std::vector<uint8_t>& by
 
 HookSites FindHookSites(const ElfFile& file) {
   HookSites sites;
-  if (file.machine() != EM_X86_64) return sites;
+  if (!ArchitectureOf(file)) return sites;
   std::optional<StringLayout> layout;
   file.ForEachSymbol([&](const Symbol& symbol) {
     if (!symbol.function) return;
@@ -92,7 +92,7 @@ bool PlanHooks(const Message& module, bool for_tests, Control& control) {
   for (const auto& [hook, symbol] : wanted) {
     const uint64_t address = module.address + symbol.address;
     const uint64_t stub = module.offset + hook * kStubSpacing;
-    const std::optional<x86::Detour> detour = x86::MakeDetour(
+    const std::optional<Detour> detour = ArchitectureOf(file)->make_detour(
         file.Code(symbol.address, symbol.size), address, stub, control.handlers[hook]);
     if (!detour || detour->stub.size() > sizeof(Patch::bytes)) {
       throw Error(

@@ -24,22 +24,21 @@ std::vector<std::string> GuardArguments(const Command& command) {
   return words;
 }
 
-pid_t SpawnGuard(const Command& command, const Fd& socket, const Fd& output) {
-  std::vector<std::string> words = GuardArguments(command);
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
+Fd Open(const std::string& path, int flags) {
+  if (path.empty()) return {};
+  return Fd(Checked(open(path.c_str(), flags | O_CLOEXEC, 0666), "Cannot open " + path));
+}
 
+pid_t SpawnGuard(const Command& command, const Fd& socket, const Fd& output) {
+  const Fd input = Open(command.stdin_path.empty() ? "/dev/null" : command.stdin_path, O_RDONLY);
+  const Fd to_stdout = Open(command.stdout_path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
+  const Fd to_stderr = Open(command.stderr_path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&files, output.get(), STDERR_FILENO);
-  if (command.drop_stderr) {
-    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  }
+  posix_spawn_file_actions_adddup2(&files, input.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&files, (to_stdout ? to_stdout : output).get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, (to_stderr ? to_stderr : output).get(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&files, socket.get(), guard::kSocket);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
   // In a process group of its own, the guard survives whatever kills ours. Python ignores
   // some signals, which the command must not inherit.
@@ -50,6 +49,8 @@ pid_t SpawnGuard(const Command& command, const Fd& socket, const Fd& output) {
   posix_spawnattr_setsigdefault(&attributes, &all);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
 
+  std::vector<std::string> words = GuardArguments(command);
+  const std::vector<char*> argv = Pointers(words);
   pid_t pid = 0;
   char* no_environment[] = {nullptr};
   const int error = posix_spawn(&pid, argv[0], &files, &attributes, argv.data(), no_environment);

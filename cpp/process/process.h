@@ -19,7 +19,8 @@ struct Command {
   std::vector<std::string> environment;  // KEY=value
   std::string directory;
   bool fixed_addresses = false;
-  bool drop_stderr = false;
+  // Files in place of /dev/null and of the pipe to `on_output`. The last two may be the same.
+  std::string stdin_path = {}, stdout_path = {}, stderr_path = {};
 };
 
 // "SIGSEGV" or "exit status 3", for a wait status.

@@ -63,6 +63,7 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
       control_(MapControl(memory_),
                [](Control* control) { munmap(control, protocol::kControlSize); }),
       blocks_(memory_),
+      dumps_(job.valgrind.empty() ? nullptr : std::make_unique<CallgrindDumps>()),
       process_(Prepare(arguments), [this](std::string_view text) {
         output_ += text.substr(text.size() - std::min(text.size(), kOutputTail));
         if (output_.size() > kOutputTail) output_.erase(0, output_.size() - kOutputTail);
@@ -81,26 +82,41 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
 Command Session::Prepare(const std::vector<std::string>& arguments) {
   Command command = job_.command;
   command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
-  if ((scope_ != Scope::kNothing && scope_ != Scope::kProcess) || job_.count_blocks) {
-    fcntl(messages_.read.get(), F_SETFL, O_NONBLOCK);
-    PathOf(messages_.write).copy(control_->message_path, sizeof control_->message_path - 1);
-    PathOf(replies_.read).copy(control_->reply_path, sizeof control_->reply_path - 1);
-    control_->count_blocks = job_.count_blocks;
-    control_->whole_process = scope_ == Scope::kProcess;
-    control_->timed = timed();
-    control_->may_fork = scope_ == Scope::kForkedTests;
-    control_->next_offset = protocol::kControlSize;
-    if (job_.events.size() > kMaxGroupSize) throw Error("Too many events for one group.");
-    for (const perf_event_attr& event : Attributes(job_.events)) {
-      control_->events[control_->event_count++] = event;
-    }
-    // By descriptor, because LD_PRELOAD cannot hold a path with a space.
-    runtime_ = Fd(Checked(open(job_.runtime.c_str(), O_RDONLY | O_CLOEXEC), job_.runtime));
-    Preload(PathOf(runtime_), command.environment);
-    command.environment.push_back(protocol::kMemoryVariable + ("=" + PathOf(memory_)));
+  if (dumps_) {
+    std::vector<std::string> words = dumps_->Options(scope_ == Scope::kProcess);
+    words.insert(words.begin(), job_.valgrind);
+    command.argv.insert(command.argv.begin(), words.begin(), words.end());
+  }
+  if ((scope_ != Scope::kNothing && scope_ != Scope::kProcess) || job_.count_blocks || dumps_) {
+    PreloadRuntime(command);
   }
   if (command.fixed_addresses) FixStackAlignment(command);
+  command.argv.insert(command.argv.begin(), job_.emulator.begin(), job_.emulator.end());
   return command;
+}
+
+void Session::PreloadRuntime(Command& command) {
+  fcntl(messages_.read.get(), F_SETFL, O_NONBLOCK);
+  PathOf(messages_.write).copy(control_->message_path, sizeof control_->message_path - 1);
+  PathOf(replies_.read).copy(control_->reply_path, sizeof control_->reply_path - 1);
+  control_->count_blocks = job_.count_blocks;
+  control_->callgrind = dumps_ != nullptr;
+  control_->whole_process = scope_ == Scope::kProcess;
+  control_->timed = timed();
+  control_->may_fork = scope_ == Scope::kForkedTests;
+  control_->next_offset = protocol::kControlSize;
+  if (job_.events.size() > kMaxGroupSize) throw Error("Too many events for one group.");
+  for (const perf_event_attr& event : Attributes(job_.events)) {
+    control_->events[control_->event_count++] = event;
+  }
+  // By descriptor, because LD_PRELOAD cannot hold a path with a space.
+  runtime_ = Fd(Checked(open(job_.runtime.c_str(), O_RDONLY | O_CLOEXEC), job_.runtime));
+  if (job_.emulator.empty()) {
+    Preload(PathOf(runtime_), command.environment);
+  } else {
+    command.environment.push_back("QEMU_SET_ENV=LD_PRELOAD=" + PathOf(runtime_));
+  }
+  command.environment.push_back(protocol::kMemoryVariable + ("=" + PathOf(memory_)));
 }
 
 void Session::RestartTimeout() {
@@ -192,7 +208,9 @@ std::optional<Failure> Session::failure() const {
     message << "still running after " << job_.timeout << " s. Raise the timeout if it needs longer";
     return Failure{"timeout", message.str()};
   }
-  if (!ended() || process_.succeeded()) return std::nullopt;
+  if (!ended()) return std::nullopt;
+  const int code = WEXITSTATUS(process_.status());
+  if (WIFEXITED(process_.status()) && job_.exit_status.value_or(code) == code) return std::nullopt;
   return FailureOfStatus(process_.status());
 }
 
@@ -203,11 +221,12 @@ std::string Session::OutputTail() {
 
 void Session::DropCounts() {
   blocks_.Take();
+  if (dumps_) dumps_->Take();
   events_ = {{}, 0, true};
 }
 
-std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& into) {
-  const Weights weights = blocks_.Take();
+std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& sample) {
+  const Executions blocks = blocks_.Take();
   const Reading events = std::exchange(events_, {{}, 0, true});
   if (control_->failed) return failure();
   if (!events.readable) {
@@ -215,15 +234,30 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& i
                    "the counters were not on the PMU all the time. Is a profiler or a "
                    "watchdog using it?"};
   }
-  if (job_.count_blocks && weights[0] == 0) {
+  if (job_.count_blocks && blocks.total[0] == 0) {
     return Failure{"failed", "no instrumented code ran in the region"};
   }
   const auto per_iteration = [&](uint64_t count) {
     return static_cast<double>(count) / static_cast<double>(iterations);
   };
-  into = nlohmann::json::object();
-  for (size_t i = 0; job_.count_blocks && i < weights.size(); ++i) {
-    into[kExactCounters[i]] = per_iteration(weights[i]);
+  sample["iterations"] = iterations;
+  nlohmann::json& into = sample["counts"] = nlohmann::json::object();
+  if (job_.count_blocks) {
+    for (size_t i = 0; i < blocks.total.size(); ++i) {
+      into[kExactCounters[i]] = per_iteration(blocks.total[i]);
+    }
+    if (blocks.external_calls) into["external_calls"] = per_iteration(*blocks.external_calls);
+    if (job_.profile) sample["profile"] = blocks.profile;
+  }
+  if (dumps_) {
+    CallgrindDumps::Totals totals = dumps_->Take();
+    if (totals.counts["instructions"] == 0) return Failure{"failed", "Callgrind wrote no counts"};
+    if (totals.dumps > 1 && !control_->runtime_loaded) {
+      return Failure{
+          "failed",
+          "it is linked with -static and has children, whose counts would repeat its own"};
+    }
+    for (const auto& [name, count] : totals.counts) into[name] = per_iteration(count);
   }
   for (size_t i = 0; i < job_.events.size(); ++i) {
     into[job_.event_names.at(i)] = per_iteration(events.values[i]);

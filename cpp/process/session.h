@@ -8,6 +8,7 @@
 
 #include "pmu/events.h"
 #include "process/block_counts.h"
+#include "process/callgrind_dumps.h"
 #include "process/process.h"
 #include "process/system.h"
 
@@ -16,8 +17,12 @@ namespace optbench {
 // What to run, and what to count in it.
 struct Job {
   Command command;
-  std::string runtime;  // The path of the library to preload.
+  std::string runtime;                // The path of the library to preload.
+  std::vector<std::string> emulator;  // qemu-user and its options, for a program of another CPU.
+  std::string valgrind;               // Its path, to count with Callgrind.
   bool count_blocks = false;
+  bool profile = false;                // Whether samples say which blocks ran.
+  std::optional<int> exit_status = 0;  // That means success. Nothing: any.
   std::vector<std::string> event_names;
   std::vector<Event> events;
   std::vector<int> cpus;
@@ -45,9 +50,10 @@ class Session {
   void Reply(int64_t value = 0);
 
   bool ended() const { return process_.ended(); }
+  int status() const { return process_.status(); }
   std::chrono::nanoseconds cpu_time() const { return process_.cpu_time(); }
   // Times are taken only when nothing else is counted.
-  bool timed() const { return !job_.count_blocks && job_.events.empty(); }
+  bool timed() const { return !job_.count_blocks && !dumps_ && job_.events.empty(); }
   void RestartTimeout();
   // What went wrong, once the process has ended.
   std::optional<Failure> failure() const;
@@ -56,13 +62,14 @@ class Session {
   void ClearOutput() { output_.clear(); }
 
   void DropCounts();
-  // The counts since the last call of either, each divided by `iterations`.
-  std::optional<Failure> TakeCounts(int64_t iterations, nlohmann::json& into);
+  // Makes a sample of the counts since the last call of either, each divided by `iterations`.
+  std::optional<Failure> TakeCounts(int64_t iterations, nlohmann::json& sample);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   Command Prepare(const std::vector<std::string>& arguments);
+  void PreloadRuntime(Command& command);
   bool Handle(const protocol::Message& message);
   void AddReading(const Reading& reading);
   void FinishProcess();
@@ -74,6 +81,7 @@ class Session {
   Pipe messages_, replies_;
   Fd runtime_;
   BlockCounts blocks_;
+  std::unique_ptr<CallgrindDumps> dumps_;
   CounterGroup process_group_;
   Reading events_{{}, 0, true};
   std::string output_;

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <system_error>
+#include <vector>
 
 #include "process/fd.h"
 
@@ -22,6 +23,13 @@ template <typename Result>
 Result Checked(Result result, const std::string& what) {
   if (result == -1) throw Error(what + ": " + Reason(errno));
   return result;
+}
+
+// The words as exec takes them.
+inline std::vector<char*> Pointers(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
 }
 
 struct Pipe {

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "instrument/table_format.h"
+#include "runtime/callgrind.h"
 #include "runtime/channel.h"
 
 namespace optbench::runtime {
@@ -33,7 +34,7 @@ pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 Module modules[kMaxModules];
 int module_count = 0;
 uint32_t lane_ids[kMaxLanes];  // 0 where the slot is free.
-bool has_wrgsbase = false;
+bool any_base_works = true;
 intptr_t direction = 1;
 pthread_key_t thread_end;
 thread_local int own_slot = -1;
@@ -44,11 +45,13 @@ intptr_t BaseOf(int slot) { return direction * (kFirstDistance + slot * kLaneSpa
 void SetBase([[maybe_unused]] intptr_t base) {
 #ifdef __x86_64__
   constexpr int kArchSetGs = 0x1001;
-  if (has_wrgsbase) {
+  if (any_base_works) {
     asm volatile("wrgsbase %0" : : "r"(base) : "memory");
   } else if (syscall(SYS_arch_prctl, kArchSetGs, base) != 0) {
     Fail("cannot set the %gs base", errno);
   }
+#elif defined(__aarch64__)
+  static_cast<volatile intptr_t*>(__builtin_thread_pointer())[1] = base;
 #endif
 }
 
@@ -179,11 +182,13 @@ void Rescan() {
 }  // namespace
 
 void StartLanes() {
+#ifdef __x86_64__
   constexpr unsigned long kFsGsBase = 2;
-  has_wrgsbase = getauxval(AT_HWCAP2) & kFsGsBase;
+  any_base_works = getauxval(AT_HWCAP2) & kFsGsBase;
+#endif
   // Libraries lie at the top of the address space, so their lanes must go down. Only wrgsbase
   // takes a negative base, and an executable that is not position-independent has no room below.
-  if (has_wrgsbase && getauxval(AT_PHDR) > kFirstDistance + kMaxLanes * kLaneSpacing)
+  if (any_base_works && getauxval(AT_PHDR) > kFirstDistance + kMaxLanes * kLaneSpacing)
     direction = -1;
   pthread_key_create(&thread_end, EndLane);
   pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
@@ -209,10 +214,12 @@ void AddLane() {
 
 void Park() {
   if (control->count_blocks) SetBase(0);
+  callgrind::Collect(false);
 }
 
 void Unpark() {
   if (own_base) SetBase(own_base);
+  callgrind::Collect(true);
 }
 
 uint32_t CurrentLane() { return own_slot < 0 ? 0 : lane_ids[own_slot]; }

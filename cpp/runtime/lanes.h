@@ -1,9 +1,10 @@
 // Gives every thread block counters of its own, in memory that the host can read.
 //
-// A probe increments the address of its counter plus the thread's %gs base. A lane is one such
-// base, with shared memory mapped at that distance from the counters of every module. With a base
-// of 0 a thread is parked: it increments the modules' own counters, which nobody reads. So counts
-// are never lost to a race, and stopping or starting costs one instruction.
+// A probe increments the address of its counter plus the thread's base: that of %gs on x86-64, and
+// a spare word of the thread control block on AArch64. A lane is one such base, with shared memory
+// mapped at that distance from the counters of every module. With a base of 0 a thread is parked:
+// it increments the modules' own counters, which nobody reads. So counts are never lost to a race,
+// and stopping or starting costs one instruction.
 #pragma once
 
 #include <cstdint>

@@ -44,12 +44,10 @@ struct Patch {
 struct Control {
   char message_path[64], reply_path[64];
   pid_t primary;  // The process whose regions count. Its children only ever help.
-  bool count_blocks;
+  bool count_blocks, callgrind;
   bool whole_process;  // There are no hooks, and the region is the life of the process.
   bool timed, may_fork;
   StringLayout string_layout;
-  uint32_t event_count;
-  perf_event_attr events[kMaxGroupSize];
 
   uint64_t handlers[kHookCount];   // From the runtime.
   uint64_t originals[kHookCount];  // From the host.
@@ -61,6 +59,10 @@ struct Control {
   std::atomic<uint32_t> lane_count;   // Ever made. A lane is the block counters of one thread.
   std::atomic<bool> failed;
   char failure[256];
+  std::atomic<bool> runtime_loaded, instrumenting;  // Under Callgrind.
+
+  uint32_t event_count;
+  perf_event_attr events[kMaxGroupSize];  // Last: its size may differ for a cross-compiled runtime.
 };
 static_assert(sizeof(Control) <= kControlSize);
 

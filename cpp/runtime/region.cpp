@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "runtime/callgrind.h"
 #include "runtime/channel.h"
 #include "runtime/lanes.h"
 
@@ -51,10 +52,11 @@ void AbandonRegion() {
 bool HasHelpers() { return control->lane_count > 1; }
 
 void SwitchOn(Kind kind) {
-  if (control->count_blocks) {
+  if (control->count_blocks || control->callgrind) {
     const Lock lock(mutex);
-    if (running_count++ == 0 && (kind == Kind::kFirstOn || HasHelpers())) {
-      Ask({.kind = kind, .lane = CurrentLane()});
+    if (running_count++ == 0) {
+      callgrind::Instrument(true);
+      if (kind == Kind::kFirstOn || HasHelpers()) Ask({.kind = kind, .lane = CurrentLane()});
     }
   }
   state = State::kRunning;
@@ -95,9 +97,11 @@ void PauseRegion() {
   group->Disable();
   Park();
   state = State::kPaused;
-  if (!control->count_blocks) return;
+  if (!control->count_blocks && !control->callgrind) return;
   const Lock lock(mutex);
-  if (--running_count == 0 && HasHelpers()) Ask({.kind = Kind::kLastOff, .lane = CurrentLane()});
+  if (--running_count > 0) return;
+  callgrind::Instrument(false);
+  if (HasHelpers()) Ask({.kind = Kind::kLastOff, .lane = CurrentLane()});
 }
 
 void ResumeRegion() {
@@ -108,6 +112,7 @@ void EndRegion(int64_t iterations) {
   PauseRegion();
   if (state != State::kPaused) return;
   state = State::kOutside;
+  callgrind::Dump();
   Ask({.kind = Kind::kRegionEnded,
        .lane = CurrentLane(),
        .iterations = iterations,

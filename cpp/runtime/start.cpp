@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include "runtime/callgrind.h"
 #include "runtime/hooks.h"
 #include "runtime/lanes.h"
 #include "runtime/region.h"
@@ -17,6 +18,7 @@ namespace {
     const int program_errno = errno;
     if (!Connect()) return;
     if (control->count_blocks) StartLanes();
+    callgrind::Join();
     if (IsPrimary() && !control->whole_process) {
       StartRegions();
       InstallHooks();

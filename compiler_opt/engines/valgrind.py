@@ -1,0 +1,37 @@
+"""Callgrind's simulated counts. Slow, but it needs neither a PMU nor a build of ours."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from compiler_opt import process
+from compiler_opt.engines.base import Counter, Engine, Pass
+from compiler_opt.errors import UsageError
+
+COUNTERS = ("instructions", "loads", "stores", "branches")
+
+
+class Valgrind(Engine):
+    name = "valgrind"
+
+    def why_not(self, counter: str) -> str | None:
+        if counter not in COUNTERS:
+            return f"it counts only {', '.join(COUNTERS)}"
+        try:
+            find_valgrind()
+        except UsageError as error:
+            return str(error)
+        return None
+
+    def passes(self, counters: Sequence[Counter]) -> list[Pass]:
+        return [Pass(self.name, counters, default_repetitions=2, deterministic=True)]
+
+
+def find_valgrind() -> str:
+    return process.require_program("valgrind", "valgrind")
+
+
+@functools.cache
+def reads_clangs_dwarf_5() -> bool:
+    said = process.capture([find_valgrind(), "--version"]).text
+    return [int(number) for number in re.findall(r"\d+", said)[:2]] >= [3, 20]

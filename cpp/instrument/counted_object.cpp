@@ -1,0 +1,43 @@
+#include "instrument/counted_object.h"
+
+#include "instrument/compiler_call.h"
+#include "instrument/files.h"
+#include "instrument/rewriter.h"
+
+namespace optbench {
+
+Words FlagsForCounting(const Invocation& call) {
+  // Jump tables of bytes could not span the probes. Those of words take as many instructions.
+  if (call.targets_aarch64()) return {"-mllvm", "-aarch64-enable-compress-jump-tables=false"};
+  return {};
+}
+
+void Assemble(const Invocation& call, const std::string& source, const std::string& object) {
+  if (call.targets_aarch64()) {
+    // Any function may use extensions of its own, and the driver cannot allow them all.
+    return Call({call.command()[0], "-cc1as", "-triple", "aarch64-linux-gnu", "-target-feature",
+                 "+all", "-dwarf-version=5", "-filetype", "obj", source, "-o", object});
+  }
+  Words command{call.command()[0], "-c", "-x", "assembler", source, "-o", object, "-w"};
+  for (const std::string& word : call.arguments()) {
+    if (word.starts_with("-Wa,") || word == "-m32") command.push_back(word);
+  }
+  if (!call.target().empty()) command.push_back("--target=" + call.target());
+  Call(command);
+}
+
+void AssembleWithCounters(const Invocation& call, const std::string& source,
+                          const std::string& object, const std::string& origin) {
+  const std::string text = ReadFile(source), rewritten = source + ".new.s", marked = source + ".o";
+  const Assembly assembly = ReadAssembly(text);
+  WriteFile(rewritten, WithMarkers(assembly));
+  Assemble(call, rewritten, marked);
+  try {
+    WriteFile(rewritten, WithCounters(assembly, FindBlocks(assembly, ElfFile(marked))));
+  } catch (const Error& error) {
+    throw Error("the exact engine cannot count " + origin + ": " + error.what());
+  }
+  Assemble(call, rewritten, object);
+}
+
+}  // namespace optbench

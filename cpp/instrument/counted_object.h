@@ -1,0 +1,18 @@
+// From clang's assembly to an object with counters.
+#pragma once
+
+#include "instrument/invocation.h"
+
+namespace optbench {
+
+// For the compile or link that writes the assembly.
+Words FlagsForCounting(const Invocation& call);
+
+// With the compiler and the target of `call`.
+void Assemble(const Invocation& call, const std::string& source, const std::string& object);
+
+// Writes its working files beside `source`. `origin` names the code if it has to be refused.
+void AssembleWithCounters(const Invocation& call, const std::string& source,
+                          const std::string& object, const std::string& origin);
+
+}  // namespace optbench

@@ -1,0 +1,202 @@
+#include "instrument/lto.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <map>
+#include <set>
+
+#include "instrument/archive.h"
+#include "instrument/compiler_call.h"
+#include "instrument/counted_object.h"
+#include "instrument/files.h"
+#include "instrument/rewriter.h"
+
+namespace optbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Inputs = std::map<std::string, std::vector<Member>>;  // By the name that lld has for each.
+
+bool HasBitcode(const std::vector<Member>& members) {
+  return std::any_of(members.begin(), members.end(), std::mem_fn(&Member::IsBitcode));
+}
+
+Words ToLinker(const Words& options) {
+  Words words;
+  for (const std::string& option : options) words.insert(words.end(), {"-Xlinker", option});
+  return words;
+}
+
+Words LinesOf(const std::string& path) {
+  Words lines;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) lines.push_back(line);
+  return lines;
+}
+
+// lld writes a member as `archive(member)`, and either name may have parentheses of its own.
+std::string FileOf(const std::string& input) {
+  for (size_t end = input.size(); end > 0 && end != std::string::npos;
+       end = input.rfind('(', end - 1)) {
+    std::error_code too_long;
+    if (fs::is_regular_file(input.substr(0, end), too_long)) return input.substr(0, end);
+  }
+  return "";
+}
+
+Inputs BitcodeInputs(const Words& trace) {
+  std::set<std::string> files;
+  for (const std::string& input : trace) files.insert(FileOf(input));
+  files.erase("");
+  Inputs inputs;
+  for (const std::string& file : files) {
+    if (auto members = MembersOf(file); HasBitcode(members)) inputs[file] = std::move(members);
+  }
+  return inputs;
+}
+
+// ThinLTO also leaves each module's assembly beside its input, named after the output.
+void RemoveStrays(const Inputs& inputs, const std::string& output_name) {
+  std::set<fs::path> folders;
+  for (const auto& [file, members] : inputs) folders.insert(fs::absolute(file).parent_path());
+  for (const fs::path& folder : folders) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      if (entry.path().filename().string().starts_with(output_name + ".lto.")) fs::remove(entry);
+    }
+  }
+}
+
+// The modules are PREFIX, PREFIX1, PREFIX2 and so on, some of them empty.
+Words InstrumentModules(const Invocation& call, const std::string& prefix) {
+  Words sources;
+  std::string source = prefix;
+  for (int task = 1; fs::exists(source); source = prefix + std::to_string(task++)) {
+    if (!fs::is_empty(source)) sources.push_back(source);
+  }
+  Words objects = sources;
+  std::atomic<size_t> next = 0;
+  std::vector<std::future<void>> workers(std::thread::hardware_concurrency());
+  for (std::future<void>& worker : workers) {
+    worker = std::async(std::launch::async, [&] {
+      for (size_t i = 0; (i = next++) < sources.size();) {
+        AssembleWithCounters(call, sources[i], objects[i] += ".counted.o", call.output());
+      }
+    });
+  }
+  for (std::future<void>& worker : workers) worker.get();
+  return objects;
+}
+
+// An inline function that lost to a copy in a native object never reaches the assembly, so its
+// name has to come from the bitcode.
+std::string ListInlineFunctions(const Invocation& call, const Inputs& inputs, const std::string& nm,
+                                const ScratchFolder& scratch) {
+  Words files;
+  for (const auto& [file, members] : inputs) files.push_back(fs::absolute(file));
+  WriteFile(scratch / "inputs.rsp", ResponseFile(files));
+  Call({nm, "--defined-only", "--quiet", "@" + scratch / "inputs.rsp"}, scratch / "symbols");
+  constexpr std::string_view kWeakBitcode = "---------------- W ";
+  const Words lines = LinesOf(scratch / "symbols");
+  std::vector<std::string_view> names;
+  for (const std::string_view line : lines) {
+    // A weak C function is there to be replaced.
+    if (line.starts_with(kWeakBitcode) && line.substr(kWeakBitcode.size()).starts_with("_Z")) {
+      names.push_back(line.substr(kWeakBitcode.size()));
+    }
+  }
+  WriteFile(scratch / "inline.s", InlineList(names) + ".section .note.GNU-stack,\"\",@progbits\n");
+  Assemble(call, scratch / "inline.s", scratch / "inline.o");
+  return scratch / "inline.o";
+}
+
+std::string GlobFor(const std::string& path) {
+  std::string glob;
+  for (const char c : path) {
+    // lld cuts the option at its first `=`.
+    glob += c == '='                                                         ? "?"
+            : std::string_view("\\*?[]{}").find(c) == std::string_view::npos ? std::string{c}
+                                                                             : std::string{'\\', c};
+  }
+  return glob;
+}
+
+// Options that make lld see each input without its bitcode, however the command names it.
+Words WithoutBitcode(const Inputs& inputs, const ScratchFolder& scratch) {
+  Words options;
+  for (auto [file, members] : inputs) {
+    std::erase_if(members, std::mem_fn(&Member::IsBitcode));
+    std::string rest = "/dev/null";
+    if (!members.empty()) {
+      rest = scratch / (std::to_string(options.size()) + ".a");
+      WriteFile(rest, ArchiveOf(members));
+    }
+    options.push_back("--remap-inputs=" + GlobFor(file) + "=" + rest);
+  }
+  return options;
+}
+
+// A native member stays in the link, constructors and all, after LTO has removed the reference
+// that brought it in.
+Words KeepExtracted(const Inputs& inputs, const std::string& reasons) {
+  Words options;
+  for (const std::string& line : LinesOf(reasons)) {  // Reference, member and symbol.
+    const size_t start = line.find('\t') + 1, end = line.rfind('\t');
+    const std::string member = line.substr(start, end - start), file = FileOf(member);
+    const auto mixed = inputs.find(file);
+    const auto is_this_native = [&](const Member& each) {
+      return file + "(" + each.name + ")" == member && !each.IsBitcode();
+    };
+    if (mixed == inputs.end()
+            ? !file.empty()
+            : std::any_of(mixed->second.begin(), mixed->second.end(), is_this_native)) {
+      options.push_back("--undefined=" + line.substr(end + 1));
+    }
+  }
+  return options;
+}
+
+}  // namespace
+
+bool LinksBitcode(const Invocation& call) {
+  return std::any_of(call.arguments().begin(), call.arguments().end(), [](const std::string& word) {
+    return (word.ends_with(".o") || word.ends_with(".a")) && fs::is_regular_file(word) &&
+           HasBitcode(MembersOf(word));
+  });
+}
+
+void LinkWithCounters(const Invocation& call, bool served, const std::string& nm) {
+  const ScratchFolder scratch(call.output() + ".optbench");
+  const std::string unique = "optbench-" + std::to_string(getpid());
+  Invocation first = call;
+  first.Add({"-o", scratch / unique});
+  first.Add(ToLinker({"--lto-emit-asm", "--lto-obj-path=" + scratch / "module",
+                      "--thinlto-cache-dir=", "--trace", "--no-demangle",
+                      "--why-extract=" + scratch / "reasons"}));
+  first.Add(ForLinker(FlagsForCounting(call)));
+  served ? CallAdvised(first, call.output(), scratch / "trace")
+         : Call(first.command(), scratch / "trace");
+  const Inputs inputs = BitcodeInputs(LinesOf(scratch / "trace"));
+  RemoveStrays(inputs, unique);
+
+  // These go first, since they hold only the definitions that won.
+  Words objects = InstrumentModules(call, scratch / "module");
+  if (!inputs.empty()) objects.push_back(ListInlineFunctions(call, inputs, nm, scratch));
+  WriteFile(scratch / "second.rsp",
+            ResponseFile(objects) + ResponseFile(ToLinker(WithoutBitcode(inputs, scratch))) +
+                ResponseFile(ToLinker(KeepExtracted(inputs, scratch / "reasons"))));
+  Invocation second = call;
+  second.Add(ToLinker({"--lto-obj-path=" + scratch / "uncounted"}));
+  Words command = second.command();
+  command.insert(command.begin() + 1, "@" + scratch / "second.rsp");
+  Call(command);
+  if (fs::exists(scratch / "uncounted")) {
+    fs::remove(call.output());
+    throw Error("the exact engine cannot count " + call.output() +
+                ": some of its bitcode is in a form that it does not know, such as a prebuilt "
+                "fat LTO object. Add -fno-lto to the variants' flags");
+  }
+}
+
+}  // namespace optbench

@@ -1,0 +1,17 @@
+// Adds counters to the code that the linker generates from bitcode.
+//
+// lld can stop at assembly, but cannot go on from there. So it runs twice: once for the assembly,
+// and again with the objects made from that in place of every bitcode file that it used.
+#pragma once
+
+#include "instrument/invocation.h"
+
+namespace optbench {
+
+// lld compiles bitcode even without -flto.
+bool LinksBitcode(const Invocation& call);
+
+// `served` says whether eviction decisions come from the advisor server. `nm` is llvm-nm.
+void LinkWithCounters(const Invocation& call, bool served, const std::string& nm);
+
+}  // namespace optbench
