@@ -69,7 +69,7 @@ class Code:
                         "mnemonic": each.mnemonic,
                         "text": each.text + self._target(each),
                         "mark": stretch.marks.get(each.address),
-                        "source": dict(sources.get(each.address, {})) or None,
+                        "source": sources.get(each.address),
                     }
                     for each in stretch.instructions
                 ],
@@ -91,7 +91,7 @@ class Code:
         instructions = [
             parse(addresses[index], texts[index])
             for index in indices
-            if not any(addresses[index] in hidden for hidden in block.hidden)
+            if addresses[index] not in block.probe
         ]
         marks = dict.fromkeys(block.spills, "spill")
         marks |= {at: "reload+spill" if at in marks else "reload" for at in block.reloads}
@@ -113,7 +113,11 @@ class Code:
         for index in range(bisect.bisect_left(addresses, address), len(addresses)):
             if stretch := self._by_start.get(addresses[index]):
                 return stretch
-            if not parse(addresses[index], texts[index]).mnemonic.startswith("nop"):
+            instruction = parse(addresses[index], texts[index])
+            # Blocks have a probe before their branch, so this is ours: it extends a short one.
+            if instruction.mnemonic == "b" and instruction.target is not None:
+                return self._by_start.get(instruction.target)
+            if not instruction.mnemonic.startswith("nop"):
                 break
         return None
 

@@ -71,6 +71,10 @@ def _choose_counters(sides: Sequence[Counts], wanted: Sequence[str] | None) -> d
     known |= {name.lower(): weight for name, weight in measured.items()}
     chosen = {}
     for name in [wanted] if isinstance(wanted, str) else wanted:
+        if name.lower() == "external_calls":
+            raise UsageError(
+                "external_calls is not counted by function. `optbench compare` shows its total."
+            )
         if name.lower() not in known:
             raise UsageError(
                 f"{name!r} is not counted by function.{did_you_mean(name, known)} "

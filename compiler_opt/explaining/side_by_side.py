@@ -54,7 +54,7 @@ def pair_lines(pair: dict[str, Any], variants: dict[str, str], width: int, most:
     titles = [_title(name, block) for name, block in zip(variants.values(), blocks, strict=True)]
     out.append(beside((titles[0], "bold"), (titles[1], "bold")))
     out.append(beside((_contents(blocks[0]), "dim"), (_contents(blocks[1]), "dim")))
-    left, right = (block["instructions"] if block else [] for block in blocks)
+    left, right = (_instructions(block) for block in blocks)
     rows = (
         _align(left, right) if pair["corresponding"] else list(itertools.zip_longest(left, right))
     )
@@ -71,6 +71,10 @@ def pair_lines(pair: dict[str, Any], variants: dict[str, str], width: int, most:
             )
             out.append(beside(_cell(first, home, column), _cell(second, home, column), divider))
     return out
+
+
+def _instructions(block: dict[str, Any] | None) -> list[Instruction]:
+    return block["instructions"] if block else []
 
 
 def _title(variant: str, block: dict[str, Any] | None) -> str:

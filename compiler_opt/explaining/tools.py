@@ -5,7 +5,6 @@ import functools
 import json
 import re
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -49,45 +48,53 @@ def disassemble(path: Path, start: int, end: int, compiler: Path | None) -> Disa
 
 
 def source_lines(
-    path: Path, addresses: Iterable[int], compiler: Path | None
+    path: Path, addresses: list[int], compiler: Path | None
 ) -> dict[int, dict[str, Any]]:
     """The `file`, `line` and `text` of each address that has them."""
-    known = _known_lines(path, stamp(path))
+    known = _known_places(path, stamp(path))
     wanted = [hex(address) for address in addresses if address not in known]
+    flags = [f"--obj={path}", "--output-style=JSON", "--inlines", "--functions=none"]
     for at in range(0, len(wanted), _ADDRESSES_A_CALL):
-        flags = [f"--obj={path}", "--output-style=JSON", "--inlines", "--functions=none"]
-        text = _run(
-            _tool("llvm-symbolizer", compiler), *flags, *wanted[at : at + _ADDRESSES_A_CALL]
-        )
-        for answer in json.loads(text):
-            known[int(answer["Address"], 16)] = _source(answer.get("Symbol", []), path)
-    return known
+        some = wanted[at : at + _ADDRESSES_A_CALL]
+        for answer in json.loads(_run(_tool("llvm-symbolizer", compiler), *flags, *some)):
+            known[int(answer["Address"], 16)] = _place(answer.get("Symbol", []))
+    places = {address: place for address in addresses if (place := known.get(address))}
+    texts = {file: _lines_as_built(Path(file), path) for file in {f for f, _ in places.values()}}
+    return {
+        address: {"file": file, "line": line, "text": _text(texts[file], line)}
+        for address, (file, line) in places.items()
+    }
 
 
-def _source(frames: list[dict[str, Any]], module: Path) -> dict[str, Any]:
+def _place(frames: list[dict[str, Any]]) -> tuple[str, int] | None:
     """Inlined code has a stack of lines. The innermost in the user's own files says the most."""
-    frames = [frame for frame in frames if frame["Line"]]
-    if not frames:
-        return {}
-    frame = next((f for f in frames if not _SYSTEM_HEADER.search(f["FileName"])), frames[-1])
-    file, line = Path(frame["FileName"]), frame["Line"]
-    # A file that was edited since the build may have something else on that line.
-    unedited = file.is_file() and file.stat().st_mtime_ns <= module.stat().st_mtime_ns
-    lines = _read_lines(file, stamp(file)) if unedited else []
-    text = lines[line - 1].decode("utf-8-sig", "replace").strip() if line <= len(lines) else None
-    return {"file": str(file), "line": line, "text": text}
+    places = [(frame["FileName"], frame["Line"]) for frame in frames if frame["Line"]]
+    own = [place for place in places if not _SYSTEM_HEADER.search(place[0])]
+    return next(iter(own or places[-1:]), None)
 
 
-@functools.lru_cache(maxsize=64)
-def _read_lines(path: Path, version: object) -> list[bytes]:
+def _lines_as_built(file: Path, module: Path) -> list[bytes]:
+    """Nothing, if it was edited since: a line may now hold something else."""
     try:
-        return path.read_bytes().splitlines()
+        unedited = file.is_file() and file.stat().st_mtime_ns <= module.stat().st_mtime_ns
+        return _read_lines(file, stamp(file)) if unedited else []
     except OSError:
         return []
 
 
+def _text(lines: list[bytes], number: int) -> str | None:
+    return (
+        lines[number - 1].decode("utf-8-sig", "replace").strip() if number <= len(lines) else None
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _read_lines(path: Path, version: object) -> list[bytes]:
+    return path.read_bytes().splitlines()
+
+
 @functools.lru_cache(maxsize=16)
-def _known_lines(path: Path, version: object) -> dict[int, dict[str, Any]]:
+def _known_places(path: Path, version: object) -> dict[int, tuple[str, int] | None]:
     return {}
 
 
@@ -122,7 +129,7 @@ def _tool(name: str, compiler: Path | None) -> Path:
     """The variant's own knows all the instructions that it emits. Failing that, the newest."""
     if compiler and (own := shutil.which(compiler.with_name(name))):
         return Path(own)
-    for candidate in [*(clang.cc.with_name(name) for clang in installed_clangs()), name]:
+    for candidate in [*(str(clang.cc.with_name(name)) for clang in installed_clangs()), name]:
         if found := shutil.which(candidate):
             return Path(found)
     raise OptbenchError(f"There is no {name}. Install it: sudo apt-get install llvm")

@@ -21,7 +21,7 @@ _MODULES_KEPT = 1024  # In memory. A component build of Chromium loads some 600.
 @dataclasses.dataclass
 class _Module:
     id: int
-    path: Path
+    table: _core.BlockTable
     described: set[int]
     namesakes: dict[str, Namesakes]
 
@@ -148,7 +148,8 @@ class ProfileWriter:
             described = {block for (block,) in known}
             if len(self._modules) >= _MODULES_KEPT:
                 del self._modules[next(iter(self._modules))]
-            self._modules[version] = _Module(number, path, described, read_namesakes(path))
+            table = _core.BlockTable(path)
+            self._modules[version] = _Module(number, table, described, read_namesakes(path))
         return self._modules[version]
 
 
@@ -158,7 +159,7 @@ def _describe(database: sqlite3.Connection, module: _Module, new: set[int]) -> N
         return
     ids = sorted(new)
     functions, blocks = {}, []
-    for number, block in zip(ids, _core.describe_blocks(module.path, ids), strict=True):
+    for number, block in zip(ids, module.table.describe(ids), strict=True):
         address = block.pop("function_address")
         functions[address] = block.pop("function")
         blocks.append((module.id, number, address, json.dumps(block, separators=(",", ":"))))

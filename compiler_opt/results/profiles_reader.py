@@ -42,7 +42,7 @@ class Block:
     weights: Mapping[str, int]  # For one execution.
     spills: list[int]
     reloads: list[int]
-    hidden: list[range]  # Our own instructions.
+    probe: range  # Our own instructions.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,7 +131,6 @@ class ProfileReader:
 
 
 def _block(function: Function, facts: dict[str, Any]) -> Block:
-    hidden = [range(*each) for each in [facts.get("probe"), *facts.get("hidden", [])] if each]
     return Block(
         function,
         facts["start"],
@@ -139,5 +138,5 @@ def _block(function: Function, facts: dict[str, Any]) -> Block:
         facts["weights"],
         facts["spills"],
         facts["reloads"],
-        hidden,
+        range(*facts.get("probe") or [0]),
     )
