@@ -6,6 +6,17 @@ from compiler_opt.results.model import Result
 
 EXACT = {"engine": "exact", "region": "loop", "iterations": 100}
 PERF = EXACT | {"engine": "perf"}
+HOSTILE = [
+    "BM<a|b>",
+    "</script>",
+    "=cmd()",
+    "<!--<script>",
+    "</template></pre></title><img src=x onerror=hacked=1>",
+    "\"'&amp; {{7}}",
+    "[a](http://b) @c *d* `e` \\|",
+    "__proto__",
+    "é😀",
+]
 
 
 def measured(cases, counter="loads", method=EXACT, run="r1", failures=(), **ours):

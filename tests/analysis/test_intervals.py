@@ -3,6 +3,7 @@ import pytest
 from result_fixtures import PERF, measured
 from scipy import stats
 
+from compiler_opt.analysis import yuen
 from compiler_opt.analysis.comparison import compare_results
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -94,3 +95,95 @@ def test_intervals_cover_under_drift_outliers_and_shared_noise(drift, paired):
     geomeans = [entry["ci_low"] <= change <= entry["ci_high"] for entry in comparison.summary]
     assert 0.92 <= np.mean(geomeans) <= 0.995
     assert np.mean([entry["verdict"] == "worse" for entry in comparison.summary]) > 0.8
+
+
+def simulated(noise, pairs, seed, balanced=True, count=4000):
+    """Two sides that take turns on one machine. `noise` gives the log of its slowness over time."""
+    chance = np.random.default_rng(seed)
+    turns = np.exp(noise(chance, (count, 2 * pairs))).reshape(count, pairs, 2)
+    swap = chance.random((count, pairs)) < 0.5
+    if balanced:
+        swap[:, 1::2] = ~swap[:, ::2]
+    return np.where(swap, turns[..., 0], turns[..., 1]), np.where(
+        swap, turns[..., 1], turns[..., 0]
+    )
+
+
+def bounds(base, exp, tests=1):
+    fit = yuen.fit(base, exp, paired=True)
+    margin = yuen.margin(fit.error, fit.freedom, tests)
+    return np.log(fit.exp / fit.base) - margin, np.log(fit.exp / fit.base) + margin
+
+
+def calm(chance, shape):
+    return chance.normal(0, 0.01, shape)
+
+
+def wandering(chance, shape):
+    return calm(chance, shape) + chance.normal(0, 0.005, shape).cumsum(axis=1)
+
+
+def spiky(chance, shape):
+    return calm(chance, shape) + (chance.random(shape) < 0.05) * chance.exponential(1, shape)
+
+
+def spells(chance, shape):
+    """A neighbour comes and goes, and costs 30% while it is there."""
+    return calm(chance, shape) + 0.3 * ((chance.random(shape) < 0.1).cumsum(axis=1) % 2)
+
+
+def slowing(chance, shape):
+    return calm(chance, shape) / 5 + 0.02 * np.arange(shape[1])
+
+
+@pytest.mark.parametrize("pairs", [6, 10, 30])
+@pytest.mark.parametrize("noise", [calm, wandering, spiky, spells])
+def test_a_cases_interval_covers_about_95_percent(noise, pairs):
+    base, exp = simulated(noise, pairs, seed=3)
+    for change in 0, 0.05:
+        low, high = bounds(base, exp * np.exp(change))
+        assert 0.93 < np.mean((low <= change) & (change <= high)) < 0.975
+
+
+@pytest.mark.parametrize(
+    ("balanced", "tests", "most"), [(True, 1, 0), (False, 1, 0.05), (False, 12, 0.025)]
+)
+def test_a_machine_that_slows_steadily_is_not_a_change(balanced, tests, most):
+    low, high = bounds(*simulated(slowing, 10, seed=4, balanced=balanced), tests)
+    assert np.mean((low > 0) | (high < 0)) <= most
+
+
+@pytest.mark.parametrize("noise", [wandering, spiky, spells])
+def test_five_percent_is_found_nine_times_in_ten_among_a_dozen_cases(noise):
+    base, exp = simulated(noise, 10, seed=5)
+    assert np.mean(bounds(base, exp * 1.05, tests=12)[0] > 0) > 0.9
+
+
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize("noise", [0, 0.002])
+@pytest.mark.parametrize("wild_side", [0, 1])
+def test_a_single_16x_sample_neither_makes_nor_hides_a_change(wild_side, noise, paired):
+    sides = 100 * np.random.default_rng(6).lognormal(0, noise, (2, 1, 10))
+    sides[wild_side, 0, 4] *= 16
+    for factor, verdict in (1, "inconclusive"), (1.05, "worse"), (0.95, "better"):
+        comparison = compared(sides[0], sides[1] * factor, paired)
+        for row in comparison.rows.iloc[0], comparison.summary[0]:
+            assert row["verdict"] == verdict
+            assert row["change"] == pytest.approx(factor - 1, abs=0.003)
+
+
+def test_there_is_no_floor():
+    base, exp = simulated(lambda *given: calm(*given) / 1e4, 10, seed=7, count=1)
+    assert compared(base, exp * 1.00001).rows["verdict"][0] == "worse"
+
+
+def test_pairs_get_the_trimmed_mean_of_their_log_ratios():
+    base, exp = simulated(spiky, 10, seed=8, count=1)
+    logs = np.log(exp[0] * 1.5 / base[0])
+    winsorized = stats.mstats.winsorize(logs, (0.2, 0.2))
+    margin = stats.t.ppf(0.975, 5) * np.sqrt(10 * winsorized.var() / (6 * 5))
+    row = compared(base, exp * 1.5).rows.iloc[0]
+    assert np.log1p([row["ci_low"], row["change"], row["ci_high"]]) == pytest.approx(
+        stats.trim_mean(logs, 0.2) + np.array([-margin, 0, margin])
+    )
+    assert row["exp"] / row["base"] - 1 == pytest.approx(row["change"])

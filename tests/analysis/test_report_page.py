@@ -1,0 +1,169 @@
+import json
+import re
+
+import pytest
+from browser import chromium, visit
+from result_fixtures import EXACT, HOSTILE, PERF, failure, google_row, measured, saved
+
+from compiler_opt.cli.main import main
+from compiler_opt.report.page import write_report
+from compiler_opt.report.text import amount, percent
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    def opened(results, **options):
+        write_report(results, {}, tmp_path / "report.html")
+        return visit(browser, (tmp_path / "report.html").as_uri(), offline=True, **options)
+
+    return opened
+
+
+def column(page, number):
+    return page.locator(f"tr.case > td:nth-child({number})").all_text_contents()
+
+
+def detail(page, name):
+    page.locator("tr.case", has_text=name).click()
+    page.wait_for_selector("tr.detail table")
+    return page.locator("tr.detail")
+
+
+def timed(variant, factors, failures=()):
+    cases = {name: [100 * factor] * 5 for name, factor in factors.items()}
+    result = measured(cases, variant=variant, failures=failures, flags=[f"-f{variant}"])
+    for row in result.benchmarks:
+        row.update(real_time=row["loads"] + row["pair"], time_unit="us")
+    return result
+
+
+def test_three_variants_sorted_filtered_and_opened(report):
+    results = {
+        "greedy": timed("greedy", {"BM/9": 1, "BM/10": 1, "copy": 1, "lost": 1}),
+        "basic": timed("basic", {"BM/9": 1, "BM/10": 0.5, "copy": 16}, [failure("lost")]),
+        "fast": timed("fast", {"BM/9": 3, "BM/10": 3, "copy": 3, "lost": 3}),
+    }
+    with report(results) as page:
+        first, second = page.locator("h1").all_text_contents()
+        assert first.startswith("Against greedy, basic is worse on loads (+100%) and time")
+        assert second.startswith("Against greedy, fast is worse on loads (+200%)")
+        assert "lost in bench crashed under basic possible miscompile" in (
+            page.inner_text("main > :first-child")
+        )
+        assert "-fgreedy\t-fbasic\t-ffast" in page.inner_text("#method")
+
+        assert column(page, 1) == ["copy", "BM/9", "BM/10"]
+        assert column(page, 4) == ["+1500%", "0%", "-50.00%"]
+        page.click("#sort-name")
+        assert column(page, 1) == ["BM/9", "BM/10", "copy"]
+        page.click("#sort-exp")
+        page.click("#sort-exp")
+        assert column(page, 3) == ["50", "100", "1600"]
+        page.fill("#filter", "bm/")
+        assert column(page, 1) == ["BM/10", "BM/9"]
+        page.select_option("#only", "better")
+        assert column(page, 1) == ["BM/10"]
+        dots = detail(page, "BM/10").locator("circle title").all_text_contents()
+        assert dots == [
+            f"{name}: {start + pair},000 ns"
+            for name, start in (("greedy", 100), ("basic", 50), ("fast", 300))
+            for pair in range(5)
+        ]
+
+        page.select_option("#only", "")
+        page.locator("#summary tbody tr").last.click()
+        assert page.locator("[aria-pressed=true]").all_text_contents() == ["fast", "time"]
+        assert column(page, 3) == ["302 µs"] * 2
+        assert page.get_attribute("#overview .bars.worse", "d").count("V") == 2
+
+
+def test_users_text_stays_text_everywhere(report):
+    text = " ".join(HOSTILE)
+
+    def result(value):
+        cases = {(text, name): [value, value + 1] for name in [*HOSTILE, f"{value}{text}"]}
+        method = PERF | {"unit": text, "region": text}
+        failures = [failure(f"{i}{text}", text, text) for i in range(12)]
+        ours = {"cpu": text, text: text, "executables": {text: {text: text}}}
+        return measured(cases, text, method, failures=failures, **ours)
+
+    with report({text: result(1), f"2{text}": result(5)}) as page:
+        assert sorted(column(page, 1)) == sorted(HOSTILE)
+        assert text in detail(page, re.compile("^=cmd")).inner_text()
+        assert page.text_content("h1").startswith(f"Against {text}, 2{text} is")
+        assert page.locator("img, a, script:not([type])").count() == 1  # Our own script.
+        assert page.evaluate("window.hacked") is None
+
+
+def test_many_cases_are_shown_a_page_at_a_time_and_all_can_be_found(report):
+    base = measured({f"c{i}": [1000 + i] for i in range(1500)})
+    exp = measured({f"c{i}": [2000] for i in range(1500)})
+    exp.benchmarks.append(exp.benchmarks[-1] | {"pair": 1, "loads": 2001})
+    with report({"base": base, "exp": exp}) as page:
+        assert page.inner_text("#count") == "100 of 1,500"
+        page.click("#more")
+        assert page.locator("tr.case").count() == 600
+        plot = page.locator("#overview svg")
+        page.fill("#filter", "c149")
+        plot.click(position={"x": plot.bounding_box()["width"] - 2, "y": 50})
+        page.wait_for_selector("tr.detail circle")
+        assert page.text_content("tr.case.open .name") == "c1499"
+        dots = page.locator("circle title").all_text_contents()
+        assert dots == ["base: 2,499", "exp: 2,000", "exp: 2,001"]
+
+        changes = [0, 1e-9, -1e-9, 0.0123, -0.5, 1, 31.4]
+        assert page.evaluate("all => all.map(percent)", changes) == list(map(percent, changes))
+        values = [(x, unit) for x in (0, 0.25, 9999, 12345, 3e6) for unit in ("", "bytes", "ms")]
+        assert page.evaluate("all => all.map((each) => amount(...each))", values) == [
+            amount(*each).replace(" us", " µs") for each in values
+        ]
+
+
+def test_sizes_come_once_and_calls_out_are_marked(report):
+    def result(size, calls):
+        made = measured({"a": [1], "b": [1]})
+        made.context["optbench"]["counters"]["code_size"] = EXACT | {"region": "executable"}
+        for row, count in zip(made.benchmarks, (0, calls), strict=True):
+            row.update(code_size=size, external_calls=count)
+        return made
+
+    with report({"base": result(100, 0), "exp": result(150, 2)}) as page:
+        assert column(page, 7) == ["same", "same⚠ calls"]
+        assert "went from 0 to 2" in detail(page, "calls").inner_text()
+        page.click("#counter >> text=code_size")
+        assert (column(page, 1), column(page, 4)) == (["bench"], ["+50.00%"])
+
+
+def test_one_variant_and_no_samples_at_all(report):
+    with report({"only": timed("only", {"a": 2})}) as page:
+        assert "no verdict" in page.inner_text("h1")
+        assert page.locator("tr.case td").all_text_contents() == ["a", "200"]
+        assert detail(page, "a").locator("circle").count() == 5
+    broken = measured({}, failures=[failure("", message="cannot list")])
+    with report({"base": broken, "exp": broken}) as page:
+        assert "nothing to compare; 1 failure" in page.inner_text("h1")
+        assert "cannot list" in page.inner_text("#failures")
+
+
+def test_compare_writes_it_for_google_benchmarks_files_in_either_theme(browser, tmp_path):
+    paths = [
+        str(saved(tmp_path / name, google_row("a", time), context={"mhz_per_cpu": 2400}))
+        for name, time in (("old", 10), ("new", 20))
+    ]
+    output = tmp_path / "page.html"
+    assert main(["compare", *paths, "--format=html", f"--output={output}"]) == 0
+    with visit(browser, output.as_uri(), viewport={"width": 400, "height": 700}) as page:
+        assert "one sample cannot show the noise" in detail(page, "a").inner_text()
+        assert "mhz_per_cpu\t2400" in page.inner_text("#method")
+        assert page.evaluate("performance.getEntriesByType('resource')") == []
+        assert page.evaluate("document.documentElement.scrollWidth") == 400
+        for theme, light in (("light", True), ("dark", False)):
+            page.emulate_media(color_scheme=theme)
+            colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+            assert (min(json.loads(f"[{colour[4:-1]}]")) > 128) == light
