@@ -6,8 +6,9 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from compiler_opt.analysis.side import Indices, Mask, Side
+from compiler_opt.analysis.side import Indices, Mask, Side, numbered
 from compiler_opt.results.model import Row
 
 SIDES = ("base", "exp")
@@ -35,8 +36,8 @@ class Matching:
 
 class _Cases:
     def __init__(self, side: Side) -> None:
-        executable, executables = pd.factorize(side.samples["executable"].fillna(""))
-        name, names = pd.factorize(side.samples["name"].fillna(""))
+        executable, executables = _numbered_texts(side, "executable")
+        name, names = _numbered_texts(side, "name")
         self.of_sample, keys = pd.factorize(executable * len(names) + name)
         of_executable, of_name = np.divmod(keys, max(len(names), 1))
         cases = zip(executables[of_executable].tolist(), names[of_name].tolist(), strict=True)
@@ -87,6 +88,13 @@ def match_cases(base_side: Side, exp_side: Side) -> Matching:
         unmatched=unmatched,
         warnings=warnings,
     )
+
+
+def _numbered_texts(side: Side, column: str) -> tuple[Indices, NDArray[np.object_]]:
+    numbers, texts = numbered(side.samples[column])
+    if None in texts:
+        numbers, texts = numbered(side.samples[column].astype(object).fillna(""))
+    return numbers, np.array(texts, dtype=object)
 
 
 def _case_of(failure: Row) -> _Case:

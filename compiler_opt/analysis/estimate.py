@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from compiler_opt.analysis import yuen
-from compiler_opt.analysis.side import Floats, Indices, Mask, Side
+from compiler_opt.analysis.side import Floats, Indices, Mask, Side, numbered
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Samples:
     @classmethod
     def collect(cls, case: Indices, pair: Indices, value: Floats) -> "Samples":
         used = np.flatnonzero((case >= 0) & ~np.isnan(value))
-        return cls(case, pair, value).take(used[np.lexsort((pair[used], case[used]))])
+        # A stable sort is quick on what is already in order, as our own files are.
+        order = np.argsort(case[used] * (pair.max(initial=0) + 2) + pair[used], kind="stable")
+        return cls(case, pair, value).take(used[order])
 
     def take(self, which: Indices | Mask) -> "Samples":
         return Samples(self.case[which], self.pair[which], self.value[which])
@@ -86,7 +88,9 @@ class Estimates:
 def pair_numbers(base: Side, exp: Side) -> tuple[Indices, Indices]:
     """A number for each (run, pair), the same on both sides."""
     ids = [side.samples.reindex(columns=["run", "pair"]) for side in (base, exp)]
-    run, _ = pd.factorize(np.concatenate([own["run"].to_numpy(dtype=object) for own in ids]))
+    run, runs = numbered(np.concatenate([own["run"].to_numpy(dtype=object) for own in ids]))
+    if None in runs:
+        run[run == runs.index(None)] = -1
     pair, pairs = pd.factorize(pd.concat([own["pair"].astype("Int64") for own in ids]), sort=True)
     numbers = np.where((run >= 0) & (pair >= 0), run * len(pairs) + pair, -1)
     return numbers[: len(base.samples)], numbers[len(base.samples) :]
@@ -95,15 +99,18 @@ def pair_numbers(base: Side, exp: Side) -> tuple[Indices, Indices]:
 def _pair_up(base: Samples, exp: Samples, cases: int) -> tuple[Samples, Samples, Mask]:
     """Where most of a case's samples have a partner, drops those that lack one."""
     stride = max(base.pair.max(initial=0), exp.pair.max(initial=0)) + 2
-    keys = [pd.Index(side.case * stride + side.pair + 1) for side in (base, exp)]
-    of_base, of_exp = (own[~own.duplicated(keep=False)].to_numpy() for own in keys)
-    shared = np.intersect1d(of_base, of_exp, assume_unique=True)
-    shared = shared[shared % stride > 0]
-    pairs = np.bincount(shared // stride, minlength=cases)
+    of_base, of_exp = (side.case * stride + side.pair for side in (base, exp))
+    first = np.searchsorted(of_exp, of_base)
+    partners = np.searchsorted(of_exp, of_base, side="right") - first
+    repeated = (np.diff(of_base, prepend=-2) == 0) | (np.diff(of_base, append=-2) == 0)
+    base_shared = (base.pair >= 0) & (partners == 1) & ~repeated
+    exp_shared = np.zeros(len(of_exp), dtype=bool)
+    exp_shared[first[base_shared]] = True
+    pairs = np.bincount(base.case[base_shared], minlength=cases)
     paired = (pairs >= 2) & (2 * pairs > np.minimum(base.counts(cases), exp.counts(cases)))
     return (
-        base.take(~paired[base.case] | keys[0].isin(shared)),
-        exp.take(~paired[exp.case] | keys[1].isin(shared)),
+        base.take(~paired[base.case] | base_shared),
+        exp.take(~paired[exp.case] | exp_shared),
         paired,
     )
 

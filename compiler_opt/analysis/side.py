@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-from collections import Counter
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from compiler_opt.errors import UsageError
-from compiler_opt.results.fields import BOOKKEEPING, EXTERNAL_CALLS, NANOSECONDS, TIMES
+from compiler_opt.results.columns import NUMBERS, TEXTS, Columns, read_columns, streaks
+from compiler_opt.results.fields import (
+    BOOKKEEPING,
+    COUNTER_LIMIT,
+    EXTERNAL_CALLS,
+    NANOSECONDS,
+    TIMES,
+)
 from compiler_opt.results.model import Result, Row
 from compiler_opt.results.read import read_result
 
@@ -20,8 +26,6 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-# The table is dense, so every counter costs memory in every row.
-_COUNTER_LIMIT = 1000
 _ROWS_IN_CACHE = 256
 
 
@@ -70,33 +74,36 @@ class Side:
         return bounds
 
 
+def numbered(column: "pd.Series[Any] | NDArray[Any]") -> tuple[Indices, list[Any]]:
+    """A number for each cell, and the distinct values in order. None stands for every absence."""
+    firsts, lengths = streaks(pd.Series(column, dtype=object).to_numpy(na_value=None))
+    numbers: dict[Any, int] = {}
+    of_streak = [numbers.setdefault(value, len(numbers)) for value in firsts.tolist()]
+    return np.array(of_streak, dtype=np.intp).repeat(lengths), list(numbers)
+
+
 def read_side(path: Path) -> Side:
-    return tabulate(read_result(path), str(path))
+    columns = read_columns(path)
+    return _side(columns) if columns else tabulate(read_result(path), str(path))
 
 
 def tabulate(result: Result, source: str = "The result") -> Side:
     rows = result.benchmarks
     keys = [key for key in dict.fromkeys(chain.from_iterable(rows)) if key not in BOOKKEEPING]
-    if len(keys) > _COUNTER_LIMIT:
-        raise UsageError(f"{source} has more than the limit of {_COUNTER_LIMIT} counters.")
-    warnings = _shared_names(rows) if "optbench" not in result.context else []
-    cells = _transpose(
-        rows, ["executable", "name", "run", "pair", "iterations", "time_unit", *keys]
-    )
+    if len(keys) > COUNTER_LIMIT:
+        raise UsageError(f"{source} has more than the limit of {COUNTER_LIMIT} counters.")
+    lists = _transpose(rows, list(dict.fromkeys([*TEXTS, *NUMBERS, *keys])))
+    cells: dict[str, NDArray[Any]] = {
+        key: np.fromiter(lists[key], object, len(rows)) for key in TEXTS
+    }
     try:
-        columns = {
-            "executable": pd.Series([name or "" for name in cells.pop("executable")], dtype=object),
-            "name": pd.Series(cells.pop("name"), dtype=object),
-            "run": pd.Series(cells.pop("run"), dtype=object),
-            "pair": pd.array(cells.pop("pair"), dtype="Int64"),
-            "iterations": np.array(cells.pop("iterations"), dtype=float),
-            **_counter_columns(cells.pop("time_unit"), cells, warnings),
-        }
-        if any(type(host) is str for host in cells.get("host", ())):
-            columns["host"] = pd.Series(cells["host"], dtype=object)
+        cells |= {key: _numbers(lists[key]) for key in NUMBERS}
+        for key in keys:
+            if type(next((cell for cell in lists[key] if cell is not None), None)) in (int, float):
+                cells[key] = _numbers(lists[key])
+        return _side(Columns(result.context, result.failures, cells))
     except (OverflowError, TypeError):
         raise UsageError(f"{source} holds a whole number that is too large to use.") from None
-    return Side(pd.DataFrame(columns), result.context, result.failures, warnings)
 
 
 def _transpose(rows: list[Row], keys: list[str]) -> dict[str, list[Any]]:
@@ -104,39 +111,76 @@ def _transpose(rows: list[Row], keys: list[str]) -> dict[str, list[Any]]:
     for start in range(0, len(rows), _ROWS_IN_CACHE):
         block = rows[start : start + _ROWS_IN_CACHE]
         for key, column in columns.items():
-            column += [row.get(key) for row in block]
+            column += map(dict.get, block, repeat(key))
     return columns
 
 
+def _numbers(cells: list[Any]) -> Floats:
+    """NaN stands for what is absent, so a NaN that was really there becomes infinite."""
+    values = np.array(cells, dtype=float)
+    unknown = np.isnan(values)
+    if unknown.any() and unknown.sum() > cells.count(None):
+        values[unknown & np.array([cell is not None for cell in cells])] = np.inf
+    return values
+
+
+def _side(columns: Columns) -> Side:
+    cells = columns.cells
+    warnings = _shared_names(cells) if "optbench" not in columns.context else []
+    executables = np.where(cells["executable"].astype(bool), cells["executable"], "")
+    counters = {
+        key: each for key, each in cells.items() if key not in BOOKKEEPING and each.dtype == float
+    }
+    table = {
+        "executable": pd.Series(executables, dtype=object),
+        "name": pd.Series(cells["name"], dtype=object),
+        "run": pd.Series(cells["run"], dtype=object),
+        "pair": _pairs(cells["pair"]),
+        "iterations": cells["iterations"],
+        **_counter_columns(cells["time_unit"], counters, warnings),
+    }
+    if "host" not in counters and any(type(host) is str for host in filter(None, cells["host"])):
+        table["host"] = pd.Series(cells["host"], dtype=object)
+    return Side(pd.DataFrame(table, copy=False), columns.context, columns.failures, warnings)
+
+
+@np.errstate(invalid="ignore")
+def _pairs(numbers: Floats) -> pd.arrays.IntegerArray:
+    if (np.abs(numbers) > 2**53).any():
+        raise OverflowError
+    return pd.arrays.IntegerArray(numbers.astype(np.int64), np.isnan(numbers))
+
+
+@np.errstate(over="ignore")
 def _counter_columns(
-    units: list[str | None], counters: dict[str, list[Any]], warnings: list[str]
+    units: NDArray[np.object_], counters: dict[str, Floats], warnings: list[str]
 ) -> dict[str, Floats]:
     if "real_time" in counters and "time" in counters:
         del counters["time"]
         warnings.append("its own counter 'time' is left out: that name means real_time")
     if counters.keys() & TIMES and not any(units):
         warnings.append("its times have no time_unit, and are taken as nanoseconds")
-    scale = np.array([NANOSECONDS[unit or "ns"] for unit in units])
+    unit, names = numbered(units)
+    scale = np.array([NANOSECONDS[name or "ns"] for name in names])[unit]
     columns = {}
     for key, cells in counters.items():
-        if type(next((cell for cell in cells if cell is not None), None)) not in (int, float):
-            continue
-        with np.errstate(over="ignore"):
-            values = np.array(cells, dtype=float) * (scale if key in TIMES else 1.0)
-        unusable = ~np.isfinite(values)
-        if unusable.any() and (count := int(unusable.sum()) - cells.count(None)):
+        values = cells * scale if key in TIMES else cells
+        unusable = np.isinf(values)
+        if count := int(unusable.sum()):
             warnings.append(f"'{key}' is NaN or infinite in {count} of the samples; left out")
         values[unusable] = np.nan
         columns["time" if key == "real_time" else key] = values
     return columns
 
 
-def _shared_names(rows: list[Row]) -> list[str]:
+def _shared_names(cells: dict[str, NDArray[Any]]) -> list[str]:
     """Google Benchmark lets two benchmarks have one name. They then look like repetitions."""
-    keys = ("name", "executable", "family_index", "per_family_instance_index")
-    benchmarks = dict.fromkeys(tuple(map(row.get, keys)) for row in rows)
-    uses = Counter(benchmark[:2] for benchmark in benchmarks)
-    shared = [name for (name, _), count in uses.items() if count > 1]
-    if not shared:
+    keys = ["name", "executable", "family_index", "per_family_instance_index"]
+    benchmarks = pd.DataFrame(
+        {key: numbered(cells[key])[0] if key in TEXTS else cells[key] for key in keys}
+    ).drop_duplicates()
+    shared = benchmarks.index[benchmarks.duplicated(keys[:2], keep=False)]
+    if shared.empty:
         return []
-    return [f"benchmarks that share a name, such as '{shared[0]}', are taken as one case"]
+    name = cells["name"][shared[0]]
+    return [f"benchmarks that share a name, such as '{name}', are taken as one case"]

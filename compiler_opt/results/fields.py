@@ -9,6 +9,9 @@ TIMES = ("real_time", "cpu_time")
 
 EXTERNAL_CALLS = "external_calls"
 
+# Tables of samples are dense, so every counter costs memory in every row.
+COUNTER_LIMIT = 1000
+
 # Every other number in a row is a counter.
 BOOKKEEPING = frozenset(
     {

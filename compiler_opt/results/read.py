@@ -1,5 +1,6 @@
 """Reads a result file: ours, Google Benchmark's, or a bare {"benchmarks": [...]}."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from compiler_opt.files import read_text
 from compiler_opt.results.model import FORMAT_VERSION, Result, Row
 from compiler_opt.results.shape import ShapeError, check_shape, is_newer
 
-_LIMIT_MB = 1024
+LIMIT_MB = 2048
 _NESTING_LIMIT = 200  # The parser's own.
 _EXPECTED = "Use a file written by optbench, or by Google Benchmark's --benchmark_out."
 
@@ -27,14 +28,14 @@ def read_result(path: Path) -> Result:
         check_shape(document)
     except ShapeError as error:
         raise UsageError(f"{path} is not a valid result file: {error}. {_EXPECTED}") from None
-    samples, failures = _sort_rows(document["benchmarks"])
+    samples, failures = sort_rows(document["benchmarks"])
     return Result(
         document.get("context") or {}, samples, (document.get("failures") or []) + failures
     )
 
 
 def _parse(path: Path) -> Any:
-    text = read_text(path, "result file", _LIMIT_MB)
+    text = read_text(path, "result file", LIMIT_MB)
     if not text or text.isspace():
         raise UsageError(
             f"{path} is empty. Google Benchmark leaves such a file when its filter matches nothing."
@@ -52,7 +53,10 @@ def _parse(path: Path) -> Any:
         raise UsageError(f"{path} {problem}") from None
 
 
-def _sort_rows(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+def sort_rows(
+    rows: list[Row], sampled: Iterable[tuple[str | None, str]] = ()
+) -> tuple[list[Row], list[Row]]:
+    """The samples and the failures. `sampled` has the cases of samples that are not in `rows`."""
     samples, failures, aggregated = [], [], []
     for row in rows:
         if row.get("error_occurred"):
@@ -65,6 +69,7 @@ def _sort_rows(rows: list[Row]) -> tuple[list[Row], list[Row]]:
             aggregated.append(row | {"name": row.get("run_name") or row["name"]})
 
     seen = {(row.get("executable"), row["name"]) for row in samples + failures if aggregated}
+    seen.update(sampled if aggregated else ())
     advice = "only aggregate rows; run it without --benchmark_report_aggregates_only"
     for row in aggregated:
         if (row.get("executable"), row["name"]) not in seen:

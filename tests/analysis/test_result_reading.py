@@ -3,13 +3,16 @@ import json
 import math
 import random
 
+import pandas as pd
 import pytest
 from result_fixtures import failure, google_row, measured, saved
 
 from compiler_opt.analysis.api import load
 from compiler_opt.analysis.comparison import compare_results
+from compiler_opt.analysis.side import read_side, tabulate
 from compiler_opt.errors import UsageError
 from compiler_opt.report.render import render
+from compiler_opt.results import columns
 from compiler_opt.results.fields import split_counters
 from compiler_opt.results.read import read_result
 
@@ -134,3 +137,36 @@ def test_a_damaged_file_is_either_refused_or_compared(path):
         assert "Change from base to exp" in render(comparison, "table")
         assert json.loads(render(comparison, "json"), parse_constant=pytest.fail)["summary"]
     assert 20 < compared < 100
+
+
+def test_the_quick_reader_agrees_with_the_careful_one_or_leaves_the_file_to_it(path, monkeypatch):
+    monkeypatch.setattr(columns, "_ROWS_IN_CACHE", 3)
+    good = measured({"é": [1, 2, 3], "b": [0, 0]}, failures=[failure("c")])
+    good.benchmarks += [
+        google_row("d", unit="us", label="x", host="h", **{"L1-misses/op": 4}),
+        google_row("d", family_index=1),
+        google_row("d_cv", run_name="d", run_type="aggregate", aggregate_name="cv", own=1),
+        google_row("e_cv", run_name="e", run_type="aggregate", aggregate_name="cv"),
+        google_row("f", error_occurred=True, error_message="no input"),
+        google_row("g", skipped=True),
+    ]
+    junk = [None, True, False, 0, -1, 0.5, 1e308, 10**30, math.nan, "", "7", "s", [], {}, "\ud800"]
+    chance = random.Random(2)
+    quick = 0
+    for trial in range(300):
+        document = copy.deepcopy(vars(good))
+        owner, key = chance.choice(list(_slots(document)))
+        if trial % 3 == 1:
+            del owner[key]
+        elif trial:
+            owner[key] = chance.choice(junk)
+        path.write_text(json.dumps(document), encoding=chance.choice(["utf-8", "utf-8-sig"]))
+        if columns.read_columns(path) is None:
+            assert trial
+            continue
+        quick += 1
+        side, expected = read_side(path), tabulate(read_result(path))
+        pd.testing.assert_frame_equal(side.samples, expected.samples, check_like=True)
+        assert (side.failures, side.warnings) == (expected.failures, expected.warnings)
+        assert json.dumps(side.context) == json.dumps(expected.context)
+    assert 100 < quick < 250
