@@ -43,10 +43,17 @@ def claim(path: Path) -> None:
 def reserved(path: Path) -> Iterator[None]:
     """Claims the folder, and keeps other runs out of it meanwhile."""
     claim(path)
+    with locked(path, shared=False):
+        yield
+
+
+@contextlib.contextmanager
+def locked(path: Path, *, shared: bool) -> Iterator[None]:
+    """Runs that only measure a folder can share it."""
     folder = os.open(path, os.O_RDONLY)
     try:
         try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(folder, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UsageError(
                 f"Another optbench is using {path}. Wait for it, or name another folder."

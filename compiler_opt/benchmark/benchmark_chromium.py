@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from absl import flags
 
-from compiler_opt.benchmark import llvm_flags
+from compiler_opt.benchmark import llvm_flags, sampling_flags
 from compiler_opt.benchmark.classic import run_script
 from compiler_opt.files import user_path
 
@@ -34,7 +34,7 @@ flags.DEFINE_integer("num_threads", 1, "Tests to run side by side.", flag_values
 flags.DEFINE_string("isolation", None, "auto (the default), fork, process or none.", _FLAGS)
 flags.DEFINE_string("engine", None, "auto (the default), exact or perf.", _FLAGS)
 flags.DEFINE_string("filter", None, "Only the tests that match this regex.", _FLAGS)
-flags.DEFINE_integer("repetitions", None, "2 for exact counts, else 10.", flag_values=_FLAGS)
+sampling_flags.define(_FLAGS)
 flags.DEFINE_float("timeout", None, "Seconds for each test: 600.", flag_values=_FLAGS)
 flags.DEFINE_integer("jobs", None, "Compiles to run side by side.", flag_values=_FLAGS)
 
@@ -45,9 +45,10 @@ def main() -> int:
 
     source = user_path(_FLAGS.chromium_src_path)
     build = user_path(_FLAGS.chromium_build_path, source)
-    keys = ("num_threads", "isolation", "engine", "filter", "repetitions", "timeout", "jobs")
+    keys = ("num_threads", "isolation", "engine", "filter", "timeout", "jobs")
     settings = {
         **{key: _FLAGS[key].value for key in keys},
+        **sampling_flags.settings(_FLAGS),
         "counters": split_counters(_FLAGS.perf_counters),
         "suite": {
             "kind": "chromium",
@@ -65,6 +66,8 @@ def main() -> int:
         # That flag is about LLVM. Chromium takes hours, and a new compiler rebuilds it anyway.
         clean=False,
         instead_of_building=None if _FLAGS.compile_tests else "Pass --compile_tests",
+        fresh=_FLAGS.fresh,
+        scheduler=_FLAGS.scheduler,
     )
     return report_failures([result])
 

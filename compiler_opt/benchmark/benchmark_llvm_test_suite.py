@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from absl import flags
 
-from compiler_opt.benchmark import llvm_flags
+from compiler_opt.benchmark import llvm_flags, sampling_flags
 from compiler_opt.benchmark.classic import run_script
 from compiler_opt.errors import UsageError
 
@@ -32,7 +32,7 @@ flags.DEFINE_multi_string(
 flags.DEFINE_boolean("pgo", True, "Train first, and build with the profiles.", flag_values=_FLAGS)
 flags.DEFINE_string("engine", None, "auto (the default), exact or perf.", flag_values=_FLAGS)
 flags.DEFINE_string("filter", None, "Only the cases that match this regex.", flag_values=_FLAGS)
-flags.DEFINE_integer("repetitions", None, "2 for exact counts, else 10.", flag_values=_FLAGS)
+sampling_flags.define(_FLAGS)
 flags.DEFINE_integer("iterations", None, "Of each counted loop: 100.", flag_values=_FLAGS)
 flags.DEFINE_float("timeout", None, "Seconds for each case: 600.", flag_values=_FLAGS)
 
@@ -46,10 +46,8 @@ def main() -> int:
     if not source and (_FLAGS.compile_testsuite or not build):
         raise UsageError("Name the checkout of llvm-test-suite with --llvm_test_suite_path.")
     settings = {
-        **{
-            key: _FLAGS[key].value
-            for key in ("engine", "filter", "repetitions", "iterations", "timeout")
-        },
+        **{key: _FLAGS[key].value for key in ("engine", "filter", "iterations", "timeout")},
+        **sampling_flags.settings(_FLAGS),
         "counters": split_counters(_FLAGS.perf_counter),
         "suite": {
             "kind": "llvm-test-suite",
@@ -64,6 +62,8 @@ def main() -> int:
         _FLAGS.output_path,
         clean=not _FLAGS.llvm_use_incremental,
         instead_of_building=None if _FLAGS.compile_testsuite else "Pass --compile_testsuite",
+        fresh=_FLAGS.fresh,
+        scheduler=_FLAGS.scheduler,
     )
     return report_failures([result])
 

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from compiler_opt.cli import sampling_flags
 from compiler_opt.results.fields import split_counters
 
 
@@ -17,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="default: instructions, loads, stores, spills, reloads and time, where they work",
     )
-    add("--engine", help="auto (the default), exact or perf")
+    add("--engine", help="auto (the default), exact, perf or valgrind")
     add("--filter", metavar="REGEX", help="measure the cases whose name has a match")
-    add("--repetitions", metavar="N", type=int, help="default: 2 for exact counts, else 10")
+    sampling_flags.add_arguments(parser)
     add("--iterations", metavar="N", type=int, help="of a counted loop; default: 100")
     add("--min_time", metavar="S", type=float, help="of a timed loop; default: 0.05")
     add("--timeout", metavar="S", type=float, help="for each case; default: 600")
@@ -31,12 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from compiler_opt.experiment.commands import measure_path, report_failures
+    from compiler_opt.report import kernel_figures
     from compiler_opt.report.samples import render_samples
 
     keys = (
         "engine",
         "filter",
-        "repetitions",
         "iterations",
         "min_time",
         "timeout",
@@ -50,6 +51,9 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.working_dir,
         counters=split_counters(arguments.counters) or None,
         **{key: getattr(arguments, key) for key in keys},
+        **sampling_flags.values(arguments),
     )
     sys.stdout.write(render_samples(result))
+    if figures := kernel_figures.text({arguments.executable: result}):
+        print("\n" + figures.rstrip())
     return report_failures([result])

@@ -1,7 +1,17 @@
 """Build a suite with each variant, measure it and compare."""
 
 import argparse
+import shlex
 import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from compiler_opt.cli import sampling_flags
+from compiler_opt.cli.compare import add_gate_argument
+
+if TYPE_CHECKING:
+    from compiler_opt.analysis.comparison import Comparison
+    from compiler_opt.results.model import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,23 +25,76 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output_dir",
         metavar="DIR",
         default="optbench-out",
-        help="gets <variant>.json, and keeps the builds for next time; default: %(default)s",
+        help="gets <variant>.json and report.html, and keeps the builds; default: %(default)s",
     )
+    sampling_flags.add_arguments(parser)
+    parser.add_argument(
+        "--measure_same_code",
+        action="store_true",
+        default=None,
+        help="measure a variant's executable even if an earlier variant has the same code",
+    )
+    add_gate_argument(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from compiler_opt.experiment.commands import run_config
+
+    status = 0
+
+    def show(results: dict[str, "Result"], comparisons: list["Comparison"]) -> None:
+        nonlocal status
+        status = _show(arguments, results, comparisons)
+
+    run_config(
+        arguments.config,
+        arguments.output_dir,
+        show=show,
+        measure_same_code=arguments.measure_same_code,
+        **sampling_flags.values(arguments),
+    )
+    return status
+
+
+def _show(
+    arguments: argparse.Namespace, results: dict[str, "Result"], comparisons: list["Comparison"]
+) -> int:
     from compiler_opt import console
-    from compiler_opt.experiment.commands import report_failures, run_config
-
-    results = run_config(arguments.config, arguments.output_dir)
-    status = report_failures(results.values())
-    console.note(f"The results are in {arguments.output_dir}")
-
-    from compiler_opt.analysis.comparison import compare_results
+    from compiler_opt.experiment.commands import REPORT, report_failures
+    from compiler_opt.report import kernel_figures
+    from compiler_opt.report.gate import enforce_gate
     from compiler_opt.report.render import render
     from compiler_opt.report.samples import render_samples
 
-    base, *others = results.values()
-    tables = [render(compare_results(base, other), "table") for other in others]
+    status = report_failures(results.values())
+    base = next(iter(results.values()))
+    tables = [render(comparison, "table") for comparison in comparisons]
     sys.stdout.write("\n".join(tables) or render_samples(base))
+    if figures := kernel_figures.text(results):
+        print("\n" + figures.rstrip())
+    sys.stdout.flush()
+
+    folder = arguments.output_dir
+    console.note(f"The results are in {folder}, and the report is {Path(folder, REPORT)}")
+    if case := _most_changed(comparisons):
+        console.note(
+            f"To see where counts changed: {shlex.join(['optbench', 'explain', folder, case])}"
+        )
+    if base.context["optbench"]["suite"]["kind"] == "wasm":
+        console.note(f"To try the kernels in any browser: optbench serve {shlex.quote(folder)}")
+    if arguments.fail_above is not None:
+        status |= enforce_gate(comparisons, arguments.fail_above)
     return status
+
+
+def _most_changed(comparisons: list["Comparison"]) -> str | None:
+    """The case whose first exact counter changed the most under the second variant."""
+    for comparison in comparisons[:1]:
+        rows = comparison.rows
+        for entry in comparison.summary:
+            if any(how.startswith("exact engine") for how in entry["measured_by"]):
+                own = rows[rows["counter"] == entry["counter"]]
+                changes = own["change"][own["verdict"].isin(["better", "worse"])].dropna().abs()
+                if len(changes):
+                    return str(own["name"][changes.idxmax()])
+    return None

@@ -1,4 +1,4 @@
-"""`optbench run` and `optbench measure` for Python. docs/python.md has examples."""
+"""`optbench run` and `optbench measure` for Python. docs/config.md has examples."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,36 @@ from compiler_opt.files import StrPath
 
 
 def run(
-    config: StrPath | None = None, output_dir: StrPath = "optbench-out"
+    config: StrPath | None = None,
+    output_dir: StrPath = "optbench-out",
+    *,
+    repetitions: int | None = None,
+    measure_same_code: bool | None = None,
+    precision: float | None = None,
+    time_budget: float | None = None,
+    warmup: int | None = None,
+    pin: bool | None = None,
+    fresh: bool = False,
+    scheduler: str | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Builds and measures every variant; with no config, those of the built-in experiment.
 
-    Gives each variant's samples as `load` does, the baseline first.
+    Gives each variant's samples as `load` does, the baseline first. Keywords replace the config's
+    keys of the same name.
     """
-    return {name: samples(result) for name, result in run_config(config, output_dir).items()}
+    results = run_config(
+        config,
+        output_dir,
+        repetitions=repetitions,
+        measure_same_code=measure_same_code,
+        precision=precision,
+        time_budget=time_budget,
+        warmup=warmup,
+        pin=pin,
+        fresh=fresh,
+        scheduler=scheduler,
+    )
+    return {name: samples(result) for name, result in results.items()}
 
 
 def measure(
@@ -34,6 +57,12 @@ def measure(
     num_threads: int | None = None,
     isolation: str | None = None,
     working_dir: StrPath | None = None,
+    precision: float | None = None,
+    time_budget: float | None = None,
+    warmup: int | None = None,
+    pin: bool | None = None,
+    fresh: bool = False,
+    scheduler: str | None = None,
 ) -> pd.DataFrame:
     """Measures an executable that is already built, and gives its samples as `load` does."""
     result = measure_path(
@@ -50,5 +79,11 @@ def measure(
         timeout=timeout,
         num_threads=num_threads,
         isolation=isolation,
+        precision=precision,
+        time_budget=time_budget,
+        warmup=warmup,
+        pin=pin,
+        fresh=fresh,
+        scheduler=scheduler,
     )
     return samples(result)

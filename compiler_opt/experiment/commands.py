@@ -2,29 +2,63 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from compiler_opt import console
 from compiler_opt.errors import UsageError
-from compiler_opt.experiment.config import BUILTIN, Experiment, Measurement, read_config, validated
+from compiler_opt.experiment.cluster import executor_for
+from compiler_opt.experiment.config import (
+    BUILTIN,
+    Experiment,
+    Measurement,
+    overridden,
+    read_config,
+    validated,
+)
 from compiler_opt.experiment.prebuilt import measure_build, measure_executable
 from compiler_opt.experiment.runner import Places, run_experiment
+from compiler_opt.experiment.sampling import Session
 from compiler_opt.files import StrPath, user_path
 from compiler_opt.results.model import Result
 
+if TYPE_CHECKING:
+    from compiler_opt.analysis.comparison import Comparison
+
+REPORT = "report.html"
 _FAILURES_SHOWN = 20
 
 
-def run_config(config: StrPath | None, output_dir: StrPath) -> dict[str, Result]:
+def run_config(
+    config: StrPath | None,
+    output_dir: StrPath,
+    *,
+    fresh: bool = False,
+    scheduler: str | None = None,
+    show: Callable[[dict[str, Result], list["Comparison"]], None] | None = None,
+    **settings: Any,
+) -> dict[str, Result]:
+    """`settings` replace the config's. `show` also gets each comparison with the baseline."""
     path = None if config is None else user_path(config)
     experiment = read_config(path) if path else validated(Experiment, BUILTIN, "the default config")
+    experiment = overridden(experiment, _given(settings))
     folder = user_path(output_dir)
     outputs = {name: folder / f"{name}.json" for name in experiment.variants}
-    return run_experiment(
-        experiment, Places(path.parent if path else Path(), folder / "builds", outputs)
-    )
+
+    def present(measured: list[Result]) -> None:
+        from compiler_opt.analysis.comparison import compare_results
+        from compiler_opt.report.page import write_report
+
+        results = dict(zip(outputs, measured, strict=True))
+        comparisons = [compare_results(measured[0], other) for other in measured[1:]]
+        write_report(results, outputs, folder / REPORT, comparisons)
+        if show:
+            show(results, comparisons)
+
+    places = Places(path.parent if path else Path(), folder / "builds", outputs)
+    with executor_for(scheduler) as executor:
+        return run_experiment(experiment, places, Session(fresh, executor, present))
 
 
 def measure_path(
@@ -32,35 +66,50 @@ def measure_path(
     arguments: Sequence[str],
     output: StrPath | None,
     working_dir: StrPath | None,
+    *,
+    fresh: bool = False,
+    scheduler: str | None = None,
     **settings: Any,
 ) -> Result:
     path = user_path(executable)
     if not path.exists() and os.sep not in str(executable):
         path = user_path(shutil.which(executable) or path)
-    return measure_executable(
-        path,
-        arguments,
-        validated(Measurement, _given(settings), "the arguments"),
-        user_path(output) if output else None,
-        user_path(working_dir) if working_dir else None,
-    )
+    measurement = validated(Measurement, _given(settings), "the arguments")
+    with executor_for(scheduler, None if working_dir else Path.cwd()) as executor:
+        return measure_executable(
+            path,
+            arguments,
+            measurement,
+            user_path(output) if output else None,
+            user_path(working_dir) if working_dir else None,
+            Session(fresh, executor),
+        )
 
 
 def run_variant(
-    settings: dict[str, Any], output: StrPath, *, clean: bool, instead_of_building: str | None
+    settings: dict[str, Any],
+    output: StrPath,
+    *,
+    clean: bool,
+    instead_of_building: str | None,
+    fresh: bool = False,
+    scheduler: str | None = None,
 ) -> Result:
     """For the classic scripts: one variant with a build_path, and one output file.
 
     With `instead_of_building`, the advice for when it is out of date, nothing is built.
     """
-    experiment = validated(Experiment, _given(settings), "the flags")
+    experiment = validated(Experiment, {**_given(settings), "record_code_size": False}, "the flags")
     ((name, variant),) = experiment.variants.items()
     if variant.build_path is None:
         raise UsageError("A build path is needed.")
-    if instead_of_building:
-        return measure_build(experiment, variant.build_path, user_path(output), instead_of_building)
-    places = Places(Path(), variant.build_path, {name: user_path(output)}, clean)
-    return run_experiment(experiment, places)[name]
+    path = user_path(output)
+    with executor_for(scheduler) as executor:
+        session = Session(fresh, executor)
+        if instead_of_building:
+            return measure_build(experiment, variant.build_path, path, instead_of_building, session)
+        places = Places(Path(), variant.build_path, {name: path}, clean)
+        return run_experiment(experiment, places, session)[name]
 
 
 def report_failures(results: Iterable[Result]) -> int:

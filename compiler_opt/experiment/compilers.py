@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.experiment.config import Variant
+from compiler_opt.suites.base import Suite
 from compiler_opt.toolchain.advisor import Advisor, choose_advisor
 from compiler_opt.toolchain.clang import Clang, check_flags, find_clang
 from compiler_opt.toolchain.llvm_build import LlvmBuild, build_llvm, check_llvm_build
@@ -28,7 +29,7 @@ class Compiler:
 
 
 def prepare_compilers(
-    variants: Mapping[str, Variant], base: Path, builds: Path
+    variants: Mapping[str, Variant], base: Path, builds: Path, suite: Suite | None = None
 ) -> dict[str, Compiler]:
     """Checks all that can be checked before it builds any LLVM. `base` is where paths start."""
     models = {name: _model(variant, base) for name, variant in variants.items()}
@@ -46,9 +47,12 @@ def prepare_compilers(
             )
             check_llvm_build(to_build[name])
         else:
-            ready[name] = _compiler(variant, find_clang(variant.compiler, base), models[name])
+            ready[name] = _compiler(
+                variant, find_clang(variant.compiler, base), models[name], suite
+            )
     for name, plan in to_build.items():
-        ready[name] = _compiler(variants[name], find_clang(str(build_llvm(plan))), models[name])
+        clang = find_clang(str(build_llvm(plan)))
+        ready[name] = _compiler(variants[name], clang, models[name], suite)
     return {name: ready[name] for name in variants}
 
 
@@ -56,7 +60,10 @@ def _model(variant: Variant, base: Path) -> Model | None:
     return None if variant.model is None else resolve_model(variant.model, base)
 
 
-def _compiler(variant: Variant, clang: Clang, model: Model | None) -> Compiler:
-    check_flags(clang, variant.flags)
-    advisor = choose_advisor(clang, variant.advisor, model, variant.flags)
+def _compiler(variant: Variant, clang: Clang, model: Model | None, suite: Suite | None) -> Compiler:
+    flags = (
+        suite.host_flags(clang, variant.flags) if hasattr(suite, "host_flags") else variant.flags
+    )
+    check_flags(clang, flags)
+    advisor = choose_advisor(clang, variant.advisor, model, flags)
     return Compiler(clang, tuple(variant.flags), advisor)

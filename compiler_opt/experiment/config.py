@@ -3,9 +3,17 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StrictBool,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from compiler_opt.engines.choose import ENGINE_CHOICES
 from compiler_opt.errors import UsageError, did_you_mean
@@ -51,12 +59,28 @@ class Measurement(Settings):
     timeout: Seconds = Limits.timeout
     num_threads: Annotated[Count, Field(le=1024)] = Limits.num_threads
     isolation: str = Limits.isolation
+    precision: Annotated[float, Field(gt=0, le=100, strict=True)] | None = None
+    time_budget: Seconds | None = None
+    warmup: Annotated[int, Field(ge=0, le=1000, strict=True)] | None = None
+    pin: StrictBool = True
+    measure_same_code: StrictBool = False
+
+    @property
+    def warmups(self) -> int:
+        """One sample gives no verdict, so by default it is not worth a second process."""
+        return int(self.repetitions != 1) if self.warmup is None else self.warmup
 
     @property
     def limits(self) -> Limits:
         return Limits(
             self.iterations, self.min_time, self.timeout, self.num_threads, self.isolation
         )
+
+    @model_validator(mode="after")
+    def _one_way_to_stop(self) -> Self:
+        if self.repetitions and (self.precision or self.time_budget):
+            raise ValueError("give either `repetitions`, or `precision` and `time_budget`.")
+        return self
 
     @field_validator("engine")
     @classmethod
@@ -80,6 +104,7 @@ class Measurement(Settings):
 
 class Experiment(Measurement):
     jobs: Count | None = None
+    record_code_size: StrictBool = True
     suite: Suite = BuiltinSuite()
     variants: Annotated[dict[str, Variant], Field(min_length=1)]
 
@@ -119,6 +144,17 @@ def read_config(path: Path) -> Experiment:
     except RecursionError:
         raise UsageError(f"The config {path} is nested too deeply to be one.") from None
     return validated(Experiment, table, str(path), path.parent)
+
+
+def overridden(experiment: Experiment, flags: dict[str, Any]) -> Experiment:
+    """The config with some of its top-level keys replaced. One way to stop replaces the other."""
+    given = validated(Measurement, flags, "the arguments")
+    changes = {key: getattr(given, key) for key in flags}
+    if given.repetitions:
+        changes |= {"precision": None, "time_budget": None}
+    elif given.precision or given.time_budget:
+        changes["repetitions"] = None
+    return experiment.model_copy(update=changes)
 
 
 def validated(

@@ -1,23 +1,27 @@
 """Measures what is already built: one executable, or a suite's build directory."""
 
 import contextlib
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import console
+from compiler_opt import build_dirs, console
+from compiler_opt.engines import throughput
+from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.builds import Build, finished_build, has_manifest
 from compiler_opt.experiment.compilers import prepare_compilers
 from compiler_opt.experiment.config import Experiment, Measurement
-from compiler_opt.experiment.runner import label
-from compiler_opt.experiment.sampling import sample
+from compiler_opt.experiment.runner import barred_by, label
+from compiler_opt.experiment.sampling import Session, sample
+from compiler_opt.experiment.scratch import mirror
 from compiler_opt.experiment.subjects import Subject
 from compiler_opt.files import check_writable
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Result
+
+_NEED_PLAIN = ("perf", "time", "valgrind", "build")
 
 
 def measure_executable(
@@ -26,6 +30,7 @@ def measure_executable(
     settings: Measurement,
     output: Path | None,
     working_dir: Path | None,
+    session: Session | None = None,
 ) -> Result:
     if output:
         check_writable(output)
@@ -35,32 +40,46 @@ def measure_executable(
         program = Program(path.name, path, directory, tuple(arguments))
         passes = plan_passes(settings.counters, settings.engine, barred_engines(program))
         announce(passes)
-        builds = {program.instrumented: Build([program], {}, {})}
-        return sample([Subject({"arguments": list(arguments)}, builds, output)], passes, settings)[
-            0
-        ]
+        subject = Subject(
+            {"arguments": list(arguments)},
+            {program.instrumented: Build([program], {}, {})},
+            output,
+            mirror_of=None if working_dir else Path.cwd(),
+        )
+        return sample([subject], passes, settings, session)[0]
 
 
-@contextlib.contextmanager
-def mirror_of_cwd() -> Iterator[Path]:
-    """A program finds its inputs there as it would by hand, but leaves no new files behind."""
-    with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
-        for entry in Path.cwd().iterdir():
-            Path(scratch, entry.name).symlink_to(entry)
-        yield Path(scratch)
+def mirror_of_cwd() -> contextlib.AbstractContextManager[Path]:
+    return mirror(Path.cwd())
 
 
 def measure_build(
-    experiment: Experiment, directory: Path, output: Path, how_to_build: str
+    experiment: Experiment,
+    directory: Path,
+    output: Path,
+    how_to_build: str,
+    session: Session | None = None,
 ) -> Result:
     """Measures the experiment's one variant without building it."""
     check_writable(output)
     (name,) = experiment.variants
-    suite = experiment.suite
+    folders = {False: directory, True: experiment.suite.directory_of("instrumented", directory)}
+    with contextlib.ExitStack() as stack:
+        for folder in filter(Path.is_dir, folders.values()):
+            stack.enter_context(build_dirs.locked(folder, shared=True))
+        passes, builds = _usable_builds(experiment, folders, how_to_build)
+        subject = Subject(label(experiment, name), builds, output, folders)
+        return sample([subject], passes, experiment, session)[0]
+
+
+def _usable_builds(
+    experiment: Experiment, folders: dict[bool, Path], how_to_build: str
+) -> tuple[list[Pass], dict[bool, Build]]:
+    (name,) = experiment.variants
+    suite, directory = experiment.suite, folders[False]
     builds = {}
-    folders = {False: directory, True: suite.directory_of("instrumented", directory)}
     if any(map(has_manifest, folders.values())):
-        wanted = prepare_compilers(experiment.variants, Path(), directory)[name].describe()
+        wanted = prepare_compilers(experiment.variants, Path(), directory, suite)[name].describe()
         for instrumented, folder in folders.items():
             build = finished_build(suite, folder)
             if build and build.made_with == wanted:
@@ -73,28 +92,26 @@ def measure_build(
         builds = {False: Build(programs, {}, {})}
 
     stale = f"no such build in {directory} is up to date with this compiler. {how_to_build}"
-    barred = {}
+    barred = barred_by(suite)
     if True not in builds:
         barred["exact"] = f"it needs an instrumented build, and {stale}"
     if False not in builds:
-        barred["perf"] = barred["time"] = f"it needs a plain build, and {stale}"
+        barred |= dict.fromkeys(_NEED_PLAIN, f"it needs a plain build, and {stale}")
     if not builds:
         what = f"{missing[0]} is not there" if missing else f"{directory} is out of date"
         raise UsageError(f"{what}, and no instrumented build matches. {how_to_build}.")
     passes = plan_passes(experiment.counters, experiment.engine, barred)
     announce(passes)
-    needed = {counting.instrumented: builds[counting.instrumented] for counting in passes}
-    return sample([Subject(label(experiment, name), needed, output)], passes, experiment)[0]
+    return passes, {counting.instrumented: builds[counting.instrumented] for counting in passes}
 
 
 def barred_engines(program: Program) -> dict[str, str]:
-    barred = {}
+    barred = throughput.barred_engines(kernels=False)
     if program.instrumented:
-        barred["perf"] = barred["time"] = (
-            f"{program.name} is instrumented, and the counters would count too. Use the plain build"
-        )
+        why = "is instrumented, and the counters would count too. Use the plain build"
+        barred |= dict.fromkeys(_NEED_PLAIN, f"{program.name} {why}")
     else:
         barred["exact"] = f"{program.name} is not instrumented. Build it with `optbench run`"
     if reason := harness_of(program).why_not_countable(program):
-        barred["perf"] = barred["exact"] = reason
+        barred["perf"] = barred["exact"] = barred["valgrind"] = reason
     return barred

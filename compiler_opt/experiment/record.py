@@ -1,82 +1,172 @@
-"""Collects one variant's samples, and turns them into a Result."""
+"""What a variant's result says of how it was made, and which earlier samples may go into it."""
 
+import dataclasses
 import datetime
 import importlib.metadata
 import os
 import platform
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from compiler_opt import console, process
 from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.engines.cpu import this_cpu
+from compiler_opt.errors import UsageError
+from compiler_opt.experiment.config import Measurement
+from compiler_opt.experiment.journal import Journal
+from compiler_opt.experiment.ledger import Ledger
+from compiler_opt.experiment.loaded_code import LoadedCode, invocation
+from compiler_opt.experiment.subjects import Subject
+from compiler_opt.experiment.turns import steering_variables
+from compiler_opt.files import data_hash, file_hash
+from compiler_opt.harnesses.base import Harness
+from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import FORMAT_VERSION, Result, Row
 
-WHOLE_PROGRAM = ""  # The name of a failure that belongs to no one case.
 
-
+@dataclasses.dataclass(frozen=True)
 class Record:
-    def __init__(self, run_id: str, context: dict[str, Any]) -> None:
-        self._run_id = run_id
-        self._date = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
-        self._context = context
-        # By executable, then case, then repetition, so that a case's rows stand together.
-        self._rows: dict[str, dict[str, dict[int, Row]]] = {}
-        self._failures: dict[tuple[str, str], Row] = {}
-
-    def add_sample(
-        self, executable: str, name: str, pair: int, counting: Pass, sample: Row
-    ) -> None:
-        """The passes of one repetition share a row."""
-        rows = self._rows.setdefault(executable, {}).setdefault(name, {})
-        row = rows.setdefault(
-            pair, {"name": name, "executable": executable, "run": self._run_id, "pair": pair}
-        )
-        if counting.timed:
-            row.setdefault("iterations", sample["iterations"])
-            row.update(sample["times"], time_unit="ns", time_iterations=sample["iterations"])
-        else:
-            if not counting.of_executable:
-                row["iterations"] = sample["iterations"]
-            row.update({each.name: sample["counts"][each.source] for each in counting.counters})
-            # Asked for or not: where it differs, so does work that no count includes.
-            if counting.instrumented and "external_calls" in sample["counts"]:
-                row["external_calls"] = sample["counts"]["external_calls"]
-
-    def add_failure(self, executable: str, name: str, failure: Row) -> None:
-        self._failures.setdefault(
-            (executable, name), {"name": name, "executable": executable, **failure}
-        )
-
-    def has_failed(self, executable: str, name: str) -> bool:
-        return (executable, name) in self._failures
-
-    def withdraw(self, executable: str, failure: Row) -> None:
-        """A program that gave a wrong answer has measured nothing."""
-        for name in self._rows.pop(executable, {}):
-            self.add_failure(executable, name, failure)
+    context: dict[str, Any]
+    ledgers: dict[str, Ledger]  # By executable.
+    passes: Sequence[Pass]
+    kept: int  # Samples of an interrupted run.
 
     def result(self, complete: bool) -> Result:
-        ours = {
-            "format_version": FORMAT_VERSION,
-            "version": importlib.metadata.version("optbench"),
-            "run": self._run_id,
-            "complete": complete,
-            "cpu": this_cpu().name,
-            "kernel": platform.release(),
-            **self._context,
-        }
+        context = {**self.context, "optbench": {**self.context["optbench"], "complete": complete}}
+        rows = [row for ledger in self.ledgers.values() for row in ledger.rows(self.passes)]
+        failures = [row for ledger in self.ledgers.values() for row in ledger.failure_rows()]
+        return Result(context, rows, failures)
+
+
+def open_records(
+    subjects: Sequence[Subject],
+    journals: Sequence[Journal],
+    passes: Sequence[Pass],
+    settings: Measurement,
+    run: str,
+    spreads: bool,
+) -> list[Record]:
+    code = LoadedCode()
+    machine = {
+        "format_version": FORMAT_VERSION,
+        "version": importlib.metadata.version("optbench"),
+        "cpu": this_cpu().name,
+        "kernel": platform.release(),
+    }
+    runtime = file_hash(process.native_file("optbench-runtime.so"))
+    conditions = [machine, runtime, steering_variables(), "cluster" if spreads else platform.node()]
+    firsts: dict[str, tuple[str, Ledger]] = {}  # The first variant to have each behaviour.
+    records = []
+    for subject, journal in zip(subjects, journals, strict=True):
+        ours = _describe(subject, passes, settings, code)
+        made_with = next(iter(subject.builds.values())).made_with
+        how = [
+            conditions,
+            subject.label.get("suite"),
+            made_with,
+            ours["settings"],
+            ours["counters"],
+        ]
+        ledgers = {}
+        for name, programs in subject.programs.items():
+            entry = ours["executables"][name]
+            inputs = {word: sha for p in programs.values() for word, sha in code.inputs(p).items()}
+            command = _command(subject, programs, {})
+            key = data_hash([how, entry, command, subject.mirror_of])[:16]
+            ledgers[name] = ledger = Ledger(name, journal, key, inputs)
+            if len(subjects) > 1 and not settings.measure_same_code:
+                behaviour = data_hash([entry["code_sha256"], _command(subject, programs, inputs)])
+                variant, first = firsts.setdefault(behaviour, (subject.label["variant"], ledger))
+                if first is not ledger:
+                    entry["same_code_as"], ledger.twin = variant, first
+        _say_same_code(ours)
+        kept = sum(ledger.count() for ledger in ledgers.values())
         context = {
-            "date": self._date,
+            "date": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
             "host_name": platform.node(),
             "num_cpus": os.cpu_count(),
-            "optbench": ours,
+            "optbench": {**machine, "run": run, "complete": False, "resumed_samples": kept, **ours},
         }
-        cases = (rows for cases in self._rows.values() for rows in cases.values())
-        rows = [row for rows in cases for row in rows.values()]
-        return Result(context, rows, list(self._failures.values()))
+        records.append(Record(context, ledgers, passes, kept))
+    return records
 
 
-def describe_counters(
+def _command(subject: Subject, programs: Mapping[bool, Program], inputs: Mapping[str, str]) -> str:
+    """How the programs are run, in words that do not depend on where they were built."""
+    text = repr([[invocation(program) for program in programs.values()], list(inputs.items())])
+    folders: list[Path] = list(subject.directories.values())
+    if subject.mirror_of:
+        folders += [program.directory for program in programs.values()]
+    for folder in sorted(map(str, folders), key=len, reverse=True):
+        text = text.replace(folder, "BUILD")
+    return text
+
+
+def _say_same_code(ours: Mapping[str, Any]) -> None:
+    twins = {name: each.get("same_code_as") for name, each in ours["executables"].items()}
+    for variant in filter(None, dict.fromkeys(twins.values())):
+        names = [name for name in twins if twins[name] == variant]
+        shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        console.note(
+            f"'{ours['variant']}' has the same code as '{variant}' in {shown}, which is not "
+            "measured twice. --measure_same_code measures both."
+        )
+
+
+def _describe(
+    subject: Subject, passes: Sequence[Pass], settings: Measurement, code: LoadedCode
+) -> dict[str, Any]:
+    """All that is needed to repeat the measurement."""
+    build = next(iter(subject.builds.values()))
+    context = {**subject.label, **build.made_with}
+    if build.decisions is not None:
+        context["advisor"] = {**context["advisor"], "decisions": build.decisions}
+    executables: dict[str, Any] = {}
+    for name, programs in subject.programs.items():
+        program = programs.get(False) or programs[True]
+        harness = harness_of(program)
+        regions = {key: harness.region(each) for key, each in programs.items()}
+        if "process" in regions.values():
+            console.warn(f"No region can be found in {name}, so the whole process counts.")
+        counters = _describe_counters(passes, regions, settings.iterations)
+        loaded = [
+            code.sha256(each, subject.directories.get(key), subject.builds[key].programs)
+            for key, each in sorted(programs.items())
+        ]
+        executables[name] = entry = {
+            "sha256": file_hash(program.path),
+            "code_sha256": data_hash(loaded),
+            "harness": harness.name,
+            **harness.describe(program),
+        }
+        if True in programs:
+            entry["instrumented_sha256"] = file_hash(programs[True].path)
+        if name in build.profiles:
+            entry["profile_sha256"] = build.profiles[name]
+        if context.setdefault("counters", counters) != counters:
+            entry["counters"] = counters
+        _check_countable(harness, programs, passes)
+    return {
+        "counters": {},
+        **context,
+        "settings": settings.model_dump(mode="json", include=set(Measurement.model_fields)),
+        "executables": executables,
+    }
+
+
+def _check_countable(
+    harness: Harness, programs: Mapping[bool, Program], passes: Sequence[Pass]
+) -> None:
+    for counting in passes:
+        if counting.timed or counting.of_executable:
+            continue
+        if why := harness.why_not_countable(programs[counting.instrumented]):
+            raise UsageError(f"Cannot count '{counting.counters[0].name}': {why}.")
+
+
+def _describe_counters(
     passes: Sequence[Pass], regions: Mapping[bool, str], iterations: int
 ) -> dict[str, Row]:
     """`regions` is by whether the build is instrumented."""
@@ -84,7 +174,7 @@ def describe_counters(
     def describe(counting: Pass, counter: Counter) -> Row:
         region = "executable" if counting.of_executable else regions[counting.instrumented]
         how: Row = {"engine": counting.engine, "region": region, **counter.traits}
-        if not counting.timed and not counting.of_executable:
+        if not counting.timed and not counting.of_executable and counting.engine != "kernel":
             how["iterations"] = iterations if region == "loop" else 1
         if event := counting.events.get(counter.source):
             modes = "u" * event.user + "k" * event.kernel

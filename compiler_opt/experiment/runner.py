@@ -7,18 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt import build_dirs
+from compiler_opt.engines import throughput
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.builds import make_build
 from compiler_opt.experiment.compilers import Compiler, prepare_compilers
 from compiler_opt.experiment.config import Experiment
-from compiler_opt.experiment.sampling import sample
+from compiler_opt.experiment.sampling import Session, sample
 from compiler_opt.experiment.subjects import Subject
 from compiler_opt.experiment.training import train
 from compiler_opt.files import check_writable, data_hash
 from compiler_opt.results.model import Result
-from compiler_opt.suites.base import Role
+from compiler_opt.suites.base import Role, Suite
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,9 +30,10 @@ class Places:
     clean: bool = False
 
 
-def run_experiment(experiment: Experiment, places: Places) -> dict[str, Result]:
-    counters = experiment.counters or experiment.suite.default_counters
-    passes = plan_passes(counters, experiment.engine, {})
+def run_experiment(
+    experiment: Experiment, places: Places, session: Session | None = None
+) -> dict[str, Result]:
+    passes = _plan(experiment)
     experiment.suite.check()
     named = [each.build_path for each in experiment.variants.values() if each.build_path]
     directories = _directories(experiment, passes, places)
@@ -50,16 +52,40 @@ def run_experiment(experiment: Experiment, places: Places) -> dict[str, Result]:
     with contextlib.ExitStack() as stack:
         for folder in dict.fromkeys([places.builds, *named, *outside]):
             stack.enter_context(build_dirs.reserved(folder))
-        compilers = prepare_compilers(experiment.variants, places.base, places.builds)
+        compilers = prepare_compilers(
+            experiment.variants, places.base, places.builds, experiment.suite
+        )
         if places.clean:
             for folder in [*named, *outside]:
                 build_dirs.empty_build_dir(folder)
         subjects = _build_all(experiment, compilers, directories, places)
-        return dict(zip(compilers, sample(subjects, passes, experiment), strict=True))
+        return dict(zip(compilers, sample(subjects, passes, experiment, session), strict=True))
 
 
 def label(experiment: Experiment, variant: str) -> dict[str, Any]:
-    return {"variant": variant, "suite": experiment.suite.model_dump(mode="json")}
+    suite = experiment.suite.model_dump(mode="json")
+    return {"variant": variant, "variants": list(experiment.variants), "suite": suite}
+
+
+def barred_by(suite: Suite) -> dict[str, str]:
+    """Why an engine cannot be used on a suite's programs."""
+    return {
+        **throughput.barred_engines(kernels=suite.kind == "wasm"),
+        **getattr(suite, "barred_engines", {}),
+    }
+
+
+def _plan(experiment: Experiment) -> list[Pass]:
+    barred = barred_by(experiment.suite)
+    counters = experiment.counters or experiment.suite.default_counters
+    passes = plan_passes(counters, experiment.engine, barred)
+    named = any(counter.source == "code_size" for one in passes for counter in one.counters)
+    if named or not experiment.record_code_size or "build" in barred:
+        return passes
+    (size,) = plan_passes(["code_size"], "auto", {})
+    (counter,) = size.counters
+    counter = dataclasses.replace(counter, traits={**counter.traits, "automatic": True})
+    return [*passes, dataclasses.replace(size, counters=[counter])]
 
 
 def _directories(
@@ -96,8 +122,9 @@ def _build_all(
             shared = places.builds / f"training-{data_hash(clang.cc)[:8]}"
             folder = suite.directory_of("training", named) if named else shared
             profiles[clang.sha256] = train(suite, clang, folder, jobs)
-        builds = {}
+        builds, folders = {}, {}
         for role in [role for variant, role in directories if variant == name]:
+            folders[role == "instrumented"] = directories[name, role]
             builds[role == "instrumented"] = make_build(
                 suite,
                 compiler,
@@ -107,5 +134,5 @@ def _build_all(
                 profiles=profiles.get(clang.sha256, {}),
                 jobs=jobs,
             )
-        subjects.append(Subject(label(experiment, name), builds, places.outputs[name]))
+        subjects.append(Subject(label(experiment, name), builds, places.outputs[name], folders))
     return subjects

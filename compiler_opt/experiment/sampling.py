@@ -1,117 +1,142 @@
-"""Runs the passes over the cases of built variants."""
+"""Measures built variants, carrying on from an interrupted run if there was one."""
 
+import contextlib
 import dataclasses
-import json
-import random
-import tempfile
+import errno
+import time
 import uuid
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 
 from compiler_opt import console
 from compiler_opt.engines.base import Pass
+from compiler_opt.engines.peaks import peaks_for
+from compiler_opt.errors import OptbenchError
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.record import WHOLE_PROGRAM, Record
-from compiler_opt.experiment.subjects import Listing, Subject, describe, list_subjects
-from compiler_opt.harnesses.base import Limits, Request
+from compiler_opt.experiment.journal import Journal, open_journal
+from compiler_opt.experiment.record import Record, open_records
+from compiler_opt.experiment.schedule import Schedule
+from compiler_opt.experiment.streams import Stream
+from compiler_opt.experiment.subjects import Subject, list_subjects
+from compiler_opt.experiment.turns import Executor
 from compiler_opt.results.model import Result
+from compiler_opt.results.profiles import ProfileWriter
+
+# The journal has every case at once. The result files follow, for about 2% of the run's time.
+_SAVE_SECONDS = 1.0
+_SAVE_SHARE = 0.02
 
 
 @dataclasses.dataclass(frozen=True)
-class Turn:
-    listing: Listing
-    counting: Pass
-    pair: int
+class Session:
+    """How this start of optbench goes about its work. None of it changes what is measured."""
 
-
-def plan_turns(
-    groups: Sequence[Sequence[Listing]], passes: Sequence[Pass], repetitions: int | None
-) -> list[Turn]:
-    """The variants take turns in random order, so that a machine's drift favours none."""
-    rounds = [repetitions or counting.default_repetitions for counting in passes]
-    return [
-        Turn(listing, counting, pair)
-        for group in groups
-        for counting, count in zip(passes, rounds, strict=True)
-        for pair in range(count)
-        for listing in random.sample(group, len(group))
-    ]
+    fresh: bool = False
+    executor: Executor = dataclasses.field(default_factory=Executor)
+    # Gets the results while the journals are still there, so that a break in it loses nothing.
+    present: Callable[[list[Result]], None] = lambda results: None
 
 
 def sample(
-    subjects: Sequence[Subject], passes: Sequence[Pass], settings: Measurement
+    subjects: Sequence[Subject],
+    passes: Sequence[Pass],
+    settings: Measurement,
+    session: Session | None = None,
 ) -> list[Result]:
-    """Each subject's output file is rewritten whenever a process ends."""
-    noisy = [each.name for one in passes if not one.instrumented for each in one.counters]
+    session = session or Session()
+    noisy = [each.name for one in passes if not one.deterministic for each in one.counters]
     if settings.num_threads > 1 and noisy:
         console.warn(
             f"Tests that run side by side can disturb each other's {', '.join(noisy)}. "
             "num_threads=1 avoids that."
         )
-    run_id = uuid.uuid4().hex[:12]
-    records = [Record(run_id, describe(subject, passes, settings)) for subject in subjects]
-    outputs = {record: subject.output for record, subject in zip(records, subjects, strict=True)}
-    turns = plan_turns(list_subjects(subjects, records, settings), passes, settings.repetitions)
-    total = sum(len(turn.listing.chosen) for turn in turns)
-    done = 0
+    run = uuid.uuid4().hex[:12]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_explaining_a_full_disk())
+        journals = [stack.enter_context(open_journal(s.file, session.fresh)) for s in subjects]
+        spreads = session.executor.spreads
+        records = open_records(subjects, journals, passes, settings, run, spreads)
+        _say_what_is_kept(subjects, journals, records, session.fresh)
+        groups = list_subjects(subjects, [record.ledgers for record in records], settings)
+        for subject, record in zip(subjects, records, strict=True):
+            if subject.file:
+                writer = stack.enter_context(ProfileWriter(subject.file, fresh=not record.kept))
+                for side in (side for group in groups for side in group):
+                    if side.ledger is record.ledgers.get(side.ledger.executable):
+                        side.profiles = writer
+        streams = [
+            Stream(sides, number, counting, settings, run, spreads)
+            for group in groups
+            for number, counting in enumerate(passes)
+            if (sides := [side for side in group if side.has(counting)])
+        ]
+        reason = _take_samples(subjects, records, streams, settings, session.executor)
 
-    def save(record: Record, complete: bool) -> Result:
-        result = record.result(complete)
-        if output := outputs[record]:
-            result.write(output)
-        return result
-
-    with console.progress("Measuring") as advance:
-
-        def on_case() -> None:
-            nonlocal done
-            done += 1
-            advance(done, total)
-
-        # All at once, so that no variant's file is left over from an earlier run.
-        for record in records:
-            save(record, complete=False)
-        for turn in turns:
-            try:
-                _take(turn, settings.limits, on_case)
-            finally:
-                save(turn.listing.record, complete=False)
-    return [save(record, complete=True) for record in records]
+        results = [record.result(complete=True) for record in records]
+        peaks = None if spreads else peaks_for(results)  # They would not be the workers'.
+        for subject, result in zip(subjects, results, strict=True):
+            result.context["optbench"]["settings"]["stopped_by"] = reason
+            result.context["optbench"].update({"peaks": peaks} if peaks else {})
+            if subject.output:
+                result.write(subject.output)
+        session.present(results)
+        return results
 
 
-def _take(turn: Turn, limits: Limits, on_case: Callable[[], None]) -> None:
-    listing, record = turn.listing, turn.listing.record
-    program = listing.programs[turn.counting.instrumented]
-    # A case that failed once is not tried again: a hang would cost its timeout every time.
-    chosen = [i for i, name in listing.chosen.items() if not record.has_failed(program.name, name)]
-    for _ in range(len(listing.chosen) - len(chosen)):
-        on_case()
-    if not chosen:
-        return
+def _take_samples(
+    subjects: Sequence[Subject],
+    records: Sequence[Record],
+    streams: Sequence[Stream],
+    settings: Measurement,
+    executor: Executor,
+) -> str:
+    due = 0.0
 
-    if turn.counting.of_executable:
-        values = {"counts": turn.counting.of_executable(program)}
-        for index in chosen:
-            record.add_sample(program.name, listing.chosen[index], turn.pair, turn.counting, values)
-            on_case()
-        return
+    def save() -> None:
+        nonlocal due
+        started = time.monotonic()
+        for subject, record in zip(subjects, records, strict=True):
+            if subject.file:
+                record.result(complete=False).write(subject.file)
+        due = time.monotonic() + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVE_SHARE)
 
-    with tempfile.NamedTemporaryFile(prefix="optbench-") as log:
-        request = Request(
-            program, listing.cases, chosen, turn.counting, limits, Path(log.name), on_case
+    def checkpoint() -> None:
+        if time.monotonic() > due:
+            save()
+
+    save()  # All at once, so that no variant's file is left over from an earlier run.
+    try:
+        with console.progress("Measuring") as advance:
+            return Schedule(streams, settings, executor, advance, checkpoint).run()
+    except BaseException:
+        with contextlib.suppress(OSError):  # The first error is the one to report.
+            save()
+        raise
+
+
+def _say_what_is_kept(
+    subjects: Sequence[Subject], journals: Sequence[Journal], records: Sequence[Record], fresh: bool
+) -> None:
+    kept = sum(record.kept for record in records)
+    if kept:
+        console.note(f"Resuming an interrupted run, with {kept:,} samples. --fresh starts again.")
+    lost = any(ledger.outdated for record in records for ledger in record.ledgers.values())
+    if lost or any(journal.has_unclaimed_cases() for journal in journals):
+        console.note(
+            f"{'Some' if kept else 'The'} samples of the interrupted run are not used: its "
+            "builds, inputs, counters, settings or machine were not the same."
         )
-        try:
-            listing.harness.run(request)
-        finally:
-            outcomes = [json.loads(line) for line in log]
-            for outcome in outcomes:
-                name = listing.chosen.get(outcome.pop("case"), WHOLE_PROGRAM)
-                if "status" in outcome:
-                    record.add_failure(program.name, name, outcome)
-                else:
-                    record.add_sample(program.name, name, turn.pair, turn.counting, outcome)
+    elif not kept and not fresh and any(each.file and each.file.exists() for each in subjects):
+        console.note("There is no interrupted run to resume, so every case is measured again.")
 
-    # A program that was cut short may not have written its output.
-    cut_short = any(outcome.get("status") in ("crashed", "timeout") for outcome in outcomes)
-    if program.verify and not cut_short and (wrong := program.verify()):
-        record.withdraw(program.name, {"status": "wrong_output", "message": wrong})
+
+@contextlib.contextmanager
+def _explaining_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OptbenchError(
+            f"Cannot write {error.filename or 'the results'}: {error.strerror}. Make room and "
+            "give the same command again: it carries on from the last finished case."
+        ) from None

@@ -2,7 +2,9 @@
 
 import collections
 import dataclasses
+import functools
 import re
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,12 +14,12 @@ from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.experiment.builds import Build
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.record import WHOLE_PROGRAM, Record, describe_counters
-from compiler_opt.files import file_hash
-from compiler_opt.harnesses.base import CannotListError, Harness
+from compiler_opt.experiment.ledger import WHOLE_PROGRAM, Ledger
+from compiler_opt.harnesses.base import CannotListError, Harness, Limits
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.selection import Selected, select
+from compiler_opt.results.profiles import ProfileWriter
 
 _MAX_HINTS = 3  # Each looks through every case.
 
@@ -29,9 +31,25 @@ class Subject:
     label: dict[str, Any]  # Goes into the result's context.
     builds: Mapping[bool, Build]  # By whether it is instrumented.
     output: Path | None
+    directories: Mapping[bool, Path] = dataclasses.field(default_factory=dict)  # Of the builds.
+    mirror_of: Path | None = None  # If its programs run in a scratch copy of this folder.
+
+    @property
+    def file(self) -> Path | None:
+        """The output, unless it is a pipe or a terminal, which is written once."""
+        output = self.output
+        return output if output and (output.is_file() or not output.exists()) else None
+
+    @property
+    def programs(self) -> dict[str, dict[bool, Program]]:
+        programs: dict[str, dict[bool, Program]] = {}
+        for instrumented, build in self.builds.items():
+            for program in build.programs:
+                programs.setdefault(program.name, {})[instrumented] = program
+        return programs
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(eq=False)
 class Listing:
     """One executable of one variant."""
 
@@ -39,30 +57,44 @@ class Listing:
     harness: Harness
     cases: list[str]  # As the executable lists them.
     chosen: dict[int, str]  # Index into `cases`, and the case's name in the result.
-    record: Record
+    ledger: Ledger
+    start_up_seconds: float = 0.0
+    profiles: ProfileWriter | None = None
+
+    @functools.cached_property
+    def index_of(self) -> dict[str, int]:
+        return {name: index for index, name in self.chosen.items()}
+
+    def has(self, counting: Pass) -> bool:
+        """Whether the pass is to measure it."""
+        if not counting.of_executable:
+            return self.ledger.twin is None
+        # A script has no code size, which is an error only if it was asked for.
+        optional = any(counter.traits.get("automatic") for counter in counting.counters)
+        return not optional or self.programs[False].facts[0].elf
 
 
 def list_subjects(
-    subjects: Sequence[Subject], records: Sequence[Record], settings: Measurement
+    subjects: Sequence[Subject], ledgers: Sequence[Mapping[str, Ledger]], settings: Measurement
 ) -> list[list[Listing]]:
     """For each executable, its listing in every variant that has it."""
     pairs = [
-        (programs, record)
-        for subject, record in zip(subjects, records, strict=True)
-        for programs in _programs(subject).values()
+        (programs, own[name])
+        for subject, own in zip(subjects, ledgers, strict=True)
+        for name, programs in subject.programs.items()
     ]
     by_name: dict[str, list[Listing]] = {}
     failed = False
     with console.progress("Listing cases") as advance:
-        for done, (programs, record) in enumerate(pairs):
+        for done, (programs, ledger) in enumerate(pairs):
             advance(done, len(pairs))
             program = next(iter(programs.values()))
             harness = harness_of(program)
             try:
-                cases = harness.list_cases(program, settings.limits)
+                cases, seconds = _list(harness, program, ledger, settings.limits)
             except CannotListError as error:
                 failure = {"status": error.status, "message": str(error), "output": error.output}
-                record.add_failure(program.name, WHOLE_PROGRAM, failure)
+                ledger.failures[WHOLE_PROGRAM] = failure
                 failed = True
                 continue
             chosen = _choose(cases, settings.filter)
@@ -70,9 +102,10 @@ def list_subjects(
                 selected = select(cases, program.selection)
                 wanted = _choose(selected.missing_names, settings.filter).values()
                 selected = dataclasses.replace(selected, missing_names=list(wanted))
-                failed |= _report_absent(program, selected, cases, record)
+                failed |= _report_absent(program, selected, cases, ledger)
                 chosen = {i: chosen[i] for i in sorted(selected.indices) if i in chosen}
-            listing = Listing(programs, harness, cases, chosen, record)
+            ledger.order = list(chosen.values())
+            listing = Listing(programs, harness, cases, chosen, ledger, seconds)
             by_name.setdefault(program.name, []).append(listing)
 
     listings = [listing for group in by_name.values() for listing in group]
@@ -81,52 +114,17 @@ def list_subjects(
     return list(by_name.values())
 
 
-def describe(subject: Subject, passes: Sequence[Pass], settings: Measurement) -> dict[str, Any]:
-    """All that is needed to repeat the measurement."""
-    build = next(iter(subject.builds.values()))
-    context = {**subject.label, **build.made_with}
-    if build.decisions is not None:
-        context["advisor"] = {**context["advisor"], "decisions": build.decisions}
-    executables: dict[str, Any] = {}
-    for name, programs in _programs(subject).items():
-        program = programs.get(False) or programs[True]
-        harness = harness_of(program)
-        regions = {key: harness.region(each) for key, each in programs.items()}
-        if "process" in regions.values():
-            console.warn(f"No region can be found in {name}, so the whole process counts.")
-        counters = describe_counters(passes, regions, settings.iterations)
-        executables[name] = entry = {"sha256": file_hash(program.path), "harness": harness.name}
-        entry.update(harness.describe(program))
-        if True in programs:
-            entry["instrumented_sha256"] = file_hash(programs[True].path)
-        if name in build.profiles:
-            entry["profile_sha256"] = build.profiles[name]
-        if context.setdefault("counters", counters) != counters:
-            executables[name] = {**entry, "counters": counters}
-        _check_countable(harness, programs, passes)
-    return {
-        **context,
-        "settings": settings.model_dump(mode="json", include=set(Measurement.model_fields)),
-        "executables": executables,
-    }
-
-
-def _check_countable(
-    harness: Harness, programs: Mapping[bool, Program], passes: Sequence[Pass]
-) -> None:
-    for counting in passes:
-        if counting.timed or counting.of_executable:
-            continue
-        if why := harness.why_not_countable(programs[counting.instrumented]):
-            raise UsageError(f"Cannot count '{counting.counters[0].name}': {why}.")
-
-
-def _programs(subject: Subject) -> dict[str, dict[bool, Program]]:
-    programs: dict[str, dict[bool, Program]] = {}
-    for instrumented, build in subject.builds.items():
-        for program in build.programs:
-            programs.setdefault(program.name, {})[instrumented] = program
-    return programs
+def _list(
+    harness: Harness, program: Program, ledger: Ledger, limits: Limits
+) -> tuple[list[str], float]:
+    """Once for the same code, and not again on a resume. Gives the seconds that it took, too."""
+    owner = ledger.twin or ledger
+    if owner.listing is None:
+        started = time.monotonic()
+        cases = harness.list_cases(program, limits)
+        owner.add_listing(cases, time.monotonic() - started)
+    assert owner.listing is not None
+    return owner.listing
 
 
 def _choose(cases: Sequence[str], pattern: str | None) -> dict[int, str]:
@@ -141,14 +139,14 @@ def _choose(cases: Sequence[str], pattern: str | None) -> dict[int, str]:
     return chosen
 
 
-def _report_absent(program: Program, selected: Selected, cases: list[str], record: Record) -> bool:
+def _report_absent(program: Program, selected: Selected, cases: list[str], ledger: Ledger) -> bool:
     """Whether any name is missing."""
     if selected.unmatched_patterns:
         console.warn(f"{program.name} has no case like {', '.join(selected.unmatched_patterns)}")
     for number, name in enumerate(selected.missing_names):
         hint = did_you_mean(name, cases) if number < _MAX_HINTS else ""
         message = f"the executable does not list it.{hint}"
-        record.add_failure(program.name, name, {"status": "missing", "message": message})
+        ledger.failures[name] = {"status": "missing", "message": message}
     return bool(selected.missing_names)
 
 

@@ -44,7 +44,9 @@ def toml(table: dict) -> str:
 
 def write_config(folder: Path, **table) -> Path:
     path = folder / "experiment.toml"
-    path.write_text(toml({"counters": ["instructions"], "repetitions": 1, **table}))
+    # code_size would cost a plain build beside each instrumented one.
+    table = {"counters": ["instructions"], "repetitions": 1, "record_code_size": False, **table}
+    path.write_text(toml({key: value for key, value in table.items() if value is not None}))
     return path
 
 

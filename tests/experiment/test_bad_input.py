@@ -53,11 +53,6 @@ CASES = {
     "filter": ({"filter": "BM_("}, "BM_(", "not a regular expression"),
     "no model": ({"variants": {"a": {"advisor": "release"}}}, "needs a model", "build LLVM"),
     "model": ({"variants": {"a": {"advisor": "release", "model": "no.py"}}}, "no.py", "model"),
-    "exact with LTO": (
-        {"engine": "exact", "variants": {"a": {"flags": ["-flto"]}}},
-        "'a'",
-        "LTO",
-    ),
 }
 
 

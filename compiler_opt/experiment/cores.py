@@ -1,0 +1,142 @@
+"""Which CPUs a measurement runs on."""
+
+import contextlib
+import enum
+import fcntl
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from compiler_opt.engines.cpu import performance_cores
+
+_CPUS = Path("/sys/devices/system/cpu")
+_RETRY_SECONDS = 0.01
+
+
+class Need(enum.Enum):
+    FREE = "not pinned"
+    ONE = "one CPU"
+    ALL = "every CPU, for threads"
+    UNKNOWN = "several CPUs, while we watch for threads"
+
+
+@contextlib.contextmanager
+def local_cpus(need: Need) -> Iterator[Sequence[int]]:
+    """Nothing means wherever the program likes."""
+    usable = _usable()
+    if need is Need.ONE:
+        # The kernel found this one the least busy when it last woke us, and we are about to wait.
+        current = int(_status(Path("/proc/thread-self"))[36])
+        usable = [current if current in usable else usable[-1]]
+    yield [] if need is Need.FREE else usable
+
+
+@contextlib.contextmanager
+def exclusive_cpus(need: Need) -> Iterator[Sequence[int]]:
+    """Waits for cores that no other thread or worker of this machine is measuring on.
+
+    The locks are on the kernel's own folders, which every user can open and none has to clean up.
+    """
+    cores: dict[int, list[int]] = {}
+    for cpu in _usable():
+        cores.setdefault(_first_sibling(cpu), []).append(cpu)
+    wanted = min({Need.ALL: len(cores), Need.UNKNOWN: 2}.get(need, 1), len(cores))
+    held: list[int] = []
+    with contextlib.ExitStack() as stack:
+        # One at a time may collect cores, so that two cannot each hold half of what they need.
+        with _open(_CPUS) as turnstile:
+            fcntl.flock(turnstile, fcntl.LOCK_EX)
+            folders = {core: stack.enter_context(_open(_CPUS / f"cpu{core}")) for core in cores}
+            while True:
+                for core in reversed(cores):  # The first takes most of the interrupts.
+                    if len(held) < wanted and core not in held and _try_lock(folders[core]):
+                        held.append(core)
+                if len(held) == wanted:
+                    break
+                time.sleep(_RETRY_SECONDS)
+        cpus = [cpu for core in held for cpu in cores[core]]
+        yield {Need.FREE: [], Need.ONE: cpus[:1]}.get(need, cpus)
+
+
+class ThreadWatch:
+    """Looks at the programs that run on these CPUs meanwhile, for work that needs several."""
+
+    def __init__(self, cpus: Sequence[int]) -> None:
+        self._cpus = set(cpus)
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._watch)
+        # Where the kernel does not list children, assume the worst.
+        self._threads = not Path("/proc/thread-self/children").exists()
+        self._looks = self._crowded_looks = 0
+
+    def __enter__(self) -> "ThreadWatch":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    @property
+    def need(self) -> Need:
+        # A parent and its fork overlap now and then, without working side by side.
+        crowded = self._crowded_looks > max(2, self._looks / 4)
+        return Need.ALL if self._threads or crowded else Need.ONE
+
+    def _watch(self) -> None:
+        while not self._threads and not self._stop.wait(min(0.001 * (1 + self._looks / 4), 0.02)):
+            guards = _children(Path("/proc/self"))
+            running = 0
+            for process in (found := [child for each in guards for child in _children(each)]):
+                found += _children(process)
+                with contextlib.suppress(OSError, IndexError):  # It has ended.
+                    if os.sched_getaffinity(int(process.name)) <= self._cpus:
+                        status = _status(process)
+                        running += status[0] == "R"
+                        self._threads |= int(status[17]) > 1
+            self._looks += 1
+            self._crowded_looks += running > 1
+
+
+def _usable() -> list[int]:
+    """On a hybrid CPU the big cores, because a time from a small one is of another machine."""
+    allowed = os.sched_getaffinity(0)
+    return sorted(allowed.intersection(performance_cores()) or allowed)
+
+
+def _status(process: Path) -> list[str]:
+    """The fields of proc_pid_stat(5) from the third on."""
+    return (process / "stat").read_text(errors="replace").rpartition(")")[2].split()
+
+
+def _children(process: Path) -> list[Path]:
+    try:
+        lists = [(task / "children").read_text() for task in (process / "task").iterdir()]
+    except OSError:
+        return []
+    return [Path("/proc", pid) for pid in " ".join(lists).split()]
+
+
+def _first_sibling(cpu: int) -> int:
+    siblings = _CPUS / f"cpu{cpu}" / "topology" / "thread_siblings_list"
+    return int(re.split(r"\D", siblings.read_text())[0]) if siblings.exists() else cpu
+
+
+@contextlib.contextmanager
+def _open(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,100 @@
+"""The file beside a result that holds each finished case until the run is complete."""
+
+import contextlib
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from compiler_opt.errors import UsageError
+from compiler_opt.results.model import Row
+
+
+class Journal:
+    """Lines of JSON, each under the key of what it measured. Without a file it keeps nothing."""
+
+    def __init__(self, descriptor: int | None = None) -> None:
+        self._descriptor = descriptor
+        self._found: dict[str, list[Row]] = {}
+        if descriptor is not None:
+            self._read(descriptor)
+        self.holds_cases = self.has_unclaimed_cases()
+
+    def has_unclaimed_cases(self) -> bool:
+        return any("pair" in entry for entries in self._found.values() for entry in entries)
+
+    def take(self, key: str) -> list[Row]:
+        """What earlier runs wrote under the key."""
+        return self._found.pop(key, [])
+
+    def append(self, key: str, entry: Row) -> None:
+        """One write with no buffer, so a kill can tear the last line and no other."""
+        line = (json.dumps([key, entry], separators=(",", ":")) + "\n").encode()
+        while line and self._descriptor is not None:
+            line = line[os.write(self._descriptor, line) :]
+        self.holds_cases |= "pair" in entry
+
+    def _read(self, descriptor: int) -> None:
+        sound = 0
+        with os.fdopen(descriptor, "rb", closefd=False) as file:
+            for line in file:
+                match _parse(line):
+                    case [str(key), dict(entry)]:
+                        self._found.setdefault(key, []).append(entry)
+                        sound += len(line)
+                    case _:
+                        break
+        os.ftruncate(descriptor, sound)
+
+
+def journal_path(output: Path) -> Path:
+    output = output.resolve()
+    return output.with_name(f".{output.name}.journal")
+
+
+@contextlib.contextmanager
+def open_journal(output: Path | None, fresh: bool) -> Iterator[Journal]:
+    """Keeps other runs off the output. The file stays only if the block is left by an error."""
+    if output is None:
+        yield Journal()
+        return
+    path = journal_path(output)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _locked(path, output) as descriptor:
+        if fresh:
+            os.ftruncate(descriptor, 0)
+        journal = Journal(descriptor)
+        try:
+            yield journal
+        except BaseException:
+            if not journal.holds_cases:
+                path.unlink(missing_ok=True)
+            raise
+        path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _locked(path: Path, output: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # A run that ended just now has deleted the file that we opened.
+            ours = os.path.samestat(os.fstat(descriptor), path.stat())
+        except (BlockingIOError, FileNotFoundError):
+            ours = False
+        if not ours:
+            raise UsageError(
+                f"Another optbench is writing {output}. Wait for it, or name another output."
+            )
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _parse(line: bytes) -> object:
+    try:
+        return json.loads(line) if line.endswith(b"\n") else None
+    except ValueError:
+        return None
