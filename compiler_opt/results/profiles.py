@@ -1,6 +1,7 @@
 """Stores how often each block ran in each case, beside the result."""
 
 import dataclasses
+import functools
 import json
 import os
 import sqlite3
@@ -15,15 +16,15 @@ from compiler_opt.files import file_hash
 from compiler_opt.results import profiles_format as stored
 from compiler_opt.results.profiles_symbols import Namesakes, plain_name, read_namesakes
 
-_MODULES_KEPT = 1024  # In memory. A component build of Chromium loads some 600.
+_OPEN_MODULES = 64  # Each holds a file descriptor.
 
 
 @dataclasses.dataclass
 class _Module:
     id: int
-    table: _core.BlockTable
+    path: Path
+    sha256: str
     described: set[int]
-    namesakes: dict[str, Namesakes]
 
 
 class ProfileWriter:
@@ -79,6 +80,7 @@ class ProfileWriter:
             self._database.close()
             self._database = None
             self._modules.clear()
+            _tables.cache_clear()
 
     def _remove(self) -> None:
         self._path.unlink(missing_ok=True)
@@ -146,11 +148,13 @@ class ProfileWriter:
             ).fetchone()
             known = database.execute("SELECT id FROM blocks WHERE module = ?", (number,))
             described = {block for (block,) in known}
-            if len(self._modules) >= _MODULES_KEPT:
-                del self._modules[next(iter(self._modules))]
-            table = _core.BlockTable(path)
-            self._modules[version] = _Module(number, table, described, read_namesakes(path))
+            self._modules[version] = _Module(number, path, key[0], described)
         return self._modules[version]
+
+
+@functools.lru_cache(maxsize=_OPEN_MODULES)
+def _tables(path: Path, sha256: str) -> tuple[_core.BlockTable, dict[str, Namesakes]]:
+    return _core.BlockTable(path), read_namesakes(path)
 
 
 def _describe(database: sqlite3.Connection, module: _Module, new: set[int]) -> None:
@@ -158,13 +162,14 @@ def _describe(database: sqlite3.Connection, module: _Module, new: set[int]) -> N
     if not new:
         return
     ids = sorted(new)
+    table, by_name = _tables(module.path, module.sha256)
     functions, blocks = {}, []
-    for number, block in zip(ids, module.table.describe(ids), strict=True):
+    for number, block in zip(ids, table.describe(ids), strict=True):
         address = block.pop("function_address")
         functions[address] = block.pop("function")
         blocks.append((module.id, number, address, json.dumps(block, separators=(",", ":"))))
     for address, symbol in functions.items():
-        namesakes = module.namesakes.get(plain_name(symbol))
+        namesakes = by_name.get(plain_name(symbol))
         if namesakes is None or address not in namesakes.addresses:
             namesakes = Namesakes([address], [""])
         position = namesakes.addresses.index(address)
