@@ -67,4 +67,14 @@ const char* Check() {
 
 const Kernel kBignum = {"bignum", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(left, sizeof left);
+  optbench_input(right, sizeof right);
+  optbench_output(products, sizeof products);
+  optbench_elements(kPairs);
+  optbench_bytes(sizeof left + sizeof right + sizeof products);
+}
+#endif
+
 }  // namespace kernels

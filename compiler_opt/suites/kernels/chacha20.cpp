@@ -81,4 +81,13 @@ const char* Check() {
 
 const Kernel kChacha20 = {"chacha20", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(states, sizeof states);
+  optbench_output(stream, sizeof stream);
+  optbench_elements(kBlocks);
+  optbench_bytes(sizeof states + sizeof stream);
+}
+#endif
+
 }  // namespace kernels

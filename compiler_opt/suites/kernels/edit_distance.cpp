@@ -63,4 +63,14 @@ const char* Check() {
 
 const Kernel kEditDistance = {"edit_distance", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(source, sizeof source);
+  optbench_input(target, sizeof target);
+  optbench_output(rows, sizeof rows);
+  optbench_elements(kLength * kLength);
+  optbench_bytes(sizeof source + sizeof target + sizeof rows);
+}
+#endif
+
 }  // namespace kernels

@@ -89,4 +89,16 @@ const char* Check() {
 
 const Kernel kFft = {"fft", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(signals, sizeof signals);
+  optbench_output_doubles(&spectra[0][0].re, 2 * kSignals * kSize, 1e-9);
+  optbench_elements(kSignals * kSize);
+  optbench_bytes(sizeof roots + sizeof signals + sizeof spectra);
+  // A butterfly has 24 complex sums, 2 eighth turns and 8 complex products.
+  constexpr int kButterflies = kSignals * 3 * (kSize / 8);
+  optbench_flops(kButterflies * (24 * 2 + 2 * 4 + 8 * 6), 64);
+}
+#endif
+
 }  // namespace kernels

@@ -139,4 +139,13 @@ const char* Check() {
 
 const Kernel kInterpreter = {"interpreter", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(initial, sizeof initial);
+  optbench_output(result, sizeof result);
+  optbench_elements(kLastStart);
+  optbench_bytes(sizeof kProgram + sizeof initial + sizeof result);
+}
+#endif
+
 }  // namespace kernels

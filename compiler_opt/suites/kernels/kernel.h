@@ -4,6 +4,17 @@
 
 #include <stdint.h>
 
+// The wasm suite builds each kernel alone. The block after the macro declares its buffers and work.
+#ifdef OPTBENCH_KERNEL
+#include "optbench_kernel.h"
+#define OPTBENCH_EXPORT_KERNEL                                 \
+  static void Declare();                                       \
+  extern "C" void optbench_prepare() { Prepare(), Declare(); } \
+  extern "C" void optbench_run() { Run(); }                    \
+  extern "C" const char* optbench_check() { return Check(); }  \
+  static void Declare()
+#endif
+
 namespace kernels {
 
 struct Kernel {

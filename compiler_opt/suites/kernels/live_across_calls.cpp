@@ -68,4 +68,15 @@ const char* Check() {
 
 const Kernel kLiveAcrossCalls = {"live_across_calls", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(values, sizeof values);
+  optbench_output(hashes, sizeof hashes);
+  optbench_output_doubles(averages, kAverages, 1e-9);
+  optbench_elements(kValues);
+  optbench_bytes(sizeof values + sizeof hashes + sizeof averages);
+  optbench_flops(kValues * kAverages * 2, 64);
+}
+#endif
+
 }  // namespace kernels

@@ -58,4 +58,15 @@ const char* Check() {
 
 const Kernel kMatrixTile = {"matrix_tile", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(left, sizeof left);
+  optbench_input(right, sizeof right);
+  optbench_output_doubles(product[0], kSize * kSize, 1e-9);
+  optbench_elements(kSize * kSize);
+  optbench_bytes(sizeof left + sizeof right + sizeof product);
+  optbench_flops(2 * kSize * kSize * kSize, 64);
+}
+#endif
+
 }  // namespace kernels

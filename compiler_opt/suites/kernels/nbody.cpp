@@ -68,4 +68,15 @@ const char* Check() {
 
 const Kernel kNbody = {"nbody", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(positions, sizeof positions);
+  optbench_output_doubles(&forces[0].x, 3 * kBodies, 1e-9);
+  optbench_elements(kBodies * kBodies);
+  optbench_bytes(sizeof positions + sizeof forces);
+  // For each pair: the difference, its inverse square, the sixth power, the scale and the sums.
+  optbench_flops(kBodies * kBodies * (3 + 7 + 2 + 4 + 6), 64);
+}
+#endif
+
 }  // namespace kernels

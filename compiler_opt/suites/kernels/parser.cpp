@@ -140,4 +140,14 @@ const char* Check() {
 
 const Kernel kParser = {"parser", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  const size_t length = __builtin_strlen(text) + 1;
+  optbench_input(text, length);
+  optbench_output(found, sizeof found);
+  optbench_elements(kTokens);
+  optbench_bytes(length + sizeof found);
+}
+#endif
+
 }  // namespace kernels

@@ -80,4 +80,13 @@ const char* Check() {
 
 const Kernel kSha256 = {"sha256", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(blocks, sizeof blocks);
+  optbench_output(digest, sizeof digest);
+  optbench_elements(kBlocks);
+  optbench_bytes(sizeof initial + sizeof constants + sizeof blocks + sizeof digest);
+}
+#endif
+
 }  // namespace kernels

@@ -77,4 +77,13 @@ const char* Check() {
 
 const Kernel kSortingNetwork = {"sorting_network", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(unsorted, sizeof unsorted);
+  optbench_output(sorted, sizeof sorted);
+  optbench_elements(kRows * kKeys);
+  optbench_bytes(sizeof unsorted + sizeof sorted);
+}
+#endif
+
 }  // namespace kernels

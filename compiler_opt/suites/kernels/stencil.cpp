@@ -54,4 +54,15 @@ const char* Check() {
 
 const Kernel kStencil = {"stencil", Prepare, Run, Check};
 
+#ifdef OPTBENCH_KERNEL
+OPTBENCH_EXPORT_KERNEL {
+  optbench_input(weights, sizeof weights);
+  optbench_input(in, sizeof in);
+  optbench_output_floats(out[0], kSize * kSize, 0);
+  optbench_elements(kSize * kSize);
+  optbench_bytes(sizeof weights + sizeof in + sizeof out);
+  optbench_flops(kSize * kSize * kWidth * kWidth * 2, 32);
+}
+#endif
+
 }  // namespace kernels
