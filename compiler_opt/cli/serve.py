@@ -1,13 +1,33 @@
-"""Not available yet."""
+"""Serve the pages of a wasm experiment on loopback, for any browser."""
 
 import argparse
 
-from compiler_opt.errors import UsageError
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    parser.add_argument(
+        "folder",
+        metavar="DIR",
+        nargs="?",
+        default="optbench-out",
+        help="the output_dir of a wasm experiment, or one variant's build; default: %(default)s",
+    )
+    parser.add_argument(
+        "--port", type=int, default=8000, help="0 for any free one; default: %(default)s"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    raise UsageError("This command is not available yet.")
+    from compiler_opt import console
+    from compiler_opt.files import user_path
+    from compiler_opt.web.site import open_site
+
+    with open_site(user_path(arguments.folder), arguments.port) as server:
+        print(server.url, flush=True)
+        port = server.server_port
+        console.note(
+            f"From another computer, first run there: ssh -N -L {port}:127.0.0.1:{port} THIS_HOST\n"
+            f"For an Android device on USB: adb reverse tcp:{port} tcp:{port}\n"
+            "Ctrl-C stops the server."
+        )
+        server.serve_forever()
+    return 0
