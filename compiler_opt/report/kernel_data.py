@@ -1,0 +1,137 @@
+"""Each kernel's figures, worked out from results. docs/wasm.md defines them."""
+
+import dataclasses
+import re
+import statistics
+from collections.abc import Mapping, Sequence
+
+from compiler_opt.results.fields import NANOSECONDS
+from compiler_opt.results.model import Result, Row
+
+NATIVE = "native"
+RATES = ("items_per_second", "bytes_per_second", "flops_per_second")
+
+_THREADS = re.compile(r"/threads:(?!1\b)")
+
+
+@dataclasses.dataclass
+class Figures:
+    executable: str
+    name: str
+    times: list[float]  # Nanoseconds, a sample each.
+    rates: dict[str, float]  # Medians.
+    hosts: set[str]
+    arithmetic: float | None = None  # Fractions of the peaks.
+    bandwidth: float | None = None
+    against_native: float | None = None  # Speeds: 2 is twice as fast.
+    against_base: float | None = None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.times)
+
+
+@dataclasses.dataclass(frozen=True)
+class SpeedUp:
+    variant: str
+    executable: str
+    against: str
+    mean: float
+    best: tuple[float, str]
+    worst: tuple[float, str]
+    kernels: int
+
+
+def collect(results: Mapping[str, Result]) -> dict[str, list[Figures]]:
+    """By variant, the baseline first: the kernels, and benchmarks that declare a throughput."""
+    cases = {variant: _cases(result) for variant, result in results.items()}
+    base = next(iter(cases.values()))
+    for variant, own in cases.items():
+        for key, figures in own.items():
+            _set_efficiency(figures, results[variant])
+            if figures.executable != NATIVE and _entry(results[variant], figures).get("work"):
+                figures.against_native = _speed(figures, own.get((NATIVE, figures.name)))
+            if own is not base:
+                figures.against_base = _speed(figures, base.get(key))
+    return {variant: list(own.values()) for variant, own in cases.items() if own}
+
+
+def speed_ups(figures: Mapping[str, Sequence[Figures]], baseline: str) -> list[SpeedUp]:
+    groups: dict[tuple[str, str, str], list[tuple[float, str]]] = {}
+    for field, against in (("against_base", baseline), ("against_native", "its native build")):
+        for variant, own in figures.items():
+            for each in own:
+                if speed := getattr(each, field):
+                    key = (variant, each.executable, against)
+                    groups.setdefault(key, []).append((speed, each.name))
+    return [
+        SpeedUp(*key, statistics.geometric_mean(s for s, _ in own), max(own), min(own), len(own))
+        for key, own in groups.items()
+    ]
+
+
+def peaks_of(result: Result) -> Row:
+    peaks: Row = result.context.get("optbench", {}).get("peaks", {})
+    return peaks
+
+
+def bandwidth_roof(peaks: Row, footprint: float) -> float:
+    """The most that data of this size can get: the best from the next smaller size upwards."""
+    measured = {int(size): float(rate) for size, rate in peaks["bytes_per_second"].items()}
+    floor = max((size for size in measured if size <= footprint), default=0)
+    return max(rate for size, rate in measured.items() if size >= floor)
+
+
+def _cases(result: Result) -> dict[tuple[str, str], Figures]:
+    failed = {(failure.get("executable"), failure.get("name")) for failure in result.failures}
+    grouped: dict[tuple[str, str], list[Row]] = {}
+    for row in result.benchmarks:
+        if _time(row) and (key := (row.get("executable", ""), row["name"])) not in failed:
+            grouped.setdefault(key, []).append(row)
+    return {
+        key: Figures(
+            *key,
+            [_time(row) for row in rows],
+            {
+                rate: statistics.median(values)
+                for rate in RATES
+                if (values := [row[rate] for row in rows if row.get(rate, 0) > 0])
+            },
+            {row.get("host", result.context.get("host_name", "")) for row in rows},
+        )
+        for key, rows in grouped.items()
+    }
+
+
+def _time(row: Row) -> float:
+    """Zero for a row that is of no interest here."""
+    if "inner_call_time" in row:
+        return float(row["inner_call_time"])
+    if "items_per_second" in row or "bytes_per_second" in row:
+        return float(row.get("real_time", 0) * NANOSECONDS[row.get("time_unit", "ns")])
+    return 0
+
+
+def _entry(result: Result, figures: Figures) -> Row:
+    entry: Row = result.context.get("optbench", {}).get("executables", {})
+    return entry.get(figures.executable) or {}
+
+
+def _set_efficiency(figures: Figures, result: Result) -> None:
+    peaks, rates = peaks_of(result), figures.rates
+    # The peaks are those of one core, on the machine that led the run.
+    elsewhere = figures.hosts != {result.context.get("host_name", "")}
+    if not peaks or elsewhere or _THREADS.search(figures.name):
+        return
+    work = _entry(result, figures).get("work", {}).get(figures.name, {})
+    if "flops_per_second" in rates and "flop_bits" in work:
+        peak = peaks["flops_per_second"][str(work["flop_bits"])]
+        figures.arithmetic = rates["flops_per_second"] / peak
+    if "bytes_per_second" in rates:
+        # Too large a footprint would give too low a roof. A byte may be both read and written.
+        footprint = min(work.get("bytes", 0), work.get("buffer_bytes", 0)) / 2
+        figures.bandwidth = rates["bytes_per_second"] / bandwidth_roof(peaks, footprint)
+
+
+def _speed(figures: Figures, other: Figures | None) -> float | None:
+    return other.median / figures.median if other and other.hosts == figures.hosts else None

@@ -1,0 +1,113 @@
+"""Kernel figures as cells of text, for the terminal and the report alike."""
+
+import dataclasses
+import statistics
+from collections.abc import Sequence
+
+from compiler_opt.report.kernel_data import Figures, SpeedUp, bandwidth_roof
+from compiler_opt.report.text import printable, quantity
+from compiler_opt.results.model import Row
+
+_NOISE = 1.1
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    words: frozenset[str]  # The headings of the columns that are not numbers.
+
+
+def kernel_table(figures: Sequence[Figures], baseline: str) -> Table:
+    # A kernel's runtimes stand together.
+    order = {name: at for at, name in enumerate(dict.fromkeys(each.name for each in figures))}
+    rows = [
+        {
+            "kernel": each.name,
+            "run by": each.executable,
+            "mean": _time(statistics.fmean(each.times)),
+            "median": _time(each.median),
+            "min": _time(min(each.times)),
+            "max": _time(max(each.times)),
+            "std dev": _time(statistics.stdev(each.times)) if len(each.times) > 1 else "",
+            "items/s": scaled(each.rates.get("items_per_second")),
+            "bytes/s": scaled(each.rates.get("bytes_per_second")),
+            "FLOP/s": scaled(each.rates.get("flops_per_second")),
+            "bandwidth": _share(each.bandwidth),
+            "arithmetic": _share(each.arithmetic),
+            "vs native": _speed(each.against_native),
+            f"vs '{baseline}'": _speed(each.against_base),
+        }
+        for each in sorted(figures, key=lambda each: order[each.name])
+    ]
+    return _table(rows, "kernel", "run by")
+
+
+def speed_up_table(speed_ups: Sequence[SpeedUp]) -> Table:
+    rows = [
+        {
+            "variant": each.variant,
+            "run by": each.executable,
+            "against": each.against,
+            "kernels": str(each.kernels),
+            "mean speed-up": _speed(each.mean),
+            "best": _speed(each.best[0]),
+            "best kernel": each.best[1],
+            "worst": _speed(each.worst[0]),
+            "worst kernel": each.worst[1],
+        }
+        for each in speed_ups
+    ]
+    return _table(rows, "variant", "run by", "against", "best kernel", "worst kernel")
+
+
+def peak_notes(peaks: Row, figures: Sequence[Figures]) -> list[str]:
+    if not peaks:
+        return []
+    flops, sizes = peaks["flops_per_second"], sorted(map(int, peaks["bytes_per_second"]))
+    near, far = (
+        f"{scaled(bandwidth_roof(peaks, size))}B/s on {binary_size(size)}"
+        for size in (sizes[0], sizes[-1])
+    )
+    notes = [
+        f"'bandwidth' and 'arithmetic' are shares of one core's measured peaks: from {near} to "
+        f"{far}, and {scaled(flops['32'])}FLOP/s in 32 bits or {scaled(flops['64'])}FLOP/s in 64."
+    ]
+    beyond = [
+        each.name for each in figures if max(each.bandwidth or 0, each.arithmetic or 0) > _NOISE
+    ]
+    if beyond:
+        notes.append(
+            f"A kernel that beats a peak, as {printable(beyond[0])} does, does less work than it "
+            "declares, or uses more than one core. The compiler may have removed some of the work."
+        )
+    return notes
+
+
+def scaled(value: float | None) -> str:
+    return "" if value is None else quantity(float(f"{value:.3g}"))
+
+
+def binary_size(size: int) -> str:
+    return f"{size >> 20} MiB" if size >> 20 else f"{size >> 10} KiB"
+
+
+def _time(nanoseconds: float) -> str:
+    return quantity(nanoseconds, time=True)
+
+
+def _share(fraction: float | None) -> str:
+    if fraction is None:
+        return ""
+    return f"{fraction:.1%}" if fraction >= 0.0005 else "<0.1%"
+
+
+def _speed(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.3f}x"
+
+
+def _table(rows: Sequence[dict[str, str]], *words: str) -> Table:
+    """Without the columns that are empty."""
+    header = [key for key in (rows[0] if rows else ()) if any(row[key] for row in rows)]
+    cells = [[printable(row[key]) for key in header] for row in rows]
+    return Table(list(map(printable, header)), cells, frozenset(words))
