@@ -6,6 +6,8 @@ project(corpus C CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 
+option(STATIC_LLVM "Link LLVM's static libraries even where its own tools do not")
+
 find_package(benchmark REQUIRED)
 add_executable(corpus main.cpp)
 target_link_libraries(corpus PRIVATE benchmark::benchmark)
@@ -16,7 +18,7 @@ if(LLVM_DIR)
   target_sources(corpus PRIVATE llvm_stages.cpp)
   target_include_directories(corpus SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
   target_compile_definitions(corpus PRIVATE CORPUS_HAS_LLVM)
-  if(LLVM_LINK_LLVM_DYLIB)
+  if(LLVM_LINK_LLVM_DYLIB AND NOT STATIC_LLVM)
     target_link_libraries(corpus PRIVATE LLVM)
   else()
     # These targets bring an embedded model and its runtime along, which llvm-config leaves out.

@@ -24,7 +24,7 @@ namespace {
 using Machine = std::unique_ptr<LLVMOpaqueTargetMachine, decltype(&LLVMDisposeTargetMachine)>;
 
 std::string Take(char* message) {
-  const std::string text = message ? message : "";
+  std::string text = message ? message : "";
   LLVMDisposeMessage(message);
   return text;
 }
@@ -165,11 +165,14 @@ bool StartLlvm(int argc, char** argv) {
   LLVMInitializeAllAsmPrinters();
   LLVMInitializeAllAsmParsers();
 
-  // The upgrade would run the verifier inside the parser, and abort on a broken module.
-  std::vector<const char*> words{argv[0], "-disable-auto-upgrade-debug-info", CORPUS_LLVM_OPTIONS};
+  std::vector<const char*> words{argv[0], CORPUS_LLVM_OPTIONS};
   words.insert(words.end(), argv + 1, argv + argc);
   std::string options;
-  for (size_t i = 2; i < words.size(); ++i) options.append(i > 2 ? " " : "").append(words[i]);
+  for (size_t i = 1; i < words.size(); ++i) options.append(i > 1 ? " " : "").append(words[i]);
+#if LLVM_VERSION_MAJOR >= 17
+  // The upgrade would run the verifier inside the parser, and abort on a broken module.
+  words.push_back("-disable-auto-upgrade-debug-info");
+#endif
   benchmark::AddCustomContext("llvm_version", LLVM_VERSION_STRING);
   benchmark::AddCustomContext("llvm_options", options);
   // The C API's parser would drop a bad option in silence.
