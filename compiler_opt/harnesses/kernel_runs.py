@@ -84,7 +84,9 @@ def sample_chromium(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[
 
 
 def _native_outcome(folder: Path, name: str, settings: Row) -> Row:
-    numbers = [settings[key] for key in ("warmup", "warmup_time", "iterations", "min_time")]
+    numbers = [
+        settings[key] for key in ("warmup_iterations", "warmup_time", "iterations", "min_time")
+    ]
     report, outputs = run_native(folder, name, numbers, settings["timeout"])
     if "status" in report:
         return report

@@ -40,7 +40,7 @@ class WasmSuite(Suite):
     # Each function is optimised when it is first called, and never replaced.
     v8_flags: list[str] = Field(default=["--no-liftoff", "--wasm-lazy-compilation"])
     sysroot: UserPath = Path("/usr")
-    warmup: Annotated[int, Field(ge=0, lt=2**40, strict=True)] = 10
+    warmup_iterations: Annotated[int, Field(ge=0, lt=2**40, strict=True)] = 10
     warmup_time: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] = 0.01
     answer_timeout: Seconds = 10
 
@@ -91,7 +91,7 @@ class WasmSuite(Suite):
                 "optbench_run. Other files belong in the suite's `sources`."
             ) from None
 
-        settings = {"warmup": self.warmup, "warmup_time": self.warmup_time}
+        settings = {"warmup_iterations": self.warmup_iterations, "warmup_time": self.warmup_time}
         about = {
             "variant": job.title.removesuffix(f" ({job.role})"),
             "compiler": {"version": job.clang.version, "sha256": job.clang.sha256},

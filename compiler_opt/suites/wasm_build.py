@@ -122,7 +122,12 @@ class _Plan:
         # Under LTO the linker generates the code.
         words += [*(word for group in options for word in group), *backend_flags(self._wasm_flags)]
         argv: list[StrPath] = [
-            *(str(self._job.clang.cc), *self._tools.target, "-mexec-model=reactor", "-nodefaultlibs"),
+            *(
+                str(self._job.clang.cc),
+                *self._tools.target,
+                "-mexec-model=reactor",
+                "-nodefaultlibs",
+            ),
             *("--no-wasm-opt", "-Qunused-arguments", "-O3", *self._common, *self._wasm_flags),
             *(f"-Wl,{word}" for word in words),
             *objects,

@@ -26,7 +26,7 @@ export async function start(run) {
     event.preventDefault();
     fields.disabled = true;
     await run({
-      warmup: settings.warmup,
+      warmup_iterations: settings.warmup_iterations,
       warmup_time: $("warmup").valueAsNumber / 1000,
       iterations: $("iterations").valueAsNumber,
       repetitions: $("samples").valueAsNumber,

@@ -29,11 +29,11 @@ export function meanOfFasterHalf(times) {
 // `batch(count)` makes that many calls. Batches grow until each spans many steps of the clock, yet
 // they stay shorter than a time slice where they can. With `exact`, one has all the iterations.
 export function timeCalls(batch, settings, step) {
-  const { warmup, warmup_time, iterations, min_time, exact } = settings;
+  const { warmup_iterations, warmup_time, iterations, min_time, exact } = settings;
   const batchTime = Math.min(Math.max(1, 100 * step), 500);
   let count = 1;
   const warmAt = performance.now() + warmup_time * 1000;
-  for (let made = 0; made < warmup || performance.now() < warmAt; ) {
+  for (let made = 0; made < warmup_iterations || performance.now() < warmAt; ) {
     made += count;
     if (timed(() => batch(count)) < batchTime && count < LARGEST_BATCH) count *= 2;
   }
