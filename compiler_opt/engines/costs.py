@@ -1,9 +1,9 @@
 """What an executable costs before it runs: its size, and the time to compile it."""
 
-import struct
 from collections.abc import Sequence
 from pathlib import Path
 
+from compiler_opt import _core
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.program import Program
@@ -21,7 +21,7 @@ class BuildCosts(Engine):
 
     def _pass(self, counter: Counter) -> Pass:
         size = counter.source == "code_size"
-        traits = {"unit": "bytes"} if size else {"unit": "s", "noisy": True}
+        traits = {"unit": "bytes" if size else "s", "noisy": not size}
         return Pass(
             self.name,
             [Counter(counter.name, counter.source, traits=traits)],
@@ -45,15 +45,7 @@ def _code_size(program: Program) -> dict[str, float]:
         raise UsageError(
             f"Cannot count 'code_size': {program.name} is instrumented. Use the plain build."
         )
-    return {"code_size": sum(map(_code_bytes, own_modules(program)))}
-
-
-def _code_bytes(path: Path) -> int:
-    with path.open("rb") as file:
-        offset, size, count = struct.unpack("<40xQ10xHH", file.read(62))
-        file.seek(offset)
-        headers = [struct.unpack_from("<8xQ16xQ", file.read(size)) for _ in range(count)]
-    return sum(length for flags, length in headers if flags & 4)
+    return {"code_size": sum(_core.inspect_module(each).code_size for each in own_modules(program))}
 
 
 def _compile_time(program: Program) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from compiler_opt import build_dirs
 from compiler_opt.errors import OptbenchError
 from compiler_opt.experiment.compilers import Compiler
+from compiler_opt.experiment.recompile import Recompile
 from compiler_opt.files import file_hash, write_atomically
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Role, Suite
@@ -43,7 +45,7 @@ def make_build(
     launcher = write_launcher(
         ours,
         compiler.clang,
-        [*compiler.flags, *advisor.flags],
+        [*suite.host_flags(compiler.clang, compiler.flags), *advisor.flags],
         instrument=role == "instrumented",
         model_hash=model.sha256 if model else None,
     )
@@ -53,12 +55,19 @@ def make_build(
             server = AdvisorServer(model, ours / "channels")
             stack.callback(_keep_decisions, ours, server)
             environment[ADVISOR_VARIABLE] = stack.enter_context(server).address
+        flags = [*compiler.flags, *advisor.flags]
         suite.build(
-            BuildJob(title, role, directory, compiler.clang, launcher, environment, profiles, jobs)
+            BuildJob(
+                title, role, directory, compiler.clang, launcher, environment, profiles, jobs, flags
+            )
         )
 
+    programs = suite.programs(directory)
+    if role == "plain" and (directory / "build.ninja").exists():
+        recompile = functools.partial(Recompile, directory, *suite.ninja(), model, jobs)
+        programs = [dataclasses.replace(each, recompile=recompile(each.path)) for each in programs]
     build = Build(
-        suite.programs(directory),
+        programs,
         compiler.describe(),
         {name: file_hash(path) for name, path in profiles.items()},
         _count_decisions(ours) if model else None,

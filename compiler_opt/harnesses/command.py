@@ -1,7 +1,19 @@
-"""Any program: one case, counted from its start to its end."""
+"""Any program, counted from its start to its end: one case, or those of a ScriptedProgram."""
+
+import collections
+import json
+from collections.abc import Sequence
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import Harness, Limits, Request
+from compiler_opt.harnesses.command_steps import (
+    Case,
+    Outcome,
+    ScriptedProgram,
+    first_complaint,
+    first_difference,
+    run_step,
+)
 from compiler_opt.harnesses.program import Program
 
 
@@ -15,7 +27,49 @@ class Command(Harness):
         return "process"
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
+        if isinstance(program, ScriptedProgram):
+            return [case.name for case in program.cases]
         return [program.path.name]
 
     def run(self, request: Request) -> None:
-        _core.run_command(request.job(), request.samples, request.on_case)
+        if not isinstance(request.program, ScriptedProgram):
+            _core.run_command(request.job(), request.samples, request.on_case)
+            return
+        for index in request.chosen:
+            outcome = {**_run_case(request.program.cases[index], request), "case": index}
+            with request.samples.open("a") as log:
+                log.write(json.dumps(outcome, separators=(",", ":")) + "\n")
+            request.on_case()
+
+
+def _run_case(case: Case, request: Request) -> Outcome:
+    folder, limits = request.program.directory, request.limits
+    if complaint := first_complaint(case.prepare, folder, limits):
+        return {"status": "failed", "message": f"preparing it failed: {complaint}"}
+    samples = []
+    for step in case.run:
+        samples.append(run_step(step, request, case.exit_status))
+        if "status" in samples[-1]:
+            return samples[-1]
+    output, complaint = case.run[-1].stdout, None
+    if case.expected_output and output:
+        complaint = first_difference(output, case.expected_output)
+    if complaint := complaint or first_complaint(case.verify, folder, limits):
+        return {"status": "wrong_output", "message": complaint}
+    return samples[0] if len(samples) == 1 else _total(samples)
+
+
+def _total(samples: Sequence[Outcome]) -> Outcome:
+    total = dict(samples[0])
+    for group in filter(total.get, ("counts", "times")):
+        total[group] = {key: sum(each[group][key] for each in samples) for key in total[group]}
+    if "profile" in total:
+        modules: dict[str, collections.Counter[int]] = collections.defaultdict(collections.Counter)
+        for sample in samples:
+            for module, pairs in sample["profile"].items():
+                modules[module].update(dict(zip(pairs[::2], pairs[1::2], strict=True)))
+        total["profile"] = {
+            module: [number for pair in sorted(blocks.items()) for number in pair]
+            for module, blocks in modules.items()
+        }
+    return total

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from compiler_opt.errors import UsageError
 from compiler_opt.files import read_text
+from compiler_opt.harnesses.command_steps import Step
 
 _KEYWORD = re.compile(r"(PREPARE|RUN|VERIFY|METRIC):(.*)")
 _QUOTED = re.compile(r"""\\(?P<escaped>.)|'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*)\"""")
@@ -14,18 +15,8 @@ _QUOTED = re.compile(r"""\\(?P<escaped>.)|'(?P<single>[^']*)'|"(?P<double>(?:[^"
 _TOKEN = re.compile(rf"""\d*[<>][<>&|]*|[;&|()]+|(?:[^\s'"\\<>;&|()]|{_QUOTED.pattern})+|\S""")
 _NEEDS_SHELL = re.compile(r"""^[~#]|[<>;&|()*?\[{$`'"\\]""")
 _ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z_0-9]*=")
+_REDIRECTIONS = ("<", ">", "2>")
 _SHELL_COMMANDS = frozenset({"!", "case", "cd", "export", "for", "if", "until", "while"})
-
-
-@dataclasses.dataclass(frozen=True)
-class Step:
-    """One command. With no `directory` it may run anywhere, and relative paths start there."""
-
-    argv: tuple[str, ...]
-    directory: Path | None = None
-    environment: tuple[tuple[str, str], ...] = ()
-    stdin: Path | None = None
-    stdout: Path | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,7 +98,7 @@ def _parse_step(command: str, directory: Path | None, placeholders: Mapping[str,
     streams: dict[str, Path] = {}
     remaining = iter(tokens)
     for token in remaining:
-        if token in ("<", ">"):
+        if token in _REDIRECTIONS:
             target = next(remaining, None)
             if target is None:
                 raise _BadLineError(f"No file name follows '{token}'.")
@@ -122,7 +113,7 @@ def _parse_step(command: str, directory: Path | None, placeholders: Mapping[str,
     if not argv:
         raise _BadLineError("The line names no program.")
     return Step(
-        tuple(argv), directory, tuple(environment.items()), streams.get("<"), streams.get(">")
+        tuple(argv), directory, tuple(environment.items()), *map(streams.get, _REDIRECTIONS)
     )
 
 
@@ -147,5 +138,5 @@ def _unquote(token: str) -> str:
 def _needs_shell(token: str) -> _BadLineError:
     return _BadLineError(
         f"'{token}' needs a shell, and none is used. "
-        "Write the line as: [cd DIR ;] [NAME=value] program [arguments] [< file] [> file]"
+        "Write the line as: [cd DIR ;] [NAME=value] program [arguments] [< in] [> out] [2> err]"
     )

@@ -45,13 +45,14 @@ def test_paths_are_absolute(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> 
 
 
 def test_environment_and_redirections(tmp_path: Path) -> None:
-    assert read(tmp_path, "RUN: cd /a&& A=1 B='x y' C= p <in D=2 > /b/out").run == (
+    assert read(tmp_path, "RUN: cd /a&& A=1 B='x y' C= p <in D=2 > /b/out 2>err").run == (
         Step(
             argv=("p", "D=2"),
             directory=Path("/a"),
             environment=(("A", "1"), ("B", "x y"), ("C", "")),
             stdin=Path("/a/in"),
             stdout=Path("/b/out"),
+            stderr=Path("/a/err"),
         ),
     )
 
@@ -81,7 +82,7 @@ def test_joins_continued_lines_and_skips_other_text(tmp_path: Path) -> None:
         ("cd x ; a ; b", "';' needs a shell"),
         ("a &", "'&' needs a shell"),
         ("a >> f", "'>>' needs a shell"),
-        ("a 2> f", "'2>' needs a shell"),
+        ("a 3> f", "'3>' needs a shell"),
         ("a 2>&1", "'2>&' needs a shell"),
         ("a > | b", "'|' needs a shell"),
         ("(a)", "'(' needs a shell"),

@@ -1,0 +1,133 @@
+"""Cases that are plain commands: the steps before, the run that counts, and the checks after."""
+
+import dataclasses
+import itertools
+import json
+import operator
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from compiler_opt import _core
+from compiler_opt.engines.base import Pass
+from compiler_opt.harnesses.base import Limits, Request
+from compiler_opt.harnesses.program import Program
+
+Outcome = dict[str, Any]  # A sample, or a failure, which has a "status".
+
+_TAIL_BYTES = 600
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """One command. With no `directory` it may run anywhere, and relative paths start there."""
+
+    argv: tuple[str, ...]
+    directory: Path | None = None
+    environment: tuple[tuple[str, str], ...] = ()
+    stdin: Path | None = None
+    stdout: Path | None = None
+    stderr: Path | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    name: str
+    run: tuple[Step, ...]  # Only these count, and their counts are added up.
+    prepare: tuple[Step, ...] = ()
+    verify: tuple[Step, ...] = ()
+    # None: any, and "exit N" is appended to the step's stdout for `verify` to judge.
+    exit_status: int | None = 0
+    expected_output: Path | None = None  # Of the last step that counts.
+
+
+@dataclasses.dataclass(frozen=True)
+class ScriptedProgram(Program):
+    harness: str | None = "command"
+    cases: tuple[Case, ...] = ()
+
+
+def run_step(step: Step, request: Request, exit_status: int | None) -> Outcome:
+    """Runs the step in place of the request's program."""
+    directory = step.directory or request.program.directory
+    environment = {**request.program.environment, **dict(step.environment)}
+    name = step.argv[0]
+    search_path = os.pathsep.join(os.get_exec_path({**os.environ, **environment}))
+    path = shutil.which(directory / name if "/" in name else name, path=search_path)
+    stdin, stdout, stderr = (
+        file and directory / file for file in (step.stdin, step.stdout, step.stderr)
+    )
+    if path is None:
+        return {"status": "failed", "message": f"there is no program {name}"}
+    if not directory.is_dir():
+        return {"status": "failed", "message": f"there is no folder {directory} to run in"}
+    if stdin and not stdin.exists():
+        return {"status": "failed", "message": f"there is no input file {stdin}"}
+    for file in filter(None, (stdout, stderr)):
+        file.parent.mkdir(parents=True, exist_ok=True)
+
+    program = Program(
+        request.program.name,
+        Path(path).absolute(),
+        directory,
+        step.argv[1:],
+        environment,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        exit_status=exit_status,
+    )
+    with tempfile.NamedTemporaryFile(prefix="optbench-") as log:
+        job = dataclasses.replace(request, program=program).job()
+        _core.run_command(job, Path(log.name), lambda: None)
+        outcome: Outcome = json.loads(log.readline())
+    status = outcome.pop("exit_status", None)
+    if "status" in outcome:
+        if not outcome.get("output") and (file := stderr or stdout):
+            outcome["output"] = _tail(file)
+    elif exit_status is None and stdout:
+        with stdout.open("a") as output:
+            output.write(f"exit {status}\n")
+    return outcome
+
+
+def first_complaint(steps: Sequence[Step], folder: Path, limits: Limits) -> str | None:
+    """Runs steps that do not count, by default in `folder`, until one fails."""
+    for step in steps:
+        tool = Program(Path(step.argv[0]).name, Path(step.argv[0]), folder)
+        request = Request(tool, (), (), Pass("none"), limits, Path(), lambda: None)
+        outcome = run_step(step, request, 0)
+        if "status" in outcome:
+            said = outcome.get("output", "").strip()[-300:] or outcome["message"]
+            return f"{' '.join([tool.name, *step.argv[1:]])}: {said}"
+    return None
+
+
+def first_difference(output: Path, expected: Path) -> str | None:
+    with output.open("rb") as ours, expected.open("rb") as theirs:
+        for number, (got, wanted) in enumerate(itertools.zip_longest(ours, theirs), 1):
+            if got != wanted:
+                return f"line {number} of {output} {_contrast(got, wanted)} in {expected}"
+    return None
+
+
+def _contrast(got: bytes | None, wanted: bytes | None) -> str:
+    if got is None or wanted is None:
+        return "is missing, but not" if got is None else "is past the last one"
+    if got.rstrip(b"\r\n") == wanted.rstrip(b"\r\n"):
+        return "has another line ending (LF, CRLF or none) than"
+    if got == wanted.removeprefix(b"\xef\xbb\xbf"):
+        return "lacks the byte order mark"
+    same = sum(itertools.takewhile(bool, map(operator.eq, got, wanted)))
+    start = max(0, same - 40)
+    ours, theirs = (line[start : start + 80].decode(errors="replace") for line in (got, wanted))
+    return f"has {ours!r}, against {theirs!r}"
+
+
+def _tail(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        return file.read(_TAIL_BYTES).decode(errors="replace")
