@@ -30,7 +30,9 @@ flags.DEFINE_multi_string(
     flag_values=_FLAGS,
 )
 flags.DEFINE_boolean("pgo", True, "Train first, and build with the profiles.", flag_values=_FLAGS)
-flags.DEFINE_string("engine", None, "auto (the default), exact or perf.", flag_values=_FLAGS)
+flags.DEFINE_string(
+    "engine", None, "auto (the default), exact, perf or valgrind.", flag_values=_FLAGS
+)
 flags.DEFINE_string("filter", None, "Only the cases that match this regex.", flag_values=_FLAGS)
 sampling_flags.define(_FLAGS)
 flags.DEFINE_integer("iterations", None, "Of each counted loop: 100.", flag_values=_FLAGS)

@@ -61,9 +61,7 @@ def _model(variant: Variant, base: Path) -> Model | None:
 
 
 def _compiler(variant: Variant, clang: Clang, model: Model | None, suite: Suite | None) -> Compiler:
-    flags = (
-        suite.host_flags(clang, variant.flags) if hasattr(suite, "host_flags") else variant.flags
-    )
+    flags = suite.host_flags(clang, variant.flags) if suite else variant.flags
     check_flags(clang, flags)
     advisor = choose_advisor(clang, variant.advisor, model, flags)
     return Compiler(clang, tuple(variant.flags), advisor)

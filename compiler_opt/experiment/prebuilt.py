@@ -6,6 +6,7 @@ from pathlib import Path
 
 from compiler_opt import build_dirs, console
 from compiler_opt.engines import throughput
+from compiler_opt.engines.barred import barred_for
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.errors import UsageError
@@ -97,6 +98,8 @@ def _usable_builds(
         barred["exact"] = f"it needs an instrumented build, and {stale}"
     if False not in builds:
         barred |= dict.fromkeys(_NEED_PLAIN, f"it needs a plain build, and {stale}")
+    for program in (program for build in builds.values() for program in build.programs):
+        barred = barred_for(program) | barred
     if not builds:
         what = f"{missing[0]} is not there" if missing else f"{directory} is out of date"
         raise UsageError(f"{what}, and no instrumented build matches. {how_to_build}.")
@@ -114,4 +117,4 @@ def barred_engines(program: Program) -> dict[str, str]:
         barred["exact"] = f"{program.name} is not instrumented. Build it with `optbench run`"
     if reason := harness_of(program).why_not_countable(program):
         barred["perf"] = barred["exact"] = barred["valgrind"] = reason
-    return barred
+    return barred | barred_for(program)

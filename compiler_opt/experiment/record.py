@@ -176,6 +176,8 @@ def _describe_counters(
         how: Row = {"engine": counting.engine, "region": region, **counter.traits}
         if not counting.timed and not counting.of_executable and counting.engine != "kernel":
             how["iterations"] = iterations if region == "loop" else 1
+        if counting.of_executable:
+            how["noisy"] = not counting.deterministic
         if event := counting.events.get(counter.source):
             modes = "u" * event.user + "k" * event.kernel
             how["event"] = f"type={event.type},config={event.config:#x}:{modes}"

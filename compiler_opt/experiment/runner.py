@@ -8,6 +8,7 @@ from typing import Any
 
 from compiler_opt import build_dirs
 from compiler_opt.engines import throughput
+from compiler_opt.engines.barred import barred_by_compiler
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.errors import UsageError
@@ -20,6 +21,7 @@ from compiler_opt.experiment.training import train
 from compiler_opt.files import check_writable, data_hash
 from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role, Suite
+from compiler_opt.toolchain.clang import find_clang
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Places:
 def run_experiment(
     experiment: Experiment, places: Places, session: Session | None = None
 ) -> dict[str, Result]:
-    passes = _plan(experiment)
+    passes = _plan(experiment, places.base)
     experiment.suite.check()
     named = [each.build_path for each in experiment.variants.values() if each.build_path]
     directories = _directories(experiment, passes, places)
@@ -69,14 +71,14 @@ def label(experiment: Experiment, variant: str) -> dict[str, Any]:
 
 def barred_by(suite: Suite) -> dict[str, str]:
     """Why an engine cannot be used on a suite's programs."""
-    return {
-        **throughput.barred_engines(kernels=suite.kind == "wasm"),
-        **getattr(suite, "barred_engines", {}),
-    }
+    return {**throughput.barred_engines(kernels=suite.kind == "wasm"), **suite.barred_engines}
 
 
-def _plan(experiment: Experiment) -> list[Pass]:
+def _plan(experiment: Experiment, base: Path) -> list[Pass]:
     barred = barred_by(experiment.suite)
+    for name, variant in experiment.variants.items():
+        clang = None if variant.llvm else find_clang(variant.compiler, base)
+        barred = barred_by_compiler(name, clang, variant.flags) | barred
     counters = experiment.counters or experiment.suite.default_counters
     passes = plan_passes(counters, experiment.engine, barred)
     named = any(counter.source == "code_size" for one in passes for counter in one.counters)

@@ -18,7 +18,8 @@ from compiler_opt.results.model import Row
 
 MOST_PAIRS = 1000
 _FEWEST_PAIRS = 2  # One cannot show the noise.
-_FIRST_LOOK = 10
+# When to ask whether a case is precise enough: from 10 pairs on, each time a fifth more.
+LOOKS = [pairs for step in range(26) if (pairs := 2 * round(5 * 1.2**step)) <= MOST_PAIRS]
 
 
 @dataclasses.dataclass
@@ -76,17 +77,15 @@ class Schedule:
             number: sum(len(stream.names) for stream in streams if stream.number == number)
             for number in {stream.number for stream in streams}
         }
-        look, reason = _FIRST_LOOK, "limit"
+        reason = "limit"
         for pairs in range(1, MOST_PAIRS + 1):
             before = self._spent
             self._total = max(self._total, self._done + sum(each.size for each in streams))
             self._round(streams, pairs - 1, Stream.tasks, self.executor)
             for stream in streams:
                 stream.names = [name for name in stream.names if stream.live(name)]
-                if percent and pairs == look:
+                if percent and pairs in LOOKS:
                     stream.names = _imprecise(stream, pairs, percent, tests[stream.number])
-            if pairs == look:
-                look = 2 * math.ceil(look * 0.6)
             if not any(stream.names for stream in streams):
                 return "precision" if percent else "limit"
             # A round that was all in the journal took no time now.

@@ -12,7 +12,7 @@ from compiler_opt.engines.events import find_event
 from compiler_opt.errors import OptbenchError
 from compiler_opt.experiment.cores import exclusive_cpus
 from compiler_opt.experiment.scratch import mirror
-from compiler_opt.experiment.turns import Seen, Turn, steering_variables, take_turn
+from compiler_opt.experiment.turns import Seen, Turn, Visit, steering_variables, take_turn
 from compiler_opt.files import file_hash
 from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Row
@@ -34,11 +34,12 @@ class Order:
 def order_for(turn: Turn, mirror_of: Path | None) -> Order:
     """Leaves out what cannot be pickled, or is true of this machine only."""
 
-    def portable(program: Program) -> Program:
-        environment = {**steering_variables(), **program.environment}
-        return dataclasses.replace(program, environment=environment, recompile=None)
+    def portable(visit: Visit) -> Visit:
+        environment = {**steering_variables(), **visit.program.environment}
+        program = dataclasses.replace(visit.program, environment=environment, recompile=None)
+        return Visit(program, type(visit.harness)(), visit.cases, visit.chosen)
 
-    visits = [dataclasses.replace(each, program=portable(each.program)) for each in turn.visits]
+    visits = list(map(portable, turn.visits))
     counting = dataclasses.replace(turn.counting, events={}, cpus=())
     return Order(
         dataclasses.replace(turn, visits=visits, counting=counting),
