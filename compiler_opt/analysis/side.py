@@ -76,7 +76,8 @@ class Side:
 
 def numbered(column: "pd.Series[Any] | NDArray[Any]") -> tuple[Indices, list[Any]]:
     """A number for each cell, and the distinct values in order. None stands for every absence."""
-    firsts, lengths = streaks(pd.Series(column, dtype=object).to_numpy(na_value=None))
+    cells = np.asarray(column, dtype=object)
+    firsts, lengths = streaks(np.where(pd.isna(cells), np.array(None), cells))
     numbers: dict[Any, int] = {}
     of_streak = [numbers.setdefault(value, len(numbers)) for value in firsts.tolist()]
     return np.array(of_streak, dtype=np.intp).repeat(lengths), list(numbers)

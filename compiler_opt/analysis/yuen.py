@@ -88,7 +88,8 @@ class _Trimmed:
         low, high = low - 2 * (high - low), high + 2 * (high - low)
         zero = -self._origin
         image = 2 * zero - self._all
-        return (low <= image) & (image <= high) & ((zero < low) | (high < zero))
+        found: Mask = (low <= image) & (image <= high) & ((zero < low) | (high < zero))
+        return found
 
     def spread(self, step: Floats, tame: Mask | bool = False) -> Floats:
         """Winsorized deviations, scaled so that their squares sum to the centre's variance."""

@@ -51,9 +51,9 @@ def _lost(comparison: Comparison) -> Iterator[str]:
         if row["side"] == "base":
             yield f"{case_label(*_case(row))}: only in the baseline"
     reasons = comparison.shown["reason"]
-    for row in comparison.shown[reasons == "no value in exp"].to_dict("records"):
-        label = case_label(row["executable"], row["name"])
-        yield f"{label}: no value of {printable(row['counter'])}"
+    for gap in comparison.shown[reasons == "no value in exp"].to_dict("records"):
+        label = case_label(gap["executable"], gap["name"])
+        yield f"{label}: no value of {printable(gap['counter'])}"
     if reasons.empty:
         yield "nothing could be compared"
     else:

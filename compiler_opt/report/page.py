@@ -51,7 +51,9 @@ def page(
     compared = [
         dataclasses.replace(comparison, variants=(variants[0], name))
         for name, comparison in zip(
-            variants[1:] or variants, comparisons or [compare_sides(*tables * 2)], strict=True
+            variants[1:] or variants,
+            comparisons or [compare_sides(tables[0], tables[0])],
+            strict=True,
         )
     ]
     data = PageData(tables, compared)

@@ -1,15 +1,16 @@
 """A comparison in each output format."""
 
-import csv
-import io
 import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import msgspec
+import numpy as np
 import pandas as pd
 import pydantic_core
 
 from compiler_opt.analysis.comparison import Comparison
+from compiler_opt.analysis.side import Floats
 from compiler_opt.errors import UsageError
 from compiler_opt.report.markdown import markdown
 from compiler_opt.report.table import table
@@ -24,18 +25,33 @@ def render(comparison: Comparison, format: str) -> str:
 
 
 def csv_text(frame: pd.DataFrame, header: bool, undefined: str) -> str:
-    def cells(column: "pd.Series[Any]") -> list[Any]:
-        if column.dtype.kind == "f":
-            return column.astype(object).where(column.notna(), undefined).tolist()
-        safe = {text: spreadsheet_text(text) for text in column.unique()}
-        return [safe[text] for text in column.tolist()]
+    """csv.writer would take four times as long, mostly to spell the numbers."""
 
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    if header:
-        writer.writerow(frame.columns)
-    writer.writerows(zip(*(cells(frame[name]) for name in frame), strict=True))
-    return text.getvalue()
+    def cells(column: "pd.Series[Any]") -> list[str]:
+        if column.dtype.kind == "f":
+            return _spelled(column.to_numpy(), undefined)
+        texts = column.tolist()
+        safe = {text: _quoted(spreadsheet_text(text)) for text in set(texts)}
+        return [safe[text] for text in texts]
+
+    rows = zip(*(cells(frame[name]) for name in frame), strict=True)
+    return "".join(
+        [",".join(row) + "\n" for row in itertools.chain([frame.columns] * header, rows)]
+    )
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text
+
+
+def _spelled(values: Floats, undefined: str) -> list[str]:
+    """As `repr` has them. JSON's spelling is the same, but for exponents."""
+    numbers = values.tolist()
+    texts = msgspec.json.encode(numbers).decode()[1:-1].replace("null", undefined).split(",")
+    sizes = np.abs(values)
+    for index in np.flatnonzero((sizes >= 1e15) | ((sizes < 1e-4) & (sizes > 0))).tolist():
+        texts[index] = repr(numbers[index])
+    return texts[: len(numbers)]
 
 
 def _json(comparison: Comparison) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from compiler_opt.analysis.comparison import Comparison
+from compiler_opt.analysis.comparison import Comparison, count_of
 from compiler_opt.report.table import losses
 from compiler_opt.report.text import percent
 from compiler_opt.results.model import Row
@@ -40,15 +40,16 @@ def sentence(
 
 
 def _size(entry: Row) -> str:
-    if entry["verdict"] == "same":
-        return " (on average)" if entry["better"] or entry["worse"] else ""
-    if entry["verdict"] == "inconclusive":
-        moved = [f"{entry[key]:,} {key}" for key in ("worse", "better") if entry[key]]
-        return f" (cases: {', '.join(moved)})" if moved else ""
+    noun = "executable" if entry["per_executable"] else "case"
+    if entry["verdict"] in ("same", "inconclusive"):
+        moved = [f"{count_of(entry[key], noun)} {key}" for key in ("worse", "better") if entry[key]]
+        return f" (but {', '.join(moved)})" if moved else ""
     # Cases with a zero can decide the verdict while the geomean stands still.
-    if entry["change"]:
-        return f" ({percent(entry['change'])})"
-    return f" (total {percent(entry['total_change'])})" if entry["total_change"] else ""
+    total = entry["total_change"] and f"total {percent(entry['total_change'])}"
+    parts = [percent(entry["change"]) if entry["change"] else total]
+    if entry["verdict"] == "better" and entry["worse"]:
+        parts.append(f"but {count_of(entry['worse'], noun)} worse")
+    return f" ({', '.join(filter(None, parts))})" if any(parts) else ""
 
 
 def _listed(items: list[str]) -> str:

@@ -2,12 +2,14 @@ import csv
 import io
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 from result_fixtures import EXACT, failure, measured
 
 from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.cli.main import main
-from compiler_opt.report.render import render
+from compiler_opt.report.render import csv_text, render
 
 AWKWARD = ["=cmd()", "[red]a[/red]", "a\x1b[2Jb\nc", 'BM<a,"b">']
 
@@ -101,3 +103,15 @@ def test_a_long_table_keeps_whole_names_and_points_to_the_largest_changes():
     cases, extremes = render(compare_results(base, exp), "table").split("Largest changes in loads")
     assert all(f"{name}\n" in cases for name in names)
     assert extremes.split()[:3] == ["+39.00%", "worse", names[-1]]
+
+
+def test_csv_is_what_the_csv_module_would_write():
+    chance = np.random.default_rng(1)
+    numbers = chance.normal(size=3000) * 10.0 ** chance.integers(-20, 20, 3000)
+    numbers[:7] = 0, -0.0, 1e-4, 1e15, 1e16, np.inf, np.nan
+    names = [*AWKWARD[1::2], "", " a"] * 750
+    expected = io.StringIO()
+    csv.writer(expected, lineterminator="\n").writerows(zip(names, numbers.tolist(), strict=True))
+    frame = pd.DataFrame({"name": names, "value": numbers})
+    assert csv_text(frame, header=False, undefined="nan") == expected.getvalue()
+    assert csv_text(frame.head(0), header=True, undefined="") == "name,value\n"
