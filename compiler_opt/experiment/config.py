@@ -66,11 +66,6 @@ class Measurement(Settings):
     measure_same_code: StrictBool = False
 
     @property
-    def warmups(self) -> int:
-        """One sample gives no verdict, so by default it is not worth a second process."""
-        return int(self.repetitions != 1) if self.warmup is None else self.warmup
-
-    @property
     def limits(self) -> Limits:
         return Limits(
             self.iterations, self.min_time, self.timeout, self.num_threads, self.isolation

@@ -133,7 +133,9 @@ class Stream:
             return not self._spreads
         if side.harness.name == "gtest":
             return self._settings.isolation != "none"
-        return side.harness.name == "google-benchmark"  # A browser takes seconds to start.
+        if side.harness.name == "kernel":
+            return program.name != "chromium"  # A browser takes seconds to start.
+        return True
 
     def _blocks_for(self, lacking: list[str]) -> Iterator[_Block]:
         yield from self._blocks
@@ -163,8 +165,7 @@ class Stream:
             [self._visit(side, wanted[side]) for side in sides],
             self.counting,
             self._settings.limits,
-            # The kernel runner warms up inside each process.
-            warmups=self._settings.warmups if cold and self.counting.engine != "kernel" else 0,
+            warmups=self._warmups() if cold else 0,
             need=block.need,
             profile=self.counting.instrumented and pair == 0 and any(s.profiles for s in sides),
         )
@@ -181,6 +182,12 @@ class Stream:
                 self._block_size = max(size, self._settings.num_threads)
 
         return Task(turn, deliver, finish)
+
+    def _warmups(self) -> int:
+        if self._settings.warmup is not None:
+            return self._settings.warmup
+        # One sample gives no verdict anyway, and the kernel runner warms up inside each process.
+        return int(self._settings.repetitions != 1 and self.counting.engine != "kernel")
 
     def _is_midway(self, side: Listing, names: list[str], block: _Block) -> bool:
         together = side.harness.name == "google-benchmark" or (
