@@ -1,6 +1,7 @@
 """Any program, counted from its start to its end: one case, or those of a ScriptedProgram."""
 
 import collections
+import fcntl
 import json
 from collections.abc import Sequence
 
@@ -35,8 +36,12 @@ class Command(Harness):
         if not isinstance(request.program, ScriptedProgram):
             _core.run_command(request.job(), request.samples, request.on_case)
             return
+        path = request.program.path
         for index in request.chosen:
-            outcome = {**_run_case(request.program.cases[index], request), "case": index}
+            # Workers on a cluster would otherwise overwrite each other's output.
+            with path.with_name(f".{path.name}.lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                outcome = {**_run_case(request.program.cases[index], request), "case": index}
             with request.samples.open("a") as log:
                 log.write(json.dumps(outcome, separators=(",", ":")) + "\n")
             request.on_case()

@@ -61,7 +61,7 @@ def run_step(step: Step, request: Request, exit_status: int | None) -> Outcome:
         file and directory / file for file in (step.stdin, step.stdout, step.stderr)
     )
     if path is None:
-        return {"status": "failed", "message": f"there is no program {name}"}
+        return {"status": "failed", "message": f"{name} is not found or not executable"}
     if not directory.is_dir():
         return {"status": "failed", "message": f"there is no folder {directory} to run in"}
     if stdin and not stdin.exists():

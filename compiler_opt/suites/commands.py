@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -58,6 +59,13 @@ class NamedCommand(Settings):
         for key, path in (("stdin", self.stdin), ("expected_output", self.expected_output)):
             if path and not path.is_file():
                 raise UsageError(f"The {key} of the command '{self.title}', {path}, is not a file.")
+        for tool in (argv[0] for argv in (self.prepare, self.verify) if argv):
+            path = self.environment.get("PATH")
+            if not _PLACEHOLDER.search(tool + (path or "")) and not shutil.which(tool, path=path):
+                raise UsageError(
+                    f"The command '{self.title}' needs {tool}, which is not found or not "
+                    "executable. Give the program and each argument a string of its own."
+                )
         if self.directory and not self.directory.is_dir():
             raise UsageError(
                 f"The directory of the command '{self.title}', {self.directory}, is not a folder."

@@ -1,13 +1,18 @@
 """The commands suite: any program, with its input and its checks."""
 
+import concurrent.futures
 import json
 import shutil
 
 import pytest
 from experiment.experiment_kit import TEST_SUITE, needs_exact
 
+from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.commands import run_config
+from compiler_opt.harnesses.base import Limits, Request
+from compiler_opt.harnesses.command import Command
+from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step
 
 FILES = {
     "input é.txt": b"ab",
@@ -27,7 +32,7 @@ COMMANDS = {
     "refuted": {**CHECK, "environment": {"WANTED": "196"}},
     "other status": {"arguments": ["0"], "exit_status": 7},
     "unprepared": {"arguments": ["0"], "prepare": ["false"]},
-    "no checker": {"arguments": ["0"], "verify": ["no-such-checker"]},
+    "no checker": {"arguments": ["0"], "verify": ["{build}/checker"]},
     **{
         name: {**SUM, "expected_output": f"{name}.txt"}
         for name in ("wrong", "crlf", "bom", "longer")
@@ -86,7 +91,7 @@ def test_each_command_is_a_case_of_its_executable(result):
         ("bom", "wrong_output", "byte order mark"),
         ("longer", "wrong_output", "line 2"),
         ("refuted", "wrong_output", "check.sh"),
-        ("no checker", "wrong_output", "there is no program no-such-checker"),
+        ("no checker", "wrong_output", "checker is not found"),
         ("other status", "failed", "exit status 0"),
         ("unprepared", "failed", "preparing it failed: false"),
     ],
@@ -104,6 +109,7 @@ def test_a_failure_names_its_cause(result, name, status, words):
         ([{}, {}], "two are called 'tally'"),
         ([{"stdin": "gone"}], "stdin of the command 'tally'.*gone"),
         ([{"directory": "right.txt"}], "not a folder"),
+        ([{"verify": ["cmp a b"]}], "needs cmp a b, which is not found"),
         ([{"argument": ["1"]}], "Did you mean 'arguments'"),
         ([{"arguments": "1 2"}], "needs to be a list"),
         ([{"exit_status": 256}], "exit_status"),
@@ -114,3 +120,21 @@ def test_a_failure_names_its_cause(result, name, status, words):
 def test_bad_commands_are_refused(tmp_path, commands, words):
     with pytest.raises(UsageError, match=words):
         run_config(write_config(tmp_path, commands), tmp_path / "out")
+
+
+def test_two_runs_of_one_program_never_overlap(tmp_path):
+    case = Case(
+        "nap",
+        run=(Step(("sleep", "0.2")),),
+        prepare=(Step(("mkdir", "busy")),),
+        verify=(Step(("rmdir", "busy")),),
+    )
+    program = ScriptedProgram("nap", tmp_path / "nap", tmp_path, cases=(case,))
+
+    def run(name):
+        log = tmp_path / name
+        Command().run(Request(program, ["nap"], [0], Pass("none"), Limits(), log, lambda: None))
+        return json.loads(log.read_text()).get("message")
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        assert list(pool.map(run, "ab")) == [None, None]
