@@ -80,8 +80,9 @@ def compare_sides(base: Side, exp: Side, counters: Sequence[str] | None = None) 
         verdicts = judge(traits, estimates, methods, matching, copied)
         table = verdicts.table.assign(counter=counter.name, repeat=~verdicts.counted)
         tables.append(table[estimates.measured])
+        automatic = traits.automatic and not counters
         entry = summarize(counter.name, traits, estimates, verdicts)
-        summary.append(entry | {"measured_by": methods.descriptions})
+        summary.append(entry | {"measured_by": methods.descriptions, "automatic": automatic})
 
         noun = "executable" if traits.of_executable else "case"
         found = list(concerns_of(estimates, methods, verdicts, same_code, noun))
@@ -115,9 +116,11 @@ def compare_sides(base: Side, exp: Side, counters: Sequence[str] | None = None) 
 
 def side_warnings(base: Side, exp: Side) -> Iterator[str]:
     for label, side in zip(SIDES, (base, exp), strict=True):
-        if not side.complete:
-            yield f"{label}: the run was interrupted or is still under way"
-        yield from (f"{label}: {warning}" for warning in side.warnings)
+        yield from (f"{label}: {warning}" for warning in own_warnings(side))
+
+
+def own_warnings(side: Side) -> list[str]:
+    return ["the run was interrupted or is still under way"] * (not side.complete) + side.warnings
 
 
 def _rows(tables: list[pd.DataFrame], matching: Matching) -> pd.DataFrame:

@@ -12,6 +12,7 @@ class Traits:
     unit: str = ""
     higher_is_better: bool = False
     of_executable: bool = False  # Every case of an executable carries the same value.
+    automatic: bool = False  # The run recorded it without being asked to.
 
 
 def traits_of(sides: tuple[Side, Side], counter: Selected) -> Traits:
@@ -21,6 +22,7 @@ def traits_of(sides: tuple[Side, Side], counter: Selected) -> Traits:
         unit="ns" if is_time(counter.name) else fields.get("unit") or "",
         higher_is_better=higher_is_better(counter.name) if higher is None else higher,
         of_executable=fields.get("region") == "executable",
+        automatic=bool(fields.get("automatic")),
     )
 
 

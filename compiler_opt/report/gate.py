@@ -1,5 +1,6 @@
 """`--fail_above`: whether a comparison may pass a CI job. docs/reports.md has the rules."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -20,9 +21,9 @@ def enforce_gate(comparisons: Sequence[Comparison], limit: float) -> int:
     status = 0
     if not comparisons:
         console.warn("--fail_above checked nothing: it needs a second variant")
-    for comparison in comparisons:
+    for comparison in map(_as_asked, comparisons):
         title = f"--fail_above={limit:g}: {printable(comparison.variants[1])}"
-        if found := objections(comparison, limit):
+        if found := _objections(comparison, limit):
             status = 1
             rest = [f"and {len(found) - _LISTED:,} more"] if len(found) > _LISTED else []
             console.note("\n  ".join([f"{title} fails:", *found[:_LISTED], *rest]))
@@ -33,7 +34,15 @@ def enforce_gate(comparisons: Sequence[Comparison], limit: float) -> int:
     return status
 
 
-def objections(comparison: Comparison, limit: float) -> list[str]:
+def _as_asked(comparison: Comparison) -> Comparison:
+    """Someone who gates on time does not expect the code_size that every run records to fail."""
+    summary = [entry for entry in comparison.summary if not entry["automatic"]]
+    rows = comparison.shown
+    rows = rows[rows["counter"].isin([entry["counter"] for entry in summary])]
+    return dataclasses.replace(comparison, rows=rows, summary=summary, repeats=None)
+
+
+def _objections(comparison: Comparison, limit: float) -> list[str]:
     """Why the gate fails, a line each; or nothing."""
     return [*_lost(comparison), *_regressions(comparison, limit / 100 + _ROUNDING)]
 

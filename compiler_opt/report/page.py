@@ -3,13 +3,13 @@
 import dataclasses
 import importlib.resources
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup, escape
 
-from compiler_opt.analysis.comparison import Comparison, compare_sides, count_of, side_warnings
+from compiler_opt.analysis.comparison import Comparison, compare_sides, count_of, own_warnings
 from compiler_opt.analysis.side import Side, tabulate
 from compiler_opt.files import write_atomically
 from compiler_opt.report import kernel_figures, page_facts
@@ -57,6 +57,7 @@ def page(
         )
     ]
     data = PageData(tables, compared)
+    warnings = _gathered(compared, [each.warnings for each in compared])
     assets = importlib.resources.files(__package__) / "assets"
     return _template().render(
         variants=variants,
@@ -66,12 +67,12 @@ def page(
         counters=list(data.counters),
         failures=page_facts.failures(compared),
         unmatched=page_facts.unmatched(compared),
-        warnings=_gathered(compared, [each.warnings for each in compared])
-        if comparisons
-        else _alone(tables[0]),
+        warnings=warnings if comparisons else own_warnings(tables[0]),
         notes=_gathered(compared, [notes(each.summary) for each in compared]),
         explanations=[explain_views(each, paths) for each in compared if comparisons],
         numbers=data.numbers,
+        interval=interval,
+        places=_placer([entry for each in compared for entry in each.summary]),
         provenance=page_facts.provenance(tables),
         executables=page_facts.executables(tables),
         figures=Markup(figures or ""),
@@ -92,7 +93,6 @@ def _template() -> jinja2.Template:
         finalize=_visible,
     )
     environment.filters.update(percent=percent, count_of=count_of, sentence=_sentence)
-    environment.globals.update(interval=interval, places=_places)
     return environment.get_template("page.html")
 
 
@@ -113,12 +113,6 @@ def _sentence(comparison: Comparison) -> Markup:
     return Markup(sentence(comparison, name, stress).replace("<0.01%", "&lt;0.01%"))
 
 
-def _alone(side: Side) -> list[str]:
-    return [
-        each.removeprefix("base: ") for each in side_warnings(side, side) if each.startswith("base")
-    ]
-
-
 def _gathered(comparisons: Sequence[Comparison], texts: list[list[str]]) -> list[str]:
     """What holds for every comparison is said once. The rest names its variant."""
     common = set.intersection(*map(set, texts))
@@ -130,13 +124,13 @@ def _gathered(comparisons: Sequence[Comparison], texts: list[list[str]]) -> list
     return list(dict.fromkeys(labelled))
 
 
-def _places(entry: Row, comparisons: Sequence[Comparison]) -> list[float]:
-    """Where a summary's interval and change lie, in percent of a plot that has 0 in its middle."""
+def _placer(entries: list[Row]) -> Callable[[Row], list[float]]:
+    """Gives where 0 and an entry's _BOUNDS lie, in percent of a log scale that holds them all."""
 
     def logs(entry: Row) -> list[float]:
         bounds = (entry["change"] if entry[key] is None else entry[key] for key in _BOUNDS)
-        return [math.log(max(1 + (bound or 0), 1e-9)) for bound in bounds]
+        return [math.log(max(1 + (bound or 0), 1e-9)) for bound in (0, *bounds)]
 
-    everyone = [logs(other) for comparison in comparisons for other in comparison.summary]
-    reach = max(abs(value) for own in everyone for value in own) or 1
-    return [round(50 + 47 * value / reach, 2) for value in logs(entry)]
+    everyone = [0, *(value for entry in entries for value in logs(entry))]
+    middle, span = (max(everyone) + min(everyone)) / 2, max(everyone) - min(everyone) or 1
+    return lambda entry: [round(50 + 94 * (value - middle) / span, 2) for value in logs(entry)]

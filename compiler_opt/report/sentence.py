@@ -21,6 +21,8 @@ def sentence(
     lost = losses(comparison)
     ending = f"; {stress('worse', lost)}." if lost else "."
     entries = [entry for entry in comparison.summary if any(entry[key] for key in _WORDS)]
+    # What nobody asked for is news only if it moved.
+    entries = [each for each in entries if not each["automatic"] or each["better"] or each["worse"]]
     if not entries:
         return f"{exp} and {base} have nothing to compare{ending}"
     if any(entry["same_code_cases"] == comparison.case_count for entry in entries):

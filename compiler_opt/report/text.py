@@ -46,8 +46,13 @@ def quantity(value: float, time: bool = False) -> str:
 def amount(value: float, unit: str) -> str:
     if unit in NANOSECONDS:
         return quantity(value * NANOSECONDS[unit], time=True)
-    suffix = "" if not unit or math.isnan(value) else " B" if unit == "bytes" else f" {unit}"
-    return quantity(value) + printable(suffix)
+    text = quantity(value)
+    if not unit or math.isnan(value):
+        return text
+    if unit == "bytes":
+        number = text.rstrip("kMGT")
+        return f"{number} {text[len(number) :]}B"
+    return f"{text} {printable(unit)}"
 
 
 def aligned(columns: Iterable[Sequence[str]], alignments: str) -> list[str]:

@@ -6,11 +6,11 @@ from compiler_opt.cli.main import main
 
 @pytest.fixture
 def gate(tmp_path, capsys):
-    def run(base, exp, limit):
+    def run(base, exp, limit, *flags):
         paths = [tmp_path / "base.json", tmp_path / "exp.json"]
         base.write(paths[0])
         exp.write(paths[1])
-        status = main(["compare", *map(str, paths), f"--fail_above={limit}"])
+        status = main(["compare", *map(str, paths), f"--fail_above={limit}", *flags])
         output = capsys.readouterr()
         assert "Change from" in output.out
         return status, output.err
@@ -77,6 +77,14 @@ def test_what_could_hide_a_regression_fails(gate, exp, why):
     status, said = gate(measured({"a": [1], "b": [1]}), exp, 5)
     assert status == 1
     assert why in said
+
+
+def test_a_counter_that_nobody_asked_for_counts_only_when_named(gate):
+    base, exp = measured({"a": [1]}), measured({"a": [1]})
+    for result, size in (base, 100), (exp, 200):
+        result.context["optbench"]["counters"]["code_size"] = EXACT | {"automatic": True}
+        result.benchmarks[0]["code_size"] = size
+    assert (gate(base, exp, 5)[0], gate(base, exp, 5, "--counters=code_size")[0]) == (0, 1)
 
 
 def test_old_failures_repairs_and_new_cases_pass(gate):

@@ -60,7 +60,7 @@ function drawHeading() {
       column("exp", data.variants[view.comparison + 1]),
       column("change", "Change"),
       html("th", { class: "plot" }),
-      column("interval", "95% interval"),
+      column("interval", "95% interval", "number interval"),
       column("verdict", "Verdict", ""),
     ],
   ];
@@ -121,11 +121,13 @@ function drawOverview() {
   byId("overview").hidden = alone || placed.length < 2;
   if (byId("overview").hidden) return;
   const { name, higher_is_better } = data.counters[view.counter];
+  const better = higher_is_better ? "Higher" : "Lower";
+  const figures = (index) => verdictCells(series, index).map((cell) => cell.textContent);
   const point = (index) => {
     caption.textContent =
       index === undefined
-        ? `Each change in ${name}, with its interval. ${higher_is_better ? "Higher" : "Lower"} is better.`
-        : `${labelOf(index).join(" ")}: ${verdictCells(series, index).map((cell) => cell.textContent).filter(Boolean).join(", ")}`;
+        ? `Each change in ${name}, with its interval. ${better} is better.`
+        : `${labelOf(index).join(" ")}: ${figures(index).filter(Boolean).join(", ")}`;
   };
   point(undefined);
   holder.replaceChildren(overview(series, placed, scale, holder.clientWidth, point, pick));
@@ -143,18 +145,19 @@ function choose(changes) {
   series = seriesOf(view.comparison, view.counter);
   const indices = matching();
   ranked = sorted(indices, "change", true);
-  listed = view.sort === "change" && view.descending ? ranked : sorted(indices, view.sort, view.descending);
+  listed = sorted(ranked, view.sort, view.descending);
   scale = changeScale(series, indices);
   shown = 0;
   tableBody.replaceChildren();
+  byId("table").classList.toggle("exact", !indices.some((index) => intervalOf(series, index)));
   drawHeading();
   showMore(PAGE);
   drawOverview();
 }
 
 function start() {
-  const tabs = (id, key, names) =>
-    fill(byId(id), {}, names.map((name, i) => html("button", { onclick: () => choose({ [key]: i }) }, name)));
+  const tab = (key) => (name, i) => html("button", { onclick: () => choose({ [key]: i }) }, name);
+  const tabs = (id, key, names) => fill(byId(id), {}, names.map(tab(key)));
   tabs("variant", "comparison", data.variants.slice(1)).hidden = data.variants.length < 3;
   tabs("counter", "counter", data.counters.map((counter) => counter.name));
   for (const row of document.querySelectorAll("#summary tbody tr")) {

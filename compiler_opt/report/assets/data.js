@@ -84,13 +84,14 @@ function amount(value, unit) {
     value /= 1000;
     step++;
   }
-  const suffix = time || !unit ? "" : ` ${unit === "bytes" ? "B" : unit}`;
-  return Number(value.toPrecision(4)) + steps[step] + suffix;
+  const number = Number(value.toPrecision(4));
+  if (unit === "bytes") return `${number} ${steps[step]}B`;
+  return number + steps[step] + (time || !unit ? "" : ` ${unit}`);
 }
 
 function inFull(value, unit) {
   if (Number.isNaN(value)) return "n/a";
-  const digits = Math.abs(value) < 100 ? { maximumSignificantDigits: 6 } : {};
+  const digits = Math.abs(value) < 100 ? { maximumSignificantDigits: 6 } : { maximumFractionDigits: 2 };
   return `${value.toLocaleString("en", digits)} ${unit}`.trim();
 }
 

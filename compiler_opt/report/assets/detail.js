@@ -6,7 +6,7 @@ function verdictCells(series, index) {
   const text = Number.isNaN(change) && series.base[index] === 0 ? "from 0" : percent(change);
   return [
     html("td", { class: `number change ${verdict}` }, text),
-    html("td", { class: "number muted" }, intervalOf(series, index)),
+    html("td", { class: "number interval muted" }, intervalOf(series, index)),
     html("td", {}, html("span", { class: `pill ${verdict}` }, verdict)),
   ];
 }
@@ -22,11 +22,11 @@ function valuesTable(index, samples) {
       const series = seriesOf(comparison, number);
       if (series.state[index] === ABSENT) return [];
       const counts = [0, comparison + 1].map((variant) => samples[number][variant]?.length);
-      const whose = counter.per_executable ? " of the executable" : "";
+      const whose = counter.per_executable && html("small", { class: "muted" }, " executable");
       return html(
         "tr",
         {},
-        html("th", { scope: "row" }, counter.name + whose),
+        html("th", { scope: "row" }, counter.name, whose),
         several && html("td", {}, data.variants[comparison + 1]),
         cell(alone ? `${counts[0]}` : counts.join(" + ")),
         cell(inFull(series.base[index], counter.unit)),
@@ -56,11 +56,10 @@ function samplesView(samples) {
   const plots = samples.flatMap((variants, number) =>
     variants.some(vary) ? samplePlot(data.counters[number], variants) : [],
   );
-  if (!plots.length) {
-    return [html("p", { class: "muted" }, "No sample differs from the values above.")];
-  }
+  if (!plots.length) return html("p", { class: "muted" }, "Each variant's samples are all equal.");
   const legend = data.variants.map((name, i) => html("span", { class: variantClass(i) }, name));
-  return [html("h3", { class: "legend" }, "Samples", legend), html("div", { class: "samples" }, plots)];
+  const heading = html("h3", { class: "legend" }, "Samples", legend);
+  return html("div", {}, heading, html("div", { class: "samples" }, plots));
 }
 
 function externalCalls(comparison, index) {
@@ -82,8 +81,7 @@ async function showDetail(cell, comparison, index) {
   const calls = externalCalls(comparison, index);
   fill(cell, {}, [
     calls && html("p", { class: "callout" }, calls),
-    valuesTable(index, samples),
-    samplesView(samples),
+    html("div", { class: "beside" }, valuesTable(index, samples), samplesView(samples)),
     !data.counters[view.counter].per_executable && explanation(comparison, index),
   ]);
 }

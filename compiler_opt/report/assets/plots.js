@@ -43,10 +43,13 @@ function forest(series, index, scale) {
 
 // Every case, from the greatest change to the least. `ranked` is in that order.
 function overview(series, ranked, scale, width, onPoint, onPick) {
-  const [height, left, top] = [150, 58, 8];
+  const [height, left, top] = [140, 58, 8];
   const pitch = (width - left) / ranked.length;
+  const letters = Math.floor(pitch / 6.5);
+  const named = letters >= 8;
   const y = (change) => Math.round(top + (height - 2 * top) * (1 - scale.at(change))) + 0.5;
-  const plot = svg("svg", { width, height, role: "img", "aria-label": "Changes with intervals" });
+  const about = { role: "img", "aria-label": "Changes with intervals" };
+  const plot = svg("svg", { width, height: height + 20 * named, ...about });
   for (const tick of ticksOf(scale)) {
     const label = `${tick > 0 ? "+" : ""}${Number((100 * tick).toPrecision(3))}%`;
     plot.append(
@@ -61,6 +64,12 @@ function overview(series, ranked, scale, width, onPoint, onPick) {
     const { dots, bars } = marks.get(verdictOf(series, index));
     const x = Math.round(left + (place + 0.5) * pitch);
     dots.add(`M${x} ${y(rankOf(series, index))}h0`);
+    if (named) {
+      const [name] = labelOf(index);
+      const half = Math.floor((letters - 1) / 2);
+      const short = name.length > letters ? `${name.slice(0, half)}…${name.slice(-half)}` : name;
+      plot.append(svg("text", { x, y: height + 10, "text-anchor": "middle" }, short));
+    }
     if (series.low[index] < series.high[index]) {
       const [upper, lower] = bars.get(x) ?? [height, 0];
       bars.set(x, [Math.min(upper, y(series.high[index])), Math.max(lower, y(series.low[index]))]);
@@ -90,7 +99,7 @@ const variantClass = (variant) => `variant-${variant && 1 + ((variant - 1) % 5)}
 
 // Samples in the order in which they were taken, so that drift and wild ones show.
 function samplePlot(counter, variants) {
-  const [width, height, left, edge] = [500, 130, 74, 9];
+  const [width, height, left, edge] = [380, 150, 74, 9];
   const [pairs, values] = [0, 1].map((part) => variants.flat().map((sample) => sample[part]));
   const [first, last, low, high] = [least(pairs), most(pairs), least(values), most(values)];
   const x = (pair) => left + edge + ((width - left - 2 * edge) * (pair - first)) / (last - first || 1);
