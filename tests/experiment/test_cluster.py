@@ -1,0 +1,110 @@
+"""A real Dask scheduler and two workers, on loopback."""
+
+import contextlib
+import json
+import os
+import platform
+import socket
+import subprocess
+import sys
+import threading
+import types
+
+import pytest
+from experiment_kit import BASIC, needs_exact, read, write_config, write_project
+from resume_kit import CASES, counted, traced, traced_benchmark, wait_for
+
+from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.experiment import cluster, worker
+from compiler_opt.experiment.commands import measure_path, run_config
+
+pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")  # Comes with it.
+pytestmark = needs_exact
+
+
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dask")
+    file = folder / "scheduler.json"
+    with contextlib.ExitStack() as stack:
+
+        def start(role, *flags):
+            common = ["--host=127.0.0.1", "--dashboard-address=127.0.0.1:0", "--no-dashboard"]
+            argv = [sys.executable, "-m", f"distributed.cli.dask_{role}", *common, *flags]
+            environment = {**os.environ, "TRACE": str(folder / "trace"), "TMPDIR": str(folder)}
+            child = subprocess.Popen(argv, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
+            stack.enter_context(child)
+            stack.callback(child.kill)
+            return child
+
+        start("scheduler", "--port=0", f"--scheduler-file={file}")
+        flags = [f"--scheduler-file={file}", "--nthreads=1", "--no-nanny"]
+        workers = [start("worker", *flags) for _ in range(2)]
+        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        yield types.SimpleNamespace(address=address, workers=workers, trace=folder / "trace")
+
+
+def test_an_experiment_gives_the_counts_of_a_local_run(dask, tmp_path):
+    config = write_config(
+        tmp_path,
+        suite=write_project(tmp_path / "src", library="SHARED"),
+        variants={"base": {}, "exp": {"flags": BASIC}},
+        counters=["instructions", "time"],
+        repetitions=3,
+        record_code_size=True,
+    )
+    local = run_config(config, tmp_path / "out")
+    remote = run_config(config, tmp_path / "out", scheduler=dask.address)
+    for name, result in remote.items():
+        assert counted(vars(result)) == counted(vars(local[name]))
+        assert {row["host"] for row in result.benchmarks} == {platform.node()}
+        assert all(row["real_time"] > 0 and row["code_size"] > 0 for row in result.benchmarks)
+        assert (tmp_path / "out" / f"{name}.json.profiles").exists()
+
+
+def test_a_worker_with_another_executable_is_refused(dask, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    real = worker._hash
+    monkeypatch.setattr(worker, "_hash", lambda path: "0" if path.name == "true" else real(path))
+    with pytest.raises(OptbenchError, match=r"has another .*true.*same paths"):
+        measure_path("true", (), None, None, counters=["time"], scheduler=dask.address)
+
+
+def test_a_killed_workers_cases_run_again(dask, tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TRACE", str(tmp_path / "trace"))
+    executable = traced_benchmark(tmp_path_factory.getbasetemp(), True)
+    settings = {"counters": ["instructions"], "filter": "Work"}
+    measure_path(executable, (), "local.json", None, **settings)
+    (stall := dask.trace.with_suffix(".Work4")).touch()
+
+    def kill_the_stalled_worker():
+        try:
+            wait_for(lambda: "Work/4" in [name for name, *_ in traced(dask.trace)])
+            (guard,) = [parent for name, _, parent in traced(dask.trace) if name == "Work/4"]
+            (stalled,) = [
+                each for each in dask.workers if each.pid == psutil.Process(int(guard)).ppid()
+            ]
+            stalled.kill()
+        finally:
+            stall.unlink()
+
+    killer = threading.Thread(target=kill_the_stalled_worker)
+    killer.start()
+    measure_path(executable, (), "remote.json", None, scheduler=dask.address, **settings)
+    killer.join()
+    assert counted(read(tmp_path / "remote.json")) == counted(read(tmp_path / "local.json"))
+    ran = [name for name, *_ in traced(dask.trace)]
+    assert ran.count("Work/4") == 3
+    assert set(ran) == set(CASES)
+
+
+def test_a_scheduler_that_is_not_there(monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:  # Ours, and not listening.
+        closed.bind(("127.0.0.1", 0))
+        for address in (f"tcp://127.0.0.1:{closed.getsockname()[1]}", " "):
+            with pytest.raises(UsageError, match="Cannot reach a Dask scheduler"):
+                measure_path("true", (), None, None, scheduler=address)
