@@ -35,7 +35,7 @@ class Compilation {
  public:
   explicit Compilation(const optbench::Input& input)
       : source_(LLVMCreateMemoryBufferWithMemoryRange(input.bytes.data(), input.bytes.size(),
-                                                      input.name.data(), true)) {
+                                                      std::string(input.name).c_str(), true)) {
     LLVMContextSetDiagnosticHandler(context_, KeepError, &error_);
   }
   Compilation(const Compilation&) = delete;
