@@ -59,7 +59,7 @@ class Ledger:
         self._write({"name": name, "pair": pair, "failure": failure})
 
     def withdraw(self, pair: int, failure: Row) -> None:
-        """A program that gave a wrong answer has measured nothing."""
+        """A program that gave a wrong answer has measured nothing, and neither has such a case."""
         self._write({"pair": pair, "withdrawn": failure})
 
     def spend(self, seconds: float) -> None:
@@ -118,6 +118,8 @@ class Ledger:
             pairs[entry["pair"]] = Sample(*entry["sample"])
         elif "failure" in entry:
             self.failures.setdefault(entry["name"], entry["failure"])
+            if entry["failure"]["status"] == "wrong_output":
+                self._samples.pop(entry["name"], None)
         elif "withdrawn" in entry:
             self.failures = dict.fromkeys(self._samples, entry["withdrawn"]) | self.failures
             self._samples = {}

@@ -128,7 +128,7 @@ def _describe(
         program = programs.get(False) or programs[True]
         harness = harness_of(program)
         regions = {key: harness.region(each) for key, each in programs.items()}
-        if "process" in regions.values():
+        if "process" in regions.values() and not program.harness:
             console.warn(f"No region can be found in {name}, so the whole process counts.")
         counters = _describe_counters(passes, regions, settings.iterations)
         loaded = [

@@ -1,6 +1,7 @@
 """The first stage of PGO: run a training build, and merge its profiles."""
 
 import dataclasses
+import json
 import tempfile
 from pathlib import Path
 
@@ -57,14 +58,16 @@ def _profile(program: Program, profdata: Path) -> bytes:
         log = folder / "samples"
         trainee = writing_to("%p.profraw")
         harness.run(Request(trainee, cases, everything, Pass("none"), _LIMITS, log, lambda: None))
+        failures = [
+            each for line in log.read_bytes().splitlines() if "status" in (each := json.loads(line))
+        ]
         # A process that crashes writes no profile, and takes that of its earlier cases with it.
-        if any(
-            f'"status":"{end}"' in log.read_text(errors="replace") for end in ("crashed", "timeout")
-        ):
+        if any(failure["status"] in ("crashed", "timeout") for failure in failures):
             console.warn(f"A case of {program.name} crashed or hung, so its profile is partial.")
         merged = folder / "merged"
         raw = [*folder.glob("*.profraw")] or [folder / "listing"]
         output = process.capture([profdata, "merge", "-o", merged, *raw])
         if not output.ok:
-            raise OptbenchError(f"Training {program.name} gave no profile:\n{output.text}")
+            cause = failures[0]["message"] if failures else output.text
+            raise OptbenchError(f"Training {program.name} gave no profile:\n{cause}")
         return merged.read_bytes()
