@@ -57,7 +57,9 @@ def parse(address: int, line: str) -> Instruction:
         return Instruction(address, mnemonic, f"{before}0x{reference[1]}")
     # With an offset it is merely the nearest symbol, such as the one before a constant pool.
     if comment and (reference := _REFERENCE.match(comment[0])) and not reference[3]:
-        name = _name(reference[2])
+        # The suffix stays: `totals.1` is one element of an array that was split up.
+        symbol, dot, suffix = reference[2].partition(".")
+        name = demangled(symbol) + dot + suffix
         return Instruction(address, mnemonic, _DISPLACEMENT.sub(lambda _: f"{name}(%rip)", code))
     return plain
 

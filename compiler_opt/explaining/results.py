@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Collection
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _NAMES_SHOWN = 8
 @dataclasses.dataclass(frozen=True)
 class Variant:
     path: Path
+    date: str
     context: dict[str, Any]  # optbench's part; empty in another tool's file.
     rows: dict[Case, list[Row]]
     failures: dict[Case, Row]
@@ -64,7 +66,8 @@ def _open_variant(path: Path, *stamps: tuple[int, ...]) -> Variant:
     for row in result.benchmarks:
         rows.setdefault(case(row), []).append(row)
     failures = {case(row): row for row in result.failures}
-    return Variant(path, result.context.get("optbench") or {}, rows, failures, ProfileReader(path))
+    date, context = str(result.context.get("date")), result.context.get("optbench") or {}
+    return Variant(path, date, context, rows, failures, ProfileReader(path))
 
 
 def choose_variants(directory: Path, base: str | None, exp: str | None) -> tuple[Path, Path]:
@@ -96,20 +99,20 @@ def choose_variants(directory: Path, base: str | None, exp: str | None) -> tuple
 
 def _variants(directory: Path, paths: dict[str, Path]) -> tuple[list[str], str | None]:
     """The names, and the baseline if it is known."""
-    contexts, unreadable = {}, ""
+    contexts, dates, unreadable = {}, {}, ""
     for name, path in paths.items():
         try:
-            if context := open_variant(path).context:
-                contexts[name] = context
+            if (variant := open_variant(path)).context:
+                contexts[name], dates[name] = variant.context, variant.date
         except UsageError as error:  # It may be any other JSON file.
             unreadable = f" {error}"
     names, baseline = list(contexts), "base" if "base" in contexts else None
-    with contextlib.suppress(ValueError, KeyError):
+    with contextlib.suppress(ValueError):  # Results of `optbench measure` list none.
         # Files of variants that have left the config stay in the folder.
-        latest = max(contexts, key=lambda name: paths[name].stat().st_mtime_ns)
-        if latest in contexts[latest]["variants"]:
-            names = contexts[latest]["variants"]
-            baseline = names[0]
+        listed = [name for name in names if name in contexts[name].get("variants", ())]
+        latest = max(listed, key=lambda name: datetime.fromisoformat(dates[name]).timestamp())
+        names = contexts[latest]["variants"]
+        baseline = names[0]
     if len(names) < 2:
         found = f"only the variant '{names[0]}'" if names else "no result of optbench"
         raise UsageError(

@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import re
 from collections import Counter
 from pathlib import PurePath
 from typing import Any
@@ -17,6 +18,7 @@ Row = tuple[Instruction | None, Instruction | None]
 _CONTEXT = 2
 _SOURCE_LINES = 4
 _LONGEST_ALIGNED = 1000  # Aligning takes quadratic time or more.
+_VECTOR_MOVE = re.compile(r"mov(?:[au]p[sd]|dq[au])")
 _MARKS = {
     "spill": ("spill", "red"),
     "reload": ("reload", "yellow"),
@@ -140,7 +142,10 @@ def _source_line(source: dict[str, Any]) -> str:
 
 
 def _likeness(instruction: Instruction | None) -> tuple[str, str | None] | None:
-    return (instruction["mnemonic"], instruction["mark"]) if instruction else None
+    if instruction is None:
+        return None
+    # A register allocator's choice decides which spelling of a vector move is used.
+    return _VECTOR_MOVE.sub("movaps", instruction["mnemonic"]), instruction["mark"]
 
 
 def _align(left: list[Instruction], right: list[Instruction]) -> list[Row]:

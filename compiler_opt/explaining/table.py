@@ -1,5 +1,6 @@
 """An explanation as text for a terminal."""
 
+import textwrap
 from collections import Counter
 from typing import Any
 
@@ -27,14 +28,17 @@ def styled(data: dict[str, Any], width: int, lines: int) -> list[Line]:
         title = clip(f"== {names.of(listing, width - 7)} ", width).ljust(width, "=")
         out += [[], _line(title, "bold"), _line(_differences(listing["difference"]))]
         for pair in listing["blocks"]:
-            heading = clip(f"-- {_differences(pair['difference'])} ", width).ljust(width, "-")
+            unlike = pair["base"] and pair["exp"] and not pair["corresponding"]
+            heading = f"-- {_differences(pair['difference'])} "
+            heading += "(unlike blocks, paired by heat) " if unlike else ""
+            heading = clip(heading, width).ljust(width, "-")
             out += [[], _line(heading, "bold"), *pair_lines(pair, variants, width, lines)]
         others = listing["others"]
         if any(others["difference"].values()):
             rest = f"In its other blocks ({others['blocks']}): {_differences(others['difference'])}"
-            out += [[], _line(f"{rest}. --blocks shows more.", "dim")]
+            out += [[], *_wrapped(f"{rest}. --blocks shows more.", width, "dim")]
     if notes := _notes(data):
-        out += [[], *(_line(printable(note)) for note in notes)]
+        out += [[], *(line for note in notes for line in _wrapped(printable(note), width))]
     return out
 
 
@@ -111,6 +115,13 @@ def _notes(data: dict[str, Any]) -> list[str]:
 def _differences(differences: dict[str, float]) -> str:
     changed = (f"{printable(name)} {signed(value)}" for name, value in differences.items() if value)
     return ", ".join(changed)
+
+
+def _wrapped(text: str, width: int, style: str = "") -> list[Line]:
+    lines = textwrap.wrap(
+        text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return [_line(line, style) for line in lines]
 
 
 def _line(text: str, style: str = "") -> Line:

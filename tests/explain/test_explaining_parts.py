@@ -30,6 +30,7 @@ def test_plain_names(symbol, plain):
     [
         ("addl\t0x2eae(%rip), %r14d     # 0x401c <g>", "addl g(%rip), %r14d", None, "next"),
         ("leaq\t0xe4a(%rip), %rdi  # 0x2004 <x+0x4>", "leaq 0xe4a(%rip), %rdi", None, "next"),
+        ("incl\t0x2(%rip)  # 0x40 <_ZN1a1bE.1>", "incl a::b.1(%rip)", None, "next"),
         ("cmpl\t$0x3e8, %eax     # imm = 0x3E8", "cmpl $0x3e8, %eax", None, "next"),
         ("callq\t0x11a0 <_Z1fi.llvm.12>", "callq f(int)", 0x11A0, "call"),
         ("callq\t0x1030 <_Z1fi@plt>", "callq f(int)@plt", 0x1030, "call"),
