@@ -20,6 +20,8 @@ Job = Mapping[str, Any]
 
 _WRONG = "\nwrong output: "
 _OUTPUT_KEPT = 600
+# Options would change the result unrecorded, and loading certificates triples Node's start-up.
+_PLAIN_NODE = {"NODE_OPTIONS": "", "NODE_EXTRA_CA_CERTS": ""}
 
 
 def run_native(
@@ -51,7 +53,10 @@ def sample_node(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Row]
     for kernel in kernels:
         script = [folder / "node.js", kernel["name"], json.dumps(settings)]
         output = process.capture(
-            [job["command"], *job["v8_flags"], *script], cwd=folder, timeout=settings["timeout"]
+            [job["command"], *job["v8_flags"], *script],
+            cwd=folder,
+            env=_PLAIN_NODE,
+            timeout=settings["timeout"],
         )
         outcomes = _outcomes(output)
         yield outcomes[-1] if outcomes else _failure(output, settings["timeout"])

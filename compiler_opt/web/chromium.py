@@ -30,6 +30,12 @@ _FLAGS = (
     "--password-store=basic",
     "--disable-renderer-backgrounding",
     "--disable-background-timer-throttling",
+    # Each saves a process, whose start would compete with the first kernels.
+    "--no-zygote",
+    "--enable-features=NetworkServiceInProcess2",
+    "--disable-features=SpareRendererForSitePerProcess,PreloadTopChromeWebUI,InitialWebUI,"
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,OptimizationHints",
+    "--disable-component-extensions-with-background-pages",
     # It reaches our server and nothing else.
     "--disable-background-networking",
     "--disable-component-update",
