@@ -54,6 +54,7 @@ class Cluster(Executor):
         waiting = iter(tasks)
         running: dict[Any, Task] = {}
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        said = False
         try:
             while True:
                 room = max(2 * self._threads(), 1) - len(running)
@@ -69,8 +70,9 @@ class Cluster(Executor):
                 try:
                     future = ended.get(timeout=_QUIET_SECONDS)
                 except queue.Empty:
-                    if not self._threads():
+                    if (deserted := not self._threads()) and not said:
                         console.note("The cluster has no worker. Waiting for one.")
+                    said = deserted
                     continue
                 if done := self._result(future):
                     task = running.pop(future)

@@ -20,7 +20,7 @@ from compiler_opt.experiment.config import (
 from compiler_opt.experiment.prebuilt import measure_build, measure_executable
 from compiler_opt.experiment.runner import Places, run_experiment
 from compiler_opt.experiment.sampling import Session
-from compiler_opt.files import StrPath, user_path
+from compiler_opt.files import StrPath, check_writable, user_path
 from compiler_opt.results.model import Result
 
 if TYPE_CHECKING:
@@ -56,9 +56,11 @@ def run_config(
         if show:
             show(results, comparisons)
 
+    check_writable(folder / REPORT)
     places = Places(path.parent if path else Path(), folder / "builds", outputs)
     with executor_for(scheduler) as executor:
-        return run_experiment(experiment, places, Session(fresh, executor, present))
+        session = Session(fresh, executor, [folder / REPORT], present)
+        return run_experiment(experiment, places, session)
 
 
 def measure_path(

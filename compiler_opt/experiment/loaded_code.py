@@ -21,7 +21,7 @@ _SECTION = struct.Struct("<IIQQQQ24x")  # name, type, flags, address, offset, si
 _SHF_ALLOC, _SHT_NOBITS, _ET_EXEC, _ET_DYN = 2, 8, 2, 3
 _STARTS_CODE = re.compile(rb"(dlm?open|exec[lv]p?e?|posix_spawnp?|system|popen)\0")
 _C_LIBRARY = ("libc.so", "libdl.so", "ld-")  # They define those functions.
-_NOT_INPUTS = ("name", "path", "directory", "stdout", "stderr")
+_OUTPUTS = ("stdout", "stderr")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,13 +50,15 @@ class LoadedCode:
 
     def inputs(self, program: Program) -> dict[str, str]:
         """The hash of each file that its arguments, its environment or its stdin name."""
-        words = {part for word in _words(program) for part in (word, word.partition("=")[2])}
+        found = list(_words("", program))
+        outputs = {program.directory / word for field, word in found if field in _OUTPUTS}
+        words = {part for _, word in found for part in (word, word.partition("=")[2])}
         paths = {word: program.directory / word for word in sorted(words)}
         # Path.is_file raises for a word that is too long to be a name.
         return {
             word: self._file(path).sha256
             for word, path in paths.items()
-            if os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113
+            if path not in outputs and os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113
         }
 
     def _others(self, root: Path, programs: Sequence[Program]) -> str:
@@ -90,14 +92,17 @@ def _fields(value: object) -> Iterator[tuple[str, object]]:
             yield field.name, item
 
 
-def _words(value: object) -> Iterator[str]:
+def _words(field: str, value: object) -> Iterator[tuple[str, str]]:
+    """Each with the field that holds it."""
     if isinstance(value, str | Path):
-        yield str(value)
+        yield field, str(value)
     elif isinstance(value, Mapping | Sequence):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _words(item)
+            yield from _words(field, item)
     elif dataclasses.is_dataclass(value):
-        yield from _words([item for name, item in _fields(value) if name not in _NOT_INPUTS])
+        for name, item in _fields(value):
+            if name not in ("name", "path"):
+                yield from _words(name, item)
 
 
 def _is_loadable(path: Path) -> bool:

@@ -40,6 +40,19 @@ class Record:
         return Result(context, rows, failures)
 
 
+@dataclasses.dataclass(frozen=True)
+class _Original:
+    """The first variant to have some code."""
+
+    variant: str
+    ledger: Ledger
+    inputs: Mapping[str, str]
+
+    def reads_the_same(self, other: "_Original") -> bool:
+        """A file that only one has is the output of an earlier run."""
+        return all(other.inputs.get(word, sha) == sha for word, sha in self.inputs.items())
+
+
 def open_records(
     subjects: Sequence[Subject],
     journals: Sequence[Journal],
@@ -57,7 +70,7 @@ def open_records(
     }
     runtime = file_hash(process.native_file("optbench-runtime.so"))
     conditions = [machine, runtime, steering_variables(), "cluster" if spreads else platform.node()]
-    firsts: dict[str, tuple[str, Ledger]] = {}  # The first variant to have each behaviour.
+    originals: dict[tuple[str, str], list[_Original]] = {}  # By code and command.
     records = []
     for subject, journal in zip(subjects, journals, strict=True):
         ours = _describe(subject, passes, settings, code)
@@ -73,14 +86,17 @@ def open_records(
         for name, programs in subject.programs.items():
             entry = ours["executables"][name]
             inputs = {word: sha for p in programs.values() for word, sha in code.inputs(p).items()}
-            command = _command(subject, programs, {})
+            command = _unplaced(repr([*map(invocation, programs.values())]), subject)
             key = data_hash([how, entry, command, subject.mirror_of])[:16]
             ledgers[name] = ledger = Ledger(name, journal, key, inputs)
             if len(subjects) > 1 and not settings.measure_same_code:
-                behaviour = data_hash([entry["code_sha256"], _command(subject, programs, inputs)])
-                variant, first = firsts.setdefault(behaviour, (subject.label["variant"], ledger))
-                if first is not ledger:
-                    entry["same_code_as"], ledger.twin = variant, first
+                files = {_unplaced(word, subject): sha for word, sha in inputs.items()}
+                own = _Original(subject.label["variant"], ledger, files)
+                alike = originals.setdefault((entry["code_sha256"], command), [])
+                if original := next(filter(own.reads_the_same, alike), None):
+                    entry["same_code_as"], ledger.twin = original.variant, original.ledger
+                else:
+                    alike.append(own)
         _say_same_code(ours)
         kept = sum(ledger.count() for ledger in ledgers.values())
         context = {
@@ -93,12 +109,11 @@ def open_records(
     return records
 
 
-def _command(subject: Subject, programs: Mapping[bool, Program], inputs: Mapping[str, str]) -> str:
-    """How the programs are run, in words that do not depend on where they were built."""
-    text = repr([[invocation(program) for program in programs.values()], list(inputs.items())])
+def _unplaced(text: str, subject: Subject) -> str:
+    """Without the folders that differ from variant to variant, or from run to run."""
     folders: list[Path] = list(subject.directories.values())
     if subject.mirror_of:
-        folders += [program.directory for program in programs.values()]
+        folders += [each.directory for build in subject.builds.values() for each in build.programs]
     for folder in sorted(map(str, folders), key=len, reverse=True):
         text = text.replace(folder, "BUILD")
     return text

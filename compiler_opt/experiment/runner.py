@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -76,8 +77,9 @@ def barred_by(suite: Suite) -> dict[str, str]:
 
 def _plan(experiment: Experiment, base: Path) -> list[Pass]:
     barred = barred_by(experiment.suite)
+    find = functools.cache(find_clang)
     for name, variant in experiment.variants.items():
-        clang = None if variant.llvm else find_clang(variant.compiler, base)
+        clang = None if variant.llvm else find(variant.compiler, base)
         barred = barred_by_compiler(name, clang, variant.flags) | barred
     counters = experiment.counters or experiment.suite.default_counters
     passes = plan_passes(counters, experiment.engine, barred)

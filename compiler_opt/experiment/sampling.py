@@ -6,6 +6,7 @@ import errno
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from compiler_opt import console
 from compiler_opt.engines.base import Pass
@@ -32,6 +33,7 @@ class Session:
 
     fresh: bool = False
     executor: Executor = dataclasses.field(default_factory=Executor)
+    outdated: Sequence[Path] = ()  # Files that are made from the results, such as a report.
     # Gets the results while the journals are still there, so that a break in it loses nothing.
     present: Callable[[list[Result]], None] = lambda results: None
 
@@ -69,6 +71,8 @@ def sample(
             for number, counting in enumerate(passes)
             if (sides := [side for side in group if side.has(counting)])
         ]
+        for path in session.outdated:
+            path.unlink(missing_ok=True)
         reason = _take_samples(subjects, records, streams, settings, session.executor)
 
         results = [record.result(complete=True) for record in records]
@@ -126,7 +130,9 @@ def _say_what_is_kept(
             "builds, inputs, counters, settings or machine were not the same."
         )
     elif not kept and not fresh and any(each.file and each.file.exists() for each in subjects):
-        console.note("There is no interrupted run to resume, so every case is measured again.")
+        console.note(
+            "Nothing to resume, and a finished run is not reused: every case is measured again."
+        )
 
 
 @contextlib.contextmanager
