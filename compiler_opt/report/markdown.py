@@ -83,7 +83,7 @@ def _changes(comparison: Comparison) -> str:
                 _change(row["change"]),
                 _interval(row["ci_low"], row["ci_high"]),
             ]
-            for row in own.sort_values("turn", kind="stable").head(_MOST_ROWS).to_dict("records")
+            for row in own[own["turn"].rank(method="first") <= _MOST_ROWS].to_dict("records")
         )
         heading = ["Case", "Counter", *map(_code, comparison.variants), "Change", "95% interval"]
         table = _table(heading, "<<>>>>", rows, len(own), _CHANGES // 2)

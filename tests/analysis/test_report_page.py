@@ -1,11 +1,14 @@
 import json
+import platform
 import re
 
 import pytest
 from browser import chromium, visit
+from building import build
 from result_fixtures import EXACT, HOSTILE, PERF, failure, google_row, measured, saved
 
 from compiler_opt.cli.main import main
+from compiler_opt.report import page_code
 from compiler_opt.report.page import write_report
 from compiler_opt.report.text import amount, percent
 
@@ -167,3 +170,37 @@ def test_compare_writes_it_for_google_benchmarks_files_in_either_theme(browser, 
             page.emulate_media(color_scheme=theme)
             colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
             assert (min(json.loads(f"[{colour[4:-1]}]")) > 128) == light
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="exact needs x86-64")
+def test_a_real_change_is_explained_up_to_the_stated_limits(browser, tmp_path, monkeypatch):
+    source = tmp_path / "sum.c"
+    source.write_text(
+        "__attribute__((noinline)) int planted(int n) {\n"
+        "  volatile int sum = 0;\n"
+        "  for (int i = 0; i < n; ++i) sum += i; /* </pre><img src=x> */\n"
+        "  return sum;\n"
+        "}\n"
+        "int main(int argc, char **argv) { return planted(argc * COUNT) == 0; }\n"
+    )
+    files = []
+    for count in 100, 300:
+        program = build(tmp_path / str(count) / "sum", [source], ["-O1", "-g", f"-DCOUNT={count}"])
+        files.append(str(program.with_name("result.json")))
+        assert main(["measure", str(program), f"--output={files[-1]}", "--counters=loads"]) == 0
+
+    def explained():
+        output = tmp_path / "page.html"
+        assert main(["compare", *files, "--format=html", f"--output={output}"]) == 0
+        with visit(browser, output.as_uri()) as page:
+            return detail(page, "sum").inner_text()
+
+    text = explained()
+    assert re.search(r"100.0% +\+200 .* planted", text)
+    assert "/* </pre><img src=x> */" in text
+    monkeypatch.setattr(page_code, "MOST_LISTINGS", 0)
+    text = explained()
+    assert ("planted" in text, "<img" in text, "optbench explain" in text) == (True, False, True)
+    monkeypatch.setattr(page_code, "MOST_RANKINGS", 0)
+    text = explained()
+    assert ("planted" in text, "optbench explain" in text) == (False, True)

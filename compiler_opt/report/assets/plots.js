@@ -7,11 +7,14 @@ const logRatio = (change) => Math.log1p(Math.max(change, -1));
 // Ratios on a log scale, so that halving is as long as doubling. What lies beyond is at the edge.
 function changeScale(series, indices) {
   const finite = (values) => indices.map((i) => logRatio(values[i])).filter(Number.isFinite);
+  const ordered = (values) => Float64Array.from([0, ...finite(values)]).sort();
+  const [changes, lows, highs] = [series.change, series.low, series.high].map(ordered);
+  let low = Math.min(changes[0], lows[Math.floor(0.1 * lows.length)]);
+  let high = Math.max(changes.at(-1), highs[Math.floor(0.9 * highs.length)]);
   // A few very wide intervals must not squeeze everything else.
-  const bulk = (values, share) => Float64Array.from(values).sort()[Math.floor(share * values.length)];
-  const changes = finite(series.change);
-  const ends = [0, bulk(finite(series.low), 0.1) ?? 0, bulk(finite(series.high), 0.9) ?? 0];
-  let [low, high] = [least([least(changes), ...ends]), most([most(changes), ...ends])];
+  const reach = high - low;
+  low = Math.min(low, Math.max(lows[0], low - reach));
+  high = Math.max(high, Math.min(highs.at(-1), high + reach));
   const room = (high - low) * 0.06 || 0.01;
   [low, high] = [low - room, high + room];
   const at = (change) => Math.min(1, Math.max(0, (logRatio(change) - low) / (high - low)));
@@ -99,7 +102,7 @@ const variantClass = (variant) => `variant-${variant && 1 + ((variant - 1) % 5)}
 
 // Samples in the order in which they were taken, so that drift and wild ones show.
 function samplePlot(counter, variants) {
-  const [width, height, left, edge] = [380, 150, 74, 9];
+  const [width, height, left, edge] = [330, 150, 66, 9];
   const [pairs, values] = [0, 1].map((part) => variants.flat().map((sample) => sample[part]));
   const [first, last, low, high] = [least(pairs), most(pairs), least(values), most(values)];
   const x = (pair) => left + edge + ((width - left - 2 * edge) * (pair - first)) / (last - first || 1);
