@@ -20,7 +20,8 @@ enum { kWidth = 16, kChains = 24 };
 enum { kWidth = 16, kChains = 14 };
 #endif
 
-enum { kRounds = 48, kSteps = 20000, kSizes = 7, kSmallest = 16 << 10, kTrialBytes = 4 << 20 };
+enum { kRounds = 48, kSteps = 20000, kSizes = 7, kSmallest = 16 << 10 };
+enum { kChunk = 1 << 20, kFewestChunks = 4, kMostChunks = 64 };
 
 typedef double Doubles __attribute__((vector_size(kWidth)));
 typedef float Floats __attribute__((vector_size(kWidth)));
@@ -96,25 +97,43 @@ TRIAL Copy(void* data, size_t size) {
   return (double)size;
 }
 
-static void Keep(double* best, double work, double start) {
-  const double rate = work / (Now() - start);
+static void Keep(double* best, double rate) {
   if (rate > *best) *best = rate;
 }
 
 static void TryArithmetic(double* best, double (*volatile trial)(void)) {
   for (int i = 0; i < 4; ++i) {
     const double start = Now();
-    Keep(best, trial(), start);
+    const double operations = trial();
+    Keep(best, operations / (Now() - start));
   }
 }
 
-static void TryBandwidth(double* best, void* data, size_t size) {
-  double (*volatile patterns[])(void*, size_t) = {Read, Update, ReadAndUpdate, Fill, Copy};
-  for (size_t i = 0; i < sizeof patterns / sizeof *patterns; ++i) {
-    const double start = Now();
+static int Ascending(const void* a, const void* b) {
+  return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
+}
+
+// A pass over much data outlasts a time slice, so it is timed in chunks, and their median counts.
+static double Bandwidth(double (*volatile pattern)(void*, size_t), char* data, size_t size) {
+  const size_t piece = size < kChunk ? size : kChunk;
+  const size_t chunks = size / kChunk < kFewestChunks ? kFewestChunks : size / kChunk;
+  double rates[kMostChunks];
+  for (size_t chunk = 0; chunk < chunks; ++chunk) {
+    char* const at = data + chunk * kChunk % size;
     double bytes = 0;
-    while (bytes < kTrialBytes) bytes += patterns[i](data, size);
-    Keep(best, bytes, start);
+    const double start = Now();
+    for (size_t done = 0; done < kChunk; done += piece) bytes += pattern(at, piece);
+    rates[chunk] = bytes / (Now() - start);
+  }
+  qsort(rates, chunks, sizeof *rates, Ascending);
+  return rates[chunks / 2];
+}
+
+static void TryBandwidth(double* best, char* data, size_t size) {
+  // The first finds the caches cold, so it comes again.
+  double (*const patterns[])(void*, size_t) = {Read, Update, ReadAndUpdate, Fill, Copy, Read};
+  for (size_t i = 0; i < sizeof patterns / sizeof *patterns; ++i) {
+    Keep(best, Bandwidth(patterns[i], data, size));
   }
 }
 
@@ -145,7 +164,7 @@ int main(void) {
     TryArithmetic(&floats, FusedFloats);
     TryArithmetic(&floats, MixedFloats);
     for (int rung = 0; rung < kSizes; ++rung) {
-      const int period = SizeOf(rung) > kTrialBytes ? 7 : 1;  // These trials are long.
+      const int period = SizeOf(rung) / kChunk > kFewestChunks ? 7 : 1;  // These trials are long.
       if (round % period == 0) TryBandwidth(&bandwidth[rung], data, SizeOf(rung));
     }
   }

@@ -41,6 +41,11 @@ class SpeedUp:
     worst: tuple[float, str]
     kernels: int
 
+    @property
+    def is_even(self) -> bool:
+        """As for the same code, which has no best kernel."""
+        return self.best[0] == self.worst[0] == 1
+
 
 def collect(results: Mapping[str, Result]) -> dict[str, list[Figures]]:
     """By variant, the baseline first: the kernels, and benchmarks that declare a throughput."""

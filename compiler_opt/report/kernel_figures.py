@@ -31,7 +31,7 @@ _STYLE = """<style>
 #kernels .rule { fill: none; stroke: var(--line); }
 #kernels .roof { stroke: currentColor; stroke-width: 1.3; stroke-linecap: round; opacity: .75; }
 #kernels .stem { stroke: var(--muted); stroke-dasharray: 1 3; }
-#kernels .native { fill: currentColor; }
+#kernels .native { fill: var(--text); }
 #kernels .node { fill: #d9861c; }
 #kernels .chromium { fill: var(--accent); opacity: .85; }
 </style>"""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
 from compiler_opt.report.kernel_data import Figures, bandwidth_roof
-from compiler_opt.report.kernel_tables import binary_size, scaled
+from compiler_opt.report.kernel_tables import binary_size, giga
 from compiler_opt.report.text import printable
 from compiler_opt.results.model import Row
 
@@ -48,7 +48,7 @@ def rooflines(figures: Mapping[str, Sequence[Figures]], peaks: Row) -> dict[str,
     ridges = [min(flops) / bandwidth_roof(peaks, 0), max(flops) / bandwidth_roof(peaks, math.inf)]
     xs = [math.log10(value) for value in (*map(_intensity, everyone), *ridges)]
     ys = [math.log10(value) for value in (*map(_flops, everyone), *flops)]
-    x = _Axis(min(xs) - 0.7, max(xs) + 0.4, _LEFT, _RIGHT)
+    x = _Axis(min(xs) - 0.7, max(xs) + 0.9, _LEFT, _RIGHT)
     # The names stand below the lowest point.
     y = _Axis(min(ys) - 0.6 * max(max(ys) - min(ys), 1), max(ys) + 0.25, _BOTTOM, _TOP)
     backdrop = "".join([*_grid(x, y), *_roofs(peaks, x, y)])
@@ -97,7 +97,7 @@ def _roofs(peaks: Row, x: _Axis, y: _Axis) -> Iterator[str]:
     flops, sizes = peaks["flops_per_second"], sorted(map(int, peaks["bytes_per_second"]))
     for bits, peak in flops.items():
         yield f'<path class="roof" d="M{x(peak / bandwidth_roof(peaks, 0))} {y(peak)}H{_RIGHT}"/>'
-        yield _text(_RIGHT - 4, y(peak) - 4, f"{bits}-bit, {scaled(peak)}FLOP/s", "end")
+        yield _text(_RIGHT - 4, y(peak) - 4, f"{bits}-bit: {peak / 1e9:.3g}", "end")
     top = max(flops.values())
     for size in (sizes[0], sizes[-1]):
         rate = bandwidth_roof(peaks, size)
@@ -105,7 +105,7 @@ def _roofs(peaks: Row, x: _Axis, y: _Axis) -> Iterator[str]:
         (x0, y0), (x1, y1) = (x(first), y(first * rate)), (x(top / rate), y(top))
         yield f'<path class="roof" d="M{x0} {y0}L{x1} {y1}"/>'
         angle = math.degrees(math.atan2(y1 - y0, x1 - x0))
-        yield _text(x0 + 6, y0 - 14, f"{binary_size(size)}, {scaled(rate)}B/s", "start", angle)
+        yield _text(x0 + 6, y0 - 14, f"{binary_size(size)}: {giga(rate, 'B')}", "start", angle)
 
 
 def _points(figures: Sequence[Figures], x: _Axis, y: _Axis) -> Iterator[str]:
@@ -119,7 +119,7 @@ def _points(figures: Sequence[Figures], x: _Axis, y: _Axis) -> Iterator[str]:
             free = at + 11
     for each in figures:
         kind = each.executable if each.executable in _MARKS else "native"
-        tip = printable(f"{each.name}, {each.executable}: {scaled(_flops(each))}FLOP/s")
+        tip = printable(f"{each.name}, {each.executable}: {giga(_flops(each), 'FLOP')}")
         yield (
             f'<path class="{kind}" d="M{x(_intensity(each))} {y(_flops(each))}{_MARKS[kind]}">'
             f"<title>{escape(tip)}</title></path>"

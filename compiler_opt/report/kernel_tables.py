@@ -30,11 +30,11 @@ def kernel_table(figures: Sequence[Figures], baseline: str) -> Table:
             "min": _time(min(each.times)),
             "max": _time(max(each.times)),
             "std dev": _time(statistics.stdev(each.times)) if len(each.times) > 1 else "",
-            "items/s": scaled(each.rates.get("items_per_second")),
-            "bytes/s": scaled(each.rates.get("bytes_per_second")),
-            "FLOP/s": scaled(each.rates.get("flops_per_second")),
-            "bandwidth": _share(each.bandwidth),
-            "arithmetic": _share(each.arithmetic),
+            "items/s": _scaled(each.rates.get("items_per_second")),
+            "bytes/s": _scaled(each.rates.get("bytes_per_second")),
+            "FLOP/s": _scaled(each.rates.get("flops_per_second")),
+            "of peak B/s": _share(each.bandwidth),
+            "of peak FLOP/s": _share(each.arithmetic),
             "vs native": _speed(each.against_native),
             f"vs '{baseline}'": _speed(each.against_base),
         }
@@ -52,9 +52,9 @@ def speed_up_table(speed_ups: Sequence[SpeedUp]) -> Table:
             "kernels": str(each.kernels),
             "mean speed-up": _speed(each.mean),
             "best": _speed(each.best[0]),
-            "best kernel": each.best[1],
+            "best kernel": "" if each.is_even else each.best[1],
             "worst": _speed(each.worst[0]),
-            "worst kernel": each.worst[1],
+            "worst kernel": "" if each.is_even else each.worst[1],
         }
         for each in speed_ups
     ]
@@ -66,12 +66,12 @@ def peak_notes(peaks: Row, figures: Sequence[Figures]) -> list[str]:
         return []
     flops, sizes = peaks["flops_per_second"], sorted(map(int, peaks["bytes_per_second"]))
     near, far = (
-        f"{scaled(bandwidth_roof(peaks, size))}B/s on {binary_size(size)}"
+        f"{giga(bandwidth_roof(peaks, size), 'B')} on {binary_size(size)}"
         for size in (sizes[0], sizes[-1])
     )
     notes = [
-        f"'bandwidth' and 'arithmetic' are shares of one core's measured peaks: from {near} to "
-        f"{far}, and {scaled(flops['32'])}FLOP/s in 32 bits or {scaled(flops['64'])}FLOP/s in 64."
+        f"One core's measured peaks: from {near} of data to {far}; "
+        f"{giga(flops['32'], 'FLOP')} in 32 bits, {giga(flops['64'], 'FLOP')} in 64."
     ]
     beyond = [
         each.name for each in figures if max(each.bandwidth or 0, each.arithmetic or 0) > _NOISE
@@ -84,7 +84,11 @@ def peak_notes(peaks: Row, figures: Sequence[Figures]) -> list[str]:
     return notes
 
 
-def scaled(value: float | None) -> str:
+def giga(rate: float, unit: str) -> str:
+    return f"{float(f'{rate / 1e9:.3g}'):g} G{unit}/s"
+
+
+def _scaled(value: float | None) -> str:
     return "" if value is None else quantity(float(f"{value:.3g}"))
 
 

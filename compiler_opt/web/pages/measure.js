@@ -4,7 +4,7 @@ import { difference } from "./answers.js";
 import { Failure, loadProgram, pagesNeeded, readString, startRuntime, unseen } from "./modules.js";
 import { clockStep, meanOfFasterHalf, timeCalls, timed } from "./timing.js";
 
-const LOAD_BATCHES = 4;
+const LOAD_BATCHES = 8;
 const MOST_LOADS_AT_ONCE = 16; // Each holds a memory, and engines allow only so many.
 
 // `files` has the bytes of `runtime`, `program` and, if known, the `expected` native outputs; or

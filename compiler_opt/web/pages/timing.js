@@ -27,7 +27,7 @@ export function meanOfFasterHalf(times) {
 }
 
 // `batch(count)` makes that many calls. Batches grow until each spans many steps of the clock, yet
-// they stay shorter than a time slice where they can. With `exact`, one has all the iterations.
+// they stay shorter than a time slice where they can. With `exact`, they add up to `iterations`.
 export function timeCalls(batch, settings, step) {
   const { warmup_iterations, warmup_time, iterations, min_time, exact } = settings;
   const batchTime = Math.min(Math.max(1, 100 * step), 500);
@@ -37,7 +37,15 @@ export function timeCalls(batch, settings, step) {
     made += count;
     if (timed(() => batch(count)) < batchTime && count < LARGEST_BATCH) count *= 2;
   }
-  if (exact) return { time: timed(() => batch(iterations)) / iterations, calls: iterations };
+  if (exact) {
+    const perCall = [];
+    for (let left = iterations; left > 0; ) {
+      const calls = left < 2 * count ? left : count;
+      perCall.push(timed(() => batch(calls)) / calls);
+      left -= calls;
+    }
+    return { time: meanOfFasterHalf(perCall), calls: iterations };
+  }
 
   let times = [];
   let fastest = Infinity;
