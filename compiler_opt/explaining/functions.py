@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from pathlib import PurePath
 
 from compiler_opt import _core
@@ -67,41 +67,37 @@ def match_functions(base: Counts, exp: Counts) -> list[Match]:
 
 def _separate(sides: Sides) -> Iterator[tuple[str, Sides]]:
     """Splits the functions of one name, such as the static ones of different files."""
-    layouts = {function.namesakes for functions in sides for function in functions}
+    origins = [function.origin for functions in sides for function in functions]
+    layouts = {origin.namesakes for origin in origins}
     # Inlining may have removed some on one side. Then only their files tell them apart.
-    by_file = any(len(layout) > 1 for layout in layouts) and not any(
-        _MERGED in layout for layout in layouts
-    )
-    groups: dict[Hashable, Sides] = {}
+    by_file = layouts != {""} and all(origin.file != _MERGED for origin in origins)
+    numbered = layouts != {""} and len(layouts) == 1
+    groups: dict[tuple[str, int], Sides] = {}
     for side, functions in enumerate(sides):
         for function in functions:
-            key: Hashable = None
-            if len(layouts) == 1:
-                key = function.position
-            elif by_file:
-                key = function.file
+            file, number, _ = function.origin
+            key = file if by_file or numbered else "", number if numbered else 0
             groups.setdefault(key, ([], []))[side].append(function)
-    for key, group in groups.items():
-        members = [*group[0], *group[1]]
-        file = ", ".join(sorted({each.file for each in members} - {"", _MERGED}))
-        if isinstance(key, int) and members[0].namesakes.count(members[0].file) > 1:
-            file = f"{file} #{members[0].namesakes[: key + 1].count(members[0].file)}".lstrip()
-        yield file, group
+    for (_, number), group in sorted(groups.items()):
+        files = {each.origin.file for functions in group for each in functions} - {"", _MERGED}
+        yield (", ".join(sorted(files)) + (f" #{number}" if number else "")).lstrip(), group
 
 
 def _module_names(*sides: Counts) -> dict[Module, str]:
     """Names that do not depend on the build directory."""
     names = {side.program: sides[1].case[0] for side in sides if side.program}
     libraries = [{function.module for function in side.functions} - set(names) for side in sides]
-    for module in libraries[0] | libraries[1]:
-        names[module] = max((_shortest_name(module, each) for each in libraries), key=len)
-    return names
-
-
-def _shortest_name(module: Module, others: set[Module]) -> str:
-    """With as many folders as it takes to tell apart the libraries of that name in `others`."""
-    paths = {each.path for each in others if each.path.name == module.path.name}
-    length = 1
-    while len({path.parts[-length:] for path in paths}) < len(paths):
-        length += 1
-    return str(PurePath(*module.path.parts[-length:]))
+    lengths: dict[str, int] = {}  # The parts of a path that tell libraries of one name apart.
+    for modules in libraries:
+        by_name: dict[str, set[PurePath]] = {}
+        for module in modules:
+            by_name.setdefault(module.path.name, set()).add(module.path)
+        for name, paths in by_name.items():
+            length = lengths.get(name, 1)
+            while len({path.parts[-length:] for path in paths}) < len(paths):
+                length += 1
+            lengths[name] = length
+    return names | {
+        module: str(PurePath(*module.path.parts[-lengths[module.path.name] :]))
+        for module in libraries[0] | libraries[1]
+    }

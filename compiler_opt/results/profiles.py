@@ -14,7 +14,7 @@ from compiler_opt import _core
 from compiler_opt.errors import OptbenchError
 from compiler_opt.files import file_hash
 from compiler_opt.results import profiles_format as stored
-from compiler_opt.results.profiles_symbols import Namesakes, plain_name, read_namesakes
+from compiler_opt.results.profiles_symbols import Origin, plain_name, read_origins
 
 _OPEN_MODULES = 64  # Each holds a file descriptor.
 
@@ -153,8 +153,8 @@ class ProfileWriter:
 
 
 @functools.lru_cache(maxsize=_OPEN_MODULES)
-def _tables(path: Path, sha256: str) -> tuple[_core.BlockTable, dict[str, Namesakes]]:
-    return _core.BlockTable(path), read_namesakes(path)
+def _tables(path: Path, sha256: str) -> tuple[_core.BlockTable, dict[tuple[str, int], Origin]]:
+    return _core.BlockTable(path), read_origins(path)
 
 
 def _describe(database: sqlite3.Connection, module: _Module, new: set[int]) -> None:
@@ -162,20 +162,17 @@ def _describe(database: sqlite3.Connection, module: _Module, new: set[int]) -> N
     if not new:
         return
     ids = sorted(new)
-    table, by_name = _tables(module.path, module.sha256)
+    table, origins = _tables(module.path, module.sha256)
     functions, blocks = {}, []
     for number, block in zip(ids, table.describe(ids), strict=True):
         address = block.pop("function_address")
         functions[address] = block.pop("function")
         blocks.append((module.id, number, address, json.dumps(block, separators=(",", ":"))))
     for address, symbol in functions.items():
-        namesakes = by_name.get(plain_name(symbol))
-        if namesakes is None or address not in namesakes.addresses:
-            namesakes = Namesakes([address], [""])
-        position = namesakes.addresses.index(address)
+        origin = origins.get((plain_name(symbol), address), Origin())
         database.execute(
-            "INSERT OR IGNORE INTO functions VALUES (?, ?, ?, ?, ?)",
-            (module.id, address, symbol, json.dumps(namesakes.files), position),
+            "INSERT OR IGNORE INTO functions VALUES (?, ?, ?, ?, ?, ?)",
+            (module.id, address, symbol, *origin),
         )
     database.executemany("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?)", blocks)
     module.described |= new

@@ -17,7 +17,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE modules (
     id INTEGER PRIMARY KEY, sha256 TEXT, path BLOB, relative_path BLOB, UNIQUE (sha256, path));
 CREATE TABLE functions (
-    module INTEGER, address INTEGER, symbol TEXT, namesakes TEXT, position INTEGER,
+    module INTEGER, address INTEGER, symbol TEXT, file TEXT, number INTEGER, namesakes TEXT,
     PRIMARY KEY (module, address)) WITHOUT ROWID;
 CREATE TABLE blocks (
     module INTEGER, id INTEGER, function INTEGER, description TEXT,

@@ -12,6 +12,7 @@ from typing import Any
 
 from compiler_opt.errors import UsageError
 from compiler_opt.results import profiles_format as stored
+from compiler_opt.results.profiles_symbols import Origin
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,12 +27,7 @@ class Function:
     module: Module
     address: int
     symbol: str
-    namesakes: tuple[str, ...]  # The source files of all the module's functions of this name.
-    position: int  # Among them.
-
-    @property
-    def file(self) -> str:
-        return self.namesakes[self.position]
+    origin: Origin
 
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
@@ -119,13 +115,13 @@ class ProfileReader:
             (number, json.dumps(ids)),
         ).fetchall():
             if (module, address) not in self._functions:
-                symbol, namesakes, position = database.execute(
-                    "SELECT symbol, namesakes, position FROM functions "
+                symbol, *origin = database.execute(
+                    "SELECT symbol, file, number, namesakes FROM functions "
                     "WHERE module = ? AND address = ?",
                     (number, address),
                 ).fetchone()
                 self._functions[module, address] = Function(
-                    module, address, symbol, tuple(json.loads(namesakes)), position
+                    module, address, symbol, Origin(*origin)
                 )
             blocks[block] = _block(self._functions[module, address], json.loads(description))
 

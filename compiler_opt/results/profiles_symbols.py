@@ -1,11 +1,14 @@
 """Tells apart the functions of a module that share a name, by its ELF symbol table."""
 
-import dataclasses
 import mmap
 import re
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+from compiler_opt.files import data_hash
 
 # ThinLTO adds .llvm.HASH, -funique-internal-linkage-names .__uniq.HASH, and full LTO a number.
 _RENAMING = re.compile(r"(?<=.)\.(?:llvm\.|__uniq\.)?\d+(?=\.|$)")
@@ -15,12 +18,12 @@ _SYMBOL = struct.Struct("<IBxHQ8x")  # Elf64_Sym: name, info, section, address.
 _SHT_SYMTAB, _STT_FUNC, _STT_FILE, _STB_LOCAL = 2, 2, 4, 0
 
 
-@dataclasses.dataclass(frozen=True)
-class Namesakes:
-    """The functions that have one name, in link order, which variants share."""
+class Origin(NamedTuple):
+    """Where a function stands among its namesakes. Variants link their files in one order."""
 
-    addresses: list[int]
-    files: list[str]  # The source file's name; empty for a global function.
+    file: str = ""  # The source file's name; empty for a global function.
+    number: int = 0  # From 1, among those whose file is named alike; 0 if there is no other.
+    namesakes: str = ""  # A hash of all their files, in order; empty if there is no other.
 
 
 def plain_name(symbol: str) -> str:
@@ -28,16 +31,23 @@ def plain_name(symbol: str) -> str:
     return _RENAMING.sub("", symbol) if "." in symbol else symbol
 
 
-def read_namesakes(module: Path) -> dict[str, Namesakes]:
-    """By plain name."""
-    found: dict[str, Namesakes] = {}
+def read_origins(module: Path) -> dict[tuple[str, int], Origin]:
+    """By plain name and address."""
+    by_name: dict[str, dict[int, str]] = {}
     for name, address, file in _functions(module):
-        namesakes = found.setdefault(plain_name(name), Namesakes([], []))
-        # ThinLTO leaves the old name as an alias of the new one.
-        if address not in namesakes.addresses[-1:]:
-            namesakes.addresses.append(address)
-            namesakes.files.append(file)
-    return found
+        # ThinLTO may leave the old name as an alias of the new one.
+        by_name.setdefault(plain_name(name), {}).setdefault(address, file)
+    origins = {}
+    for name, files in by_name.items():
+        if len(files) == 1:
+            origins.update({(name, address): Origin(file) for address, file in files.items()})
+            continue
+        namesakes = data_hash(list(files.values()))[:16]
+        alike, seen = Counter(files.values()), Counter[str]()
+        for address, file in files.items():
+            seen[file] += 1
+            origins[name, address] = Origin(file, seen[file] if alike[file] > 1 else 0, namesakes)
+    return origins
 
 
 def _functions(module: Path) -> Iterator[tuple[str, int, str]]:

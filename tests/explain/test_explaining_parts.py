@@ -1,13 +1,18 @@
 """Names, instructions and loops."""
 
 import random
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from compiler_opt.explaining.assembly import parse
+from compiler_opt.explaining.functions import match_functions
 from compiler_opt.explaining.loops import find_loops
 from compiler_opt.explaining.side_by_side import amount, pair_lines
-from compiler_opt.results.profiles_symbols import plain_name
+from compiler_opt.results.profiles_reader import Function, Module
+from compiler_opt.results.profiles_symbols import Origin, plain_name
 
 
 @pytest.mark.parametrize(
@@ -99,3 +104,27 @@ def test_a_long_block_is_folded_around_its_spill():
         ["...", "47", "more"],
         ["op199"],
     ]
+
+
+def side(root, *functions):
+    """Counts with these (library, origin) functions, all called `f`."""
+    modules = {path: Module(path + root, Path(root, path), Path()) for path, _ in functions}
+    counts = {Function(modules[path], 0, "f", origin): Counter() for path, origin in functions}
+    return SimpleNamespace(program=None, case=("app", "case"), functions=counts)
+
+
+def matched(base, exp):
+    rows = (match.describe() for match in match_functions(base, exp))
+    return [(row["module"], row["file"], row["only_in"]) for row in rows]
+
+
+def test_libraries_of_one_name_stay_apart():
+    base = side("/base", ("a/x.so", Origin()), ("b/x.so", Origin()), ("b/y.so", Origin()))
+    exp = side("/exp", ("b/x.so", Origin()), ("b/y.so", Origin()))
+    assert matched(base, exp) == [("a/x.so", "", "base"), ("b/x.so", "", None), ("y.so", "", None)]
+
+
+def test_a_namesake_that_was_inlined_does_not_shift_the_others():
+    base = side("/base", ("x.so", Origin("a.c", 0, "ab")), ("x.so", Origin("b.c", 0, "ab")))
+    exp = side("/exp", ("x.so", Origin("b.c")))
+    assert matched(base, exp) == [("x.so", "a.c", "base"), ("x.so", "b.c", None)]

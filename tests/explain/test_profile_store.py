@@ -139,12 +139,12 @@ def test_version_1_as_documented_is_read(tmp_path):
             """
             PRAGMA application_id = 0x4F425046; PRAGMA user_version = 1;
             CREATE TABLE modules (id, sha256, path, relative_path);
-            CREATE TABLE functions (module, address, symbol, namesakes, position);
+            CREATE TABLE functions (module, address, symbol, file, number, namesakes);
             CREATE TABLE blocks (module, id, function, description);
             CREATE TABLE cases (id, executable, name, iterations, problem);
             CREATE TABLE counts (case_id, module, executions);
             INSERT INTO modules VALUES (1, 'abc', CAST('/a/b' AS BLOB), CAST('b' AS BLOB));
-            INSERT INTO functions VALUES (1, 64, 'f', '["x.c", "y.c"]', 1);
+            INSERT INTO functions VALUES (1, 64, 'f', 'y.c', 2, 'abcd');
             INSERT INTO cases VALUES (3, CAST('app' AS BLOB), CAST('case' AS BLOB), 2, NULL);
             """
         )
@@ -155,5 +155,5 @@ def test_version_1_as_documented_is_read(tmp_path):
     assert (profile.iterations, list(profile.executions.values())) == (2, [6, 7])
     first = next(iter(profile.executions))
     assert (first.weights, first.probe) == (block["weights"], range(70, 78))
-    assert (first.function.symbol, first.function.file) == ("f", "y.c")
+    assert (first.function.symbol, first.function.origin) == ("f", ("y.c", 2, "abcd"))
     assert first.function.module.moved_path == tmp_path / "b"
