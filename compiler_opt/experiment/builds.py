@@ -18,6 +18,8 @@ from compiler_opt.suites.base import BuildJob, Role, Suite
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
 from compiler_opt.toolchain.server import AdvisorServer
 
+_DECISIONS_LOG = "decisions.log"
+
 
 @dataclasses.dataclass(frozen=True)
 class Build:
@@ -49,11 +51,13 @@ def make_build(
         instrument=role == "instrumented",
         model_hash=model.sha256 if model else None,
     )
+    _keep_decisions(ours)  # Of a build that was killed.
     with contextlib.ExitStack() as stack:
         environment = {}
         if model:
             server = AdvisorServer(model, ours / "channels")
-            stack.callback(_keep_decisions, ours, server)
+            server.decisions = _LoggedDecisions(ours / _DECISIONS_LOG)
+            stack.callback(_keep_decisions, ours)
             environment[ADVISOR_VARIABLE] = stack.enter_context(server).address
         flags = [*compiler.flags, *advisor.flags]
         suite.build(
@@ -123,10 +127,27 @@ def _stamp(output: str) -> int:
     return Path(output).stat().st_mtime_ns if Path(output).exists() else 0
 
 
-def _keep_decisions(folder: Path, server: AdvisorServer) -> None:
+class _LoggedDecisions(dict[str, int]):
+    """On disk at once, because the objects outlast a kill and are not compiled again."""
+
+    def __init__(self, log: Path) -> None:
+        self._log = log
+
+    def __setitem__(self, output: str, count: int) -> None:
+        super().__setitem__(output, count)
+        with self._log.open("a") as log:
+            log.write(json.dumps([output, count]) + "\n")
+
+
+def _keep_decisions(folder: Path) -> None:
     """By output file, so that the total also covers what an earlier run compiled."""
-    new = {out: [_stamp(out), count] for out, count in server.decisions.items() if _stamp(out)}
+    log = folder / _DECISIONS_LOG
+    if not log.exists():
+        return
+    made = dict(map(json.loads, log.read_text().split("\n")[:-1]))
+    new = {out: [_stamp(out), count] for out, count in made.items() if _stamp(out)}
     write_atomically(folder / "decisions.json", json.dumps(_decisions(folder) | new))
+    log.unlink()
 
 
 def _count_decisions(folder: Path) -> int:
