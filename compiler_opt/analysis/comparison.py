@@ -75,16 +75,23 @@ def compare_sides(base: Side, exp: Side, counters: Sequence[str] | None = None) 
             for i, column in enumerate(counter.columns)
         )
         estimates = Estimates(of_base, of_exp, len(matching.names))
-        traits = traits_of(sides, counter)
+        traits = traits_of(sides, counter, named=bool(counters))
         methods = compare_methods(sides, matching, counter, estimates.measured)
-        verdicts = judge(traits, estimates, methods, matching, copied)
+        verdicts = judge(
+            counter.name,
+            estimates,
+            methods,
+            matching.failed,
+            higher=traits.higher_is_better,
+            copied=copied,
+            executables=matching.shown_executables if traits.per_executable else None,
+        )
         table = verdicts.table.assign(counter=counter.name, repeat=~verdicts.counted)
         tables.append(table[estimates.measured])
-        automatic = traits.automatic and not counters
-        entry = summarize(counter.name, traits, estimates, verdicts)
-        summary.append(entry | {"measured_by": methods.descriptions, "automatic": automatic})
+        entry = summarize(counter.name, estimates, verdicts, traits.higher_is_better)
+        summary.append(entry | vars(traits) | {"measured_by": methods.descriptions})
 
-        noun = "executable" if traits.of_executable else "case"
+        noun = "executable" if traits.per_executable else "case"
         found = list(concerns_of(estimates, methods, verdicts, same_code, noun))
         if (estimates.measured & ~methods.exact).any():
             found += machines

@@ -24,7 +24,7 @@ def geomean_report(base: Side, exp: Side, counters: Sequence[str] | None) -> pd.
     )
     tables = []
     for counter in select_counters(base, exp, counters)[0]:
-        if not counters and traits_of((base, exp), counter).of_executable:
+        if not counters and traits_of((base, exp), counter).per_executable:
             continue  # Every run records code_size, and this report is of what was asked for.
         of_base = _geomeans(matching.case_of_sample[0], base.values(counter.columns[0]))
         of_exp = _geomeans(matching.case_of_sample[1], exp.values(counter.columns[1]))

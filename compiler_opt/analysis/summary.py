@@ -7,14 +7,15 @@ import numpy as np
 
 from compiler_opt.analysis.estimate import Estimates
 from compiler_opt.analysis.side import Mask
-from compiler_opt.analysis.traits import Traits
 from compiler_opt.analysis.verdicts import ROUNDING, SAME_CODE, WITHIN_NOISE, Verdicts, verdicts_of
 from compiler_opt.results.model import Row
 
 VERDICTS = ("better", "worse", "same", "inconclusive")
 
 
-def summarize(counter: str, traits: Traits, estimates: Estimates, verdicts: Verdicts) -> Row:
+def summarize(
+    counter: str, estimates: Estimates, verdicts: Verdicts, higher: bool | None = None
+) -> Row:
     base, exp = estimates.base, estimates.exp
     both = verdicts.counted & ~np.isnan(base) & ~np.isnan(exp)
     # A few cases without a verdict must not spoil the summary. If none has one, the numbers are
@@ -35,7 +36,9 @@ def summarize(counter: str, traits: Traits, estimates: Estimates, verdicts: Verd
     of_cases = verdicts.table["verdict"].to_numpy()
     tally = Counter(of_cases[verdicts.counted].tolist())
     if sound:
-        verdict, reason = _verdict(traits, mean, margin, rise, set(of_cases[used & ~positive]))
+        verdict, reason = _verdict(
+            counter, higher, mean, margin, rise, set(of_cases[used & ~positive])
+        )
     else:
         verdict, reason = "inconclusive", _usual_reason(verdicts, both)
     return {
@@ -51,18 +54,15 @@ def summarize(counter: str, traits: Traits, estimates: Estimates, verdicts: Verd
         "unjudged_cases": int((verdicts.counted & ~used).sum()),
         **{name: tally[name] for name in VERDICTS},
         "same_code_cases": int((verdicts.table["reason"].to_numpy()[used] == SAME_CODE).sum()),
-        "unit": traits.unit,
-        "higher_is_better": traits.higher_is_better,
-        "per_executable": traits.of_executable,
     }
 
 
 def _verdict(
-    traits: Traits, mean: float, margin: float, rise: float, of_zeros: set[str]
+    counter: str, higher: bool | None, mean: float, margin: float, rise: float, of_zeros: set[str]
 ) -> tuple[str, str]:
     """The geomean decides, but it cannot see spills that went from 0 to 5,000."""
     verdict, of_totals = verdicts_of(
-        traits, np.array([mean - margin, rise]), np.array([mean + margin, rise])
+        counter, np.array([mean - margin, rise]), np.array([mean + margin, rise]), higher
     )
     moved = of_zeros & {"better", "worse"}
     if verdict == "same" or math.isnan(mean):

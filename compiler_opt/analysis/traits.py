@@ -9,20 +9,22 @@ from compiler_opt.results.model import Row
 
 @dataclasses.dataclass(frozen=True)
 class Traits:
+    """These are fields of the counter's summary too."""
+
     unit: str = ""
     higher_is_better: bool = False
-    of_executable: bool = False  # Every case of an executable carries the same value.
-    automatic: bool = False  # The run recorded it without being asked to.
+    per_executable: bool = False  # Every case of an executable carries the same value.
+    automatic: bool = False  # Neither the run nor the comparison was asked for it.
 
 
-def traits_of(sides: tuple[Side, Side], counter: Selected) -> Traits:
+def traits_of(sides: tuple[Side, Side], counter: Selected, named: bool = False) -> Traits:
     fields = declared(sides[1].ours, counter.name) | declared(sides[0].ours, counter.name)
     higher = fields.get("higher_is_better")
     return Traits(
         unit="ns" if is_time(counter.name) else fields.get("unit") or "",
         higher_is_better=higher_is_better(counter.name) if higher is None else higher,
-        of_executable=fields.get("region") == "executable",
-        automatic=bool(fields.get("automatic")),
+        per_executable=fields.get("region") == "executable",
+        automatic=bool(fields.get("automatic")) and not named,
     )
 
 

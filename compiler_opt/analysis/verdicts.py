@@ -7,11 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from compiler_opt.analysis import yuen
-from compiler_opt.analysis.cases import Matching
+from compiler_opt.analysis.counters import higher_is_better
 from compiler_opt.analysis.estimate import Estimates
 from compiler_opt.analysis.methods import Methods
 from compiler_opt.analysis.side import Floats, Mask
-from compiler_opt.analysis.traits import Traits
 
 ONE_SAMPLE = "one sample cannot show the noise"
 WITHIN_NOISE = "the interval holds 0"
@@ -24,16 +23,27 @@ ROUNDING = 1e-15
 @dataclasses.dataclass(frozen=True)
 class Verdicts:
     table: pd.DataFrame  # A row a case: base, exp, change, ci_low, ci_high, verdict, reason.
-    counted: Mask  # Has a value, which is not that of its executable over again.
-    certain: Mask  # Needs no test.
     judged: Mask  # Counted, and nothing stood in the way of a verdict.
     tested: Mask  # Judged, and noisy.
+    # Has a value, which is not that of its executable over again.
+    counted: Mask = dataclasses.field(default_factory=lambda: np.array(True))
+    certain: Mask = dataclasses.field(default_factory=lambda: np.array(False))  # Needs no test.
 
 
 def judge(
-    traits: Traits, estimates: Estimates, methods: Methods, matching: Matching, copied: Mask
+    counter: str,
+    estimates: Estimates,
+    methods: Methods,
+    failed: Mask,
+    *,
+    higher: bool | None = None,
+    copied: Mask | bool = False,
+    executables: list[str] | None = None,
 ) -> Verdicts:
-    """`copied` marks the cases that were measured once for both sides."""
+    """`copied` marks the cases that were measured once for both sides.
+
+    `executables` has each case's, if the counter is the executable's own.
+    """
     base, exp = estimates.base, estimates.exp
     copied = copied & (base == exp)
     certain = (methods.exact & ~estimates.vary) | copied
@@ -43,11 +53,11 @@ def judge(
     reason[np.isnan(base)] = "no value in base"
     reason[np.isnan(exp)] = "no value in exp"
     comparable = reason == ""
-    reason[matching.failed] = "the case also failed"
+    reason[failed] = "the case also failed"
     judged = reason == ""
     counted = estimates.measured
-    if traits.of_executable:
-        counted = counted & _one_for_each(matching.shown_executables, judged, counted)
+    if executables:
+        counted = counted & _one_for_each(executables, judged, counted)
     tested = judged & counted & ~certain
 
     margin = np.where(certain, 0, yuen.margin(estimates.error, estimates.freedom, tested.sum()))
@@ -57,7 +67,7 @@ def judge(
     logarithmic = estimates.logarithmic & (margin > 0)
     step = np.where(logarithmic, np.log(exp) - np.log(base), exp_as_compared - base)
     low, high = step - margin, step + margin
-    verdict = verdicts_of(traits, low, high)
+    verdict = verdicts_of(counter, low, high, higher)
     reason[judged & (verdict == "inconclusive")] = WITHIN_NOISE
     reason[judged & copied] = SAME_CODE
     verdict[~judged] = "inconclusive"
@@ -72,7 +82,7 @@ def judge(
         | {"ci_low": as_change(low), "ci_high": as_change(high)}
         | {"verdict": pd.Series(verdict, dtype=object), "reason": pd.Series(reason, dtype=object)}
     )
-    return Verdicts(table, counted, certain, judged & counted, tested)
+    return Verdicts(table, judged & counted, tested, counted, certain)
 
 
 def _one_for_each(executables: list[str], judged: Mask, measured: Mask) -> Mask:
@@ -83,9 +93,12 @@ def _one_for_each(executables: list[str], judged: Mask, measured: Mask) -> Mask:
     return chosen
 
 
-def verdicts_of(traits: Traits, low: Floats, high: Floats) -> NDArray[np.object_]:
-    """Reads intervals for exp - base, on any scale."""
-    rose, fell = ("better", "worse") if traits.higher_is_better else ("worse", "better")
+def verdicts_of(
+    counter: str, low: Floats, high: Floats, higher: bool | None = None
+) -> NDArray[np.object_]:
+    """Reads intervals for exp - base, on any scale. `higher` is whether that is better."""
+    higher = higher_is_better(counter) if higher is None else higher
+    rose, fell = ("better", "worse") if higher else ("worse", "better")
     verdict = np.full(len(low), "inconclusive", dtype=object)
     verdict[low > 0] = rose
     verdict[high < 0] = fell

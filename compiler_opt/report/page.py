@@ -1,6 +1,7 @@
 """report.html: one file that works offline. docs/reports.md describes it."""
 
 import dataclasses
+import functools
 import importlib.resources
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -83,6 +84,7 @@ def page(
     )
 
 
+@functools.cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("compiler_opt.report", "assets"),
