@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import queue
 import uuid
 from collections.abc import Iterable, Iterator
@@ -38,6 +39,8 @@ def executor_for(scheduler: str | None, mirror_of: Path | None = None) -> Iterat
             f"Cannot reach a Dask scheduler at '{scheduler}': {error}. Give the address that "
             "`dask scheduler` prints, as in tcp://HOST:8786."
         ) from None
+    # It would print a traceback for a lost scheduler, which we report ourselves.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     with client:
         yield Cluster(client, mirror_of)
 
@@ -108,6 +111,6 @@ class Cluster(Executor):
 
 def _lost(error: Exception) -> OptbenchError:
     return OptbenchError(
-        f"The cluster failed ({type(error).__name__}: {error}). Its workers need the same optbench "
-        "as this machine. The same command carries on from the last finished case."
+        f"The cluster failed ({type(error).__name__}: {error}). Check that it is up, and that its "
+        "workers have this optbench. The same command carries on from the last finished case."
     )

@@ -82,7 +82,11 @@ def sample(
             result.context["optbench"].update({"peaks": peaks} if peaks else {})
             if subject.output:
                 result.write(subject.output)
-        session.present(results)
+        try:
+            session.present(results)
+        except BrokenPipeError:  # The reader left, as `head` does. The run is finished even so.
+            stack.close()
+            raise
         return results
 
 

@@ -46,6 +46,9 @@ def test_each_number_says_how_it_was_got(first_run):
     assert context["flags"] == BASIC
     assert context["counters"]["spills"]["engine"] == "exact"
     assert context["counters"]["time"] == {"engine": "time", "region": "loop"}
+    assert context["counters"]["code_size"]["automatic"]
+    assert read(out / "exp.json")["benchmarks"][0]["code_size"] > 10_000
+    assert "<html" in (out / "report.html").read_text()
     hashes = context["executables"]["kernels"]
     assert hashes["sha256"] != hashes["instrumented_sha256"]
     assert not read(out / "exp.json")["failures"]

@@ -89,7 +89,11 @@ def test_outputs_that_variants_would_share_are_refused(tmp_path, kind, library):
 def test_three_variants_then_one(tmp_path):
     suite = write_project(tmp_path / "src")
     config = write_config(tmp_path, suite=suite, variants={**TWO, "small": {"flags": ["-Os"]}})
-    table = command(OPTBENCH, "run", config, "--output_dir=out", cwd=tmp_path).stdout
+    done = command(
+        OPTBENCH, "run", config, "--output_dir=out", "--fail_above=0", cwd=tmp_path, status=1
+    )
+    assert "exp fails" in done.stderr
+    table = done.stdout
     assert "exp" in table
     assert "small" in table
     config = write_config(tmp_path, suite=suite, variants={"base": {}})

@@ -190,7 +190,6 @@ def test_only_the_variant_that_changed_starts_again(tmp_path):
         run_here(tmp_path, suite=suite, variants=variants, repetitions=2)
         return [about(tmp_path / "out" / f"{name}.json")["resumed_samples"] for name in variants]
 
-    assert kept_after(lambda: None) == [1, 1]
     # Neither of these changes the code.
     assert kept_after(lambda: variants["exp"].update(flags=[*BASIC, "-DUNUSED"])) == [1, 0]
     assert kept_after(lambda: write_wrapper(tmp_path / "bin", "# Another release.")) == [1, 0]

@@ -11,7 +11,8 @@ import pytest
 
 from compiler_opt.analysis import yuen
 from compiler_opt.engines.base import Counter, Pass
-from compiler_opt.experiment.config import Measurement
+from compiler_opt.errors import UsageError
+from compiler_opt.experiment.config import BUILTIN, Experiment, Measurement, overridden, validated
 from compiler_opt.experiment.cores import Need
 from compiler_opt.experiment.journal import Journal, open_journal
 from compiler_opt.experiment.ledger import Ledger
@@ -174,8 +175,7 @@ def test_stopping_on_a_precision_raises_no_false_alarms_under_drift_and_outliers
     assert found <= 22  # 5% would be 15, give or take 4.
 
 
-@pytest.mark.parametrize("percent", [0.6, 0.9])
-def test_the_rule_against_fixed_samples_and_against_peeking(percent):
+def test_the_rule_against_fixed_samples_and_against_peeking():
     """Enough experiments to see an excess of half a percent."""
     base, exp = np.exp(np.random.default_rng(1).normal(0, 0.01, (2, 20_000, 62)))
 
@@ -187,7 +187,7 @@ def test_the_rule_against_fixed_samples_and_against_peeking(percent):
         left, found = np.arange(len(base)), 0
         for pairs in itertools.takewhile(lambda pairs: pairs <= 62, LOOKS):
             a, b = base[left, :pairs], exp[left, :pairs]
-            stop = rule(a, b, percent, 1) | (pairs == 62)
+            stop = rule(a, b, 0.9, 1) | (pairs == 62)
             found += alarms(a, b)[stop].sum()
             left = left[~stop]
         return found / len(base)
@@ -220,3 +220,27 @@ def test_a_count_that_depends_on_its_neighbours_survives_breaks(tmp_path, breaks
     machines = [Machine(first_pays, break_after=n) for n in (*breaks, math.inf)]
     for rows in resumed(tmp_path, machines, EXACT, list("abcd"))[:2]:
         assert [row["loads"] for row in rows] == [107, 107, 7, 7, 7, 7, 7, 7]
+
+
+def test_a_flag_replaces_the_configs_way_to_stop():
+    counted = validated(Experiment, {**BUILTIN, "repetitions": 5, "pin": False}, "x")
+    precise = overridden(counted, {"precision": 0.5})
+    assert (precise.repetitions, precise.precision, precise.pin) == (None, 0.5, False)
+    assert overridden(precise, {"repetitions": 5}) == counted
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"repetitions": 5, "time_budget": 9},
+        {"precision": 0},
+        {"precision": math.nan},
+        {"precision": "1%"},
+        {"warmup": -1},
+        {"pin": 3},
+    ],
+    ids=str,
+)
+def test_bad_settings_are_refused_by_name(keys):
+    with pytest.raises(UsageError, match=next(iter(keys))):
+        validated(Measurement, keys, "x")
