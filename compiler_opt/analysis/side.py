@@ -47,7 +47,8 @@ class Side:
 
     @functools.cached_property
     def hosts(self) -> list[str]:
-        return sorted(self.samples["host"].dropna().unique()) if "host" in self.samples else []
+        hosts = self.samples["host"].tolist() if "host" in self.samples else []
+        return sorted({host for host in hosts if type(host) is str})
 
     @property
     def counters(self) -> list[str]:

@@ -34,10 +34,10 @@ def csv_text(frame: pd.DataFrame, header: bool, undefined: str) -> str:
         safe = {text: _quoted(spreadsheet_text(text)) for text in set(texts)}
         return [safe[text] for text in texts]
 
-    rows = zip(*(cells(frame[name]) for name in frame), strict=True)
-    return "".join(
-        [",".join(row) + "\n" for row in itertools.chain([frame.columns] * header, rows)]
-    )
+    lines = [
+        ",".join(row) + "\n" for row in zip(*(cells(frame[key]) for key in frame), strict=True)
+    ]
+    return (",".join(frame.columns) + "\n") * header + "".join(lines)
 
 
 def _quoted(text: str) -> str:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
+import pydantic_core
 from numpy.typing import NDArray
 
 from compiler_opt.results.fields import BOOKKEEPING, COUNTER_LIMIT, TIMES
@@ -24,6 +25,8 @@ NUMBERS = ("pair", "iterations", "family_index", "per_family_instance_index")
 TEXTS = ("executable", "name", "run", "host", "time_unit")
 
 _ROWS_IN_CACHE = 1024
+_NULL = msgspec.Raw(b"null")
+_HEAD = b'{"context": %b, "failures": %b, "benchmarks": []}'
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(BOOKKEEPING, Any),
     **dict.fromkeys(NUMBERS, float),
@@ -45,8 +48,8 @@ class Columns:
 
 class _Document(msgspec.Struct):
     benchmarks: list[msgspec.Raw]
-    context: Any = None
-    failures: Any = None
+    context: msgspec.Raw = _NULL
+    failures: msgspec.Raw = _NULL
 
 
 def read_columns(path: Path) -> Columns | None:
@@ -57,18 +60,19 @@ def read_columns(path: Path) -> Columns | None:
         if not data.isascii():
             data = data.decode("utf-8-sig").encode()  # msgspec does not check what it skips.
         document = msgspec.json.decode(data, type=_Document)
-        head = {"context": document.context, "failures": document.failures, "benchmarks": []}
+        # By the parser that `read_result` uses, and so within the same limits.
+        head = pydantic_core.from_json(_HEAD % (document.context, document.failures))
         check_shape(head)
-        return None if is_newer(head) else _columns(document)
+        return None if is_newer(head) else _columns(head, document.benchmarks)
     except (OSError, ValueError, RecursionError, ShapeError, msgspec.DecodeError):
         return None
 
 
-def _columns(document: _Document) -> Columns:
+def _columns(head: Row, rows: list[msgspec.Raw]) -> Columns:
     layout = _Layout()
     blocks, others = [], []
-    for start in range(0, len(document.benchmarks), _ROWS_IN_CACHE):
-        texts = document.benchmarks[start : start + _ROWS_IN_CACHE]
+    for start in range(0, len(rows), _ROWS_IN_CACHE):
+        texts = rows[start : start + _ROWS_IN_CACHE]
         table = layout.decode(texts)
         odd = layout.not_samples(table)
         others += _dicts(compress(texts, odd.tolist()))
@@ -83,7 +87,7 @@ def _columns(document: _Document) -> Columns:
         raise ValueError("a time without a unit")
     check_shape({"benchmarks": others})
     _, failures = sort_rows(others, zip(cells["executable"], cells["name"], strict=True))
-    return Columns(document.context or {}, (document.failures or []) + failures, cells)
+    return Columns(head["context"] or {}, (head["failures"] or []) + failures, cells)
 
 
 class _Layout:

@@ -83,6 +83,7 @@ def test_doubtful_input_is_pointed_out(path, rows, warning):
         ('{"benchmarks":\n [1,, 2]}', "line 2 column 5"),
         ('{"benchmarks": [', "ends too early"),
         ("[" * 5000, "limit of 200 levels"),
+        ('{"benchmarks": [], "context": ' + '{"a":' * 300 + "1" + "}" * 301, "limit of 200"),
         ("[]", '"benchmarks" list'),
         ('{"benchmarks": {}}', "benchmarks must be a list"),
         ('{"benchmarks": [1]}', r"benchmarks\[0\] must be an object"),

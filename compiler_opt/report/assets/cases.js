@@ -49,7 +49,8 @@ function drawHeading() {
       choose({ sort: name, descending });
       byId(`sort-${name}`).focus();
     };
-    const cell = html("th", { class: kind }, html("button", { id: `sort-${name}`, onclick }, title));
+    const button = html("button", { id: `sort-${name}`, onclick }, title);
+    const cell = html("th", { class: kind }, button);
     if (view.sort === name) cell.ariaSort = view.descending ? "descending" : "ascending";
     return cell;
   };

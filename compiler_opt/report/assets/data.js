@@ -91,7 +91,8 @@ function amount(value, unit) {
 
 function inFull(value, unit) {
   if (Number.isNaN(value)) return "n/a";
-  const digits = Math.abs(value) < 100 ? { maximumSignificantDigits: 6 } : { maximumFractionDigits: 2 };
+  const small = Math.abs(value) < 100;
+  const digits = small ? { maximumSignificantDigits: 6 } : { maximumFractionDigits: 2 };
   return `${value.toLocaleString("en", digits)} ${unit}`.trim();
 }
 

@@ -56,7 +56,7 @@ function samplesView(samples) {
   const plots = samples.flatMap((variants, number) =>
     variants.some(vary) ? samplePlot(data.counters[number], variants) : [],
   );
-  if (!plots.length) return html("p", { class: "muted" }, "Each variant's samples are all equal.");
+  if (!plots.length) return html("p", { class: "muted" }, "No samples vary.");
   const legend = data.variants.map((name, i) => html("span", { class: variantClass(i) }, name));
   const heading = html("h3", { class: "legend" }, "Samples", legend);
   return html("div", {}, heading, html("div", { class: "samples" }, plots));

@@ -105,7 +105,8 @@ function samplePlot(counter, variants) {
   const [width, height, left, edge] = [330, 150, 66, 9];
   const [pairs, values] = [0, 1].map((part) => variants.flat().map((sample) => sample[part]));
   const [first, last, low, high] = [least(pairs), most(pairs), least(values), most(values)];
-  const x = (pair) => left + edge + ((width - left - 2 * edge) * (pair - first)) / (last - first || 1);
+  const pitch = (width - left - 2 * edge) / (last - first || 1);
+  const x = (pair) => left + edge + pitch * (pair - first);
   const y = (value) => edge + ((height - 2 * edge) * (high - value)) / (high - low);
   const plot = svg("svg", { viewBox: `0 0 ${width} ${height}`, width, style: "max-width:100%" });
   for (const value of [low, (low + high) / 2, high]) {
