@@ -23,7 +23,10 @@ class WasmTools:
 
 
 def target_flags(sysroot: Path) -> list[str]:
-    return [f"--target={_TRIPLE}", f"--sysroot={sysroot}", "-Wno-deprecated"]
+    # Left to itself, clang would also search the host's headers, which share Debian's sysroot.
+    headers = sysroot / "include" / _TRIPLE
+    search = ["-nostdlibinc", "-cxx-isystem", f"{headers}/c++/v1", "-idirafter", str(headers)]
+    return [f"--target={_TRIPLE}", f"--sysroot={sysroot}", *search, "-Wno-deprecated"]
 
 
 def check_sysroot(sysroot: Path) -> None:

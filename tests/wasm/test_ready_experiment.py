@@ -1,0 +1,71 @@
+"""benchmark_configs/wasm.toml, with one repetition."""
+
+import gzip
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from wasm_kit import WASM, Run, optbench
+
+from compiler_opt.report import kernel_data
+from compiler_opt.results.read import read_result
+
+CONFIG = Path(__file__).parents[2] / "benchmark_configs" / "wasm.toml"
+VARIANTS = ("O2", "Oz", "simd")
+TIMES = ("runtime_startup_time", "program_load_time", "call_time", "inner_call_time")
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    config = re.sub(r"repetitions = \d+", "repetitions = 1", CONFIG.read_text())
+    run = Run(tmp_path_factory.mktemp("ready"), config)
+    assert run.done.returncode == 0, run.done.stderr
+    return run
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("runtime", WASM)
+def test_every_kernel_has_its_times_and_the_sizes_of_its_files(run, variant, runtime):
+    programs = list((run.build(variant) / "programs").iterdir())
+    assert len(programs) == 12
+    for program in programs:
+        (row,) = run.rows(variant, runtime, program.stem)
+        assert all(row[counter] > 0 for counter in TIMES)
+        for kind, path in (("program", program), ("runtime", run.build(variant) / "runtime.wasm")):
+            assert row[f"{kind}_size"] == path.stat().st_size
+            assert row[f"{kind}_size_gzip"] == len(gzip.compress(path.read_bytes()))
+
+
+def test_a_program_imports_the_library_from_the_runtime(run):
+    script = """
+        const module = new WebAssembly.Module(require("fs").readFileSync(process.argv[1]));
+        console.log(WebAssembly.Module.imports(module).map((each) => each.name).join(" "));"""
+    program = run.build("O2") / "programs" / "fft.wasm"
+    imports = subprocess.check_output(["node", "-e", script, program], text=True).split()
+    assert {"memory", "__wrap_sin", "__wrap_cos"} <= set(imports)
+
+
+def test_flags_reach_the_modules(run):
+    def stencil(variant):
+        return (run.build(variant) / "objects" / "wasm" / "kernels" / "stencil.o").read_bytes()
+
+    assert b"simd128" in stencil("simd") and b"simd128" not in stencil("O2")
+    done = optbench("compare", run.out / "O2.json", run.out / "Oz.json", "--format=json")
+    summary = {entry["counter"]: entry for entry in json.loads(done.stdout)["summary"]}
+    assert summary["program_size"]["verdict"] == "better"
+    assert summary["runtime_size"]["cases"] == 24
+
+
+def test_no_efficiency_exceeds_the_peaks(run):
+    results = {name: read_result(run.out / f"{name}.json") for name in VARIANTS}
+    for figures in kernel_data.collect(results).values():
+        assert len(figures) == 36
+        assert all(0 < each.bandwidth < 1 for each in figures)
+        assert sum(0 < (each.arithmetic or 0) < 1 for each in figures) == 15
+
+
+def test_the_figures_are_printed_and_in_the_report(run):
+    assert re.search(r"^simd +chromium +O2 +12 +\d\.\d+x", run.done.stdout, re.MULTILINE)
+    assert (run.out / "report.html").read_text().count('aria-label="Roofline plot"') == 3
