@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -20,7 +21,7 @@ from compiler_opt.settings import Seconds, UserPath, lower
 from compiler_opt.suites import cmake_driver, wasm_site, wasm_tools
 from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.wasm_build import KERNELS, write_ninja
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.clang import Clang, grouped
 
 Runtime = Annotated[Literal["node", "chromium"], BeforeValidator(lower)]
 
@@ -75,7 +76,9 @@ class WasmSuite(Suite):
         kernels = self._kernels()
         own = [*(self.kernels or []), *self.sources]
         tools = wasm_tools.find_tools(job.clang, self.sysroot, any(p.suffix != ".c" for p in own))
-        native, wasm = wasm_tools.split_flags(job.clang, tuple(job.flags), self.sysroot)
+        # An advisor's options are for the launcher alone.
+        groups = [each for each in grouped(job.flags) if "-regalloc-enable-advisor" not in each[-1]]
+        native, wasm = wasm_tools.split_flags(job.clang, tuple(chain(*groups)), self.sysroot)
         if native != wasm:
             said = [shlex.join(flags) or "no flags" for flags in (wasm, native)]
             console.note(f"{job.title}: wasm gets {said[0]}; native gets {said[1]}")

@@ -15,7 +15,7 @@ from compiler_opt.files import StrPath, write_if_changed
 from compiler_opt.suites.base import BuildJob
 from compiler_opt.suites.wasm_tools import WasmTools
 from compiler_opt.toolchain.cache import remembered_hash
-from compiler_opt.toolchain.clang import backend_flags
+from compiler_opt.toolchain.clang import backend_flags, grouped
 from compiler_opt.toolchain.launcher import language_of
 
 KERNELS = Path(__file__).with_name("kernels")
@@ -36,6 +36,15 @@ _EXPORTS = [*f"{_ALLOCATOR} {_STRINGS} {_MATH}".split(), *(f"{f}f" for f in _MAT
 _WRAPPED = [*_EXPORTS, "__libc_malloc", "__libc_calloc", "__libc_free"]
 _DECLARATIONS = "input output output_floats output_doubles elements bytes flops"
 _IMPORTS = [f"__wrap_{f}" for f in _WRAPPED] + [f"optbench_{f}" for f in _DECLARATIONS.split()]
+# Under LTO, wasm-ld crashes on a wrapped name unless some object gives it a type.
+_SIGNATURES = [
+    "#define _GNU_SOURCE",
+    *(f"#include <{name}.h>" for name in ("malloc", "math", "stdlib", "string", "unistd")),
+    *(
+        f"__typeof__({f.removeprefix('__libc_')}) __wrap_{f}, *const unused_{f} = __wrap_{f};"
+        for f in _WRAPPED
+    ),
+]
 
 _RULES = """rule compile
   command = $argv
@@ -62,6 +71,7 @@ def write_ninja(
     for name, lines in (
         ("objects/toolchain.txt", hashes),
         ("objects/imports.txt", _IMPORTS),
+        ("objects/signatures.c", _SIGNATURES),
         ("build.ninja", [_RULES, *plan.steps(kernels, shared)]),
     ):
         text = "".join(f"{line}\n" for line in lines)
@@ -83,6 +93,7 @@ class _Plan:
         yield self._compile("native", "main", KERNELS / "native.c", "-w")
         base = f"-DPROGRAM_BASE={_PROGRAM_BASE}"
         yield self._compile("wasm", "runtime", KERNELS / "runtime.c", "-w", base)
+        yield self._compile("wasm", "signatures", Path("objects/signatures.c"), "-w", "-fno-lto")
 
         yield self._link_wasm(
             "runtime.wasm",
@@ -97,7 +108,7 @@ class _Plan:
             yield _step("link", f"native/{name}", objects, [*linker, *objects, *self._common])
             yield self._link_wasm(
                 f"programs/{name}.wasm",
-                parts,
+                [*parts, "signatures"],
                 ["-z", f"stack-size={_STACK}", f"--global-base={_PROGRAM_BASE}", "--import-memory"],
                 # Without bulk memory, the file would spell out all of the zeroed data.
                 ["--extra-features=bulk-memory", "--allow-undefined-file=objects/imports.txt"],
@@ -119,17 +130,16 @@ class _Plan:
     def _link_wasm(self, output: str, parts: Sequence[str], *options: Sequence[str]) -> str:
         objects = [f"objects/wasm/{part}.o" for part in parts]
         words = ["--stack-first", "--strip-all", f"--Map=objects/wasm/{parts[0]}.map"]
-        # Under LTO the linker generates the code.
-        words += [*(word for group in options for word in group), *backend_flags(self._wasm_flags)]
+        words += [word for group in options for word in group]
+        # Given an -O flag, clang runs any wasm-opt that it finds. With --no-wasm-opt, clang 19
+        # links nothing. So the level goes straight to the linker, which needs it under LTO.
+        groups = grouped(["-O3", *self._common, *self._wasm_flags])
+        level = [group[0][2:] for group in groups if group[0].startswith("-O")][-1]
+        flags = [flag for group in groups if not group[0].startswith("-O") for flag in group]
+        words += [f"--lto-O{level if level in ('0', '1', '3') else 2}", *backend_flags(flags)]
         argv: list[StrPath] = [
-            *(
-                str(self._job.clang.cc),
-                *self._tools.target,
-                "-mexec-model=reactor",
-                "-nodefaultlibs",
-            ),
-            *("--no-wasm-opt", "-Qunused-arguments", "-O3", *self._common, *self._wasm_flags),
-            *(f"-Wl,{word}" for word in words),
+            *(str(self._job.clang.cc), *self._tools.target, "-mexec-model=reactor"),
+            *("-nodefaultlibs", "-Qunused-arguments", *flags, *(f"-Wl,{word}" for word in words)),
             *objects,
             *self._tools.libraries,
         ]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +11,8 @@ from compiler_opt.errors import UsageError
 from compiler_opt.toolchain.clang import Clang, grouped
 
 _TRIPLE = "wasm32-wasi"  # Debian has no libraries under the newer name, wasm32-wasip1.
+_FOR_ANY_TARGET = ("-O", "-D", "-U", "-I", "-std=")
+_FOR_THE_LINKER = ("-Wl,", "-Xlinker", "-l", "-fuse-ld=")
 _DEBIAN_BUILTINS = "llvm-*/lib/clang/*/lib/wasi/libclang_rt.builtins-wasm32.a"
 
 
@@ -52,23 +53,24 @@ def find_tools(clang: Clang, sysroot: Path, needs_cxx: bool) -> WasmTools:
 @functools.cache
 def split_flags(clang: Clang, flags: tuple[str, ...], sysroot: Path) -> tuple[list[str], list[str]]:
     """The native flags and the wasm ones. A flag that only one target takes goes only to it."""
+    clang.tool("lld")  # Without it, a flag would get the blame.
     targets: list[list[str]] = [[], [*target_flags(sysroot), "-Wl,--no-entry"]]
     split: tuple[list[str], list[str]] = ([], [])
     for group in grouped(flags):
-        plain = re.match(r"-[ODUIg]|-std=", group[0])
-        taken = [bool(plain) or _takes(clang, [*target, *group]) for target in targets]
+        taken = [_takes(clang, target, group) for target in targets]
         for kept, takes in zip(split, taken, strict=True):
             kept += group if takes or not any(taken) else []
     return split
 
 
-def _takes(clang: Clang, flags: Sequence[str]) -> bool:
+def _takes(clang: Clang, target: Sequence[str], group: Sequence[str]) -> bool:
+    if group[0].startswith(_FOR_ANY_TARGET):
+        return True
     with tempfile.TemporaryDirectory(prefix="optbench-probe-") as folder:
         Path(folder, "probe.c").write_text("void _start(void) {}\n")
-        argv = [str(clang.cc), "-O2", "-w", "-nostdlib", "-fno-crash-diagnostics", "probe.c"]
-        if "-flto" in " ".join(flags):
-            argv.append("-c")  # The system's linker may not read bitcode.
-        return process.capture([*argv, *flags], cwd=Path(folder), timeout=60).ok
+        stage = "-nostdlib" if group[0].startswith(_FOR_THE_LINKER) else "-c"
+        argv = [str(clang.cc), "-O2", "-w", "-fno-crash-diagnostics", stage, "probe.c"]
+        return process.capture([*argv, *target, *group], cwd=Path(folder), timeout=60).ok
 
 
 def _library(sysroot: Path, name: str) -> Path:

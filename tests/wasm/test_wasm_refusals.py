@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 
 import pytest
+from building import CLANGS
 from wasm_kit import small_kernel
 
 import compiler_opt
@@ -13,8 +14,9 @@ from compiler_opt.suites import wasm_tools
 from compiler_opt.toolchain.clang import find_clang
 
 
-def run(folder, suite, top="", kind="wasm"):
-    (folder / "config.toml").write_text(f'{top}\n[suite]\nkind = "{kind}"\n{suite}\n[variants.a]\n')
+def run(folder, suite, top="", kind="wasm", variant=""):
+    config = f'{top}\n[suite]\nkind = "{kind}"\n{suite}\n[variants.a]\n{variant}'
+    (folder / "config.toml").write_text(config)
     return compiler_opt.run(folder / "config.toml", folder / "out")
 
 
@@ -77,6 +79,14 @@ def test_an_edited_kernel_is_rebuilt_and_measured_again(tmp_path):
         samples = run(tmp_path, suite, top)["a"]
         amounts = samples.items_per_second * samples.inner_call_time / 1e9
         assert list(amounts) == pytest.approx([elements] * 2)
+
+
+@pytest.mark.parametrize("clang", CLANGS, ids=lambda clang: clang.major)
+def test_each_clang_links_library_calls_under_lto(tmp_path, clang):
+    small_kernel(tmp_path / "k.c", "answer = 1000 * __builtin_cos(runs);")
+    suite, top = 'kernels = ["k.c"]\nruntimes = ["node"]', "repetitions = 1\nmin_time = 0.001"
+    variant = f'compiler = "{clang.cc}"\nflags = ["-flto", "-Wl,--growable-table"]'
+    assert list(run(tmp_path, suite, top, variant=variant)["a"].executable) == ["native", "node"]
 
 
 def test_a_browser_that_does_not_start_fails_every_kernel_at_once(tmp_path):
