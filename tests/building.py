@@ -5,12 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+from compiler_opt.experiment.commands import measure_path
 from compiler_opt.toolchain.clang import installed_clangs
 from compiler_opt.toolchain.launcher import write_launcher
 
 PROGRAMS = Path(__file__).with_name("programs")
 CLANGS = [clang for clang in installed_clangs() if clang.major >= 19]
 EXACT = "instructions,loads,stores,branches,spills,reloads"
+AARCH64 = "--target=aarch64-linux-gnu"
 
 
 def build(output, sources, flags=("-O2",), link=(), *, instrument=True, clang=None):
@@ -30,6 +32,24 @@ def run(*argv, **options):
     done = subprocess.run(argv, capture_output=True, text=True, errors="replace", **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def counts(executable, *arguments, counters=EXACT, repetitions=2, engine=None):
+    """What every run of a plain command counts."""
+    names = counters.split(",")
+    result = measure_path(
+        executable,
+        list(map(str, arguments)),
+        None,
+        executable.parent,
+        counters=names,
+        repetitions=repetitions,
+        engine=engine,
+    )
+    assert not result.failures
+    first, *others = ({name: row[name] for name in names} for row in result.benchmarks)
+    assert others == [first] * (repetitions - 1)
+    return first
 
 
 class Measured:

@@ -7,7 +7,7 @@ from pathlib import Path
 from compiler_opt import process
 from compiler_opt.errors import UsageError
 
-_LIBRARY = re.compile(r"=> (/.+) \(0x", re.MULTILINE)
+_LIBRARY = re.compile(r"^\t(?:.* => )?(/.+) \(0x", re.MULTILINE)
 _MISSING_LIBRARY = re.compile(r"(\S+) => not found")
 
 

@@ -87,11 +87,11 @@ Access AccessOf(Word word) {
     case 1:
       if (!word.Field(24, 1)) return word.Is(0xff000000, 0xd8000000) ? kNone : kLoad;  // Literal.
       if (word.Is(0x3b200c00, 0x19000400)) return word.Field(22, 2) == 3 ? kStore : kBoth;  // cpy
-      if (word.Field(21, 1) && word.Field(30, 2) != 3) return kBoth;  // 128-bit atomics.
-      return word.Field(26, 1) || word.Field(21, 1) ? ByLoadBit(word)
-             : word.Field(22, 2)                    ? kLoad
-                                                    : kStore;
-    case 2:  // Pairs.
+      if (!word.Field(21, 1))
+        return word.Field(26, 1) ? ByLoadBit(word) : word.Field(22, 2) ? kLoad : kStore;
+      if (word.Field(30, 2) != 3) return kBoth;             // Atomics of 128 bits.
+      return word.Field(10, 2) ? kStore : ByLoadBit(word);  // Memory tags.
+    case 2:                                                 // Pairs.
       return ByLoadBit(word);
     default:
       if (word.Is(0x01200c00, 0x00200000)) return AtomicAccess(word);

@@ -26,6 +26,17 @@ std::string WithoutNonNumbers(std::string text) {
   return text;
 }
 
+// The library escapes only the usual few.
+std::string WithControlCharactersEscaped(const std::string& text) {
+  std::string escaped;
+  for (const unsigned char c : text) {
+    char code[8];
+    std::snprintf(code, sizeof code, c < ' ' && c != '\n' ? "\\u%04x" : "%c", c);
+    escaped += code;
+  }
+  return escaped;
+}
+
 std::optional<Failure> FailureOf(const json& row) {
   if (row.value("skipped", false)) return Failure{"skipped", row.value("skip_message", "")};
   if (!row.value("error_occurred", false)) return std::nullopt;
@@ -72,7 +83,7 @@ std::vector<Reported> BenchmarkReport::ReadNew() {
 
 void BenchmarkReport::AddRow(const std::string& text, std::vector<Reported>& into) {
   try {
-    const json row = json::parse(WithoutNonNumbers(ToUtf8(text)));
+    const json row = json::parse(WithoutNonNumbers(WithControlCharactersEscaped(ToUtf8(text))));
     const std::string aggregate = row.value("aggregate_name", "");
     if (aggregate == "BigO" || aggregate == "RMS") return;
     // A benchmark with Repetitions() of its own has several rows. The first is our sample.

@@ -103,10 +103,9 @@ class Reader {
     const string_view after = operands.substr(first.size());
     if (after.empty() || after == "@PLT") line.symbol = first;
     if (line.symbol.empty() || !mnemonic.starts_with('j')) NoteReferences(operands);
-    line.callee = line.symbol;
     if (const size_t got = operands.find("@GOTPCREL"); got != npos) {
       const string_view before = operands.substr(0, got);
-      line.callee = before.substr(before.find_last_of("* ") + 1);
+      line.got_symbol = before.substr(before.find_last_of("* ") + 1);
     }
   }
 
@@ -115,7 +114,7 @@ class Reader {
                         mnemonic.starts_with("cb") || mnemonic.starts_with("b.") ||
                         mnemonic.starts_with("bc.");
     const string_view last = Trim(operands.substr(operands.rfind(',') + 1));
-    if (branch && FirstWord(last) == last && last != ".") line.callee = line.symbol = last;
+    if (branch && FirstWord(last) == last && last != ".") line.symbol = last;
     if (line.symbol.empty()) NoteReferences(operands);
   }
 

@@ -15,8 +15,8 @@ struct Line {
 
   std::string_view text;
   Kind kind = kOther;
-  std::string_view symbol;  // A label's name, or the symbol that is an instruction's operand.
-  std::string_view callee;  // The same for an instruction, also if it is reached through the GOT.
+  std::string_view symbol;      // A label's name, or the symbol that is an instruction's operand.
+  std::string_view got_symbol;  // The one whose entry in the GOT is an operand.
   bool spill = false, reload = false;
   bool inline_asm = false;
   bool intel_syntax = false;

@@ -191,7 +191,7 @@ void LinkWithCounters(const Invocation& call, bool served, const std::string& nm
   Words command = second.command();
   command.insert(command.begin() + 1, "@" + scratch / "second.rsp");
   Call(command);
-  if (fs::exists(scratch / "uncounted")) {
+  if (ElfFile(scratch / "uncounted").code_size() || fs::exists(scratch / "uncounted1")) {
     fs::remove(call.output());
     throw Error("the exact engine cannot count " + call.output() +
                 ": some of its bitcode is in a form that it does not know, such as a prebuilt "

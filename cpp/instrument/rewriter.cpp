@@ -37,7 +37,9 @@ std::vector<size_t> Marked(const Assembly& assembly, const Block& block, bool Li
 }
 
 uint64_t CalleeOf(const Assembly& assembly, const Block& block) {
-  const std::string_view callee = assembly.lines[block.steps.back().last_line].callee;
+  const Step& last = block.steps.back();
+  const Line& line = assembly.lines[last.last_line];
+  const std::string_view callee = last.instruction.direct ? line.symbol : line.got_symbol;
   return callee.empty() || IsLocalLabel(callee) ? 0 : table::NameHash(Unquoted(callee));
 }
 

@@ -43,10 +43,11 @@ std::vector<std::string> CallgrindDumps::Options(bool from_start) const {
           "--command-line-only=yes",  // Whatever VALGRIND_OPTS and .valgrindrc say.
           "--vgdb=no",
           "--trace-children=yes",
-          "--fair-sched=yes",  // Or a thread that spins can starve the one that it waits for.
-          "--cache-sim=yes",   // It counts loads and stores only then.
+          "--fair-sched=yes",     // Or a thread that spins can starve the one that it waits for.
+          "--cache-sim=yes",      // It counts loads and stores only then.
+          "--vex-iropt-level=0",  // Or it drops the loads whose value is never used.
           "--branch-sim=yes",
-          "--dump-line=no",
+          "--LL=8388608,16,64",  // It warns about, or refuses, the caches of some CPUs.
           from_start ? "--instr-atstart=yes" : "--instr-atstart=no",
           "--callgrind-out-file=" + (folder_ / "%p").string()};
 }

@@ -7,7 +7,10 @@ namespace {
 
 enum Request : uint64_t { kDump = 0x43540000, kZero, kToggleCollect, kDumpAt, kStart, kStop };
 
-thread_local bool collecting = true;
+int region_count = 0;
+// Switching instrumentation makes every thread collect again.
+std::atomic<int> switches = 1;
+thread_local int stopped_at = 0;  // The value of `switches`, while this thread does not collect.
 
 // A client request: rotations that add up to nothing, which Valgrind looks for. This is part of
 // its ABI, so building optbench needs none of its headers.
@@ -33,25 +36,47 @@ void Send(Request request) {
 #endif
 }
 
+void Instrument(bool on) {
+  Send(on ? kStart : kStop);
+  ++switches;
+}
+
 }  // namespace
 
 void Join() {
   if (!control->callgrind) return;
   control->runtime_loaded = true;
-  if (control->instrumenting) Send(kStart);
-  // A child would report its parent's counts again.
-  pthread_atfork(nullptr, nullptr, [] { Send(kZero); });
+  if (control->counting) Send(kStart);
+  pthread_atfork(nullptr, nullptr, [] {
+    if (!control->whole_process && !control->counting) Instrument(false);
+    Send(kZero);  // Or the child would report its parent's counts again.
+    region_count = 0;
+  });
 }
 
-void Instrument(bool on) {
-  control->instrumenting = on;
-  Send(on ? kStart : kStop);
+void AddRegion() {
+  if (region_count++ == 0) Instrument(true);
+}
+
+void RemoveRegion() {
+  if (--region_count > 0) return;
+  Instrument(false);
+  Send(kZero);
+}
+
+void StartCounting() {
+  Send(kZero);
+  control->counting = true;
+}
+
+void StopCounting() {
+  control->counting = false;
+  Send(kDump);
 }
 
 void Collect(bool on) {
-  if (std::exchange(collecting, on) != on) Send(kToggleCollect);
+  const int now = switches;
+  if ((std::exchange(stopped_at, on ? 0 : now) != now) != on) Send(kToggleCollect);
 }
-
-void Dump() { Send(kDump); }
 
 }  // namespace optbench::runtime::callgrind

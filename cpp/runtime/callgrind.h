@@ -1,18 +1,20 @@
 // Steers Callgrind, if the program runs under it. Every call does nothing otherwise.
 //
-// Outside regions its instrumentation is off for the whole process, which is several times faster
-// than merely not collecting. While a region runs, threads whose own region is paused stop
-// collecting.
+// While no thread has a region, instrumentation is off, which is several times faster than merely
+// not collecting.
 #pragma once
 
 namespace optbench::runtime::callgrind {
 
-// For a process that starts, or is forked, while a region may be running.
+// For a process that may start while a region is running.
 void Join();
-void Instrument(bool on);
+// A thread gets, or gives up, a region. The caller holds a lock.
+void AddRegion();
+void RemoveRegion();
+// The first region starts to run, or the last one stops and its counts are written out.
+void StartCounting();
+void StopCounting();
 // For the calling thread.
 void Collect(bool on);
-// Writes out and clears the counts of the process.
-void Dump();
 
 }  // namespace optbench::runtime::callgrind

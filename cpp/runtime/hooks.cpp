@@ -14,7 +14,8 @@ int ReportModule(dl_phdr_info* object, size_t, void*) {
   protocol::Message module{.kind = Kind::kModule, .address = object->dlpi_addr};
   ModulePath(object->dlpi_name, module.path);
   // A page within reach of a jump. Where the hint is taken, among the libraries, so is any page.
-  const uintptr_t hint = reinterpret_cast<uintptr_t>(object->dlpi_phdr) - (1 << 20);
+  const uintptr_t hint =
+      (reinterpret_cast<uintptr_t>(object->dlpi_phdr) - (1 << 20)) & -getpagesize();
   module.offset = reinterpret_cast<uint64_t>(mmap(reinterpret_cast<void*>(hint), getpagesize(),
                                                   PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   Tell(module);

@@ -59,7 +59,7 @@ struct Control {
   std::atomic<uint32_t> lane_count;   // Ever made. A lane is the block counters of one thread.
   std::atomic<bool> failed;
   char failure[256];
-  std::atomic<bool> runtime_loaded, instrumenting;  // Under Callgrind.
+  std::atomic<bool> runtime_loaded, counting;  // Under Callgrind.
 
   uint32_t event_count;
   perf_event_attr events[kMaxGroupSize];  // Last: its size may differ for a cross-compiled runtime.

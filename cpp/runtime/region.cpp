@@ -37,8 +37,11 @@ CounterGroup* OpenGroup(char* storage) {
 }
 
 void ReleaseGroup() {
-  if (group && group != process_group) group->~CounterGroup();
+  if (!group) return;
+  if (group != process_group) group->~CounterGroup();
   group = nullptr;
+  const Lock lock(mutex);
+  callgrind::RemoveRegion();
 }
 
 // The host sees that the region never ended, and fails its case.
@@ -55,7 +58,7 @@ void SwitchOn(Kind kind) {
   if (control->count_blocks || control->callgrind) {
     const Lock lock(mutex);
     if (running_count++ == 0) {
-      callgrind::Instrument(true);
+      callgrind::StartCounting();
       if (kind == Kind::kFirstOn || HasHelpers()) Ask({.kind = kind, .lane = CurrentLane()});
     }
   }
@@ -73,6 +76,7 @@ void StartRegions() {
   pthread_atfork(nullptr, nullptr, [] {
     primary = false;
     state = State::kOutside;
+    group = nullptr;
   });
 }
 
@@ -81,6 +85,10 @@ void AdoptRegions() { primary = true; }
 void PrepareRegion(bool apart) {
   if (!primary) return;
   AbandonRegion();
+  {
+    const Lock lock(mutex);
+    callgrind::AddRegion();
+  }
   Park();
   pthread_setspecific(thread_end, &state);
   group = apart ? OpenGroup(thread_storage) : process_group;
@@ -100,7 +108,7 @@ void PauseRegion() {
   if (!control->count_blocks && !control->callgrind) return;
   const Lock lock(mutex);
   if (--running_count > 0) return;
-  callgrind::Instrument(false);
+  callgrind::StopCounting();
   if (HasHelpers()) Ask({.kind = Kind::kLastOff, .lane = CurrentLane()});
 }
 
@@ -112,12 +120,12 @@ void EndRegion(int64_t iterations) {
   PauseRegion();
   if (state != State::kPaused) return;
   state = State::kOutside;
-  callgrind::Dump();
+  const Reading reading = group->Read().Since(at_begin);
+  ReleaseGroup();
   Ask({.kind = Kind::kRegionEnded,
        .lane = CurrentLane(),
        .iterations = iterations,
-       .reading = group->Read().Since(at_begin)});
-  ReleaseGroup();
+       .reading = reading});
 }
 
 }  // namespace optbench::runtime

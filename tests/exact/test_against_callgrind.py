@@ -2,16 +2,16 @@
 
 import collections
 import platform
-import random
 import re
 from pathlib import Path
 
 import pytest
-from building import CLANGS, Measured, build, run
+from building import CLANGS, Measured, build, counts, run
+from generated_programs import random_program
 
 import compiler_opt
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="exact is for x86-64")
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 flags")
 
 KERNELS = sorted((Path(compiler_opt.__file__).parent / "suites" / "kernels").glob("*.cpp"))
 # Callgrind counts alignment padding, and exact does not.
@@ -64,70 +64,14 @@ def test_built_in_kernels_are_within_one_percent(tmp_path, allocator):
         assert reads - 60 <= exact.value(name, "loads") <= reads + writes, name
 
 
-def random_program(seed):
-    """Functions of loops, switches, computed gotos, carries and calls, and their checksum."""
-    rng = random.Random(seed)
-
-    def value():
-        return rng.choice(
-            [f"v{rng.randrange(20)}", f"v{rng.randrange(20)}", str(rng.randrange(99))]
-        )
-
-    def statement(function, depth):
-        def body():
-            return " ".join(statement(function, depth + 1) for _ in range(rng.randint(1, 3)))
-
-        target, label = f"v{rng.randrange(20)}", f"l{rng.randrange(10**9)}"
-        simple = [
-            lambda: f"{target} += {value()} {rng.choice('+-*^|&')} {value()};",
-            lambda: f"{target} ^= (u){value()} << ({value()} & 31);",
-            lambda: f"{target} += ((unsigned __int128){value()} * {value()} + {value()}) >> 64;",
-            lambda: f"{target} += {value()} < {value()} ? {value()} : shared++;",
-            lambda: f"{target} += f{rng.randrange(function)}({value()});" if function else ";",
-        ]
-        nested = [
-            lambda: f"if ({target} < {value()}) {{ {body()} }} else {{ {body()} }}",
-            lambda: f"for (u i = {value()} % 4; i; --i) {{ {body()} }}",
-            lambda: (
-                f"switch ({target} % 7) {{"
-                + " ".join(f"case {n}: {body()} break;" for n in range(5))
-                + "}"
-            ),
-            lambda: (
-                f"{{ static void* to[] = {{&&{label}a, &&{label}b}}; goto *to[{target} & 1];"
-                f"{label}a: {body()} {label}b:; }}"
-            ),
-            lambda: (
-                f'asm goto("testb $1, %b0; jnz %l1" :: "r"({target}) : "cc" : {label});'
-                f"{body()} {label}:;"
-            ),
-        ]
-        return rng.choice(simple[:4] if depth > 1 else simple + nested)()
-
-    variables = ", ".join(f"v{n} = x * {2 * n + 3} + {n}" for n in range(20))
-    checksum = " ^ ".join(f"v{n}" for n in range(20))
-    functions = [
-        f"__attribute__((noinline)) u f{n}(u x) {{ u {variables};\n"
-        + "\n".join(statement(n, 0) for _ in range(12))
-        + f"\nreturn {checksum}; }}"
-        for n in range(6)
-    ]
-    return "\n".join(
-        [
-            "#include <stdio.h>\ntypedef unsigned long u; _Thread_local u shared;",
-            *functions,
-            "int main(void) { u x = 1; for (int i = 0; i < 50; ++i) x += f5(x);",
-            'printf("%lu", x); }',
-        ]
-    )
-
-
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(12))
 def test_generated_programs_agree_to_the_instruction(tmp_path, seed):
     source = tmp_path / "generated.c"
     source.write_text(random_program(seed))
-    flags = [["-O0", "-O1", "-O2", "-Os"][seed % 4], "-w", "-fPIC", *NO_PADDING]
-    options = {"clang": CLANGS[seed // 4 % len(CLANGS)], "link": ["-Wl,-z,now"]}
+    lto = [["-flto"], ["-flto=thin"]][seed % 2] if seed >= 8 else []
+    level = "-Os" if lto else ["-O0", "-O1", "-O2", "-Os"][seed % 4]
+    flags = [level, "-w", "-fPIC", *lto, *NO_PADDING]
+    options = {"clang": CLANGS[seed // 2 % len(CLANGS)], "link": ["-Wl,-z,now", *lto]}
     plain = build(tmp_path / "plain", [source], flags, instrument=False, **options)
     counted = build(tmp_path / "counted", [source], flags, **options)
     assert run(counted) == run(plain)
@@ -135,6 +79,5 @@ def test_generated_programs_agree_to_the_instruction(tmp_path, seed):
     functions = callgrind([plain], tmp_path, "--skip-plt=no")
     ours = [costs for name, costs in functions.items() if re.fullmatch(r"(main|f\d)('\d+)?", name)]
     truth = sum(ours, collections.Counter())
-    exact = Measured(counted, "--counters=instructions,stores")
-    assert exact.value("counted", "instructions") == truth["Ir"]
-    assert exact.value("counted", "stores") == truth["Dw"]
+    exact = counts(counted)
+    assert (exact["instructions"], exact["stores"]) == (truth["Ir"], truth["Dw"])

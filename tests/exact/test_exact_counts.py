@@ -4,18 +4,12 @@ import platform
 import subprocess
 
 import pytest
-from building import CLANGS, EXACT, Measured, build, run
+from building import AARCH64, CLANGS, Measured, build, counts, run
 
 from compiler_opt.toolchain.launcher import write_launcher
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="exact is for x86-64")
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 assembly")
 each_clang = pytest.mark.parametrize("clang", CLANGS, ids=lambda clang: f"clang{clang.major}")
-
-
-def counts(executable, *arguments, repetitions=2):
-    flags = [f"--counters={EXACT}", f"--repetitions={repetitions}", "--", *map(str, arguments)]
-    measured = Measured(executable, *flags)
-    return {name: measured.value(executable.name, name) for name in EXACT.split(",")}
 
 
 @each_clang
@@ -57,11 +51,20 @@ def test_executed_spills_and_reloads(tmp_path, clang, flags):
     assert (many["spills"] - few["spills"], many["reloads"] - few["reloads"]) == (2000, 2000)
 
 
-@pytest.fixture(scope="module", params=["bfd", "lld"])
+BUILDS = {
+    "bfd": ["-fuse-ld=bfd"],
+    "lld": ["-fuse-ld=lld"],
+    "full-lto": ["-flto"],
+    "thin-lto": ["-flto=thin"],
+    "aarch64": [AARCH64, "-fuse-ld=lld", "-mbranch-protection=standard"],
+}
+
+
+@pytest.fixture(scope="module", params=BUILDS)
 def everywhere(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("every where")
-    flags = ["-O2", "-g", "-fPIC", "-ffunction-sections"]
-    link = [f"-fuse-ld={request.param}", "-Wl,--gc-sections"]
+    flags = ["-O2", "-g", "-fPIC", "-ffunction-sections", *BUILDS[request.param]]
+    link = [*BUILDS[request.param], "-Wl,--gc-sections"]
     library = build(folder / "libwork.so", ["library.cpp"], flags, [*link, "-shared"])
     return build(folder / "everywhere", ["everywhere.cpp"], flags, link), library
 
@@ -80,7 +83,9 @@ def everywhere(request, tmp_path_factory):
         ("dlopen", 2),
     ],
 )
-def test_known_work_is_counted_wherever_it_runs(everywhere, mode, times):
+def test_known_work_is_counted_wherever_it_runs(request, everywhere, mode, times):
+    if request.node.callspec.id.startswith("aarch64-exec"):
+        pytest.skip("the kernel cannot execute a program of another CPU")
     program, library = everywhere
     repetitions = 10 if mode == "threads" else 2
     few, many = (

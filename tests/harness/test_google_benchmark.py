@@ -94,7 +94,7 @@ def test_bad_cases_are_failures_and_the_others_are_kept(request, engine):
         "Bad/error": "failed",
     }
     assert measured.failures["Bad/crash"]["message"] == "SIGABRT"
-    assert measured.failures["Bad/error"]["message"] == "no \ufffd input"
+    assert measured.failures["Bad/error"]["message"] == "no \ufffd \x1b[input"
     assert {row["name"] for row in measured.rows} == {"Empty", *ONE_UNIT}
 
 

@@ -1,0 +1,25 @@
+"""The assembly reader under libFuzzer, ASan and UBSan. Set FUZZ_RUNS for a longer run."""
+
+import os
+from pathlib import Path
+
+from building import AARCH64, CLANGS, PROGRAMS, run
+
+CPP = Path(__file__).parents[2] / "cpp"
+
+
+def test_the_reader_survives_mutated_assembly(tmp_path):
+    clang, corpus = CLANGS[0], tmp_path / "corpus"
+    corpus.mkdir()
+    for number, flags in enumerate([[], ["-g"], ["-fno-plt", "-masm=intel"], [AARCH64]]):
+        source = PROGRAMS / "library.cpp"
+        run(clang.cxx, "-O2", "-fPIC", *flags, "-S", source, "-o", corpus / f"{number}.s")
+    run(
+        *(clang.cxx, "-std=c++20", "-O1", f"-I{CPP}", "-D_GLIBCXX_ASSERTIONS"),
+        *("-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"),
+        *(Path(__file__).with_name("fuzz_assembly.cpp"), CPP / "instrument" / "assembly.cpp"),
+        *("-o", tmp_path / "fuzz"),
+    )
+    runs = os.environ.get("FUZZ_RUNS", "10000")
+    run(tmp_path / "fuzz", "-seed=1", f"-runs={runs}", "-max_len=2048", corpus, cwd=tmp_path)
+    assert len(list(corpus.iterdir())) > 50  # It found inputs that take new paths.
