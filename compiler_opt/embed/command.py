@@ -20,7 +20,7 @@ def embed(folder: Path, header: Path, depfile: Path | None = None) -> None:
         raise UsageError(f"{header} is named as both the header and the depfile. Name two files.")
     for output in outputs:
         check_writable(output)
-    names = {Path(path).name for path in (*outputs, *real)}
+    names = {path.name for path in (*outputs, *map(Path, real))}
     tree = scan(folder, lambda path: path.name not in names or os.path.realpath(path) not in real)
     _check_no_input_is_lost(folder, header)
     inputs = tree.read()

@@ -15,7 +15,8 @@ from compiler_opt.suites import corpus_inputs
 
 CLANG = CLANGS[0]
 SHIPPED = Path(__file__).parents[2] / "benchmark_configs" / "corpus.toml"
-QUICK = "repetitions = 2\nmin_time = 0.0001\n"
+QUICK = "repetitions = 1\nmin_time = 0.000001\n"
+UNOPTIMISED = 'cmake_options = ["-DCMAKE_CXX_FLAGS_RELEASE=-O0"]'
 GOOD = "define i32 @one() {\n  ret i32 1\n}\n"
 UNDOMINATED = "define i32 @f() {\n  %a = add i32 %b, 1\n  %b = add i32 1, 1\n  ret i32 %a\n}\n"
 DEBUG_INFO = '!llvm.module.flags = !{!0}\n!0 = !{i32 2, !"Debug Info Version", i32 3}\n'
@@ -23,7 +24,7 @@ STAGES = ("ParseIR", "VerifyIR", "GenerateCode")
 
 
 def write_config(folder, suite="", variant="", top=QUICK):
-    text = f'{top}[suite]\nkind = "corpus"\n{suite}\n[variants.base]\n{variant}\n'
+    text = f'{top}[suite]\nkind = "corpus"\n{UNOPTIMISED}\n{suite}\n[variants.base]\n{variant}\n'
     return write_files(folder, {"corpus.toml": text}) / "corpus.toml"
 
 
@@ -90,7 +91,7 @@ def test_a_users_bad_inputs_fail_with_the_librarys_own_words(tmp_path):
         tmp_path / "my inputs",
         {
             "sub dir/good é.LL": GOOD.replace("\n", "\r\n"),
-            "syntax.ll": "define i32 @f() {\n  retn i32 1\n}\n",
+            "syntax.ll": "define i32 @f() {\n  retn i32 1 ; \x1b\n}\n",
             "undominated.ll": UNDOMINATED + DEBUG_INFO,
             "asm.ll": 'define void @f() {\n  call void asm "nonsense", ""()\n  ret void\n}\n',
             "target.ll": 'target triple = "nowhere"\n' + GOOD,

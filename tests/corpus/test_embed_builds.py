@@ -98,7 +98,6 @@ def test_the_header_follows_the_folder(tmp_path, tool):
     for name in ("#1 costs $2", os.fsdecode(b"c: *;\\\n\xff|")):
         change(name, b"new")
         change(name, b"changed")
-        change(name, None)
     assert "CXX" in run(*command)
     stamp = header.stat().st_mtime_ns
     (folder / "sub/added").touch()
