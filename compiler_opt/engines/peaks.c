@@ -20,6 +20,7 @@ enum { kWidth = 16, kChains = 24 };
 enum { kWidth = 16, kChains = 14 };
 #endif
 
+enum { kAdders = kChains * 3 / 7 };
 enum { kRounds = 48, kSteps = 20000, kSizes = 7, kSmallest = 16 << 10 };
 enum { kChunk = 1 << 20, kFewestChunks = 4, kMostChunks = 64 };
 
@@ -56,9 +57,9 @@ static double Now(void) {
 // clang-format on
 
 ARITHMETIC(FusedDoubles, Doubles, double, 0)
-ARITHMETIC(MixedDoubles, Doubles, double, kChains * 3 / 7)
+ARITHMETIC(MixedDoubles, Doubles, double, kAdders)
 ARITHMETIC(FusedFloats, Floats, float, 0)
-ARITHMETIC(MixedFloats, Floats, float, kChains * 3 / 7)
+ARITHMETIC(MixedFloats, Floats, float, kAdders)
 
 // Each goes over the data once, and gives the bytes that it read and wrote.
 TRIAL Read(void* data, size_t size) {

@@ -33,6 +33,18 @@ def test_a_coarse_clock_slow_first_calls_and_interruptions_do_not_move_the_time(
     assert found["calls"] >= 5000
 
 
+def test_exact_iterations_without_a_warm_up_still_outlast_a_coarse_clock():
+    script = """
+        let now = 0;
+        performance.now = () => Math.floor(now);
+        const settings = { warmup_iterations: 0, warmup_time: 0, iterations: 1234567, exact: true };
+        console.log(JSON.stringify(m.timeCalls((count) => (now += count * 7e-4), settings, 1)));"""
+    assert evaluate("timing.js", script) == {
+        "time": pytest.approx(7e-4, rel=0.02),
+        "calls": 1234567,
+    }
+
+
 def test_floating_point_outputs_may_differ_only_within_their_tolerance():
     script = """
         const differs = (ours, native, tolerance) => {

@@ -1,6 +1,7 @@
 """What the wasm suite says when something is missing, or a browser fails it."""
 
 import dataclasses
+import sys
 from pathlib import Path
 
 import pytest
@@ -99,3 +100,26 @@ def test_a_browser_that_does_not_start_fails_every_kernel_at_once(tmp_path):
     assert "ended with status 7" in outcomes[0]["message"]
     assert outcomes[0]["output"] == "no display\n"
     assert (tmp_path / "runs").read_text() == "run\n"
+
+
+def test_a_browser_that_dies_costs_only_the_kernel_that_it_was_running(tmp_path):
+    (tmp_path / "fake.py").write_text(
+        """if True:
+        import http.client, json, sys, urllib.parse
+        url = urllib.parse.urlsplit(sys.argv[-1])
+        def post(body):
+            connection = http.client.HTTPConnection(url.netloc)
+            connection.request("POST", url.fragment, body)
+            return json.load(connection.getresponse())
+        for name in post("")["kernels"]:
+            if name == "fatal":
+                sys.exit(9)
+            post(json.dumps({"status": name}))"""
+    )
+    browser = tmp_path / "browser"
+    browser.write_text(f"#!/bin/sh\nexec '{sys.executable}' '{tmp_path}/fake.py' \"$@\"\n")
+    browser.chmod(0o755)
+    job = {"command": str(browser), "v8_flags": [], "settings": {}}
+    kernels = [{"name": name} for name in ("a", "fatal", "b")]
+    outcomes = kernel_runs.sample_chromium(tmp_path, job, kernels)
+    assert [each["status"] for each in outcomes] == ["a", "crashed", "b"]

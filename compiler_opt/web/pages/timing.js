@@ -38,6 +38,7 @@ export function timeCalls(batch, settings, step) {
     if (timed(() => batch(count)) < batchTime && count < LARGEST_BATCH) count *= 2;
   }
   if (exact) {
+    while (count < iterations && timed(() => batch(count)) < batchTime) count *= 2;
     const perCall = [];
     for (let left = iterations; left > 0; ) {
       const calls = left < 2 * count ? left : count;

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "optbench_kernel.h"
+#include "../../../compiler_opt/suites/kernels/optbench_kernel.h"
 
 namespace {
 
@@ -35,7 +35,8 @@ void optbench_prepare() {
 void optbench_run() {
   std::vector<double> scratch(input);
   // Growing the memory in the middle of the timed calls.
-  if (++runs < 12000 && runs % 100 == 1) static_cast<volatile char*>(std::malloc(1 << 17))[0] = 1;
+  ++runs;
+  if (runs < 12000 && runs % 100 == 1) static_cast<volatile char*>(std::malloc(1 << 17))[0] = 1;
   for (double& value : scratch) value = std::sin(value) * std::exp(value / 50);
   std::qsort(scratch.data(), kCount, sizeof(double), Descending);
   for (int i = 0; i < kCount; ++i) output[i] = scratch[i];

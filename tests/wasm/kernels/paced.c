@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "optbench_kernel.h"
+#include "../../../compiler_opt/suites/kernels/optbench_kernel.h"
 
 static int answer;
 
