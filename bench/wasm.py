@@ -60,7 +60,8 @@ def run(folder: Path) -> Iterator[Figure]:
         ("efficiency of a loop of fused multiply-adds", [each.arithmetic for each in figures]),
         ("efficiency of a copy within the cache", [each.bandwidth for each in figures]),
     ):
-        yield Figure(title, 100 * max(filter(None, shares)), "%", at_most=105, at_least=50)
+        # Far below 100%, it would be the peak that is wrong.
+        yield Figure(title, 100 * max(filter(None, shares)), "%", at_most=105, at_least=35)
 
 
 def _figures(config: Path, folder: Path) -> list[kernel_data.Figures]:

@@ -9,7 +9,10 @@ from compiler_opt.web import PAGES
 
 
 def evaluate(module, script):
-    source = f"import * as m from {json.dumps((PAGES / module).as_uri())};\n{script}"
+    source = f"""
+        import * as m from {json.dumps((PAGES / module).as_uri())};
+        const setClock = (value) => Object.defineProperty(performance, "now", {{ value }});
+        {script}"""
     return json.loads(subprocess.check_output(["node", "--input-type=module", "-e", source]))
 
 
@@ -18,7 +21,7 @@ def test_a_coarse_clock_slow_first_calls_and_interruptions_do_not_move_the_time(
     script = f"""
         let [now, made, seed] = [0, 0, 1];
         const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-        performance.now = () => Math.floor((now += 0.0002) / {step}) * {step};
+        setClock(() => Math.floor((now += 0.0002) / {step}) * {step});
         const batch = (count) => {{
           now += count * (made < 3000 ? 0.05 : 0.0123) + (random() < 0.25 ? 4 : 0);
           made += count;
@@ -36,7 +39,7 @@ def test_a_coarse_clock_slow_first_calls_and_interruptions_do_not_move_the_time(
 def test_exact_iterations_without_a_warm_up_still_outlast_a_coarse_clock():
     script = """
         let now = 0;
-        performance.now = () => Math.floor(now);
+        setClock(() => Math.floor(now));
         const settings = { warmup_iterations: 0, warmup_time: 0, iterations: 1234567, exact: true };
         console.log(JSON.stringify(m.timeCalls((count) => (now += count * 7e-4), settings, 1)));"""
     assert evaluate("timing.js", script) == {
