@@ -12,6 +12,7 @@ from compiler_opt.exits import exit_status
 # Each module's `run` gets a scratch folder, and yields figures.
 BENCHMARKS = (
     "exact",
+    "instrument",
     "demo",
     "served",
     "gtest",
@@ -33,7 +34,7 @@ def main() -> int:
     for name in names:
         with tempfile.TemporaryDirectory(prefix="optbench-bench-") as scratch:
             for figure in importlib.import_module(f"bench.{name}").run(Path(scratch)):
-                print(f"{name:10}{figure}", flush=True)
+                print(f"{name:11}{figure}", flush=True)
                 missed |= figure.missed
     return int(missed)
 

@@ -42,7 +42,7 @@ def run(folder: Path) -> Iterator[Figure]:
         leads.append(min(simulated[case] for simulated in simulations) / exact)
         yield Figure(f"{case}: exact / native", costs[-1], "x")
         yield Figure(f"{case}: Callgrind / exact", leads[-1], "x")
-    yield Figure("geomean: exact / native", statistics.geometric_mean(costs), "x", at_most=1.5)
+    yield Figure("geomean: exact / native", statistics.geometric_mean(costs), "x", at_most=1.25)
     yield Figure("geomean: Callgrind / exact", statistics.geometric_mean(leads), "x", at_least=20)
 
 

@@ -36,8 +36,9 @@ def compile_probe(compiler: Path, flags: Sequence[str]) -> process.Output:
         argv = [str(compiler), "-O3", "-S"]
         # -w lets link flags and -Werror pass. The flags go last so that one which lacks its
         # value does not swallow ours.
-        argv += ["-w", "-fno-crash-diagnostics", "probe.c", "-o", "probe.s", *flags]
-        output = process.capture(argv, cwd=Path(folder), timeout=_TIMEOUT_SECONDS)
+        argv += ["-w", "probe.c", "-o", "probe.s", *flags]
+        crash_files = {"CLANG_CRASH_DIAGNOSTICS_DIR": folder}
+        output = process.capture(argv, cwd=Path(folder), env=crash_files, timeout=_TIMEOUT_SECONDS)
         assembly = Path(folder, "probe.s")
         if output.ok and assembly.exists():
             return dataclasses.replace(output, text=assembly.read_text(errors="replace"))

@@ -54,7 +54,8 @@ def random_program(seed, statements=12, rounds=50, functions=6):
             '#else\n#define IF_ODD "testb $1, %b0; jnz %l1"\n#endif',
             "#include <stdio.h>\ntypedef unsigned long u; _Thread_local u shared;",
             *definitions,
-            f"int main(void) {{ u x = 1; for (int i = 0; i < {rounds}; ++i) x += f{functions - 1}(x);",
+            "int main(void) { u x = 1;",
+            f"for (int i = 0; i < {rounds}; ++i) x += f{functions - 1}(x);",
             'printf("%lu", x); }',
         ]
     )

@@ -11,7 +11,7 @@ CPP = Path(__file__).parents[2] / "cpp"
 def test_the_reader_survives_mutated_assembly(tmp_path):
     clang, corpus = CLANGS[0], tmp_path / "corpus"
     corpus.mkdir()
-    for number, flags in enumerate([[], ["-g"], ["-fno-plt", "-masm=intel"], [AARCH64]]):
+    for number, flags in enumerate([[], ["-g"], ["-fno-plt", "-fcf-protection"], [AARCH64]]):
         source = PROGRAMS / "library.cpp"
         run(clang.cxx, "-O2", "-fPIC", *flags, "-S", source, "-o", corpus / f"{number}.s")
     run(

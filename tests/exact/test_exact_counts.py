@@ -141,3 +141,18 @@ def test_an_instrumented_program_is_never_timed(tmp_path):
     measured = Measured(build(tmp_path / "p", ["hand_counted.c"]), "--counters=time")
     assert measured.status == 2
     assert "instrumented" in measured.stderr
+
+
+def test_an_executable_with_the_first_table_format_is_still_counted(tmp_path):
+    (tmp_path / "old.s").write_text(
+        ".globl main\nmain: incq %gs:count(%rip)\n1: xorl %eax, %eax\nret\n2:\n"
+        '.section optbench_counts,"aw",@nobits\n.p2align 3\ncount: .zero 8\n'
+        '.section .optbench_blocks,"o",@progbits,main\n'
+        '.long 0x4f420001, 4\n.quad 1, main, count\n.ascii "main"\n'
+        ".long 0, 0, 1b - main, 2b - main, 0, 0\n"
+    )
+    (tmp_path / "support.c").write_text("void unused(void) {}")
+    program = build(tmp_path / "p", [tmp_path / "old.s", tmp_path / "support.c"])
+    measured = Measured(program, "--counters=instructions")
+    assert measured.value("p", "instructions") == 2
+    assert "external_calls" not in measured.rows[0]

@@ -8,16 +8,16 @@ from building import CLANGS, PROGRAMS, counts, run
 
 from compiler_opt.toolchain.launcher import write_launcher
 
+SAYS = '__attribute__((constructor)) static void say(void) {{ puts("{}"); }}'.format
 SOURCES = {
-    "main.c": "#include <stdio.h>\n#include <stdlib.h>\nvoid work(long), native(void), unused(void);\n"
-    "int never(void);\n"
-    'int main(int n, char** v) { if (never()) unused(); work(atol(v[1])); native(); puts("main"); }',
+    "main.c": "void work(long), native(void), unused(void); int never(void);\n"
+    "int main(int n, char** v) {\n"
+    '  if (never()) unused(); work(atol(v[1])); native(); puts("main"); }',
     "work.c": '#include "work.h"\nvoid work(long n) { Work(n); }\nint never(void) { return 0; }',
-    "whole.c": '#include <stdio.h>\n__attribute__((constructor)) static void c(void) { puts("whole"); }',
-    "lazy.c": '#include <stdio.h>\n__attribute__((constructor)) static void c(void) { puts("lazy"); }',
-    "native.c": '#include <stdio.h>\nvoid native(void) { puts("native"); }',
-    "unused.c": "#include <stdio.h>\nvoid unused(void) {}\n"
-    '__attribute__((constructor)) static void c(void) { puts("unused"); }',
+    "whole.c": SAYS("whole"),
+    "lazy.c": SAYS("lazy"),
+    "native.c": 'void native(void) { puts("native"); }',
+    "unused.c": "void unused(void) {}" + SAYS("unused"),
 }
 
 
@@ -28,15 +28,15 @@ def test_archives_response_files_and_parallel_links(tmp_path, clang, lto):
     folder.mkdir()
     launcher = write_launcher(tmp_path, clang, ["-O2"], instrument=True, model_hash=None)
     for name, text in SOURCES.items():
-        (folder / name).write_text(text)
+        (folder / name).write_text(f"#include <stdio.h>\n#include <stdlib.h>\n{text}")
         flag = "-fno-lto" if name in ("native.c", "unused.c") else lto
         run(*launcher, clang.cc, flag, f"-I{PROGRAMS}", "-c", name, "-o", f"{name}.o", cwd=folder)
     ar = clang.tool("llvm-ar")
     run(ar, "rc", "libmixed.a", "work.c.o", "lazy.c.o", "native.c.o", "unused.c.o", cwd=folder)
     run(ar, "rcT", "libthin.a", "whole.c.o", cwd=folder)
     (tmp_path / "inputs").write_text(
-        f'"{folder}/main.c.o" "-L{folder}" -lmixed -Wl,--whole-archive -lthin -Wl,--no-whole-archive'
-        " -Wl,--thinlto-cache-dir=cache"
+        f'"{folder}/main.c.o" "-L{folder}" -lmixed -Wl,--whole-archive -lthin'
+        " -Wl,--no-whole-archive,--thinlto-cache-dir=cache"
     )
     before = sorted(folder.iterdir())
 
