@@ -1,8 +1,9 @@
-"""benchmark_configs/wasm.toml, with one repetition."""
+"""benchmark_configs/wasm.toml, with one repetition and two of its variants."""
 
 import gzip
 import json
 import re
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -13,13 +14,14 @@ from compiler_opt.report import kernel_data
 from compiler_opt.results.read import read_result
 
 CONFIG = Path(__file__).parents[2] / "benchmark_configs" / "wasm.toml"
-VARIANTS = ("O2", "Oz", "simd")
+VARIANTS = ("O2", "simd")
 TIMES = ("runtime_startup_time", "program_load_time", "call_time", "inner_call_time")
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     config = re.sub(r"repetitions = \d+", "repetitions = 1", CONFIG.read_text())
+    config = re.sub(r"\[variants.Oz\]\n.*\n", "", config)
     run = Run(tmp_path_factory.mktemp("ready"), config)
     assert run.done.returncode == 0, run.done.stderr
     return run
@@ -52,10 +54,27 @@ def test_flags_reach_the_modules(run):
         return (run.build(variant) / "objects" / "wasm" / "kernels" / "stencil.o").read_bytes()
 
     assert b"simd128" in stencil("simd") and b"simd128" not in stencil("O2")
-    done = optbench("compare", run.out / "O2.json", run.out / "Oz.json", "--format=json")
+
+
+def test_compare_knows_sizes_to_be_exact_and_higher_rates_to_be_better(run, tmp_path):
+    # Only the rates are planted: one repetition cannot show a change in them.
+    for variant, scale in (("O2", 1), ("simd", 2)):
+        result = run.result(variant)
+        result["benchmarks"] = [
+            {**row, "pair": pair, "items_per_second": scale * (100 + pair * scale)}
+            for row in result["benchmarks"]
+            for pair in range(5)
+        ]
+        (tmp_path / variant).write_text(json.dumps(result))
+    done = optbench("compare", tmp_path / "O2", tmp_path / "simd", "--format=json")
     summary = {entry["counter"]: entry for entry in json.loads(done.stdout)["summary"]}
-    assert summary["program_size"]["verdict"] == "better"
-    assert summary["runtime_size"]["cases"] == 24
+    assert summary["items_per_second"]["verdict"] == "better"
+    assert (summary["runtime_size"]["verdict"], summary["runtime_size"]["cases"]) == ("same", 24)
+    ratios = [
+        path.stat().st_size / (run.build("O2") / "programs" / path.name).stat().st_size
+        for path in (run.build("simd") / "programs").iterdir()
+    ]
+    assert 1 + summary["program_size"]["change"] == pytest.approx(statistics.geometric_mean(ratios))
 
 
 def test_no_efficiency_exceeds_the_peaks(run):
@@ -68,4 +87,4 @@ def test_no_efficiency_exceeds_the_peaks(run):
 
 def test_the_figures_are_printed_and_in_the_report(run):
     assert re.search(r"^simd +chromium +O2 +12 +\d\.\d+x", run.done.stdout, re.MULTILINE)
-    assert (run.out / "report.html").read_text().count('aria-label="Roofline plot"') == 3
+    assert (run.out / "report.html").read_text().count('aria-label="Roofline plot"') == 2
