@@ -1,7 +1,6 @@
 """The `optbench` command. Each subcommand imports its library only when it runs."""
 
 import argparse
-import importlib.metadata
 import sys
 from collections.abc import Sequence
 
@@ -19,14 +18,23 @@ _COMMANDS = {
 }
 
 
+class _Version(argparse.Action):
+    """Looks the version up only when asked, which takes as long as all else in a start."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        import importlib.metadata
+
+        print("optbench", importlib.metadata.version("optbench"))
+        parser.exit()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="optbench",
         description="Did this compiler change make the generated code better, and where?",
         epilog="Exit status: 0 done; 1 a build, a case or a gate failed; 2 bad usage or input.",
     )
-    version = importlib.metadata.version("optbench")
-    parser.add_argument("--version", action="version", version=f"optbench {version}")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
         # No abbreviations: a flag added later would break scripts that rely on one.
