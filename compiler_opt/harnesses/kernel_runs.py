@@ -71,7 +71,7 @@ def sample_chromium(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[
             path.write_text(
                 json.dumps({**job, "kernels": names, "folder": str(folder), "scratch": scratch})
             )
-            driver = [sys.executable, "-P", "-m", "compiler_opt.web.chromium", str(path)]
+            driver = [sys.executable, "-P", "-m", "optbench_commands", "web.chromium", str(path)]
             output = process.capture(driver)
             log = Path(scratch, "log")
             said = log.read_text(errors="replace")[-_OUTPUT_KEPT:] if log.exists() else ""

@@ -1,4 +1,4 @@
-"""python -m compiler_opt.web.chromium JOB: samples kernels in headless Chromium.
+"""python -m optbench_commands web.chromium JOB: samples kernels in headless Chromium.
 
 It prints STARTED, then a line of JSON a kernel. It runs under the guard, which ends the browser.
 """
