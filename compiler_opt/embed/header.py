@@ -27,10 +27,9 @@ def render_header(inputs: Mapping[str, bytes]) -> bytes:
             arrays += [b"inline constexpr char32_t kWords%d[] =\n" % index]
             arrays += [word_literal(spirv.words(content)), b";\n"]
             words = b"{kWords%d, %d}" % (index, len(content) // 4)
-        # A variable each: clang takes quadratic time to construct them all in one initializer.
         fields = (index, _view(raw_name), index, len(content), words, _view(_label(raw_name)))
         arrays += [b"inline constexpr Input kInput%d = {%s, {kBytes%d, %d}, %s, %s};\n" % fields]
-        entries.append(b"  kInput%d,\n" % index)
+        entries.append(b"  &kInput%d,\n" % index)
     values = {
         b"digest": digest.hexdigest()[:16].encode(),
         b"arrays": b"".join(arrays),
