@@ -121,7 +121,8 @@ class Ledger:
             if entry["failure"]["status"] == "wrong_output":
                 self._samples.pop(entry["name"], None)
         elif "withdrawn" in entry:
-            self.failures = dict.fromkeys(self._samples, entry["withdrawn"]) | self.failures
+            for name in self._samples:
+                self.failures.setdefault(name, entry["withdrawn"])
             self._samples = {}
         elif "seconds" in entry:
             self.seconds += entry["seconds"]
