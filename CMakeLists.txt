@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(optbench LANGUAGES C CXX)
 
 option(OPTBENCH_WERROR "Treat warnings as errors" OFF)
+set(OPTBENCH_SANITIZE "" CACHE STRING "The value of -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -88,6 +89,15 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/process/process.cpp
   cpp/process/session.cpp)
 target_link_libraries(_core PRIVATE binary pfm)
+
+if(OPTBENCH_SANITIZE)
+  foreach(target binary optbench-guard optbench-launcher _core)
+    target_compile_options(${target} PRIVATE -O1 -g1 -fsanitize=${OPTBENCH_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${target} PRIVATE -fsanitize=${OPTBENCH_SANITIZE})
+  endforeach()
+  # The programs that it lives in have no sanitizer's library.
+  target_compile_options(optbench-runtime PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+endif()
 
 install(TARGETS _core optbench-guard optbench-launcher optbench-runtime DESTINATION compiler_opt)
 # toolchain/emulation.py compiles the runtime for other CPUs.
