@@ -48,6 +48,10 @@ class Estimates:
         self.logarithmic = np.zeros(cases, dtype=bool)
         self._fits: list[tuple[Indices, yuen.Fit]] = []
         base_start, exp_start = base_count.cumsum() - base_count, exp_count.cumsum() - exp_count
+        # Two of a case's equal samples say as much as all of them.
+        base_count, exp_count = (
+            np.where(self.vary, count, count.clip(max=2)) for count in (base_count, exp_count)
+        )
         for group in _alike(base_count, exp_count, self.paired):
             fit = yuen.fit(
                 _matrix(base.value, base_start[group], base_count[group[0]]),
