@@ -60,8 +60,10 @@ class NamedCommand(Settings):
             if path and not path.is_file():
                 raise UsageError(f"The {key} of the command '{self.title}', {path}, is not a file.")
         for tool in (argv[0] for argv in (self.prepare, self.verify) if argv):
-            path = self.environment.get("PATH")
-            if not _PLACEHOLDER.search(tool + (path or "")) and not shutil.which(tool, path=path):
+            folders = self.environment.get("PATH")
+            if not _PLACEHOLDER.search(f"{tool} {folders}") and not shutil.which(
+                tool, path=folders
+            ):
                 raise UsageError(
                     f"The command '{self.title}' needs {tool}, which is not found or not "
                     "executable. Give the program and each argument a string of its own."
