@@ -26,6 +26,7 @@ class Clang:
     major: int
     sha256: str  # Of the binary and the LLVM libraries that it loads.
     is_gcc: bool = False  # It can stand in for clang where no advisor, PGO or `exact` is asked for.
+    lld: Path | None = None  # Of the same build. Under LTO, it generates the code.
 
     def tool(self, name: str) -> Path:
         """An LLVM tool of the same build. One from PATH may not read this clang's files."""
@@ -145,7 +146,11 @@ def _inspect(program: Path) -> Clang:
     cxx = next(filter(process.is_program, map(real.with_name, cxx_names)), None)
     if cxx is None or not process.is_program(cc):
         raise UsageError(f"Both clang and clang++ are needed, and {real.parent} has only one.")
-    return Clang(cc, cxx, version[0], int(version[1]), _identity(cc, output.text))
+    # This differs from cc's folder where cc is a wrapper script.
+    installed = re.search(r"^InstalledDir: (.+)$", output.text, re.MULTILINE)
+    folder = Path(installed[1]) if installed else cc.parent
+    lld = next(filter(process.is_program, [folder / "ld.lld"]), None)
+    return Clang(cc, cxx, version[0], int(version[1]), _identity(cc, folder), lld=lld)
 
 
 def _inspect_gcc(program: Path, version: str) -> Clang:
@@ -160,12 +165,9 @@ def _inspect_gcc(program: Path, version: str) -> Clang:
     return Clang(cc, cxx, version, int(major), identity, is_gcc=True)
 
 
-def _identity(cc: Path, version_text: str) -> str:
+def _identity(cc: Path, folder: Path) -> str:
     """A distribution's clang is a stub: the code generator is in its shared libraries."""
-    programs = {cc}
-    # This differs from cc where cc is a wrapper script.
-    if folder := re.search(r"^InstalledDir: (.+)$", version_text, re.MULTILINE):
-        programs.update(filter(process.is_program, [Path(folder[1], "clang").resolve()]))
+    programs = {cc, *filter(process.is_program, [(folder / "clang").resolve()])}
     libraries = (library for program in programs for library in loaded_libraries(program))
     files = programs | {
         each.resolve() for each in libraries if each.name.startswith(("libLLVM", "libclang"))
