@@ -1,4 +1,4 @@
-"""benchmark_configs/wasm.toml, with one repetition and two of its variants."""
+"""benchmark_configs/wasm.toml, with one repetition."""
 
 import gzip
 import json
@@ -21,7 +21,6 @@ TIMES = ("runtime_startup_time", "program_load_time", "call_time", "inner_call_t
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     config = re.sub(r"repetitions = \d+", "repetitions = 1", CONFIG.read_text())
-    config = re.sub(r"\[variants.Oz\]\n.*\n", "", config)
     run = Run(tmp_path_factory.mktemp("ready"), config)
     assert run.done.returncode == 0, run.done.stderr
     return run
