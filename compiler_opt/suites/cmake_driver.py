@@ -44,6 +44,8 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
         *(re.sub(r"^-DCMAKE(_PROJECT_INCLUDE[:=])", r"-DOPTBENCH\1", each) for each in options),
         f"-DCMAKE_C_COMPILER={job.clang.cc}",
         f"-DCMAKE_CXX_COMPILER={job.clang.cxx}",
+        f"-DOPTBENCH_C_COMPILER={job.clang.cc}",
+        f"-DOPTBENCH_CXX_COMPILER={job.clang.cxx}",
         f"-DCMAKE_PROJECT_INCLUDE={_USE_LAUNCHER}",
         f"-DOPTBENCH_LAUNCHER={';'.join(job.launcher)}",
     ]
