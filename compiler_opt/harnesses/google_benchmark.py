@@ -1,7 +1,9 @@
 """Google Benchmark 1.7 to 1.9. The region is the timed loop."""
 
+import dataclasses
 import difflib
 import os
+import random
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import Harness, Limits, Request, run_for_listing
@@ -31,11 +33,11 @@ class GoogleBenchmark(Harness):
         return None
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
-        flag = "--benchmark_list_tests=true"
-        listing = run_for_listing(program, [flag, "--benchmark_filter=."], limits)
+        flags = ["--benchmark_list_tests=true", "--benchmark_format=console"]
+        listing = run_for_listing(program, [*flags, "--benchmark_filter=."], limits)
         if listing not in self._names:
             # A main() may well treat "no benchmarks" as an error.
-            nothing = [flag, "--benchmark_filter=^$"]
+            nothing = [*flags, "--benchmark_filter=^$"]
             chatter = run_for_listing(program, nothing, limits, may_fail=True)
             self._names[listing] = without_chatter(listing, chatter)
         return list(self._names[listing])
@@ -48,8 +50,13 @@ class GoogleBenchmark(Harness):
             f"--benchmark_min_time={request.limits.min_time if timed else 0}",
             "--benchmark_list_tests=false",
         ]
+        # Not a flag, which older versions would refuse. A dry run times a single iteration.
+        environment = {**request.program.environment, "BENCHMARK_DRY_RUN": "false"}
+        if timed:  # From 1.9.3 the library turns address randomisation off. This moves the stack.
+            environment["OPTBENCH_PADDING"] = "." * random.randrange(4096)
+        program = dataclasses.replace(request.program, environment=environment)
         _core.run_google_benchmark(
-            request.job(arguments),
+            dataclasses.replace(request, program=program).job(arguments),
             request.cases,
             request.chosen,
             0 if timed else request.limits.iterations,

@@ -11,7 +11,14 @@ from compiler_opt.harnesses.base import Harness, Limits, Request, run_for_listin
 from compiler_opt.harnesses.program import Program
 
 # Whatever the user's shell has set, each test runs once, in order, and whatever the others do.
-_ENVIRONMENT = {"GTEST_REPEAT": "1", "GTEST_SHUFFLE": "0", "GTEST_FAIL_FAST": "0"}
+_ENVIRONMENT = {
+    "GTEST_FILTER": "*",
+    "GTEST_TOTAL_SHARDS": "1",
+    "GTEST_SHARD_INDEX": "0",
+    "GTEST_REPEAT": "1",
+    "GTEST_SHUFFLE": "0",
+    "GTEST_FAIL_FAST": "0",
+}
 # Without it, Chromium's launcher runs the tests in children of its own.
 _CHROMIUM_FLAG = "single-process-tests"
 _ISOLATION = {
@@ -41,7 +48,7 @@ class GoogleTest(Harness):
         with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
             report = Path(scratch, "tests.json")
             flags = ["--gtest_list_tests", f"--gtest_output=json:{report}"]
-            printed = run_for_listing(program, flags, limits)
+            printed = run_for_listing(_undisturbed(program), flags, limits)
             if report.exists():  # Nothing that the program prints can get into this.
                 return _reported_names(report.read_text(encoding="latin-1"))
         return printed_names(printed)
@@ -51,10 +58,9 @@ class GoogleTest(Harness):
         isolation = limits.isolation
         if isolation == "auto":
             isolation = "fork" if program.fork_safe else "process"
-        program = dataclasses.replace(program, environment={**_ENVIRONMENT, **program.environment})
         flags = [f"--{_CHROMIUM_FLAG}"] if request.program.contains(_CHROMIUM_FLAG.encode()) else []
         unforked = _core.run_gtest(
-            dataclasses.replace(request, program=program).job(flags),
+            dataclasses.replace(request, program=_undisturbed(program)).job(flags),
             request.cases,
             request.chosen,
             _ISOLATION[isolation],
@@ -69,6 +75,10 @@ class GoogleTest(Harness):
                 "a fork is not safe once set-up has failed or started threads or children, or "
                 "where LTO has inlined TestInfo::Run."
             )
+
+
+def _undisturbed(program: Program) -> Program:
+    return dataclasses.replace(program, environment={**_ENVIRONMENT, **program.environment})
 
 
 def _reported_names(report: str) -> list[str]:
