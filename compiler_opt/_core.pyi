@@ -9,6 +9,7 @@ class Event:
     config2: int
     user: bool
     kernel: bool
+    never_zero: bool
 
 class ModuleFacts:
     elf: bool

@@ -10,7 +10,12 @@ import pandas as pd
 
 from compiler_opt.analysis import code
 from compiler_opt.analysis.cases import SIDES, Matching, match_cases
-from compiler_opt.analysis.concerns import concerns_of, uncounted_work, unlike_machines
+from compiler_opt.analysis.concerns import (
+    concerns_of,
+    dead_counter,
+    uncounted_work,
+    unlike_machines,
+)
 from compiler_opt.analysis.concerns import count_of as count_of
 from compiler_opt.analysis.counters import select_counters
 from compiler_opt.analysis.estimate import Estimates, Samples, pair_numbers
@@ -93,6 +98,7 @@ def compare_sides(base: Side, exp: Side, counters: Sequence[str] | None = None) 
 
         noun = "executable" if traits.per_executable else "case"
         found = list(concerns_of(estimates, methods, verdicts, same_code, noun))
+        found += dead_counter(methods, of_base, of_exp)
         if (estimates.measured & ~methods.exact).any():
             found += machines
         if external_calls and "exact" in methods.engines:

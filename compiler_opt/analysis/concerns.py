@@ -1,9 +1,10 @@
 """The warnings of a comparison."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
-from compiler_opt.analysis.estimate import Estimates
+from compiler_opt.analysis.estimate import Estimates, Samples
 from compiler_opt.analysis.methods import Methods
 from compiler_opt.analysis.side import Mask, Side
 from compiler_opt.analysis.verdicts import ONE_SAMPLE, Verdicts
@@ -53,6 +54,13 @@ def unlike_machines(base: Side, exp: Side) -> Iterator[str]:
     if base.hosts and exp.hosts and base.hosts != exp.hosts:
         hosts = (", ".join(side.hosts) for side in (base, exp))
         yield f"measured on different hosts ({' against '.join(hosts)})"
+
+
+def dead_counter(methods: Methods, *sides: Samples) -> Iterator[str]:
+    """A PMU takes any event code, and counts nothing for one that it lacks."""
+    hardware = any(re.search(r"event type=(?![12],)", each) for each in methods.descriptions)
+    if hardware and any(side.value.size and not side.value.any() for side in sides):
+        yield "0 in every sample of a side; the CPU or the hypervisor may not count this event"
 
 
 def uncounted_work(cases: list[Row]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from compiler_opt.files import data_hash, file_hash, write_if_changed
 from compiler_opt.process import native_file
+from compiler_opt.toolchain.cache import remembered_hash
 from compiler_opt.toolchain.clang import Clang
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
@@ -13,7 +14,13 @@ ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 _QUIET = "-Qunused-arguments"
 # Sources beside these files are Google Benchmark, GoogleTest and the test suite's output checker.
 # They are built alike in every variant, and without counters.
-HARNESS_MARKERS = ["benchmark_runner.cc", "gtest-all.cc", "gmock-all.cc", "fpcmp.c"]
+# gtest-all.cc would not do: projects copy its fused form in among their own sources.
+HARNESS_MARKERS = [
+    "benchmark_api_internal.cc",
+    "gtest-internal-inl.h",
+    "gmock-spec-builders.cc",
+    "fpcmp.c",
+]
 # Without these flags a harness would not link with the code that it measures.
 _ABI_FLAGS = (
     "-stdlib=",
@@ -38,7 +45,8 @@ def write_launcher(
     # One list serves compiles and links, and a project may use -Werror.
     flags = list(flags) if clang.is_gcc else [*flags, _QUIET]
     harness_flags = [flag for flag in flags if flag.startswith((*_ABI_FLAGS, _QUIET))]
-    name = data_hash([clang.sha256, file_hash(launcher), harness_flags])[:12]
+    linker = clang.lld and remembered_hash(clang.lld.resolve())
+    name = data_hash([clang.sha256, linker, file_hash(launcher), harness_flags])[:12]
     path = folder / f"launcher-{name}.json"
     settings = {
         "c_flags": [flag for flag in flags if language_of(flag) != "c++"],
@@ -49,6 +57,7 @@ def write_launcher(
         "instrument": instrument,
         "served": model_hash is not None,
         "is_clang": not clang.is_gcc,
+        "has_lld": clang.lld is not None,
         "nm": str(clang.cc.with_name("llvm-nm")),
         "model": model_hash,
         "path": str(path),

@@ -11,7 +11,8 @@ void bind_pmu(py::module_& module) {
       .def_readwrite("config1", &Event::config1)
       .def_readwrite("config2", &Event::config2)
       .def_readwrite("user", &Event::user)
-      .def_readwrite("kernel", &Event::kernel);
+      .def_readwrite("kernel", &Event::kernel)
+      .def_readwrite("never_zero", &Event::never_zero);
   module.def("encode_event", &EncodeEvent);
   module.def("event_names", &EventNames);
   module.def("probe_events", &ProbeEvents);

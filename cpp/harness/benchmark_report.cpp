@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <map>
+#include <set>
 
 #include "harness/sample_log.h"
 
@@ -37,9 +38,19 @@ std::string WithControlCharactersEscaped(const std::string& text) {
   return escaped;
 }
 
+// The user's counters come last, and may have the names of the library's own fields.
+json ParseKeepingFirst(const std::string& text) {
+  std::set<std::string> seen;
+  return json::parse(text, [&](int, json::parse_event_t event, const json& parsed) {
+    return event != json::parse_event_t::key || seen.insert(parsed.get<std::string>()).second;
+  });
+}
+
+bool IsTrue(const json& row, const char* key) { return row.value(key, json()) == json(true); }
+
 std::optional<Failure> FailureOf(const json& row) {
-  if (row.value("skipped", false)) return Failure{"skipped", row.value("skip_message", "")};
-  if (!row.value("error_occurred", false)) return std::nullopt;
+  if (IsTrue(row, "skipped")) return Failure{"skipped", row.value("skip_message", "")};
+  if (!IsTrue(row, "error_occurred")) return std::nullopt;
   const std::string message = row.value("error_message", "");
   return Failure{message.starts_with("wrong output") ? "wrong_output" : "failed", message};
 }
@@ -83,7 +94,8 @@ std::vector<Reported> BenchmarkReport::ReadNew() {
 
 void BenchmarkReport::AddRow(const std::string& text, std::vector<Reported>& into) {
   try {
-    const json row = json::parse(WithoutNonNumbers(WithControlCharactersEscaped(ToUtf8(text))));
+    const json row =
+        ParseKeepingFirst(WithoutNonNumbers(WithControlCharactersEscaped(ToUtf8(text))));
     const std::string aggregate = row.value("aggregate_name", "");
     if (aggregate == "BigO" || aggregate == "RMS") return;
     // A benchmark with Repetitions() of its own has several rows. The first is our sample.

@@ -23,17 +23,19 @@ struct Settings {
   bool instrument = false;
   bool served = false;
   bool is_clang = true;
+  bool has_lld = true;
   std::string nm;
   std::string path;  // Of the settings themselves.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
-                                   harness_markers, instrument, served, is_clang, nm, path)
+                                   harness_markers, instrument, served, is_clang, has_lld, nm, path)
 
 namespace {
 
 namespace fs = std::filesystem;
 
 bool IsHarness(const Invocation& call, const Settings& settings) {
+  if (call.source().ends_with("gtest-all.cc")) return true;  // Fused, it may lie anywhere.
   const fs::path folder = fs::path(call.source()).parent_path();
   return std::any_of(settings.harness_markers.begin(), settings.harness_markers.end(),
                      [&](const std::string& marker) { return fs::exists(folder / marker); });
@@ -106,7 +108,13 @@ void Link(Invocation call, const Settings& settings) {
     return Call(with_flags.command());
   }
   call.Add(ForLinker(settings.link_flags));
-  call.Add({"-fuse-ld=lld"});
+  if (!settings.has_lld && call.SuffixOf("--ld-path=").empty()) {  // clang would search PATH.
+    throw Error(
+        "under LTO the linker generates the code, and " + call.command()[0] +
+        " has no ld.lld beside it. Install or build its lld, or add the flag --ld-path=FILE");
+  }
+  // The key of a ThinLTO cache is the same for two builds of one LLVM revision.
+  call.Add({"-fuse-ld=lld", "-Wl,--thinlto-cache-dir="});
   if (settings.instrument) return LinkWithCounters(call, settings.served, settings.nm);
   Generate(call, call.output(), settings);
 }

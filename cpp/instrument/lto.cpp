@@ -171,9 +171,8 @@ void LinkWithCounters(const Invocation& call, bool served, const std::string& nm
   const std::string unique = "optbench-" + std::to_string(getpid());
   Invocation first = call;
   first.Add({"-o", scratch / unique});
-  first.Add(ToLinker({"--lto-emit-asm", "--lto-obj-path=" + scratch / "module",
-                      "--thinlto-cache-dir=", "--trace", "--no-demangle",
-                      "--why-extract=" + scratch / "reasons"}));
+  first.Add(ToLinker({"--lto-emit-asm", "--lto-obj-path=" + scratch / "module", "--trace",
+                      "--no-demangle", "--why-extract=" + scratch / "reasons"}));
   first.Add(ForLinker(FlagsForCounting(call)));
   served ? CallAdvised(first, call.output(), scratch / "trace")
          : Call(first.command(), scratch / "trace");

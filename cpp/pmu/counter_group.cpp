@@ -21,7 +21,9 @@ int CounterGroup::Open(std::span<const perf_event_attr> events, pid_t pid) {
     event.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     event.disabled = leader;  // The others follow their leader.
     event.enable_on_exec = leader && pid != 0;
-    event.pinned = leader;
+    // Not pinned: a pinned group that loses the PMU stops both of its clocks. In a thread or a
+    // child, or before a pause, no read would show the loss.
+    event.pinned = 0;
     const long fd = syscall(SYS_perf_event_open, &event, pid, -1, leader ? -1 : fds_[0].get(),
                             PERF_FLAG_FD_CLOEXEC);
     if (fd < 0) return errno;
@@ -44,7 +46,7 @@ Reading CounterGroup::Read() const {
     struct {
       uint64_t value, enabled, running;
     } data{};
-    // A pinned group that lost the PMU reads as end of file.
+    // An event in the kernel's error state reads as end of file.
     reading.readable &=
         Retry([&] { return read(fds_[i].get(), &data, sizeof data); }) == sizeof data;
     reading.values[i] = data.value;

@@ -4,8 +4,6 @@
 
 #include <thread>
 
-#include "pmu/counter_group.h"
-
 namespace optbench {
 
 std::vector<perf_event_attr> Attributes(const std::vector<Event>& events) {
@@ -18,7 +16,9 @@ std::vector<perf_event_attr> Attributes(const std::vector<Event>& events) {
     attribute.config2 = event.config2;
     attribute.exclude_user = !event.user;
     attribute.exclude_kernel = !event.kernel;
+    // A PMU that cannot tell modes apart refuses every exclusion. Apple's insists on the second.
     attribute.exclude_hv = !(event.user && event.kernel);
+    attribute.exclude_guest = attribute.exclude_hv;
   }
   return attributes;
 }
@@ -32,6 +32,13 @@ void RestrictToCpus(int pid, const std::vector<int>& cpus) {
   sched_setaffinity(pid, sizeof set, &set);
 }
 
+bool HasDeadCounter(const std::vector<Event>& events, const Reading& reading) {
+  for (size_t i = 0; i < events.size(); ++i) {
+    if (events[i].never_zero && reading.values.at(i) == 0) return true;
+  }
+  return false;
+}
+
 int ProbeEvents(const std::vector<Event>& events, const std::vector<int>& cpus) {
   int error = 0;
   std::thread([&] {  // So that the caller keeps its own affinity.
@@ -42,7 +49,9 @@ int ProbeEvents(const std::vector<Event>& events, const std::vector<int>& cpus) 
     group.Enable();
     for (int i = 0; i < 100; ++i) sched_getcpu();
     group.Disable();
-    if (!group.Read().whole()) error = EBUSY;
+    const Reading reading = group.Read();
+    if (HasDeadCounter(events, reading)) error = ENODATA;
+    if (!reading.whole()) error = EBUSY;
   })
       .join();
   return error;

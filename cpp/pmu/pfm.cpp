@@ -35,7 +35,8 @@ std::optional<Event> EncodeEvent(const std::string& name) {
   // libpfm4 would read "a,b" as "a".
   if (!Ready() || name.find(',') != std::string::npos ||
       pfm_get_os_event_encoding(name.c_str(), PFM_PLM3, PFM_OS_PERF_EVENT, &request) !=
-          PFM_SUCCESS) {
+          PFM_SUCCESS ||
+      attribute.exclude_host) {
     return std::nullopt;
   }
   return Event{attribute.type,    attribute.config,        attribute.config1,

@@ -13,6 +13,7 @@ struct Event {
   uint32_t type = 0;
   uint64_t config = 0, config1 = 0, config2 = 0;
   bool user = true, kernel = false;
+  bool never_zero = false;  // Any code causes it, so 0 means that the counter is dead.
 };
 
 // By libpfm4, which also knows perf's generic names and raw codes such as r81d0.

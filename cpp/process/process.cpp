@@ -31,13 +31,17 @@ Fd Open(const std::string& path, int flags) {
 
 pid_t SpawnGuard(const Command& command, const Fd& socket, const Fd& output) {
   const Fd input = Open(command.stdin_path.empty() ? "/dev/null" : command.stdin_path, O_RDONLY);
-  const Fd to_stdout = Open(command.stdout_path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
-  const Fd to_stderr = Open(command.stderr_path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
+  const Fd to_stdout = Open(command.stdout_path, O_WRONLY | O_CREAT | O_TRUNC);
+  // In one file, the two must share their position.
+  const Fd to_stderr = Open(command.stderr_path == command.stdout_path ? "" : command.stderr_path,
+                            O_WRONLY | O_CREAT | O_TRUNC);
+  const Fd& out = to_stdout ? to_stdout : output;
+  const Fd& error_out = to_stderr ? to_stderr : command.stderr_path.empty() ? output : out;
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, input.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&files, (to_stdout ? to_stdout : output).get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&files, (to_stderr ? to_stderr : output).get(), STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&files, out.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, error_out.get(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&files, socket.get(), guard::kSocket);
 
   // In a process group of its own, the guard survives whatever kills ours. Python ignores

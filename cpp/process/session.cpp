@@ -234,6 +234,9 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
                    "the counters were not on the PMU all the time. Is a profiler or a "
                    "watchdog using it?"};
   }
+  if (HasDeadCounter(job_.events, events)) {
+    return Failure{"failed", "a hardware counter stayed at 0 while code ran. Try another engine"};
+  }
   if (job_.count_blocks && blocks.total[0] == 0) {
     return Failure{"failed", "no instrumented code ran in the region"};
   }

@@ -16,8 +16,9 @@ struct State {
 thread_local int64_t planned_iterations = 0;
 thread_local bool threaded = false;
 
-Word ChooseIterations(Word iterations, Word threads) {
-  if (!IsPrimary()) return iterations;
+// The State of a Setup() or Teardown() callback has no timer, and is not a run.
+Word ChooseIterations(Word iterations, Word threads, Word timer) {
+  if (!IsPrimary() || !timer) return iterations;
   const auto thread_count = static_cast<int32_t>(threads);
   const int64_t chosen =
       Ask({.kind = Kind::kNewRun, .threads = thread_count, .iterations = iterations});
@@ -26,16 +27,16 @@ Word ChooseIterations(Word iterations, Word threads) {
 }
 
 // Later versions add parameters at the end. Passing on a word too many is harmless.
-void NewState(State* state, Word iterations, Word ranges, Word thread, Word threads, Word a, Word b,
-              Word c, Word d) {
-  CallOriginal(kNewState, state, ChooseIterations(iterations, threads), ranges, thread, threads, a,
-               b, c, d);
+void NewState(State* state, Word iterations, Word ranges, Word thread, Word threads, Word timer,
+              Word b, Word c, Word d) {
+  CallOriginal(kNewState, state, ChooseIterations(iterations, threads, timer), ranges, thread,
+               threads, timer, b, c, d);
 }
 
 void NewNamedState(State* state, Word name, Word iterations, Word ranges, Word thread, Word threads,
-                   Word a, Word b, Word c, Word d, Word e, Word f) {
-  CallOriginal(kNewNamedState, state, name, ChooseIterations(iterations, threads), ranges, thread,
-               threads, a, b, c, d, e, f);
+                   Word timer, Word b, Word c, Word d, Word e, Word f) {
+  CallOriginal(kNewNamedState, state, name, ChooseIterations(iterations, threads, timer), ranges,
+               thread, threads, timer, b, c, d, e, f);
 }
 
 void StartLoop(State* state) {

@@ -3,6 +3,7 @@
 import concurrent.futures
 import json
 import shutil
+import sys
 
 import pytest
 from experiment.experiment_kit import TEST_SUITE, needs_exact
@@ -12,7 +13,7 @@ from compiler_opt.errors import UsageError
 from compiler_opt.experiment.commands import run_config
 from compiler_opt.harnesses.base import Limits, Request
 from compiler_opt.harnesses.command import Command
-from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step
+from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step, first_complaint
 
 FILES = {
     "input é.txt": b"ab",
@@ -138,3 +139,11 @@ def test_two_runs_of_one_program_never_overlap(tmp_path):
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
         assert list(pool.map(run, "ab")) == [None, None]
+
+
+def test_a_program_may_seek_in_the_file_that_takes_both_of_its_streams(tmp_path):
+    code = "import os; os.write(1, b'ab'); os.write(2, b'c'); os.lseek(1, 0, 0); os.write(1, b'X')"
+    output = tmp_path / "output"
+    step = Step((sys.executable, "-c", code), stdout=output, stderr=output)
+    assert first_complaint([step], tmp_path, Limits()) is None
+    assert output.read_text() == "Xbc"
