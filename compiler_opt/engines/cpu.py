@@ -11,11 +11,13 @@ PMUS = Path("/sys/bus/event_source/devices")
 
 # Raw codes, because libpfm4 lags behind new CPUs.
 _INTEL = {"loads": "r81d0", "stores": "r82d0"}  # MEM_INST_RETIRED; MEM_UOPS_RETIRED before Skylake.
-_ZEN = {"loads": "r129", "stores": "r229"}  # LS_DISPATCH: dispatched, not retired.
+# LS_DISPATCH: dispatched, not retired. Mask 4 adds read-modify-writes, such as folded spills.
+_ZEN = {"loads": "r529", "stores": "r629"}
 _ARM = {"loads": "r70", "stores": "r71"}  # LD_SPEC, ST_SPEC: speculative.
 _GENERIC = {name: f"perf::{name}" for name in ("instructions", "branches", "cycles")}
 # Family 6 before Sandy Bridge, and the Atoms before Goldmont: 0xd0 means something else there.
-_OLD_INTEL = {*range(0x2A), 0x2C, 0x2E, 0x2F, 0x35, 0x36, 0x37, 0x4A, 0x4C, 0x4D, 0x57, 0x5A, 0x85}
+_OLD_ATOMS = (0x35, 0x36, 0x37, 0x4A, 0x4C, 0x4D, 0x57, 0x5A, 0x75, 0x85)
+_OLD_INTEL = {*range(0x2A), 0x2C, 0x2E, 0x2F, *_OLD_ATOMS}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +55,11 @@ class Cpu:
 @functools.cache
 def this_cpu() -> Cpu:
     return Cpu.parse(Path("/proc/cpuinfo").read_text())
+
+
+def is_hybrid(pmus: Path = PMUS) -> bool:
+    """Whether it has several kinds of core, each with a PMU of its own."""
+    return len(list(pmus.glob("*/cpus"))) > 1
 
 
 def performance_cores(pmus: Path = PMUS) -> list[int]:

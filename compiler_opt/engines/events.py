@@ -7,7 +7,7 @@ import shutil
 from compiler_opt import _core, process
 from compiler_opt.engines.cpu import this_cpu
 
-SOFTWARE, TRACEPOINT = 1, 2
+HARDWARE, SOFTWARE, TRACEPOINT, CACHE, RAW = range(5)
 _ONLY_IN_KERNEL = (3, 4, 11)  # Switches and migrations would always read 0 in user mode.
 _COUNT_NOTHING = (9, 10)  # dummy and bpf-output. perf opens a dummy for its own user_time.
 _RAW_CODE = re.compile(r"(?:0x|r)([0-9a-f]+)(:[uk]+)?", re.IGNORECASE)
@@ -19,12 +19,23 @@ def find_event(name: str) -> _core.Event | None:
     if raw := _RAW_CODE.fullmatch(name):
         name = f"r{raw[1]}{raw[2] or ''}".lower()
     name = this_cpu().portable_events().get(name, name)
-    event = _core.encode_event(name) or _ask_perf(name)
-    if event is None or (event.type == SOFTWARE and event.config in _COUNT_NOTHING):
+    event = _core.encode_event(name)
+    # libpfm4 reads perf's :H, the host, as its own :h, the hypervisor alone.
+    if event is None or not (event.user or event.kernel):
+        event = _ask_perf(name)
+    if event is None or not (event.user or event.kernel):
+        return None
+    if event.type == SOFTWARE and event.config in _COUNT_NOTHING:
         return None
     if event.type == TRACEPOINT or (event.type == SOFTWARE and event.config in _ONLY_IN_KERNEL):
         event.kernel = True
+    event.never_zero = event.user and (event.type, event.config) in _portable_codes()
     return event
+
+
+def _portable_codes() -> set[tuple[int, int]]:
+    events = map(_core.encode_event, this_cpu().portable_events().values())
+    return {(event.type, event.config) for event in events if event}
 
 
 def _ask_perf(name: str) -> _core.Event | None:
@@ -37,14 +48,13 @@ def _ask_perf(name: str) -> _core.Event | None:
 
 
 def parse_perf_attributes(text: str, name: str) -> _core.Event | None:
-    """Reads what `perf stat -vv` prints. On a hybrid CPU the big cores' event comes first."""
+    """Reads what `perf stat -vv` prints. On a hybrid CPU it has an event for each kind of core."""
     blocks = re.findall(r"^perf_event_attr:\n((?:  .*\n)+)", text, re.MULTILINE)
     # Newer versions first open events of their own, to find out what the kernel can do.
-    block = next((block for block in blocks if "enable_on_exec" in block), None)
-    if block is None:
+    opened = [_fields(block) for block in blocks if "enable_on_exec" in block]
+    fields = next(filter(_is_for_big_cores, opened), opened[0] if opened else None)
+    if fields is None or "exclude_host" in fields:  # It would count inside our own guests only.
         return None
-    numbers = re.findall(r"(\w+)(?: \})? +(0x[0-9a-f]+|\d+)\b", block)
-    fields = {key: int(value, 0) for key, value in numbers}
     event = _core.Event()
     for key in ("type", "config", "config1", "config2"):
         setattr(event, key, fields.get(key, 0))
@@ -55,3 +65,14 @@ def parse_perf_attributes(text: str, name: str) -> _core.Event | None:
     other_pmu = "/" in name and not name.startswith(("cpu", "armv", "software"))
     event.kernel = "exclude_kernel" not in fields and bool(asks_for_kernel or other_pmu)
     return event
+
+
+def _fields(block: str) -> dict[str, int]:
+    numbers = re.findall(r"(\w+)(?: \})? +(0x[0-9a-f]+|\d+)\b", block)
+    return {key: int(value, 0) for key, value in numbers}
+
+
+def _is_for_big_cores(fields: dict[str, int]) -> bool:
+    """Their PMU has the type RAW. A generic event names its PMU in the upper half of its config."""
+    kind = fields.get("type", HARDWARE)
+    return (fields.get("config", 0) >> 32 if kind in (HARDWARE, CACHE) else kind) == RAW

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from compiler_opt import _core
 from compiler_opt.engines.base import Counter, Engine, Pass
-from compiler_opt.engines.cpu import performance_cores
+from compiler_opt.engines.cpu import is_hybrid, performance_cores
 from compiler_opt.engines.events import find_event
 
 _PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
@@ -54,7 +54,13 @@ def _advice(error: int, event: _core.Event) -> str:
     if error == errno.ENOSYS:
         return "this kernel or sandbox has no perf_event_open"
     if error == errno.EBUSY:
-        return "the PMU is busy. Stop other profilers, or try: sudo sysctl kernel.nmi_watchdog=0"
+        busy = "the PMU is busy. Stop other profilers, or try: sudo sysctl kernel.nmi_watchdog=0"
+        if not is_hybrid():
+            return busy
+        way_out = "only big ones are used" if performance_cores() else "choose them with taskset"
+        return f"the event is for another kind of core ({way_out}), or {busy}"
+    if error == errno.ENODATA:
+        return "its hardware counter stays at 0, as happens in a VM"
     if error in (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP):
         return "this machine has no hardware counter for it, as is usual in a VM"
     return f"the kernel rejects the event ({os.strerror(error)})"

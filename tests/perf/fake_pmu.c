@@ -4,6 +4,9 @@
 //   FAKE_PMU_SLOTS=N      a group takes at most N hardware events
 //   FAKE_PMU_ERRNO=N      opening a hardware event fails with this error
 //   FAKE_PMU_READ=half    a counter ran half the time
+//   FAKE_PMU_READ=child   it lost the PMU in a child, which the kernel hides if it is pinned
+//   FAKE_PMU_READ=never   it was enabled, but never ran
+//   FAKE_PMU_READ=zero    it ran, but stays at 0
 //   FAKE_PMU_READ=empty   a counter reads as end of file
 //   FAKE_PMU_LATE=1       reads go wrong only after the probe: not in the tool's own threads
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
@@ -20,7 +23,7 @@
 enum { kMaxFd = 4096, kArguments = 6 };
 
 static int slots_used[kMaxFd];  // By group leader.
-static char faulty[kMaxFd];
+static char faked[kMaxFd], faulty[kMaxFd], pinned[kMaxFd];
 
 static void* Real(const char* name) { return dlsym(RTLD_NEXT, name); }
 
@@ -52,6 +55,8 @@ static long OpenEvent(struct perf_event_attr event, int pid, int cpu, int leader
   slots_used[fd] = 0;
   slots_used[leader < 0 ? fd : leader] += hardware;
   const int probing = pid == 0 && real(SYS_gettid) != real(SYS_getpid);
+  faked[fd] = (char)hardware;
+  pinned[fd] = (char)event.pinned;
   faulty[fd] = (char)(hardware && !(probing && Setting("FAKE_PMU_LATE")));
   return fd;
 }
@@ -72,16 +77,28 @@ long syscall(long number, ...) {
 ssize_t read(int fd, void* buffer, size_t size) {
   ssize_t (*real)(int, void*, size_t) = Real("read");
   const ssize_t got = real(fd, buffer, size);
+  if (got <= 0 || fd >= kMaxFd || !faked[fd]) return got;
+  struct {
+    uint64_t value, enabled, running;
+  }* data = buffer;
+  ++data->value;  // Any code has instructions, though it may have no page fault.
   const char* fault = getenv("FAKE_PMU_READ");
-  if (!fault || got <= 0 || fd >= kMaxFd || !faulty[fd]) return got;
+  if (!fault || !faulty[fd]) return got;
   if (strcmp(fault, "empty") == 0) return 0;
-  uint64_t* value_enabled_running = buffer;
-  value_enabled_running[2] = value_enabled_running[1] / 2;
+  if (strcmp(fault, "zero") == 0) {
+    data->value = 0;
+  } else if (strcmp(fault, "never") == 0) {
+    data->value = data->running = 0;
+  } else {
+    data->value = (data->value + 1) / 2;
+    data->running /= 2;
+    if (strcmp(fault, "child") == 0 && pinned[fd]) data->enabled = data->running;
+  }
   return got;
 }
 
 int close(int fd) {
   int (*real)(int) = Real("close");
-  if (fd >= 0 && fd < kMaxFd) faulty[fd] = 0;
+  if (fd >= 0 && fd < kMaxFd) faked[fd] = 0;
   return real(fd);
 }

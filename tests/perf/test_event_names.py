@@ -10,7 +10,7 @@ import sys
 import pytest
 from perf_kit import needs_perf_events
 
-from compiler_opt.engines.cpu import Cpu, performance_cores
+from compiler_opt.engines.cpu import Cpu, is_hybrid, performance_cores
 from compiler_opt.engines.events import find_event, parse_perf_attributes
 
 HARDWARE, SOFTWARE, CACHE, RAW = 0, 1, 3, 4
@@ -62,7 +62,11 @@ def test_events_that_happen_in_the_kernel_count_there(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["nonsense", "faults,cs", "{faults}", "sched:*", "--help", "user_time", "dummy", ""]
+    "name",
+    [
+        *("nonsense", "faults,cs", "{faults}", "sched:*", "--help", "user_time", "dummy", ""),
+        *("cycles:h", "faults:u=0", "cycles:G"),  # No code of the program runs in these modes.
+    ],
 )
 def test_what_is_not_one_countable_event_is_unknown(name):
     assert find_event(name) is None
@@ -75,17 +79,25 @@ def test_perf_knows_what_libpfm4_does_not():
     assert (event.type, event.config, event.user, event.kernel) == (SOFTWARE, 5, True, False)
 
 
-def test_perfs_own_probes_and_the_small_cores_are_passed_over():
-    event = parse_perf_attributes(
-        perf_output(
-            "type 1 (PERF_TYPE_SOFTWARE), config 0x9 (PERF_COUNT_SW_DUMMY)",
-            "type 4 (cpu_core), config 0x1cd (mem_trans_retired), enable_on_exec 1, "
-            "{ bp_addr,\tconfig1 }   0x20",
-            "type 10 (cpu_atom), config 0x5d0, enable_on_exec 1",
+@pytest.mark.parametrize("order", [1, -1], ids=["older perf", "newer perf"])
+@pytest.mark.parametrize(
+    ("big", "small", "encoding"),
+    [
+        (
+            "type 4 (cpu_core), config 0x1cd (mem_trans_retired), { bp_addr,\tconfig1 }   0x20",
+            "type 10 (cpu_atom), config 0x5d0",
+            (RAW, 0x1CD, 0x20),
         ),
-        "mem_trans_retired.load_latency_gt_32",
-    )
-    assert (event.type, event.config, event.config1, event.kernel) == (RAW, 0x1CD, 0x20, False)
+        ("config 0x400000005", "config 0xa00000005", (HARDWARE, 0x400000005, 0)),
+    ],
+    ids=["own", "generic"],
+)
+def test_perfs_own_probes_and_the_small_cores_are_passed_over(order, big, small, encoding):
+    probe = "type 1 (PERF_TYPE_SOFTWARE), config 0x9 (PERF_COUNT_SW_DUMMY)"
+    opened = [f"{each}, enable_on_exec 1" for each in (big, small)[::order]]
+    event = parse_perf_attributes(perf_output(probe, *opened), "some.event")
+    assert (event.type, event.config, event.config1) == encoding
+    assert not event.kernel
 
 
 @pytest.mark.parametrize(
@@ -115,12 +127,12 @@ def test_perfs_complaint_is_no_event():
         (
             "x86_64",
             X86.format("AuthenticAMD", 23, 49),
-            "amd64_fam17h_zen2::LS_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
+            "amd64_fam17h_zen2::LS_DISPATCH:LD_ST_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
         ),
         (
             "x86_64",
             X86.format("AuthenticAMD", 25, 1),
-            "amd64_fam19h_zen3::LS_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
+            "amd64_fam19h_zen3::LS_DISPATCH:LD_ST_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
         ),
         ("aarch64", ARM.format("0x41"), "arm_n1::{LD_SPEC,ST_SPEC}"),
     ],
@@ -130,7 +142,7 @@ def test_portable_names_agree_with_libpfm4(machine, cpuinfo, names):
     events = Cpu.parse(cpuinfo * 2).portable_events()
     ours = [find_event(events[name]).config for name in ("loads", "stores")]
     if machine != platform.machine():  # libpfm4 has only its own architecture's tables.
-        assert ours in ([[0x70, 0x71]] if "arm" in names else [[0x81D0, 0x82D0], [0x129, 0x229]])
+        assert ours in ([[0x70, 0x71]] if "arm" in names else [[0x81D0, 0x82D0], [0x529, 0x629]])
         return
     stem, _, endings = names.removesuffix("}").partition("{")
     theirs = subprocess.check_output(
@@ -154,4 +166,9 @@ def test_a_hybrid_cpu_counts_on_its_big_cores(tmp_path):
     assert performance_cores(tmp_path) == []
     (tmp_path / "cpu_core").mkdir()
     (tmp_path / "cpu_core" / "cpus").write_text("0-3,8,10-11\n")
+    assert performance_cores(tmp_path) == [0, 1, 2, 3, 8, 10, 11]
+    assert not is_hybrid(tmp_path)
+    (tmp_path / "cpu_atom").mkdir()
+    (tmp_path / "cpu_atom" / "cpus").write_text("4-7,9\n")
+    assert is_hybrid(tmp_path)
     assert performance_cores(tmp_path) == [0, 1, 2, 3, 8, 10, 11]

@@ -81,8 +81,23 @@ def test_a_busy_pmu_is_refused_at_the_start(measure, fault):
     assert "PMU is busy" in said
 
 
-@pytest.mark.parametrize("fault", ["half", "empty"])
+@pytest.mark.parametrize("fault", ["child", "never", "empty"])
 def test_a_counter_that_loses_the_pmu_is_never_scaled_or_zero(measure, fault):
     result, _ = measure("cycles", 1, read=fault, late=1)
     assert not result["benchmarks"]
     assert "not on the PMU all the time" in result["failures"][0]["message"]
+
+
+def test_a_counter_that_stays_at_zero_gives_no_number(measure):
+    result, said = measure("cycles", 2, read="zero")
+    assert result is None
+    assert "stays at 0" in said
+    result, _ = measure("cycles", 1, read="zero", late=1)
+    assert not result["benchmarks"]
+    assert "stayed at 0" in result["failures"][0]["message"]
+
+
+def test_an_event_of_other_cores_is_not_only_called_busy(monkeypatch):
+    monkeypatch.setattr(perf, "is_hybrid", lambda: True)
+    monkeypatch.setattr(perf._core, "probe_events", lambda *_: errno.EBUSY)
+    assert "another kind of core" in perf.Perf().why_not("cycles")

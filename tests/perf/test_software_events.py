@@ -1,9 +1,12 @@
 """The perf engine on the kernel's own events, which need no PMU."""
 
+import os
+
 import pytest
 from perf_kit import compile_c, needs_perf_events
 
 from compiler_opt import measure
+from compiler_opt.engines import perf
 from compiler_opt.engines.choose import plan_passes
 from compiler_opt.engines.perf import Perf
 from compiler_opt.errors import OptbenchError, UsageError
@@ -36,6 +39,14 @@ def test_more_events_than_a_group_holds_are_split_over_runs(program):
     assert samples[faults].stack().between(3000, 3300).all()
     assert (samples["task-clock"] > 100_000).all()
     assert (samples["emulation-faults"] == 0).all()
+
+
+def test_a_counted_program_stays_on_the_big_cores(monkeypatch):
+    big = max(os.sched_getaffinity(0))
+    monkeypatch.setattr(perf, "performance_cores", lambda: [big])
+    arguments = ["-qxP", rf"Cpus_allowed_list:\s{big}", "/proc/self/status"]
+    settings = {"counters": ["page-faults"], "repetitions": 1, "pin": False}
+    assert len(measure("grep", arguments=arguments, **settings)) == 1
 
 
 def test_context_switches_are_counted_or_refused_but_never_0(program):
