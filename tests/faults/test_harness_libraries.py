@@ -1,0 +1,111 @@
+"""What Google Benchmark and gtest allow their users to do, and read from the environment."""
+
+import pytest
+from building import build
+
+from compiler_opt.experiment.commands import measure_path
+from compiler_opt.harnesses.base import Limits
+from compiler_opt.harnesses.gtest import GoogleTest
+from compiler_opt.harnesses.program import Program
+
+BENCHMARKS = """
+#include <benchmark/benchmark.h>
+#include <cstdlib>
+#include <cstring>
+#include <locale>
+
+volatile int sink;
+void Work(const benchmark::State&) { for (int i = 0; i < 1000; ++i) sink = i; }
+void Loop(benchmark::State& state) { for (auto _ : state) Work(state); }
+BENCHMARK(Loop);
+BENCHMARK(Loop)->Name("Prepared")->Setup(Work)->Teardown(Work);
+BENCHMARK(Loop)->Name("Prepared")->Setup(Work)->Threads(2);
+
+void Clashing(benchmark::State& state) {
+  Loop(state);
+  for (auto name : {"real_time", "iterations", "skipped"}) state.counters[name] = -1;
+}
+BENCHMARK(Clashing);
+
+void Environment(benchmark::State& state) {
+  Loop(state);
+  const char* padding = std::getenv("OPTBENCH_PADDING");
+  state.SetIterationTime(1 + (padding ? std::strlen(padding) : 0));
+}
+BENCHMARK(Environment)->UseManualTime()->Iterations(1);
+
+// The library formats numbers by the global locale, so this one's row is not JSON.
+struct Comma : std::numpunct<char> { char do_decimal_point() const override { return ','; } };
+void German(benchmark::State& state) {
+  Loop(state);
+  std::locale::global(std::locale(std::locale::classic(), new Comma));
+}
+BENCHMARK(German);
+void After(benchmark::State& state) {
+  Loop(state);
+  std::locale::global(std::locale::classic());
+}
+BENCHMARK(After);
+BENCHMARK_MAIN();
+"""
+TESTS = """
+#include <gtest/gtest.h>
+TEST(Some, One) {}
+TEST(Some, Two) {}
+"""
+
+
+def built(folder, text, libraries, instrument):
+    source = folder / "source.cpp"
+    source.write_text(text)
+    return build(folder / "program", [source], ["-O0"], libraries, instrument=instrument)
+
+
+@pytest.fixture(scope="module")
+def benchmarks(tmp_path_factory):
+    return built(tmp_path_factory.mktemp("counted"), BENCHMARKS, ["-lbenchmark"], True)
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return built(tmp_path_factory.mktemp("plain"), BENCHMARKS, ["-lbenchmark"], False)
+
+
+def measured(program, counter, pattern, repetitions=1):
+    settings = {"counters": [counter], "filter": pattern, "repetitions": repetitions}
+    return measure_path(program, [], None, None, min_time=0.001, **settings)
+
+
+def test_a_setup_callback_is_neither_a_run_nor_counted(benchmarks):
+    result = measured(benchmarks, "stores", "Loop|Prepared")
+    assert not result.failures
+    loop, prepared, threaded = result.benchmarks
+    assert (prepared["iterations"], threaded["iterations"]) == (100, 200)
+    assert loop["stores"] == prepared["stores"] == threaded["stores"] > 1000
+
+
+def test_a_users_counter_does_not_replace_the_librarys_field(plain):
+    (row,) = measured(plain, "time", "Clashing").benchmarks
+    assert min(row["real_time"], row["iterations"]) > 0
+
+
+def test_broken_json_fails_its_case_and_no_other(plain):
+    result = measured(plain, "time", "Loop|German|After")
+    assert [row["name"] for row in result.benchmarks] == ["Loop", "After"]
+    (failure,) = result.failures
+    assert failure["name"] == "German"
+    assert "not valid JSON" in failure["message"]
+
+
+def test_each_timed_sample_has_its_stack_elsewhere(plain):
+    rows = measured(plain, "time", "Environment", repetitions=4).benchmarks
+    assert len({row["real_time"] for row in rows}) > 1
+
+
+def test_the_shells_filter_and_shards_hide_no_test(tmp_path, monkeypatch):
+    path = built(tmp_path, TESTS, ["-lgtest", "-lgtest_main"], False)
+    for name, value in {"FILTER": "*.One", "TOTAL_SHARDS": "2", "SHARD_INDEX": "1"}.items():
+        monkeypatch.setenv(f"GTEST_{name}", value)
+    listed = GoogleTest().list_cases(Program("tests", path, tmp_path), Limits())
+    assert listed == ["Some.One", "Some.Two"]
+    assert [row["name"] for row in measured(path, "time", "Two").benchmarks] == ["Some.Two"]
