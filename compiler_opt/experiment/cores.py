@@ -91,8 +91,11 @@ class ThreadWatch:
             guards = _children(Path("/proc/self"))
             running = 0
             for process in (found := [child for each in guards for child in _children(each)]):
-                found += _children(process)
                 with contextlib.suppress(OSError, IndexError):  # It has ended.
+                    # A harness may call it, and its subshells look like work side by side.
+                    if (process / "comm").read_bytes() == b"ldd\n":
+                        continue
+                    found += _children(process)
                     if os.sched_getaffinity(int(process.name)) <= self._cpus:
                         status = _status(process)
                         running += status[0] == "R"
