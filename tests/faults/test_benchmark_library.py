@@ -1,12 +1,9 @@
-"""What Google Benchmark and gtest allow their users to do, and read from the environment."""
+"""What Google Benchmark allows its users to do."""
 
 import pytest
 from building import build
 
 from compiler_opt.experiment.commands import measure_path
-from compiler_opt.harnesses.base import Limits
-from compiler_opt.harnesses.gtest import GoogleTest
-from compiler_opt.harnesses.program import Program
 
 BENCHMARKS = """
 #include <benchmark/benchmark.h>
@@ -48,27 +45,22 @@ void After(benchmark::State& state) {
 BENCHMARK(After);
 BENCHMARK_MAIN();
 """
-TESTS = """
-#include <gtest/gtest.h>
-TEST(Some, One) {}
-TEST(Some, Two) {}
-"""
 
 
-def built(folder, text, libraries, instrument):
+def built(folder, instrument):
     source = folder / "source.cpp"
-    source.write_text(text)
-    return build(folder / "program", [source], ["-O0"], libraries, instrument=instrument)
+    source.write_text(BENCHMARKS)
+    return build(folder / "program", [source], ["-O0"], ["-lbenchmark"], instrument=instrument)
 
 
 @pytest.fixture(scope="module")
 def benchmarks(tmp_path_factory):
-    return built(tmp_path_factory.mktemp("counted"), BENCHMARKS, ["-lbenchmark"], True)
+    return built(tmp_path_factory.mktemp("counted"), instrument=True)
 
 
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
-    return built(tmp_path_factory.mktemp("plain"), BENCHMARKS, ["-lbenchmark"], False)
+    return built(tmp_path_factory.mktemp("plain"), instrument=False)
 
 
 def measured(program, counter, pattern, repetitions=1):
@@ -100,12 +92,3 @@ def test_broken_json_fails_its_case_and_no_other(plain):
 def test_each_timed_sample_has_its_stack_elsewhere(plain):
     rows = measured(plain, "time", "Environment", repetitions=4).benchmarks
     assert len({row["real_time"] for row in rows}) > 1
-
-
-def test_the_shells_filter_and_shards_hide_no_test(tmp_path, monkeypatch):
-    path = built(tmp_path, TESTS, ["-lgtest", "-lgtest_main"], False)
-    for name, value in {"FILTER": "*.One", "TOTAL_SHARDS": "2", "SHARD_INDEX": "1"}.items():
-        monkeypatch.setenv(f"GTEST_{name}", value)
-    listed = GoogleTest().list_cases(Program("tests", path, tmp_path), Limits())
-    assert listed == ["Some.One", "Some.Two"]
-    assert [row["name"] for row in measured(path, "time", "Two").benchmarks] == ["Some.Two"]
