@@ -44,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             )
         )
     words = list(sys.argv[1:] if argv is None else argv)
+    if not words:
+        parser.print_help(sys.stderr)
+        return 2
     # argparse cannot take positional arguments that follow flags.
     end = words.index("--") if words[:1] == ["measure"] and "--" in words else len(words)
     arguments = parser.parse_args(words[:end], argparse.Namespace(passed_on=words[end + 1 :]))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.util
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +12,8 @@ from compiler_opt.engines import exact, valgrind
 from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.engines.perf import Perf
 from compiler_opt.errors import OptbenchError
+from compiler_opt.suites import corpus_libraries, wasm_tools
+from compiler_opt.suites.wasm import WasmSuite
 from compiler_opt.toolchain.advisor import choose_advisor
 from compiler_opt.toolchain.clang import Clang, find_clang, installed_clangs
 from compiler_opt.toolchain.launcher import write_launcher
@@ -26,7 +29,21 @@ _PERF_COUNTERS = (
     "task-clock",
 )
 _BENCHMARK = "#include <benchmark/benchmark.h>\nBENCHMARK_MAIN();"
+_GTEST = "#include <gtest/gtest_prod.h>\nint main() {}"  # gtest.h takes a second to compile.
 _EMPTY = "int main() {}"
+_APT = "sudo apt-get install "
+_PROGRAMS = (
+    ("node", "nodejs", "to run WebAssembly"),
+    ("chromium", "chromium", "to run WebAssembly in a browser"),
+    ("gn", "generate-ninja", "for the chromium suite without depot_tools"),
+    ("qemu-aarch64", "qemu-user", "to count AArch64 code on x86-64"),
+    ("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu", "to build AArch64 code on x86-64"),
+)
+_MODULES = (
+    ("ai_edge_litert", "litert", "LiteRT, to serve a model.tflite"),
+    ("tensorflow", "tensorflow", "TensorFlow, to embed or serve a SavedModel"),
+    ("distributed", "dask", "Dask, for --scheduler"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,13 +64,8 @@ def checkup() -> Iterator[tuple[str, list[Finding]]]:
     if clangs:
         problem = _try_build(clangs[0], _BENCHMARK, ["-lbenchmark"], "libbenchmark-dev")
         tools.append(Finding("Google Benchmark", problem, needed=True))
-    for module, extra, what in (
-        ("ai_edge_litert", "litert", "LiteRT, to serve a model.tflite"),
-        ("tensorflow", "tensorflow", "TensorFlow, to embed or serve a SavedModel"),
-    ):
-        found = importlib.util.find_spec(module)
-        tools.append(Finding(what, None if found else f"pip install 'optbench[{extra}]'"))
     yield "Tools", tools
+    yield "Optional", _optional(clangs)
     for clang in clangs:
         default = ", the default" if clang is clangs[0] else ""
         yield f"{clang.version} ({clang.cc}{default})", _compiler(clang)
@@ -71,6 +83,21 @@ def _engines() -> list[Finding]:
     ]
 
 
+def _optional(clangs: list[Clang]) -> list[Finding]:
+    findings = []
+    for clang in clangs[:1]:
+        problem = _try_build(clang, _GTEST, ["-lgtest"], "libgtest-dev")
+        findings.append(Finding("GoogleTest, for projects that do not bring their own", problem))
+    for program, package, purpose in _PROGRAMS:
+        findings.append(_found(f"{program}, {purpose}", shutil.which(program), _APT + package))
+    spirv = corpus_libraries.spirv_library(corpus_libraries.spirv_prefix(None))
+    findings.append(_found("SPIRV-Tools, for the corpus suite", spirv, _APT + "spirv-tools"))
+    for module, extra, what in _MODULES:
+        fix = f"pip install 'optbench[{extra}]'"
+        findings.append(_found(what, importlib.util.find_spec(module), fix))
+    return findings
+
+
 def _compiler(clang: Clang) -> list[Finding]:
     runtime = f"libclang-rt-{clang.major}-dev"
     return [
@@ -80,14 +107,31 @@ def _compiler(clang: Clang) -> list[Finding]:
         _attempt("llvm-profdata", lambda: clang.tool("llvm-profdata")),
         _attempt("lld, for LTO", lambda: clang.tool("ld.lld")),
         _attempt("served advisor", lambda: choose_advisor(clang, "release", MOCK)),
+        _attempt("linker and C library for WebAssembly", lambda: _find_wasm_tools(clang, needs_cxx=False)),
+        _attempt("C++ library for WebAssembly", lambda: _find_wasm_tools(clang, needs_cxx=True)),
+        _found(
+            "LLVM's libraries, for the corpus suite",
+            corpus_libraries.llvm_package(clang),
+            f"{_APT}llvm-{clang.major}-dev",
+        ),
     ]
+
+
+def _find_wasm_tools(clang: Clang, needs_cxx: bool) -> None:
+    sysroot = WasmSuite().sysroot
+    wasm_tools.check_sysroot(sysroot)
+    wasm_tools.find_tools(clang, sysroot, needs_cxx)
+
+
+def _found(subject: str, thing: object, fix: str) -> Finding:
+    return Finding(subject, None if thing else fix)
 
 
 def _attempt(subject: str, action: Callable[[], object], needed: bool = False) -> Finding:
     try:
         action()
     except OptbenchError as error:
-        return Finding(subject, str(error).splitlines()[0], needed)
+        return Finding(subject, str(error).splitlines()[0].removesuffix(" It says:"), needed)
     return Finding(subject, None)
 
 
@@ -102,5 +146,5 @@ def _try_build(
             output = process.capture([*launcher, clang.cxx, *step], cwd=folder)
             if not output.ok:
                 said = output.text.strip().partition("\n")[0]
-                return f"{said}. Try: sudo apt-get install {package}"
+                return f"{said}. Try: {_APT}{package}"
     return None

@@ -7,6 +7,7 @@ from pathlib import Path
 from compiler_opt import console
 from compiler_opt.errors import UsageError
 from compiler_opt.suites.base import BuildJob
+from compiler_opt.toolchain.clang import Clang
 
 LLVM_SUFFIXES = (".ll", ".bc")
 SPIRV_SUFFIXES = (".spv",)
@@ -28,11 +29,21 @@ def spirv_prefix(named: Path | None) -> Path:
     return named or Path(shutil.which("spirv-val") or "/usr/bin/spirv-val").resolve().parents[1]
 
 
-def _llvm(job: BuildJob) -> list[str]:
+def llvm_package(clang: Clang) -> Path | None:
     """Only the variant's own will do: another would be timed under its name."""
-    prefix = job.clang.cc.parent.parent
-    if package := _first(prefix, "lib*/cmake/llvm/LLVMConfig.cmake"):
+    return _first(clang.cc.parent.parent, "lib*/cmake/llvm/LLVMConfig.cmake")
+
+
+def spirv_library(prefix: Path) -> Path | None:
+    """None also if its headers are missing."""
+    library = _first(prefix, "lib*/libSPIRV-Tools.*", "lib/*/libSPIRV-Tools.*")
+    return library if (prefix / "include/spirv-tools/libspirv.h").is_file() else None
+
+
+def _llvm(job: BuildJob) -> list[str]:
+    if package := llvm_package(job.clang):
         return [f"-DLLVM_DIR={package.parent}"]
+    prefix = job.clang.cc.parent.parent
     console.warn(
         f"{job.title}: leaving out LLVM's stages, since {prefix} has no lib/cmake/llvm. Install "
         f"it: sudo apt-get install llvm-{job.clang.major}-dev"
@@ -41,8 +52,7 @@ def _llvm(job: BuildJob) -> list[str]:
 
 
 def _spirv(job: BuildJob, prefix: Path) -> list[str]:
-    library = _first(prefix, "lib*/libSPIRV-Tools.*", "lib/*/libSPIRV-Tools.*")
-    if library and (prefix / "include/spirv-tools/libspirv.h").is_file():
+    if library := spirv_library(prefix):
         return [f"-DSPIRV_LIBRARY={library}", f"-DSPIRV_INCLUDE_DIR={prefix / 'include'}"]
     console.warn(
         f"{job.title}: leaving out SPIR-V's stage, since {prefix} lacks libSPIRV-Tools or its "
