@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from compiler_opt import console
 from compiler_opt.errors import UsageError
-from compiler_opt.experiment.cluster import executor_for
 from compiler_opt.experiment.config import (
     BUILTIN,
     Experiment,
@@ -17,6 +16,7 @@ from compiler_opt.experiment.config import (
     read_config,
     validated,
 )
+from compiler_opt.experiment.measuring.cluster import executor_for
 from compiler_opt.experiment.prebuilt import measure_build, measure_executable
 from compiler_opt.experiment.runner import Places, run_experiment
 from compiler_opt.experiment.sampling import Session

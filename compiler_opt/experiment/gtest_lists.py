@@ -11,7 +11,7 @@ from compiler_opt.engines.choose import CannotCountError, announce, plan_passes
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.builds import Build
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.ledger import WHOLE_PROGRAM
+from compiler_opt.experiment.measuring.ledger import WHOLE_PROGRAM
 from compiler_opt.experiment.prebuilt import barred_engines, mirror_of_cwd
 from compiler_opt.experiment.sampling import sample
 from compiler_opt.experiment.subjects import Subject

@@ -13,9 +13,9 @@ from compiler_opt.errors import UsageError
 from compiler_opt.experiment.builds import Build, finished_build, has_manifest
 from compiler_opt.experiment.compilers import prepare_compilers
 from compiler_opt.experiment.config import Experiment, Measurement
+from compiler_opt.experiment.measuring.scratch import mirror
 from compiler_opt.experiment.runner import barred_by, label
 from compiler_opt.experiment.sampling import Session, sample
-from compiler_opt.experiment.scratch import mirror
 from compiler_opt.experiment.subjects import Subject
 from compiler_opt.files import check_writable
 from compiler_opt.harnesses.detect import harness_of

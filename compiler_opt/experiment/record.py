@@ -14,11 +14,11 @@ from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.journal import Journal
-from compiler_opt.experiment.ledger import Ledger
-from compiler_opt.experiment.loaded_code import LoadedCode, invocation
+from compiler_opt.experiment.measuring.journal import Journal
+from compiler_opt.experiment.measuring.ledger import Ledger
+from compiler_opt.experiment.measuring.loaded_code import LoadedCode, invocation
+from compiler_opt.experiment.measuring.turns import steering_variables
 from compiler_opt.experiment.subjects import Subject
-from compiler_opt.experiment.turns import steering_variables
 from compiler_opt.files import data_hash, file_hash
 from compiler_opt.harnesses.base import Harness
 from compiler_opt.harnesses.detect import harness_of

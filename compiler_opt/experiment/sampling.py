@@ -13,12 +13,12 @@ from compiler_opt.engines.base import Pass
 from compiler_opt.engines.peaks import peaks_for
 from compiler_opt.errors import OptbenchError
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.journal import Journal, open_journal
+from compiler_opt.experiment.measuring.journal import Journal, open_journal
+from compiler_opt.experiment.measuring.schedule import Schedule
+from compiler_opt.experiment.measuring.streams import Stream
+from compiler_opt.experiment.measuring.turns import Executor
 from compiler_opt.experiment.record import Record, open_records
-from compiler_opt.experiment.schedule import Schedule
-from compiler_opt.experiment.streams import Stream
 from compiler_opt.experiment.subjects import Subject, list_subjects
-from compiler_opt.experiment.turns import Executor
 from compiler_opt.results.model import Result
 from compiler_opt.results.profiles import ProfileWriter
 

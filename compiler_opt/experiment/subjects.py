@@ -14,7 +14,7 @@ from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.experiment.builds import Build
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.ledger import WHOLE_PROGRAM, Ledger
+from compiler_opt.experiment.measuring.ledger import WHOLE_PROGRAM, Ledger
 from compiler_opt.harnesses.base import CannotListError, Harness, Limits
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.program import Program

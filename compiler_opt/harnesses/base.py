@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,10 @@ class Request:
     on_case: Callable[[], None]
     profile: bool = False  # Whether each line is to say where the counts arose, as "profile".
 
-    def job(self, arguments: Sequence[str] = ()) -> _core.Job:
+    def job(
+        self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
+    ) -> _core.Job:
+        """`arguments` follow the program's own, and `environment` replaces its own."""
         program, counting = self.program, self.counting
         if why := barred_for(program).get(counting.engine):
             raise UsageError(f"The {counting.engine} engine cannot be used: {why}.")
@@ -53,7 +56,7 @@ class Request:
             argv=[
                 os.fsencode(word) for word in (str(program.path), *program.arguments, *arguments)
             ],
-            environment=process.environment(program.environment),
+            environment=process.environment(environment or program.environment),
             directory=program.directory,
             streams=[os.fsencode(path or "") for path in streams],
             exit_status=program.exit_status,

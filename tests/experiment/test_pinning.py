@@ -7,10 +7,10 @@ import pytest
 from resume_kit import traced, traced_benchmark
 
 from compiler_opt.engines.base import Counter, Pass
-from compiler_opt.experiment import cores
 from compiler_opt.experiment.builds import Build
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.cores import Need, exclusive_cpus, local_cpus
+from compiler_opt.experiment.measuring import cores
+from compiler_opt.experiment.measuring.cores import Need, exclusive_cpus, local_cpus
 from compiler_opt.experiment.sampling import sample
 from compiler_opt.experiment.subjects import Subject
 from compiler_opt.harnesses.program import Program

@@ -13,14 +13,14 @@ from compiler_opt.analysis import yuen
 from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import BUILTIN, Experiment, Measurement, overridden, validated
-from compiler_opt.experiment.cores import Need
-from compiler_opt.experiment.journal import Journal, open_journal
-from compiler_opt.experiment.ledger import Ledger
-from compiler_opt.experiment.schedule import LOOKS, Schedule
-from compiler_opt.experiment.stopping import is_precise
-from compiler_opt.experiment.streams import Stream
+from compiler_opt.experiment.measuring.cores import Need
+from compiler_opt.experiment.measuring.journal import Journal, open_journal
+from compiler_opt.experiment.measuring.ledger import Ledger
+from compiler_opt.experiment.measuring.schedule import LOOKS, Schedule
+from compiler_opt.experiment.measuring.stopping import is_precise
+from compiler_opt.experiment.measuring.streams import Stream
+from compiler_opt.experiment.measuring.turns import Executor, Seen
 from compiler_opt.experiment.subjects import Listing
-from compiler_opt.experiment.turns import Executor, Seen
 from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
 from compiler_opt.harnesses.program import Program
 

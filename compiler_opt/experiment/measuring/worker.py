@@ -10,9 +10,9 @@ from compiler_opt import process
 from compiler_opt.engines.cpu import performance_cores
 from compiler_opt.engines.events import find_event
 from compiler_opt.errors import OptbenchError
-from compiler_opt.experiment.cores import exclusive_cpus
-from compiler_opt.experiment.scratch import mirror
-from compiler_opt.experiment.turns import Seen, Turn, Visit, steering_variables, take_turn
+from compiler_opt.experiment.measuring.cores import exclusive_cpus
+from compiler_opt.experiment.measuring.scratch import mirror
+from compiler_opt.experiment.measuring.turns import Seen, Turn, Visit, steering_variables, take_turn
 from compiler_opt.files import file_hash
 from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Row

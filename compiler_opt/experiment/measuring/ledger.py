@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from compiler_opt.engines.base import Pass
-from compiler_opt.experiment.journal import Journal
+from compiler_opt.experiment.measuring.journal import Journal
 from compiler_opt.results.model import Row
 
 WHOLE_PROGRAM = ""  # The name of a failure that belongs to no one case.

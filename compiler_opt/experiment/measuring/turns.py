@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from compiler_opt.engines.base import Pass
-from compiler_opt.experiment.cores import Need, ThreadWatch, local_cpus
+from compiler_opt.experiment.measuring.cores import Need, ThreadWatch, local_cpus
 from compiler_opt.harnesses.base import Harness, Limits, Request
 from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Row

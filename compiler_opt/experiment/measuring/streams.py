@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from compiler_opt.engines.base import Pass
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.cores import Need
-from compiler_opt.experiment.ledger import WHOLE_PROGRAM, Sample, values_of, vary
+from compiler_opt.experiment.measuring.cores import Need
+from compiler_opt.experiment.measuring.ledger import WHOLE_PROGRAM, Sample, values_of, vary
+from compiler_opt.experiment.measuring.turns import WITHDRAWN, Seen, Task, Turn, Visit
 from compiler_opt.experiment.subjects import Listing
-from compiler_opt.experiment.turns import WITHDRAWN, Seen, Task, Turn, Visit
 from compiler_opt.results.model import Row
 
 # A short process keeps the two sides of a pair close in time, but start-up must not dominate it.

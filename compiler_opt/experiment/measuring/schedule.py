@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from compiler_opt import console
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.streams import Stream
+from compiler_opt.experiment.measuring.streams import Stream
+from compiler_opt.experiment.measuring.turns import Executor, Seen, Task
 from compiler_opt.experiment.subjects import Listing
-from compiler_opt.experiment.turns import Executor, Seen, Task
 from compiler_opt.results.model import Row
 
 MOST_PAIRS = 1000
@@ -144,7 +144,7 @@ def _imprecise(stream: Stream, pairs: int, percent: float, tests: int) -> list[s
     """The cases whose first `pairs` pairs fall short in some counter or variant."""
     import numpy as np
 
-    from compiler_opt.experiment.stopping import is_precise
+    from compiler_opt.experiment.measuring.stopping import is_precise
 
     counting = stream.counting
     keys = ["real_time"] if counting.timed else [counter.name for counter in counting.counters]

@@ -11,8 +11,8 @@ from typing import Any
 
 from compiler_opt import console
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.experiment import worker
-from compiler_opt.experiment.turns import Executor, Task
+from compiler_opt.experiment.measuring import worker
+from compiler_opt.experiment.measuring.turns import Executor, Task
 
 _CONNECT_SECONDS = 10
 _QUIET_SECONDS = 5
