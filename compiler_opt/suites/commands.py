@@ -1,7 +1,6 @@
 """Any programs of a CMake project, run with the commands that the config names."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 from typing import Annotated
@@ -17,13 +16,12 @@ from compiler_opt.settings import Settings, UserPath
 from compiler_opt.suites import cmake_driver
 from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.cmake import CMakeSuite
-
-_PLACEHOLDER = re.compile(r"\{(source|build|stdout)\}")
+from compiler_opt.suites.placeholders import PLACEHOLDER, Environment, expand
 
 
 def _from_config_folder(argv: list[str], info: ValidationInfo) -> list[str]:
     """A program with a slash in its name is a path like any other. The rest are on PATH."""
-    if not argv or "/" not in argv[0] or _PLACEHOLDER.match(argv[0]):
+    if not argv or "/" not in argv[0] or PLACEHOLDER.match(argv[0]):
         return argv
     return [str(user_path(argv[0], (info.context or {}).get("base", Path()))), *argv[1:]]
 
@@ -35,21 +33,13 @@ class NamedCommand(Settings):
     target: str
     name: Annotated[str, Field(min_length=1)] | None = None
     arguments: list[str] = Field(default_factory=list)
-    environment: dict[str, str] = Field(default_factory=dict)
+    environment: Environment = Field(default_factory=dict)
     directory: UserPath | None = None
     stdin: UserPath | None = None
     exit_status: Annotated[int, Field(ge=0, le=255, strict=True)] = 0
     expected_output: UserPath | None = None
     prepare: Tool = Field(default_factory=list)
     verify: Tool = Field(default_factory=list)
-
-    @field_validator("environment")
-    @classmethod
-    def _usable_variables(cls, environment: dict[str, str]) -> dict[str, str]:
-        for name, value in environment.items():
-            if not name or "=" in name or "\0" in name + value:
-                raise ValueError(f"{name!r} is empty, or holds '=' or a NUL character.")
-        return environment
 
     @property
     def title(self) -> str:
@@ -61,9 +51,7 @@ class NamedCommand(Settings):
                 raise UsageError(f"The {key} of the command '{self.title}', {path}, is not a file.")
         for tool in (argv[0] for argv in (self.prepare, self.verify) if argv):
             folders = self.environment.get("PATH")
-            if not _PLACEHOLDER.search(f"{tool} {folders}") and not shutil.which(
-                tool, path=folders
-            ):
+            if not PLACEHOLDER.search(f"{tool} {folders}") and not shutil.which(tool, path=folders):
                 raise UsageError(
                     f"The command '{self.title}' needs {tool}, which is not found or not "
                     "executable. Give the program and each argument a string of its own."
@@ -74,17 +62,19 @@ class NamedCommand(Settings):
             )
 
     def case(self, executable: Path, places: dict[str, Path]) -> Case:
-        def expand(word: str) -> str:
-            return _PLACEHOLDER.sub(lambda match: str(places[match[1]]), word)
+        def expanded(words: list[str]) -> tuple[str, ...]:
+            return tuple(expand(word, places) for word in words)
 
         directory = self.directory or executable.parent
-        environment = tuple((name, expand(value)) for name, value in self.environment.items())
+        environment = tuple(
+            (name, expand(value, places)) for name, value in self.environment.items()
+        )
 
         def tool(argv: list[str], stdin: Path | None = None) -> tuple[Step, ...]:
-            return (Step(tuple(map(expand, argv)), directory, environment, stdin),) if argv else ()
+            return (Step(expanded(argv), directory, environment, stdin),) if argv else ()
 
         output = places["stdout"]
-        argv = (str(executable), *map(expand, self.arguments))
+        argv = (str(executable), *expanded(self.arguments))
         return Case(
             self.title,
             run=(Step(argv, directory, environment, self.stdin, output),),
