@@ -158,3 +158,12 @@ def test_patterns_select_what_gtest_would(plain, seed):
     assert [name for name in ours if "DISABLED" not in name] == [
         name for name in theirs if "DISABLED" not in name
     ]
+
+
+def test_the_shells_filter_and_shards_hide_no_test(plain, monkeypatch):
+    program = Program("tests", plain, plain.parent)
+    everything = GoogleTest().list_cases(program, Limits())
+    for name, value in {"FILTER": "Good.*", "TOTAL_SHARDS": "2", "SHARD_INDEX": "1"}.items():
+        monkeypatch.setenv(f"GTEST_{name}", value)
+    assert GoogleTest().list_cases(program, Limits()) == everything
+    assert len(compiler_opt.measure(plain, counters=["time"], filter="Last", repetitions=1)) == 1
