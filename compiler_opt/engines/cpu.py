@@ -11,8 +11,8 @@ PMUS = Path("/sys/bus/event_source/devices")
 
 # Raw codes, because libpfm4 lags behind new CPUs.
 _INTEL = {"loads": "r81d0", "stores": "r82d0"}  # MEM_INST_RETIRED; MEM_UOPS_RETIRED before Skylake.
-# LS_DISPATCH: dispatched, not retired. Mask 4 adds read-modify-writes, such as folded spills.
-_ZEN = {"loads": "r529", "stores": "r629"}
+# LS_DISPATCH: dispatched, not retired.
+_ZEN = {"loads": "r129", "stores": "r229"}
 _ARM = {"loads": "r70", "stores": "r71"}  # LD_SPEC, ST_SPEC: speculative.
 _GENERIC = {name: f"perf::{name}" for name in ("instructions", "branches", "cycles")}
 # Family 6 before Sandy Bridge, and the Atoms before Goldmont: 0xd0 means something else there.

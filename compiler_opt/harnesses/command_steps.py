@@ -86,8 +86,8 @@ def run_step(step: Step, request: Request, exit_status: int | None) -> Outcome:
         outcome: Outcome = json.loads(log.readline())
     status = outcome.pop("exit_status", None)
     if "status" in outcome:
-        if not outcome.get("output") and (file := stderr or stdout):
-            outcome["output"] = _tail(file)
+        if not outcome.get("output") and (written := stderr or stdout):
+            outcome["output"] = _tail(written)
     elif exit_status is None and stdout:
         with stdout.open("a") as output:
             output.write(f"exit {status}\n")

@@ -1,6 +1,5 @@
 """Google Benchmark 1.7 to 1.9. The region is the timed loop."""
 
-import dataclasses
 import difflib
 import os
 import random
@@ -54,9 +53,8 @@ class GoogleBenchmark(Harness):
         environment = {**request.program.environment, "BENCHMARK_DRY_RUN": "false"}
         if timed:  # From 1.9.3 the library turns address randomisation off. This moves the stack.
             environment["OPTBENCH_PADDING"] = "." * random.randrange(4096)
-        program = dataclasses.replace(request.program, environment=environment)
         _core.run_google_benchmark(
-            dataclasses.replace(request, program=program).job(arguments),
+            request.job(arguments, environment),
             request.cases,
             request.chosen,
             0 if timed else request.limits.iterations,

@@ -60,7 +60,7 @@ class GoogleTest(Harness):
             isolation = "fork" if program.fork_safe else "process"
         flags = [f"--{_CHROMIUM_FLAG}"] if request.program.contains(_CHROMIUM_FLAG.encode()) else []
         unforked = _core.run_gtest(
-            dataclasses.replace(request, program=_undisturbed(program)).job(flags),
+            request.job(flags, _undisturbed(program).environment),
             request.cases,
             request.chosen,
             _ISOLATION[isolation],

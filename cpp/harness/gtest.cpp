@@ -19,6 +19,16 @@ bool IsDisabled(std::string_view name) {
          name.find("/DISABLED_") != name.npos;
 }
 
+// gtest's report has each byte of a name as a character of its own.
+std::string AsReported(std::string_view name) {
+  std::string text;
+  for (const unsigned char c : name) {
+    if (c >= 0x80) text += static_cast<char>(0xc0 | c >> 6);
+    text += static_cast<char>(c >= 0x80 ? c & 0xbf : c);
+  }
+  return text;
+}
+
 // From gtest's report, which a test that exits, or only prints "PASSED", never gets written.
 std::optional<Failure> OutcomeOf(std::string_view name, const std::string& report_path) {
   std::ifstream file(report_path);
@@ -29,7 +39,8 @@ std::optional<Failure> OutcomeOf(std::string_view name, const std::string& repor
     return Failure{"failed", "the test ended its process with exit status 0"};
   for (const json& suite : report.value("testsuites", json::array())) {
     for (const json& test : suite.value("testsuite", json::array())) {
-      if (suite.value("name", "") + "." + test.value("name", "") != name) continue;
+      const std::string reported = suite.value("name", "") + "." + test.value("name", "");
+      if (reported != name && reported != AsReported(name)) continue;
       if (test.contains("failures")) return Failure{"failed", "the test failed"};
       if (test.value("result", "") == "SKIPPED")
         return Failure{"skipped", "the test skipped itself"};

@@ -25,7 +25,7 @@ UNITS = {
     "Pool.Works": 5000,
     "Last.Body": 5000,
 }
-OTHERS = {"Good.Noise", "Good.Death", "Order.First", "Order.Second"}
+OTHERS = {"Good.Noise", "Good.Death", "Good.Größe", "Order.First", "Order.Second"}
 OTHERS |= {"Some/Values.Has/0", "Some/Values.Has/1", "Typed/0.Size", "Typed/1.Size"}
 FAILURES = {
     "Bad.Fails": "failed",

@@ -127,12 +127,12 @@ def test_perfs_complaint_is_no_event():
         (
             "x86_64",
             X86.format("AuthenticAMD", 23, 49),
-            "amd64_fam17h_zen2::LS_DISPATCH:LD_ST_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
+            "amd64_fam17h_zen2::LS_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
         ),
         (
             "x86_64",
             X86.format("AuthenticAMD", 25, 1),
-            "amd64_fam19h_zen3::LS_DISPATCH:LD_ST_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
+            "amd64_fam19h_zen3::LS_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
         ),
         ("aarch64", ARM.format("0x41"), "arm_n1::{LD_SPEC,ST_SPEC}"),
     ],
@@ -142,7 +142,7 @@ def test_portable_names_agree_with_libpfm4(machine, cpuinfo, names):
     events = Cpu.parse(cpuinfo * 2).portable_events()
     ours = [find_event(events[name]).config for name in ("loads", "stores")]
     if machine != platform.machine():  # libpfm4 has only its own architecture's tables.
-        assert ours in ([[0x70, 0x71]] if "arm" in names else [[0x81D0, 0x82D0], [0x529, 0x629]])
+        assert ours in ([[0x70, 0x71]] if "arm" in names else [[0x81D0, 0x82D0], [0x129, 0x229]])
         return
     stem, _, endings = names.removesuffix("}").partition("{")
     theirs = subprocess.check_output(

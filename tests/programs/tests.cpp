@@ -36,6 +36,7 @@ TEST(Good, Noise) {
   if (fork() == 0) pause();
 }
 TEST(Good, Death) { EXPECT_DEATH(std::abort(), ""); }
+TEST(Good, Größe) { EXPECT_EQ(sizeof(char), 1U); }
 
 struct Fixture : testing::Test {
   static void SetUpTestSuite() { Touch(3000); }
