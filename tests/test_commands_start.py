@@ -22,5 +22,6 @@ def test_help_needs_no_heavy_library_and_no_clean_path(tmp_path, command):
     assert text.startswith(f"usage: {' '.join(command)}")
 
 
-def test_version():
-    assert run(Path(sys.executable).with_name("optbench"), "--version").startswith("optbench 0.")
+@pytest.mark.parametrize("name", ["optbench", "filter_tests", "list_gtests", *SCRIPTS])
+def test_version(name):
+    assert run(Path(sys.executable).with_name(name), "--version").startswith("optbench 0.")

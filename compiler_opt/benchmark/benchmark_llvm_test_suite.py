@@ -26,7 +26,7 @@ flags.DEFINE_multi_string("perf_counter", _DEFAULT_COUNTERS, "A counter.", flag_
 flags.DEFINE_multi_string(
     "tests_to_run",
     [],
-    "An executable, relative to MicroBenchmarks/; by default the usual 18.",
+    "An executable or a folder, in MicroBenchmarks/ or as CTMark; by default the usual 18.",
     flag_values=_FLAGS,
 )
 flags.DEFINE_boolean("pgo", True, "Train first, and build with the profiles.", flag_values=_FLAGS)

@@ -9,6 +9,7 @@ from absl import flags
 
 from compiler_opt.errors import UsageError
 from compiler_opt.exits import exit_status
+from compiler_opt.version import version
 
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
 
@@ -23,6 +24,9 @@ def run_script(main: Callable[[], int], flag_values: flags.FlagValues = flags.FL
     def script() -> int:
         if _HELP & set(sys.argv[1:]):
             print(_help(main, flag_values))
+            return 0
+        if {"-version", "--version"} & set(sys.argv[1:]):
+            print("optbench", version())
             return 0
         _parse(flag_values)
         return main()
@@ -47,4 +51,6 @@ def _help(main: Callable[[], int], flag_values: flags.FlagValues) -> str:
     # absl heads each module's flags with its name, which means nothing to a user.
     sections = [flag_values.module_help(name).strip().partition("\n")[2] for name in modules]
     about = (sys.modules[main.__module__].__doc__ or "").strip()
-    return "\n".join([f"usage: {Path(sys.argv[0]).name} [flags]\n\n{about}\n\nflags:", *sections])
+    return "\n".join(
+        [f"usage: {Path(sys.argv[0]).name} [--version] [flags]\n\n{about}\n\nflags:", *sections]
+    )

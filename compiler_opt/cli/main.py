@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from compiler_opt.cli import compare, doctor, embed, explain, measure, run, serve
 from compiler_opt.exits import exit_status
+from compiler_opt.version import version
 
 _COMMANDS = {
     "run": run,
@@ -19,12 +20,10 @@ _COMMANDS = {
 
 
 class _Version(argparse.Action):
-    """Looks the version up only when asked, which takes as long as all else in a start."""
+    """argparse's own would look the version up at every start."""
 
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        import importlib.metadata
-
-        print("optbench", importlib.metadata.version("optbench"))
+        print("optbench", version())
         parser.exit()
 
 

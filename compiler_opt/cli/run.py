@@ -2,16 +2,30 @@
 
 import argparse
 import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from compiler_opt.cli import sampling_flags
 from compiler_opt.cli.compare import add_gate_argument
+from compiler_opt.ready import ready_configs
+from compiler_opt.results.fields import split_counters
 
 if TYPE_CHECKING:
     from compiler_opt.analysis.comparison import Comparison
     from compiler_opt.results.model import Result
+
+_EXAMPLE = """A flag replaces the config's key of that name. A config for a CMake project:
+
+  [suite]
+  kind = "cmake"
+  source = "."
+  targets = ["my_bench"]
+
+  [variants.base]
+
+  [variants.exp]
+  flags = ["-O2"]
+"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,13 +33,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "config",
         metavar="CONFIG",
         nargs="?",
-        help="a TOML file; default: the built-in kernels, greedy allocator against basic",
+        help=f"a TOML file, or a ready config: {', '.join(ready_configs())}; default: the "
+        "built-in kernels, greedy allocator against basic",
     )
     parser.add_argument(
         "--output_dir",
         metavar="DIR",
         default="optbench-out",
         help="gets <variant>.json and report.html, and keeps the builds; default: %(default)s",
+    )
+    parser.add_argument(
+        "--counters", metavar="A,B", action="append", default=[], help="default: the config's"
+    )
+    parser.add_argument(
+        "--filter", metavar="REGEX", help="measure the cases whose name has a match"
     )
     sampling_flags.add_arguments(parser)
     parser.add_argument(
@@ -35,6 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="measure a variant's executable even if an earlier variant has the same code",
     )
     add_gate_argument(parser)
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = _EXAMPLE
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -50,6 +73,8 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.config,
         arguments.output_dir,
         show=show,
+        counters=split_counters(arguments.counters) or None,
+        filter=arguments.filter,
         measure_same_code=arguments.measure_same_code,
         **sampling_flags.values(arguments),
     )
@@ -68,11 +93,12 @@ def _show(
 
     status = report_failures(results.values())
     base = next(iter(results.values()))
-    tables = [render(comparison, "table") for comparison in comparisons]
-    sys.stdout.write("\n".join(tables) or render_samples(base))
+    is_wasm = base.context["optbench"]["suite"]["kind"] == "wasm"
+    tables = [render(comparison, "table") for comparison in comparisons] or [render_samples(base)]
     if figures := kernel_figures.text(results):
-        print("\n" + figures.rstrip())
-    sys.stdout.flush()
+        # What is printed last stays on the screen: elsewhere, that should be the verdicts.
+        tables.insert(len(tables) if is_wasm else 0, figures.rstrip() + "\n")
+    print(*tables, sep="\n", end="", flush=True)
 
     folder = arguments.output_dir
     console.note(f"The results are in {folder}, and the report is {Path(folder, REPORT)}")
@@ -80,7 +106,7 @@ def _show(
         console.note(
             f"To see where counts changed: {shlex.join(['optbench', 'explain', folder, case])}"
         )
-    if base.context["optbench"]["suite"]["kind"] == "wasm":
+    if is_wasm:
         console.note(f"To try the kernels in any browser: optbench serve {shlex.quote(folder)}")
     if arguments.fail_above is not None:
         status |= enforce_gate(comparisons, arguments.fail_above)

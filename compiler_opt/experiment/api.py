@@ -13,6 +13,8 @@ def run(
     config: StrPath | None = None,
     output_dir: StrPath = "optbench-out",
     *,
+    counters: Sequence[str] | None = None,
+    filter: str | None = None,
     repetitions: int | None = None,
     measure_same_code: bool | None = None,
     precision: float | None = None,
@@ -24,12 +26,14 @@ def run(
 ) -> dict[str, pd.DataFrame]:
     """Builds and measures every variant; with no config, those of the built-in experiment.
 
-    Gives each variant's samples as `load` does, the baseline first. Keywords replace the config's
-    keys of the same name.
+    `config` is a file, or the name of a ready one. Gives each variant's samples as `load` does,
+    the baseline first. Keywords replace the config's keys of the same name.
     """
     results = run_config(
         config,
         output_dir,
+        counters=counters,
+        filter=filter,
         repetitions=repetitions,
         measure_same_code=measure_same_code,
         precision=precision,

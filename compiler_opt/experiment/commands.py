@@ -21,6 +21,7 @@ from compiler_opt.experiment.prebuilt import measure_build, measure_executable
 from compiler_opt.experiment.runner import Places, run_experiment
 from compiler_opt.experiment.sampling import Session
 from compiler_opt.files import StrPath, check_writable, user_path
+from compiler_opt.ready import find_config
 from compiler_opt.results.model import Result
 
 if TYPE_CHECKING:
@@ -40,7 +41,9 @@ def run_config(
     **settings: Any,
 ) -> dict[str, Result]:
     """`settings` replace the config's. `show` also gets each comparison with the baseline."""
-    path = None if config is None else user_path(config)
+    path = None if config is None else find_config(config)
+    if path and config and path != user_path(config):
+        console.note(f"Using the ready config {path}")
     experiment = read_config(path) if path else validated(Experiment, BUILTIN, "the default config")
     experiment = overridden(experiment, _given(settings))
     folder = user_path(output_dir)

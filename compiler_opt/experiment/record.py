@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime
-import importlib.metadata
 import os
 import platform
 from collections.abc import Mapping, Sequence
@@ -24,6 +23,7 @@ from compiler_opt.harnesses.base import Harness
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import FORMAT_VERSION, Result, Row
+from compiler_opt.version import version
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +64,7 @@ def open_records(
     code = LoadedCode()
     machine = {
         "format_version": FORMAT_VERSION,
-        "version": importlib.metadata.version("optbench"),
+        "version": version(),
         "cpu": this_cpu().name,
         "kernel": platform.release(),
     }

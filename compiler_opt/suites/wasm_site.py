@@ -1,7 +1,6 @@
 """Completes a build's folder: the native answers, the catalogue, the pages and the runners."""
 
 import gzip
-import importlib.metadata
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +10,7 @@ from compiler_opt.files import file_hash, write_if_changed
 from compiler_opt.harnesses.kernel import NATIVE
 from compiler_opt.harnesses.kernel_runs import run_native
 from compiler_opt.results.model import FORMAT_VERSION, Row
+from compiler_opt.version import version
 from compiler_opt.web import CATALOGUE, PAGES
 
 
@@ -29,7 +29,7 @@ def write_site(folder: Path, names: Iterable[str], about: Row, timeout: float) -
     ]
     context = {
         "format_version": FORMAT_VERSION,
-        "version": importlib.metadata.version("optbench"),
+        "version": version(),
         **about,
         "counters": {
             name: {"engine": "kernel", "region": "loop", **TRAITS[name]} for name in TRAITS
