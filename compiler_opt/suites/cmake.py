@@ -9,6 +9,7 @@ from compiler_opt.harnesses.program import Program
 from compiler_opt.settings import UserPath
 from compiler_opt.suites import cmake_driver
 from compiler_opt.suites.base import BuildJob, Suite
+from compiler_opt.suites.placeholders import Environment, expand
 
 
 class CMakeSuite(Suite):
@@ -16,9 +17,14 @@ class CMakeSuite(Suite):
     source: UserPath
     targets: list[str] = []  # noqa: RUF012 (pydantic copies it)
     cmake_options: list[str] = []  # noqa: RUF012
+    directory: UserPath | None = None
+    arguments: list[str] = []  # noqa: RUF012
+    environment: Environment = {}  # noqa: RUF012
 
     def check(self) -> None:
         cmake_driver.check_project(self.source, self.cmake_options)
+        if self.directory and not self.directory.is_dir():
+            raise UsageError(f"The suite's directory, {self.directory}, is not a folder.")
 
     def build(self, job: BuildJob) -> None:
         cmake_driver.configure(job, self.source, self.cmake_options)
@@ -33,7 +39,7 @@ class CMakeSuite(Suite):
     def programs(self, directory: Path) -> list[Program]:
         known = cmake_driver.executables(directory)
         paths = [known[target] for target in dict.fromkeys(self.targets or sorted(known))]
-        programs = [Program(os.path.relpath(path, directory), path, path.parent) for path in paths]
+        programs = [self._program(path, directory) for path in paths]
         if self.targets:
             return programs
         programs = [program for program in programs if program.path.exists() and has_cases(program)]
@@ -46,3 +52,13 @@ class CMakeSuite(Suite):
 
     def is_current(self, directory: Path) -> bool:
         return cmake_driver.is_current(directory, self.targets)
+
+    def _program(self, path: Path, build: Path) -> Program:
+        places = {"source": self.source, "build": build}
+        return Program(
+            os.path.relpath(path, build),
+            path,
+            self.directory or path.parent,
+            tuple(expand(word, places) for word in self.arguments),
+            {name: expand(value, places) for name, value in self.environment.items()},
+        )

@@ -12,6 +12,7 @@ from compiler_opt import build_dirs, process
 from compiler_opt.errors import UsageError
 from compiler_opt.files import data_hash, write_atomically
 from compiler_opt.suites.base import BuildJob
+from compiler_opt.suites.cmake_hints import with_hints
 
 _API = Path(".cmake/api/v1")
 _READ_BY_CMAKE = ("CFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_PREFIX_PATH", "CMAKE_TOOLCHAIN_FILE")
@@ -33,6 +34,7 @@ def check_project(source: Path, options: Sequence[str]) -> None:
     process.require_program("ninja", "ninja-build")
 
 
+@with_hints()
 def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
     """Does nothing if the settings are the same: Ninja reruns CMake when the project changes."""
     argv = [
@@ -95,6 +97,7 @@ def check_outputs(directory: Path, names: Sequence[str]) -> None:
                 )
 
 
+@with_hints()
 def build(job: BuildJob, targets: Iterable[str]) -> None:
     jobs = [f"-j{job.jobs}"] if job.jobs else [f"-j{len(os.sched_getaffinity(0))}"]
     # A compiler cache knows nothing of what the launcher adds.

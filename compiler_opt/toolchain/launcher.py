@@ -12,6 +12,8 @@ from compiler_opt.toolchain.clang import Clang
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 
 _QUIET = "-Qunused-arguments"
+# The compiler under test is often newer than a project that uses -Werror, and warns of more.
+_LENIENT = "-Wno-error"
 # Sources beside these files are Google Benchmark, GoogleTest and the test suite's output checker.
 # They are built alike in every variant, and without counters.
 # gtest-all.cc would not do: projects copy its fused form in among their own sources.
@@ -42,9 +44,9 @@ def write_launcher(
     every compile depends on. The launcher lists the file itself as a dependency of the rest.
     """
     launcher = native_file("optbench-launcher")
-    # One list serves compiles and links, and a project may use -Werror.
-    flags = list(flags) if clang.is_gcc else [*flags, _QUIET]
-    harness_flags = [flag for flag in flags if flag.startswith((*_ABI_FLAGS, _QUIET))]
+    # One list serves compiles and links.
+    flags = [_LENIENT, *flags] if clang.is_gcc else [_LENIENT, *flags, _QUIET]
+    harness_flags = [flag for flag in flags if flag.startswith((*_ABI_FLAGS, _LENIENT, _QUIET))]
     linker = clang.lld and remembered_hash(clang.lld.resolve())
     name = data_hash([clang.sha256, linker, file_hash(launcher), harness_flags])[:12]
     path = folder / f"launcher-{name}.json"
