@@ -107,7 +107,9 @@ def _compiler(clang: Clang) -> list[Finding]:
         _attempt("llvm-profdata", lambda: clang.tool("llvm-profdata")),
         _attempt("lld, for LTO", lambda: clang.tool("ld.lld")),
         _attempt("served advisor", lambda: choose_advisor(clang, "release", MOCK)),
-        _attempt("linker and C library for WebAssembly", lambda: _find_wasm_tools(clang, needs_cxx=False)),
+        _attempt(
+            "linker and C library for WebAssembly", lambda: _find_wasm_tools(clang, needs_cxx=False)
+        ),
         _attempt("C++ library for WebAssembly", lambda: _find_wasm_tools(clang, needs_cxx=True)),
         _found(
             "LLVM's libraries, for the corpus suite",

@@ -191,4 +191,5 @@ def _on_path(pattern: str) -> Iterator[Path]:
 def _installed() -> str:
     if names := sorted({path.name for path in _on_path(r"clang(-\d+)?")}):
         return f"Installed here: {', '.join(names)}."
-    return "Install one with ./dev setup, or: sudo apt-get install clang lld llvm"
+    # The package `clang` is too old on Debian 12.
+    return "Install one: sudo apt-get install clang-19 lld-19 llvm-19 libclang-rt-19-dev"

@@ -43,7 +43,7 @@ class LiteRtPolicy:
             from ai_edge_litert import interpreter as litert
         except ImportError:
             raise UsageError(
-                f"Serving {file} needs LiteRT. Run ./dev setup, or: pip install ai-edge-litert"
+                f"Serving {file} needs LiteRT. Install it: pip install ai-edge-litert"
             ) from None
         try:
             self._interpreter = litert.Interpreter(
