@@ -18,14 +18,19 @@ def user_path(path: StrPath, base: Path = Path()) -> Path:
 
 def read_text(path: Path, what: str, limit_mb: int) -> str:
     """A user's UTF-8 file. `what` names its kind in errors."""
+    limit = limit_mb << 20
     try:
-        if path.stat().st_size > limit_mb << 20:
-            raise UsageError(f"The {what} {path} is larger than the limit of {limit_mb} MB.")
-        return path.read_text(encoding="utf-8-sig")
+        if path.stat().st_size <= limit:
+            with path.open(encoding="utf-8-sig") as file:
+                # A pipe has no size to ask for.
+                text = file.read() if path.is_file() else file.read(limit + 1)
+            if len(text) <= limit:
+                return text
     except OSError as error:
         raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from None
+    raise UsageError(f"The {what} {path} is larger than the limit of {limit_mb} MB.")
 
 
 def check_writable(path: Path) -> None:

@@ -1,7 +1,8 @@
 """An experiment's config. docs/config.md is the reference."""
 
 import re
-import tomllib
+import unicodedata
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -17,7 +18,7 @@ from pydantic import (
 
 from compiler_opt.engines.choose import ENGINE_CHOICES
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.files import read_text
+from compiler_opt.experiment.config_text import read_toml
 from compiler_opt.harnesses.base import Limits
 from compiler_opt.settings import Count, Seconds, Settings, UserPath, lower
 from compiler_opt.suites.base import Suite
@@ -25,6 +26,12 @@ from compiler_opt.suites.builtin import BuiltinSuite
 from compiler_opt.suites.kinds import SUITES
 
 BUILTIN = {"variants": {"base": {}, "exp": {"flags": ["-mllvm", "-regalloc=basic"]}}}
+
+_UNQUOTED = {
+    "bool_type": "true or false without quotes",
+    "float_type": "a number such as 1.5 without quotes",
+    "int_type": "a whole number without quotes",
+}
 
 _SettingsT = TypeVar("_SettingsT", bound=Settings)
 
@@ -92,8 +99,8 @@ class Measurement(Settings):
     def _valid_filter(cls, pattern: str | None) -> str | None:
         try:
             re.compile(pattern or "")
-        except re.error as error:
-            raise ValueError(f"'{pattern}' is not a regular expression: {error}.") from None
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"'{pattern!s:.200}' is not a regular expression: {error}.") from None
         return pattern
 
 
@@ -118,7 +125,7 @@ class Experiment(Measurement):
     @classmethod
     def _usable_variants(cls, variants: dict[str, Variant]) -> dict[str, Variant]:
         for name, variant in variants.items():
-            if not re.fullmatch(r"\w[\w .+=-]{0,99}", name):
+            if not re.fullmatch(r"\w[\w .+=-]{0,99}", unicodedata.normalize("NFC", name)):
                 raise ValueError(
                     f"'{name}' cannot name a file. Use letters, digits, spaces and . + = - _"
                 )
@@ -126,19 +133,13 @@ class Experiment(Measurement):
                 raise ValueError(f"'{name}' has both `compiler` and `llvm`. Keep one.")
         paths = [variant.build_path for variant in variants.values()]
         paths += [variant.llvm.build for variant in variants.values() if variant.llvm]
-        if shared := next((path for path in paths if path and paths.count(path) > 1), None):
+        if shared := next((path for path, n in Counter(paths).items() if path and n > 1), None):
             raise ValueError(f"{shared} is named for two builds. Give each a folder of its own.")
         return variants
 
 
 def read_config(path: Path) -> Experiment:
-    try:
-        table = tomllib.loads(read_text(path, "config", limit_mb=1))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"The config {path} is not valid TOML: {error}.") from None
-    except RecursionError:
-        raise UsageError(f"The config {path} is nested too deeply to be one.") from None
-    return validated(Experiment, table, str(path), path.parent)
+    return validated(Experiment, read_toml(path), str(path), path.parent)
 
 
 def overridden(experiment: Experiment, flags: dict[str, Any]) -> Experiment:
@@ -172,6 +173,8 @@ def _explain(problem: Any) -> str:
         )
     elif problem["type"] == "list_type":
         message = 'needs to be a list, as in ["one", "two"].'
+    elif problem["type"] in _UNQUOTED and isinstance(problem["input"], str):
+        message = f"needs to be {_UNQUOTED[problem['type']]}, not {problem['input'][:60]!r}."
     elif problem["type"] in ("model_type", "dict_type"):
         message = f"needs to be a table: [{where}]."
     else:

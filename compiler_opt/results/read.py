@@ -1,5 +1,6 @@
 """Reads a result file: ours, Google Benchmark's, or a bare {"benchmarks": [...]}."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from compiler_opt.results.shape import ShapeError, check_shape, is_newer
 
 LIMIT_MB = 2048
 _NESTING_LIMIT = 200  # The parser's own.
+# Google Benchmark writes these if the program has called std::locale::global.
+_LOCAL_NUMBER = re.compile(r'"(?:mhz_per_cpu|iterations|real_time)": \d+,\d[\d,.e+-]*\d')
 _EXPECTED = "Use a file written by optbench, or by Google Benchmark's --benchmark_out."
 
 
@@ -48,6 +51,11 @@ def _parse(path: Path) -> Any:
             problem = f"is nested deeper than the limit of {_NESTING_LIMIT} levels. {_EXPECTED}"
         elif str(error).startswith("EOF"):
             problem = f"ends too early: {error}. Its writer may have crashed; measure again."
+        elif number := _LOCAL_NUMBER.search(text):
+            problem = (
+                f"has numbers in a locale's notation, as in {number[0]}. Run the benchmark "
+                "again under LC_ALL=C, or measure it with `optbench measure`."
+            )
         else:
             problem = f"is not valid JSON: {error}. {_EXPECTED}"
         raise UsageError(f"{path} {problem}") from None

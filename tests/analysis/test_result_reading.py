@@ -84,6 +84,8 @@ def test_doubtful_input_is_pointed_out(path, rows, warning):
         ('{"benchmarks": [', "ends too early"),
         ("[" * 5000, "limit of 200 levels"),
         ('{"benchmarks": [], "context": ' + '{"a":' * 300 + "1" + "}" * 301, "limit of 200"),
+        ('{"benchmarks": [{"iterations": 5.206, "real_time": 4,76e+03}]}', "locale's.*4,76e"),
+        ('{"benchmarks": [{"iterations": 5,206, "real_time": 4.76e+03}]}', "locale's.*5,206"),
         ("[]", '"benchmarks" list'),
         ('{"benchmarks": {}}', "benchmarks must be a list"),
         ('{"benchmarks": [1]}', r"benchmarks\[0\] must be an object"),

@@ -2,12 +2,15 @@
 
 import copy
 import random
+import re
+from pathlib import Path
 
 import pytest
 from experiment_kit import ROOT, toml
 
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import read_config
+from compiler_opt.suites.kinds import SUITES
 
 TEXT = """\
 counters = ["instructions", "time"]
@@ -72,11 +75,50 @@ def test_paths_start_at_the_config_or_at_home(tmp_path, monkeypatch):
         ("timeout = true\n" + TEXT, "timeout"),
         (TEXT + "repetitions = 3", "variants.exp: unknown key 'repetitions'"),
         ("", r"\[variants.base\]"),
+        (TEXT.replace('"auto"', "\u201cauto\u201d"), "left double quotation mark"),
+        (TEXT.replace("engine =", "engine\u00a0="), "no-break space"),
+        (TEXT.replace("Base", "größe"), "with 'ö' in quotes"),
+        ("timeout = 1,5\n" + TEXT, "timeout = 1,5\n.*decimal point"),
+        ("timeout = '1,5'\n" + TEXT, "such as 1.5 without quotes"),
+        ('filter = "BM_\\d"\n' + TEXT, "single quotes"),
+        ("filter = 'a{99999999999}'\n" + TEXT, "not a regular expression"),
+        (f"filter = '{'(' * 2000}'\n" + TEXT, "not a regular expression"),
+        ("jobs = " + "9" * 5000, "too many digits"),
+        ("a." * 400_000 + "a = 1", "limit of 32 levels"),
+        ("[" + "'a' . \"b\"." * 50_000 + "a]", "limit of 32 levels"),
+        ("a = " + "[" * 400_000, "limit of 32 levels"),
+        ("#" * 2**20 + "\n" + TEXT, "limit of 1 MB"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_what_cannot_be_read_is_named(tmp_path, content, message):
     with pytest.raises(UsageError, match=message):
         parse(tmp_path, content)
+
+
+def test_a_file_without_end_is_refused():
+    with pytest.raises(UsageError, match="limit of 1 MB"):
+        read_config(Path("/dev/zero"))
+
+
+@pytest.mark.parametrize("name", ["größe 2", "gro\u0308ße", "速い"])
+def test_a_variant_can_be_named_in_any_script(tmp_path, name):
+    assert next(iter(parse(tmp_path, TEXT.replace("Base", f'"{name}"')).variants)) == name
+
+
+@pytest.mark.parametrize("kind", SUITES)
+def test_every_suite_is_read_as_windows_saves_it(tmp_path, kind):
+    keys = {
+        "builtin": "",
+        "chromium": 'source = "Mein Ördner"\ntests = ["base_unittests"]',
+        "commands": 'source = "Mein Ördner"\n[[suite.commands]]\ntarget = "App"',
+        "wasm": 'kernels = ["Mein Ördner/a.c"]\nruntimes = ["node"]',
+    }.get(kind, 'source = "Mein Ördner"')
+    text = f'[suite]\nkind = "{kind}"\n{keys}\n[variants.a]\n'
+    shouted = re.sub(rf'\w+ =|suite|commands|variants|"{kind}"|node', lambda m: m[0].upper(), text)
+    suite = parse(tmp_path, "\ufeff" + shouted.replace("\n", " \r\n\r\n")).suite
+    assert suite == parse(tmp_path, text).suite
+    assert kind == "builtin" or str(tmp_path / "Mein Ördner") in repr(suite)
 
 
 def test_the_shipped_configs_are_valid():
