@@ -1,12 +1,16 @@
 """Turns what a command raises into a message and an exit status."""
 
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable
 
 from compiler_opt.console import note
-from compiler_opt.errors import OptbenchError
+from compiler_opt.errors import OptbenchError, UsageError
+
+# A wheel does not bring these along.
+_MISSING_LIBRARY = re.compile(r"lib(elf|pfm|Zydis|Zycore)\.so\S*: ")
 
 
 def exit_status(command: Callable[[], int]) -> int:
@@ -23,6 +27,15 @@ def exit_status(command: Callable[[], int]) -> int:
     except OSError as error:
         note(f"error: {error}")
         return 1
+    except ImportError as error:
+        if not _MISSING_LIBRARY.search(str(error)):
+            raise
+        note(
+            f"error: {error}.\nInstall optbench's libraries: sudo apt-get install libelf-dev "
+            "libpfm4-dev libzydis-dev. If they are there, it was built for another release: "
+            "install it from source."
+        )
+        return UsageError.exit_status
     except KeyboardInterrupt:
         note("Interrupted.")
         return 128 + signal.SIGINT

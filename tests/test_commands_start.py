@@ -1,11 +1,16 @@
 """Every installed command starts, and quickly, whatever else is on the path."""
 
+import importlib.util
 import os
+import re
 import sys
 from pathlib import Path
 
 import pytest
 from building import run
+
+from compiler_opt import _core
+from compiler_opt.exits import exit_status
 
 SCRIPTS = ["benchmark_chromium", "benchmark_llvm_test_suite", "benchmark_report_converter"]
 COMMANDS = [[name] for name in ("optbench", "filter_tests", "list_gtests", *SCRIPTS)]
@@ -25,3 +30,12 @@ def test_help_needs_no_heavy_library_and_no_clean_path(tmp_path, command):
 @pytest.mark.parametrize("name", ["optbench", "filter_tests", "list_gtests", *SCRIPTS])
 def test_version(name):
     assert run(Path(sys.executable).with_name(name), "--version").startswith("optbench 0.")
+
+
+def test_a_missing_shared_library_names_its_package(tmp_path, capsys):
+    original = Path(_core.__file__)
+    copy = tmp_path / original.name
+    copy.write_bytes(re.sub(rb"libZydis\.so\.\d", b"libZydis.so.0", original.read_bytes()))
+    spec = importlib.util.spec_from_file_location("_core", copy)
+    assert exit_status(lambda: importlib.util.module_from_spec(spec)) == 2
+    assert "libzydis-dev" in capsys.readouterr().err

@@ -93,20 +93,25 @@ def _show(
 
     status = report_failures(results.values())
     base = next(iter(results.values()))
-    is_wasm = base.context["optbench"]["suite"]["kind"] == "wasm"
+    kind = base.context["optbench"]["suite"]["kind"]
     tables = [render(comparison, "table") for comparison in comparisons] or [render_samples(base)]
     if figures := kernel_figures.text(results):
         # What is printed last stays on the screen: elsewhere, that should be the verdicts.
-        tables.insert(len(tables) if is_wasm else 0, figures.rstrip() + "\n")
+        tables.insert(len(tables) if kind == "wasm" else 0, figures.rstrip() + "\n")
     print(*tables, sep="\n", end="", flush=True)
 
     folder = arguments.output_dir
     console.note(f"The results are in {folder}, and the report is {Path(folder, REPORT)}")
+    if kind == "cmake" and status and not base.benchmarks:
+        console.note(
+            "No case passed. If the programs look for data, set the suite's `directory`, "
+            "`arguments` or `environment`."
+        )
     if case := _most_changed(comparisons):
         console.note(
             f"To see where counts changed: {shlex.join(['optbench', 'explain', folder, case])}"
         )
-    if is_wasm:
+    if kind == "wasm":
         console.note(f"To try the kernels in any browser: optbench serve {shlex.quote(folder)}")
     if arguments.fail_above is not None:
         status |= enforce_gate(comparisons, arguments.fail_above)

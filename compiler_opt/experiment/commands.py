@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 REPORT = "report.html"
 _FAILURES_SHOWN = 20
+_LINES_QUOTED = 3
 
 
 def run_config(
@@ -119,13 +120,20 @@ def run_variant(
 
 def report_failures(results: Iterable[Result]) -> int:
     """Names them on stderr, and gives the exit status. Skipping a case is not an error."""
-    failures = [failure for result in results for failure in result.failures]
-    for failure in failures[:_FAILURES_SHOWN]:
+    results = list(results)
+    failures = [(failure, result) for result in results for failure in result.failures]
+    quoted: list[str] = []
+    for failure, result in failures[:_FAILURES_SHOWN]:
         case = f"{failure['executable']} {failure['name']}".strip()
-        console.note(f"{failure['status']}: {case}: {failure['message']!r}")
+        under = f" under {result.context['optbench']['variant']}" if len(results) > 1 else ""
+        console.note(f"{failure['status']}: {case}{under}: {failure['message']!r}")
+        last = (failure.get("output") or "").strip().splitlines()[-_LINES_QUOTED:]
+        if last and last != quoted and failure["status"] != "skipped":
+            console.note("\n".join(f"  printed: {line!r}" for line in last))
+            quoted = last
     if len(failures) > _FAILURES_SHOWN:
         console.note(f'... and {len(failures) - _FAILURES_SHOWN} more under "failures".')
-    return int(any(failure["status"] != "skipped" for failure in failures))
+    return int(any(failure["status"] != "skipped" for failure, _ in failures))
 
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:

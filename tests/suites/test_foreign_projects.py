@@ -2,6 +2,7 @@
 
 import pytest
 
+from compiler_opt.cli.main import main
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.commands import run_config
 
@@ -11,6 +12,7 @@ _READS_ITS_DATA = """
 #include <stdlib.h>
 int main(int argc, char **argv) {
   int unused;
+  if (argc == 1) puts("no data");
   return !(argc == 2 && fopen("data", "r") && fopen(argv[1], "r") && fopen(getenv("DATA"), "r"));
 }
 """
@@ -28,7 +30,7 @@ def run_project(folder, lists, keys=""):
     return run_config(folder / "it.toml", folder / "out")["one"]
 
 
-def test_a_program_with_a_warning_finds_its_data(tmp_path):
+def test_a_program_with_a_warning_finds_its_data(tmp_path, capsys):
     result = run_project(
         tmp_path,
         "project(p C)\nadd_compile_options(-Wall -Werror)\nadd_executable(app main.c)",
@@ -36,6 +38,13 @@ def test_a_program_with_a_warning_finds_its_data(tmp_path):
     )
     assert not result.failures
     assert len(result.benchmarks) == 1
+
+    config = tmp_path / "it.toml"
+    config.write_text(config.read_text().partition("directory =")[0])
+    assert main(["run", str(config), f"--output_dir={tmp_path}/out"]) == 1
+    said = capsys.readouterr().err
+    assert "printed: 'no data'" in said
+    assert "set the suite's `directory`" in said
 
 
 def test_a_missing_directory_is_refused_before_the_build(tmp_path):
