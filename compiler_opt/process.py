@@ -26,7 +26,17 @@ def native_file(name: str) -> Path:
 
 
 def environment(changes: Mapping[str, str]) -> list[bytes]:
-    return [os.fsencode(f"{key}={value}") for key, value in {**os.environ, **changes}.items()]
+    variables = {**os.environ, **_untranslated(), **changes}
+    return [os.fsencode(f"{key}={value}") for key, value in variables.items()]
+
+
+def _untranslated() -> dict[str, str]:
+    """We read what programs print, so their numbers and messages must not follow the locale."""
+    plain = {"LC_NUMERIC": "C", "LC_MESSAGES": "C"}
+    if chosen := os.environ.get("LC_ALL"):  # It would win over those two.
+        rest = [key for key in os.environ if key.startswith("LC_")]
+        return {**dict.fromkeys(["LANG", *rest], chosen), "LC_ALL": "", **plain}
+    return plain
 
 
 def is_program(path: Path) -> bool:

@@ -107,8 +107,12 @@ void BenchmarkReport::AddRow(const std::string& text, std::vector<Reported>& int
     }
     last_benchmark_ = benchmark;
   } catch (const std::exception&) {
-    into.push_back(
-        {"", Failure{"failed", "the executable wrote a row that is not valid JSON"}, 0, {}});
+    into.push_back({"",
+                    Failure{"failed",
+                            "the executable wrote a row that is not valid JSON. It may have set a "
+                            "global C++ locale with other digit separators"},
+                    0,
+                    {}});
   }
 }
 
