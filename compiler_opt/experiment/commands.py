@@ -44,7 +44,7 @@ def run_config(
     """`settings` replace the config's. `show` also gets each comparison with the baseline."""
     path = None if config is None else find_config(config)
     if path and config and path != user_path(config):
-        console.note(f"Using the ready config {path}")
+        console.note(f"Using the ready config {path}. To change it, run a copy.")
     experiment = read_config(path) if path else validated(Experiment, BUILTIN, "the default config")
     experiment = overridden(experiment, _given(settings))
     folder = user_path(output_dir)
