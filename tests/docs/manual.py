@@ -1,0 +1,81 @@
+"""The README and the pages under docs/, taken apart."""
+
+import dataclasses
+import functools
+import re
+import shlex
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SCRIPTS = (
+    "benchmark_chromium",
+    "benchmark_llvm_test_suite",
+    "benchmark_report_converter",
+    "filter_tests",
+    "list_gtests",
+)
+OURS = ("optbench", *SCRIPTS)
+
+
+@dataclasses.dataclass(frozen=True)
+class Block:
+    page: str
+    language: str
+    text: str
+
+
+@functools.cache
+def tokens(page: Path) -> list:
+    """Every token in order, those within a paragraph or a cell included."""
+    outer = MarkdownIt().enable("table").parse(page.read_text("utf-8"))
+    return [each for token in outer for each in (token, *(token.children or []))]
+
+
+def blocks(*languages: str) -> list[Block]:
+    return [
+        Block(page.name, token.info, token.content)
+        for page in PAGES
+        for token in tokens(page)
+        if token.type == "fence" and token.info in languages
+    ]
+
+
+def anchor(heading: str) -> str:
+    """As GitHub makes it."""
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
+def sections(page: Path) -> dict[str, list]:
+    """The tokens under each heading, by its anchor. A section holds those below it."""
+    found, open_ones = {}, {}
+    for token, following in zip(tokens(page), [*tokens(page)[1:], None], strict=True):
+        if token.type == "heading_open":
+            open_ones = {tag: held for tag, held in open_ones.items() if tag < token.tag}
+            open_ones[token.tag] = found.setdefault(anchor(following.content), [])
+        for held in open_ones.values():
+            held.append(token)
+    return found
+
+
+def code_in(place: str) -> str:
+    """All that is set as code in docs/PAGE or docs/PAGE#ANCHOR."""
+    name, _, section = place.partition("#")
+    page = ROOT / "docs" / name
+    held = sections(page)[section] if section else tokens(page)
+    return "\n".join(token.content for token in held if token.type in ("code_inline", "fence"))
+
+
+def commands(block: Block) -> list[list[str]]:
+    """The words of each call of optbench or a classic script. A loop stands for its last round."""
+    text = block.text.replace("\\\n", "")
+    for name, last in re.findall(r"^for (\w+) in .*?(\w+); do$", text, re.MULTILINE):
+        text = text.replace(f"${name}", last)
+    lines = (shlex.split(line, comments=True) for line in text.splitlines())
+    calls = ([Path(words[0]).name, *words[1:]] for words in lines if words)
+    return [words for words in calls if words[0] in OURS]
+
+
+COMMANDS = [(block.page, words) for block in blocks("sh", "") for words in commands(block)]
