@@ -21,6 +21,7 @@ NOT_RUN = {
     r"^benchmark_(chromium|llvm_test_suite) ": "needs a checkout",
     r"^optbench run (?!experiment\.toml)": "takes builds of its own",
     r"^optbench serve ": "needs a run of the wasm suite, and never ends",
+    r"^optbench doctor": "tries every compiler, as test_doctor.py does",
     r"--scheduler=": "needs a cluster",
 }
 TUTORIAL = [
@@ -48,7 +49,7 @@ def folder(tmp_path_factory):
 def call(folder, monkeypatch, capsys):
     """Gives a command's exit status and output. It runs in this process, to spare the start-up."""
     monkeypatch.chdir(folder)
-    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setenv("COLUMNS", "102")
 
     def call(words):
         monkeypatch.setattr(sys, "argv", words)

@@ -13,6 +13,7 @@ from compiler_opt.benchmark.classic import run_script
 from compiler_opt.cli import main as cli
 from compiler_opt.experiment.config import Experiment, Llvm, Variant, validated
 from compiler_opt.harnesses.descriptions import read_description
+from compiler_opt.ready import find_config
 from compiler_opt.results.read import read_result
 from compiler_opt.suites.commands import NamedCommand
 from compiler_opt.suites.kinds import SUITES
@@ -124,6 +125,13 @@ def test_command_lines_parse(words, monkeypatch):
             run_script(lambda: 0, script_flags(words[0]))
         finally:
             script_flags(words[0]).unparse_flags()
+
+
+def test_the_ready_configs_that_are_run_exist():
+    named = {words[2] for _, words in COMMANDS if words[1:2] == ["run"] and words[2:]}
+    ready = [name for name in named if not re.fullmatch(r"-.*|\w+\.toml", name)]
+    assert ready
+    assert all(find_config(name).is_file() for name in ready)
 
 
 def test_every_command_is_shown():
