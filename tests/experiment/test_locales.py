@@ -45,7 +45,7 @@ def german(request, folder, monkeypatch):
 
 def test_a_benchmark_that_adopts_the_locale_is_measured(folder, german):
     frame = compiler_opt.measure(folder / "bench", counters=["time"], repetitions=1)
-    assert frame[["name", "iterations"]].values.tolist() == [["Größe", 12345]]
+    assert frame[["name", "iterations"]].values.tolist() == [["Größe/iterations:12345", 12345]]
 
 
 def test_its_own_file_is_refused_with_the_cause(folder, german):
