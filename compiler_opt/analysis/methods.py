@@ -63,7 +63,10 @@ def compare_methods(
         a, b, cases = base[code // len(exp)], exp[code % len(exp)], combination == code
         exact[cases] = a.exact and b.exact
         engines |= {a.engine, b.engine}
-        descriptions += [str(a)] if a == b else [f"base: {a}", f"exp: {b}"]
+        if a == b and not a.engine and all(side.ours.get("counters") for side in sides):
+            descriptions.append("as the benchmark reports it")  # Or it would be among our counters.
+        else:
+            descriptions += [str(a)] if a == b else [f"base: {a}", f"exp: {b}"]
         if difference := _difference(a, b):
             unlike[cases] = difference
         elif a.engine in _FIXED_ITERATIONS and a.region != "executable":

@@ -31,7 +31,8 @@ def instructions(results) -> dict[str, float]:
 @pytest.mark.parametrize("clang", supported_clangs(), ids=lambda clang: str(clang.major))
 def test_spaces_a_shared_library_and_werror(tmp_path, clang):
     folder = tmp_path / "my work (é)"
-    suite = write_project(folder / "the source", "add_compile_options(-Wall -Werror)", "SHARED")
+    strict = "add_compile_options(-Wall -Werror -Werror=unused-command-line-argument)"
+    suite = write_project(folder / "the source", strict, "SHARED")
     variants = {
         "the base": {"compiler": clang.cc},
         "exp": {"compiler": clang.cc, "flags": [*BASIC, "-Wl,--as-needed"]},
