@@ -13,6 +13,10 @@ StrPath = str | os.PathLike[str]
 
 def user_path(path: StrPath, base: Path = Path()) -> Path:
     """The absolute form of a path as a user typed it. Symbolic links are kept."""
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError:
+        raise UsageError(f"This locale cannot spell the path {path}. Set LC_ALL=C.UTF-8.") from None
     return Path(os.path.normpath((base / os.path.expanduser(path)).absolute()))  # noqa: PTH111
 
 

@@ -11,8 +11,8 @@ from compiler_opt import console
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.files import read_text, user_path
 from compiler_opt.harnesses.program import Program
+from compiler_opt.ready import READY_FOLDER
 
-_DEFAULTS = Path(__file__).parents[2] / "benchmark_configs"
 _OLD_FOLDER = "chromium_test_descriptions"
 _KEYS = ("executable", "tests", "arguments", "fork_safe")
 _SHAPE = '{"executable": "base_unittests", "tests": ["Suite.Test", "Other.*"]}'
@@ -48,7 +48,7 @@ class Description:
 
 
 def default_descriptions() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_DEFAULTS.glob("*.json"))}
+    return {path.stem: path for path in sorted(READY_FOLDER.glob("*.json"))}
 
 
 def find_description(name: str, base: Path = Path()) -> Path:

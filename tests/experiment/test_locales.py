@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from building import CLANGS
+from experiment_kit import OPTBENCH, command
 
 import compiler_opt
 from compiler_opt import process
@@ -59,3 +60,10 @@ def test_the_rest_of_the_locale_is_kept(german):
     variables = dict(entry.split(b"=", 1) for entry in process.environment({}))
     said = subprocess.check_output(["locale", "decimal_point", "d_fmt"], env=variables)
     assert said.split() == [b".", b"%d.%m.%Y"]
+
+
+def test_a_path_that_the_locale_cannot_spell_is_named(tmp_path, german):
+    config = tmp_path / "config.toml"
+    config.write_text('[suite]\nkind = "cmake"\nsource = "速い"\n[variants.a]\n', "utf-8")
+    done = command(OPTBENCH, "run", config, status=2, env={**os.environ, "PYTHONUTF8": "0"})
+    assert "LC_ALL=C.UTF-8" in done.stderr
