@@ -107,6 +107,9 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/process/session.cpp)
 target_link_libraries(_core PRIVATE binary pfm)
 
+# Most of the time of a build, and of clang-tidy, would go on reading the same headers again.
+set_target_properties(_core optbench-launcher PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
+
 if(OPTBENCH_SANITIZE)
   foreach(target binary optbench-guard optbench-launcher _core)
     target_compile_options(${target} PRIVATE -O1 -g1 -fsanitize=${OPTBENCH_SANITIZE} -fno-sanitize-recover=all)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 
 from compiler_opt.console import note
-from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.errors import OptbenchError, UsageError, UsageError
 
 # A wheel does not bring these along.
 _MISSING_LIBRARY = re.compile(r"lib(elf|pfm|Zydis|Zycore)\.so\S*: ")
@@ -35,6 +35,10 @@ def exit_status(command: Callable[[], int]) -> int:
             "libpfm4-dev libzydis-dev. If they are there, it was built for another release: "
             "install it from source."
         )
+        return UsageError.exit_status
+    except UnicodeEncodeError as error:
+        text = ascii(error.object[error.start : error.end])
+        note(f"error: {text} cannot be written in {error.encoding}. Set LC_ALL=C.UTF-8.")
         return UsageError.exit_status
     except KeyboardInterrupt:
         note("Interrupted.")

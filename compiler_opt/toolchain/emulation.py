@@ -12,7 +12,7 @@ from compiler_opt.toolchain.cache import cache_dir
 
 _TRIPLE = "aarch64-linux-gnu"
 _RUNTIME_FLAGS = (
-    *("-std=c++20", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-exceptions"),
+    *("-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-exceptions"),
     *("-fno-rtti", "-fno-threadsafe-statics", "-ftls-model=initial-exec"),
     "-Wl,-z,now,-z,defs,--as-needed",
 )

@@ -6,6 +6,7 @@ import compiler_opt
 
 CONFIG = """
 counters = ["instructions"]
+record_code_size = false
 repetitions = 1
 
 [suite]

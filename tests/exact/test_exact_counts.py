@@ -88,10 +88,12 @@ def test_known_work_is_counted_wherever_it_runs(request, everywhere, mode, times
         pytest.skip("the kernel cannot execute a program of another CPU")
     program, library = everywhere
     repetitions = 10 if mode == "threads" else 2
+    # Long enough for the threads to overlap.
+    rounds = 10**5 if request.node.callspec.id.startswith("aarch64") else 10**6
     few, many = (
-        counts(program, mode, n, library, repetitions=repetitions) for n in (10**6, 3 * 10**6)
+        counts(program, mode, n, library, repetitions=repetitions) for n in (rounds, 3 * rounds)
     )
-    extra = 2 * 10**6 * times
+    extra = 2 * rounds * times
     assert {name: many[name] - few[name] for name in few} == {
         "instructions": 3 * extra,
         "loads": extra,

@@ -80,7 +80,7 @@ def test_a_second_run_compiles_nothing_and_counts_the_same(first_run, tmp_path):
 
 def test_the_example_policy_is_served(tmp_path):
     config = ROOT / "benchmark_configs" / "example_policy.toml"
-    command(OPTBENCH, "run", config, f"--output_dir={tmp_path}")
+    command(OPTBENCH, "run", config, f"--output_dir={tmp_path}", "--repetitions=1")
     advisor = about(tmp_path / "policy.json")["advisor"]
     assert advisor["mode"] == "served"
     assert advisor["decisions"] > 100

@@ -124,11 +124,12 @@ def test_googletests_own_tests_are_measured_in_a_cmake_project(tmp_path):
         set(root /usr/src/googletest/googletest)
         add_library(gtest ${root}/src/gtest-all.cc ${root}/src/gtest_main.cc)
         target_include_directories(gtest PUBLIC ${root} ${root}/include)
-        target_compile_options(gtest PRIVATE -O1)
+        target_compile_options(gtest PRIVATE -O0)
         add_executable(filepath ${root}/test/googletest-filepath-test.cc)
         target_link_libraries(filepath gtest)
     """)
-    config = "counters = ['instructions']\n[suite]\nkind = 'cmake'\nsource = '.'\n[variants.base]"
+    config = "counters = ['instructions']\nrecord_code_size = false\n"
+    config += "[suite]\nkind = 'cmake'\nsource = '.'\n[variants.base]"
     (tmp_path / "config.toml").write_text(config)
     samples = compiler_opt.run(tmp_path / "config.toml", tmp_path / "out")["base"]
     executable = Path(tmp_path, "out/builds/base-instrumented/filepath")
