@@ -8,7 +8,9 @@ from pathlib import Path
 
 from bench.figures import Figure, cpu_seconds, least_of
 from compiler_opt import process
-from compiler_opt.engines.base import Pass
+from compiler_opt.engines.base import Engine, Pass
+from compiler_opt.engines.exact import Exact
+from compiler_opt.engines.valgrind import Valgrind
 from compiler_opt.errors import OptbenchError
 from compiler_opt.experiment.builds import make_build
 from compiler_opt.experiment.compilers import Compiler
@@ -44,6 +46,20 @@ def run(folder: Path) -> Iterator[Figure]:
         yield Figure(f"{case}: Callgrind / exact", leads[-1], "x")
     yield Figure("geomean: exact / native", statistics.geometric_mean(costs), "x", at_most=1.25)
     yield Figure("geomean: Callgrind / exact", statistics.geometric_mean(leads), "x", at_least=20)
+
+    exact, simulated = (
+        _whole_run(program, cases, engine)
+        for program, engine in ((instrumented, Exact()), (plain, Valgrind()))
+    )
+    yield Figure("all kernels: valgrind engine / exact engine", simulated / exact, "x")
+
+
+def _whole_run(program: Program, cases: list[str], engine: Engine) -> float:
+    """CPU seconds to count every case once, with the default iterations."""
+    (counting,) = engine.passes([])
+    log = program.directory / "samples"
+    request = Request(program, cases, range(len(cases)), counting, Limits(), log, lambda: None)
+    return cpu_seconds(lambda: harness_of(program).run(request))
 
 
 def _build(role: Role, folder: Path) -> Program:

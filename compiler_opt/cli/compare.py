@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 
 from compiler_opt.files import user_path
 from compiler_opt.results.fields import split_counters
@@ -47,6 +48,8 @@ def _percentage(text: str) -> float:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    # NumPy and SciPy would each start threads that only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from compiler_opt.report.commands import write_comparison
     from compiler_opt.report.gate import enforce_gate
 

@@ -10,15 +10,17 @@ namespace optbench {
 namespace {
 
 // The standard library and the harnesses are prebuilt code wherever a program uses them, and
-// nearly every test shares some of their inline functions with its harness.
+// nearly every test shares some of their inline functions with its harness. GoogleTest may be built
+// on Abseil, as in Chromium.
 bool BelongsToLibrary(std::string_view name) {
   if (name.starts_with("_Z")) {
     // Past the marks of a thunk, of a local or nested name, and of a member's qualifiers.
     if (name.starts_with("_ZT")) name.remove_prefix(std::min(name.find('N'), name.size()));
     name.remove_prefix(std::min(name.find_first_not_of("_ZNKRO"), name.size()));
     return name.starts_with('S') || name.starts_with("9__gnu_cxx") ||
-           name.starts_with("7testing") || name.starts_with("9benchmark") ||
-           name.starts_with("nwmPv") || name.starts_with("dlPvS_");  // Placement new and delete.
+           name.starts_with("7testing") || name.starts_with("4absl") ||
+           name.starts_with("9benchmark") || name.starts_with("nwmPv") ||
+           name.starts_with("dlPvS_");  // Placement new and delete.
   }
   return name.starts_with("__clang_") || name.starts_with("__llvm_");
 }
