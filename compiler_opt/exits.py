@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 
 from compiler_opt.console import note
-from compiler_opt.errors import OptbenchError, UsageError, UsageError
+from compiler_opt.errors import OptbenchError, UsageError
 
 # A wheel does not bring these along.
 _MISSING_LIBRARY = re.compile(r"lib(elf|pfm|Zydis|Zycore)\.so\S*: ")
