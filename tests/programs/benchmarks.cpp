@@ -76,7 +76,8 @@ void Bad(benchmark::State& state, void (*misbehave)(benchmark::State&), bool lea
 BENCHMARK_CAPTURE(Bad, crash, [](benchmark::State&) { std::abort(); }, false);
 BENCHMARK_CAPTURE(Bad, hang, [](benchmark::State&) { pause(); }, false);
 BENCHMARK_CAPTURE(Bad, exit, [](benchmark::State&) { std::exit(0); }, false);
-BENCHMARK_CAPTURE(Bad, error, [](benchmark::State& s) { s.SkipWithError("no \xff \x1b[input"); }, true);
+BENCHMARK_CAPTURE(
+    Bad, error, [](benchmark::State& s) { s.SkipWithError("no \xff \x1b[input"); }, true);
 BENCHMARK(Loop)->Name("AfterError");
 BENCHMARK_CAPTURE(Bad, unfinished, [](benchmark::State&) {}, true);
 BENCHMARK(Loop)->Name("Last");
