@@ -1,10 +1,12 @@
 """Builds and measures small programs, the way that a suite would."""
 
+import contextlib
+import io
 import json
 import subprocess
-import sys
 from pathlib import Path
 
+from compiler_opt.cli.main import main
 from compiler_opt.experiment.commands import measure_path
 from compiler_opt.toolchain.clang import installed_clangs
 from compiler_opt.toolchain.launcher import write_launcher
@@ -53,17 +55,15 @@ def counts(executable, *arguments, counters=EXACT, repetitions=2, engine=None):
 
 
 class Measured:
-    """`optbench measure`, run as a user would."""
+    """`optbench measure`, in this process to spare the start-up."""
 
     def __init__(self, executable, *flags):
         output = executable.with_name("result.json")
         output.unlink(missing_ok=True)
-        command = [Path(sys.executable).with_name("optbench"), "measure", f"--output={output}"]
-        done = subprocess.run(
-            [*command, executable, *flags], capture_output=True, text=True, cwd=executable.parent
-        )
-        assert "Traceback" not in done.stderr, done.stderr
-        self.status, self.stderr = done.returncode, done.stderr
+        stderr = io.StringIO()
+        with contextlib.chdir(executable.parent), contextlib.redirect_stderr(stderr):
+            self.status = main(["measure", f"--output={output}", str(executable), *flags])
+        self.stderr = stderr.getvalue()
         result = json.loads(output.read_bytes()) if output.exists() else {}
         self.context = result.get("context", {}).get("optbench")
         self.rows = result.get("benchmarks", [])

@@ -125,7 +125,7 @@ class Rewriter {
   void Lengthen(size_t index) {
     const Line& line = assembly_.lines[index];
     const std::string far = Label("far", counter_), near = Label("near", counter_);
-    replaced_[index] = std::string(line.text.data(), line.symbol.data()) + far;
+    replaced_[index] = std::string(line.text.begin(), line.symbol.begin()) + far;
     before_[index + 1] +=
         "b " + near + "\n" + far + ":\nb " + std::string(line.symbol) + "\n" + near + ":\n";
   }

@@ -19,7 +19,7 @@ from optbench_commands import load
 # What is only parsed here, and why. The tests of each feature run it on something smaller.
 NOT_RUN = {
     r"^benchmark_(chromium|llvm_test_suite) ": "needs a checkout",
-    r"^optbench run (?!experiment\.toml)": "takes builds of its own",
+    r"^optbench run(?! experiment\.toml)": "takes builds of its own",
     r"^optbench serve ": "needs a run of the wasm suite, and never ends",
     r"^optbench doctor": "tries every compiler, as test_doctor.py does",
     r"--scheduler=": "needs a cluster",

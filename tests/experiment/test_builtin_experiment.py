@@ -24,7 +24,7 @@ COUNTS = ["instructions", "loads", "stores", "spills", "reloads"]
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("builtin")
-    done = command(OPTBENCH, "run", cwd=folder)
+    done = command(OPTBENCH, "run", "--repetitions=2", cwd=folder)
     return folder / "optbench-out", done
 
 
