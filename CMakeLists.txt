@@ -63,11 +63,12 @@ add_executable(optbench-launcher
   cpp/instrument/lto.cpp
   cpp/instrument/placement.cpp
   cpp/instrument/probes.cpp
-  cpp/instrument/rewriter.cpp)
+  cpp/instrument/rewriter.cpp
+  cpp/instrument/runner.cpp)
 target_link_libraries(optbench-launcher PRIVATE binary)
 
-# It lives in other people's programs, so it brings no C++ library, and it binds its symbols when
-# it is loaded rather than inside a region.
+add_library(optbench-fork-server MODULE cpp/instrument/fork_server.cpp)
+
 add_library(optbench-runtime MODULE
   cpp/pmu/counter_group.cpp
   cpp/runtime/callgrind.cpp
@@ -78,10 +79,15 @@ add_library(optbench-runtime MODULE
   cpp/runtime/lanes.cpp
   cpp/runtime/region.cpp
   cpp/runtime/start.cpp)
-target_compile_options(optbench-runtime PRIVATE
-  -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -U_GLIBCXX_ASSERTIONS)
-target_link_options(optbench-runtime PRIVATE LINKER:-z,now,-z,defs,--as-needed)
-set_target_properties(optbench-runtime PROPERTIES PREFIX "")
+
+# These live in other people's programs, so they bring no C++ library, and they bind their symbols
+# when they are loaded rather than inside a region.
+foreach(target optbench-fork-server optbench-runtime)
+  target_compile_options(${target} PRIVATE
+    -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -U_GLIBCXX_ASSERTIONS)
+  target_link_options(${target} PRIVATE LINKER:-z,now,-z,defs,--as-needed)
+  set_target_properties(${target} PROPERTIES PREFIX "")
+endforeach()
 
 pybind11_add_module(_core NO_EXTRAS
   cpp/bindings/binary.cpp
@@ -108,7 +114,7 @@ pybind11_add_module(_core NO_EXTRAS
 target_link_libraries(_core PRIVATE binary pfm)
 
 # Most of the time of a build, and of clang-tidy, would go on reading the same headers again.
-set_target_properties(_core optbench-launcher PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
+set_target_properties(_core optbench-launcher PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 
 if(OPTBENCH_SANITIZE)
   foreach(target binary optbench-guard optbench-launcher _core)
@@ -119,7 +125,8 @@ if(OPTBENCH_SANITIZE)
   target_compile_options(optbench-runtime PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
 endif()
 
-install(TARGETS _core optbench-guard optbench-launcher optbench-runtime DESTINATION compiler_opt)
+install(TARGETS _core optbench-fork-server optbench-guard optbench-launcher optbench-runtime
+  DESTINATION compiler_opt)
 # toolchain/emulation.py compiles the runtime for other CPUs.
 install(DIRECTORY cpp/runtime DESTINATION compiler_opt/runtime-source)
 foreach(file instrument/table_format.h pmu/counter_group.cpp pmu/counter_group.h process/fd.h)

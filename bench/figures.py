@@ -2,6 +2,7 @@
 
 import dataclasses
 import resource
+import statistics
 from collections.abc import Callable, Sequence
 
 
@@ -42,3 +43,14 @@ def least_of(rounds: int, timings: Sequence[Callable[[], float]]) -> list[float]
     """Each one's minimum. They take turns, so that a busy spell hits them alike."""
     table = [[timing() for timing in timings] for _ in range(rounds)]
     return [min(column) for column in zip(*table, strict=True)]
+
+
+def in_pairs(
+    rounds: int, peer: Callable[[], float], ours: Callable[[], float]
+) -> tuple[float, float]:
+    """The median of the peer's timings, and of ours divided by the peer's next to it.
+
+    A VM can be fast for a moment, which a minimum would credit to one side alone.
+    """
+    pairs = [(peer(), ours()) for _ in range(rounds)]
+    return statistics.median(a for a, _ in pairs), statistics.median(b / a for a, b in pairs)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench.c_program import write_project
-from bench.figures import Figure, cpu_seconds, least_of
+from bench.figures import Figure, cpu_seconds, in_pairs, least_of
 from compiler_opt import process
 from compiler_opt.engines.exact import Exact
 from compiler_opt.errors import OptbenchError
@@ -20,7 +20,8 @@ from compiler_opt.suites.cmake import CMakeSuite
 from compiler_opt.toolchain.clang import find_clang
 from compiler_opt.toolchain.launcher import write_launcher
 
-_ROUNDS = 3
+_BUILD_ROUNDS = 11
+_REGION_ROUNDS = 3
 _TESTS = 5000
 # 100 functions of 1,000 blocks. They are local, so the object can be linked ten times over.
 _BLOCKS = "".join(
@@ -46,10 +47,12 @@ def run(folder: Path) -> Iterator[Figure]:
     for name, suite in (("built-in kernels", BuiltinSuite()), ("generated C", generated)):
         roles: tuple[Role, ...] = ("plain", "instrumented")
         builds = [_rebuild(suite, role, folder / f"{name}-{role}") for role in roles]
-        plain, instrumented = least_of(_ROUNDS, builds)
-        yield Figure(f"{name}: instrumented / plain build", instrumented / plain, "x", at_most=1.3)
+        _, ratio = in_pairs(_BUILD_ROUNDS, *builds)
+        yield Figure(f"{name}: instrumented / plain build", ratio, "x", at_most=1.3)
 
-    small, large = least_of(_ROUNDS, [_region_timing(each) for each in _test_programs(folder)])
+    small, large = least_of(
+        _REGION_ROUNDS, [_region_timing(each) for each in _test_programs(folder)]
+    )
     yield Figure("a test's region, few blocks", 1e6 * small, "us")
     yield Figure("a test's region, a million blocks", 1e6 * large, "us")
     yield Figure("a million blocks / few", large / small, "x", at_most=1.25)

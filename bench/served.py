@@ -3,21 +3,20 @@
 BENCH_MODEL names a model to serve in place of the generated one.
 """
 
-import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench.c_program import write_project
 from bench.eviction_model import write_model
-from bench.figures import Figure, cpu_seconds, least_of
+from bench.figures import Figure, cpu_seconds, in_pairs
 from compiler_opt import process
 from compiler_opt.experiment.builds import Build, make_build
 from compiler_opt.experiment.compilers import prepare_compilers
 from compiler_opt.experiment.config import Variant
 from compiler_opt.suites.cmake import CMakeSuite
 
-_ROUNDS = 4
+_ROUNDS = 11
 # The server's cost grows with the decisions. sqlite3.c asks for about 640 a second of compiling.
 _LEAST_DENSITY = 400
 
@@ -39,8 +38,8 @@ def run(folder: Path) -> Iterator[Figure]:
 
     build("default")  # The first builds also configure.
     decisions = build("served").decisions or 0
-    default, served = least_of(_ROUNDS, [functools.partial(rebuild, name) for name in variants])
+    default, ratio = in_pairs(_ROUNDS, lambda: rebuild("default"), lambda: rebuild("served"))
     yield Figure("default build, CPU time", default, "s")
     yield Figure("decisions a second of it", decisions / default, "", at_least=_LEAST_DENSITY)
-    yield Figure("extra CPU time a decision", (served - default) / decisions * 1e6, "µs")
-    yield Figure("served / default", served / default, "x", at_most=1.25)
+    yield Figure("extra CPU time a decision", (ratio - 1) * default / decisions * 1e6, "µs")
+    yield Figure("served / default", ratio, "x", at_most=1.25)

@@ -14,10 +14,12 @@ bool IsOneOf(string_view word, std::initializer_list<string_view> words) {
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
+bool IsBlank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
+
 string_view Trim(string_view text) {
-  const size_t first = text.find_first_not_of(" \t\r");
-  if (first == npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t\r") - first + 1);
+  while (!text.empty() && IsBlank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && IsBlank(text.back())) text.remove_suffix(1);
+  return text;
 }
 
 bool IsNameCharacter(unsigned char c) {
@@ -54,16 +56,28 @@ size_t CommentStart(string_view line, string_view mark) {
 
 class Reader {
  public:
-  explicit Reader(Dialect dialect) : x86_(dialect == Dialect::kX86) { assembly_.dialect = dialect; }
+  Reader(Dialect dialect, size_t lines) : x86_(dialect == Dialect::kX86) {
+    assembly_.dialect = dialect;
+    assembly_.lines.reserve(lines);
+  }
 
   void Read(string_view text) {
     const size_t split = CommentStart(text, x86_ ? "#" : "//");
     const string_view statement = Trim(text.substr(0, split));
     const string_view comment = Trim(text.substr(split));
     if (IsOneOf(comment, {"#APP", "#NO_APP"})) inline_asm_ = comment == "#APP";
+    if (!statement.empty()) ReadStatement(statement);
+    // An instruction's second comment is on a line of its own.
+    if (statement.empty() || assembly_.lines.back().kind == Line::kInstruction)
+      ReadComment(comment);
+  }
 
+  Assembly Finish() { return std::move(assembly_); }
+
+ private:
+  void ReadStatement(string_view statement) {
     Line line;
-    line.text = text;
+    line.text = statement;
     line.inline_asm = inline_asm_;
     line.intel_syntax = intel_syntax_;
     line.frame_follows_sp = frame_follows_sp_;
@@ -77,20 +91,17 @@ class Reader {
       ReadAlias(head, Trim(rest.substr(1)));
     } else if (head.starts_with('.')) {
       line.kind = ReadDirective(head, rest);
-    } else if (!statement.empty()) {
+      line.incidental = (!in_code_ && line.kind == Line::kData) ||
+                        IsOneOf(head, {".loc", ".file"}) || head.starts_with(".cfi_");
+    } else {
       line.kind = Line::kInstruction;
       x86_ ? ReadX86Operands(head, rest, line) : ReadAArch64Operands(head, rest, line);
     }
     if (!in_code_) line.kind = Line::kOther;
     if (line.kind == Line::kInstruction) last_instruction_ = assembly_.lines.size();
     assembly_.lines.push_back(line);
-    // An instruction's second comment is on a line of its own.
-    if (line.kind == Line::kInstruction || statement.empty()) ReadComment(comment);
   }
 
-  Assembly Finish() { return std::move(assembly_); }
-
- private:
   void ReadComment(string_view comment) {
     if (last_instruction_ == npos || comment.find("-byte ") == npos) return;
     Line& line = assembly_.lines[last_instruction_];
@@ -190,7 +201,7 @@ class Reader {
 }  // namespace
 
 Assembly ReadAssembly(string_view text) {
-  Reader reader(DialectOf(text));
+  Reader reader(DialectOf(text), std::count(text.begin(), text.end(), '\n'));
   while (!text.empty()) {
     const size_t end = std::min(text.find('\n'), text.size());
     reader.Read(text.substr(0, end));

@@ -13,10 +13,11 @@ struct Line {
   // Everything outside executable sections is kOther.
   enum Kind { kOther, kLabel, kInstruction, kData, kAlignment };
 
-  std::string_view text;
-  Kind kind = kOther;
+  std::string_view text;        // Without its comment, and never empty.
   std::string_view symbol;      // A label's name, or the symbol that is an instruction's operand.
   std::string_view got_symbol;  // The one whose entry in the GOT is an operand.
+  Kind kind = kOther;
+  bool incidental = false;  // Data or debug information: the code can be assembled without it.
   bool spill = false, reload = false;
   bool inline_asm = false;
   bool intel_syntax = false;

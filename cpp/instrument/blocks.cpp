@@ -118,6 +118,7 @@ std::string WithMarkers(const Assembly& assembly) {
   std::string text;
   for (size_t i = 0; i < assembly.lines.size(); ++i) {
     const Line& line = assembly.lines[i];
+    if (line.incidental) continue;
     if (line.kind != Line::kOther) text.append(kMarker).append(std::to_string(i)).append(":\n");
     text.append(line.text).append("\n");
   }

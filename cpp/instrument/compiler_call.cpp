@@ -1,12 +1,9 @@
 #include "instrument/compiler_call.h"
 
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
-#include <csignal>
 #include <cstring>
 #include <filesystem>
 
@@ -14,35 +11,6 @@
 
 namespace optbench {
 namespace {
-
-// `inherited` stays open for as long as the command or any child of it lives.
-pid_t Spawn(Words command, const std::string& stdout_path, const Fd* inherited = nullptr) {
-  const std::vector<char*> argv = Pointers(command);
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  if (!stdout_path.empty()) {
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, stdout_path.c_str(),
-                                     O_WRONLY | O_CREAT | O_TRUNC, 0666);
-  }
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  if (inherited) {
-    fcntl(inherited->get(), F_SETFD, 0);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);  // To kill its linker with it.
-  }
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, argv[0], &files, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  if (error) throw Error("cannot start " + command[0] + ": " + Reason(error));
-  return pid;
-}
-
-bool Succeeds(pid_t pid) {
-  int status = 0;
-  Checked(Retry([&] { return waitpid(pid, &status, 0); }), "waitpid");
-  return status == 0;
-}
 
 Fd ConnectToAdvisor() {
   const char* name = std::getenv("OPTBENCH_ADVISOR");
@@ -67,10 +35,6 @@ std::string ReadUntil(const Fd& server, char end) {
 
 }  // namespace
 
-void Call(const Words& command, const std::string& stdout_path) {
-  if (!Succeeds(Spawn(command, stdout_path))) throw CompilerFailed();
-}
-
 Words ForLinker(const Words& flags) {
   Words result;
   for (size_t i = 0; i < flags.size(); ++i) {
@@ -85,8 +49,8 @@ Words ForLinker(const Words& flags) {
   return result;
 }
 
-void CallAdvised(const Invocation& call, const std::string& output,
-                 const std::string& stdout_path) {
+void Generate(Runner& runner, const Invocation& call, const std::string& output, bool served) {
+  if (!served) return runner.Call(call.command());
   const Fd server = ConnectToAdvisor();
   const std::string request = std::filesystem::absolute(output).lexically_normal().string() + "\n";
   Checked(send(server.get(), request.data(), request.size(), MSG_NOSIGNAL), "asking the advisor");
@@ -102,15 +66,13 @@ void CallAdvised(const Invocation& call, const std::string& output,
   Words command = call.command();
   command.insert(command.end(), flags.begin(), flags.end());
 
-  Pipe alive;
-  const pid_t compiler = Spawn(command, stdout_path, &alive.write);
-  alive.write = Fd();
-  pollfd events[] = {{server.get(), POLLIN, 0}, {alive.read.get(), POLLIN, 0}};
+  runner.Start(command);
+  pollfd events[] = {{server.get(), POLLIN, 0}, {runner.channel().get(), POLLIN, 0}};
   Retry([&] { return poll(events, 2, -1); });
   // The server speaks or leaves early only on a fault, and clang would then wait for ever.
   const bool fault = events[0].revents != 0;
-  if (fault) kill(-compiler, SIGKILL);
-  const bool succeeded = Succeeds(compiler);
+  if (fault) runner.Kill();
+  const bool succeeded = runner.Succeeds();
   shutdown(server.get(), SHUT_WR);
   const std::string message = ReadUntil(server, '\0');
   if (fault || !message.empty()) throw Error(message.empty() ? "the advisor went away" : message);

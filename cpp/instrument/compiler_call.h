@@ -3,18 +3,14 @@
 #include <string>
 
 #include "instrument/invocation.h"
+#include "instrument/runner.h"
 
 namespace optbench {
 
-// Thrown when the compiler failed. It has already said why.
-struct CompilerFailed {};
-
-void Call(const Words& command, const std::string& stdout_path = "");
-
-// Like Call, with eviction decisions coming from the advisor server of the running optbench.
-// `output` is the name under which the server counts them.
-void CallAdvised(const Invocation& call, const std::string& output,
-                 const std::string& stdout_path = "");
+// Runs a compile or link that generates code. If `served`, its eviction decisions come from the
+// advisor server of the running optbench, which counts them under the name `output`, and `runner`
+// must be killable.
+void Generate(Runner& runner, const Invocation& call, const std::string& output, bool served);
 
 // Backend options reach a link only as linker options.
 Words ForLinker(const Words& flags);

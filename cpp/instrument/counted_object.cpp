@@ -1,6 +1,5 @@
 #include "instrument/counted_object.h"
 
-#include "instrument/compiler_call.h"
 #include "instrument/files.h"
 #include "instrument/rewriter.h"
 
@@ -12,32 +11,36 @@ Words FlagsForCounting(const Invocation& call) {
   return {};
 }
 
-void Assemble(const Invocation& call, const std::string& source, const std::string& object) {
+void Assemble(Runner& runner, const Invocation& call, const std::string& source,
+              const std::string& object) {
   if (call.targets_aarch64()) {
     // Any function may use extensions of its own, and the driver cannot allow them all.
-    return Call({call.command()[0], "-cc1as", "-triple", "aarch64-linux-gnu", "-target-feature",
-                 "+all", "-dwarf-version=5", "-filetype", "obj", source, "-o", object});
+    return runner.Call({call.command()[0], "-cc1as", "-triple", "aarch64-linux-gnu",
+                        "-target-feature", "+all", "-massembler-no-warn", "-dwarf-version=5",
+                        "-filetype", "obj", source, "-o", object});
   }
-  Words command{call.command()[0], "-c", "-x", "assembler", source, "-o", object, "-w"};
+  // The compile has given the warnings that concern the user's own assembly.
+  Words command{call.command()[0], "-c", "-x", "assembler", source, "-o", object, "-w",
+                "-Wa,--no-warn"};
   for (const std::string& word : call.arguments()) {
     if (word.starts_with("-Wa,") || word == "-m32") command.push_back(word);
   }
   if (!call.target().empty()) command.push_back("--target=" + call.target());
-  Call(command);
+  runner.Call(command);
 }
 
-void AssembleWithCounters(const Invocation& call, const std::string& source,
+void AssembleWithCounters(Runner& runner, const Invocation& call, const std::string& source,
                           const std::string& object, const std::string& origin) {
   const std::string text = ReadFile(source), rewritten = source + ".new.s", marked = source + ".o";
   const Assembly assembly = ReadAssembly(text);
   WriteFile(rewritten, WithMarkers(assembly));
-  Assemble(call, rewritten, marked);
+  Assemble(runner, call, rewritten, marked);
   try {
     WriteFile(rewritten, WithCounters(assembly, FindBlocks(assembly, ElfFile(marked))));
   } catch (const Error& error) {
     throw Error("the exact engine cannot count " + origin + ": " + error.what());
   }
-  Assemble(call, rewritten, object);
+  Assemble(runner, call, rewritten, object);
 }
 
 }  // namespace optbench

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "instrument/invocation.h"
+#include "instrument/runner.h"
 
 namespace optbench {
 
@@ -9,10 +10,11 @@ namespace optbench {
 Words FlagsForCounting(const Invocation& call);
 
 // With the compiler and the target of `call`.
-void Assemble(const Invocation& call, const std::string& source, const std::string& object);
+void Assemble(Runner& runner, const Invocation& call, const std::string& source,
+              const std::string& object);
 
 // Writes its working files beside `source`. `origin` names the code if it has to be refused.
-void AssembleWithCounters(const Invocation& call, const std::string& source,
+void AssembleWithCounters(Runner& runner, const Invocation& call, const std::string& source,
                           const std::string& object, const std::string& origin);
 
 }  // namespace optbench

@@ -41,8 +41,9 @@ bool IsHarness(const Invocation& call, const Settings& settings) {
                      [&](const std::string& marker) { return fs::exists(folder / marker); });
 }
 
-void Generate(const Invocation& call, const std::string& output, const Settings& settings) {
-  settings.served ? CallAdvised(call, output) : Call(call.command());
+void GeneratePlain(const Invocation& call, const Settings& settings) {
+  Runner runner(settings.served);
+  Generate(runner, call, call.output(), settings.served);
 }
 
 void CompileWithCounters(const Invocation& call, const Settings& settings) {
@@ -55,8 +56,10 @@ void CompileWithCounters(const Invocation& call, const Settings& settings) {
     if (!call.Has("-MT") && !call.Has("-MQ")) to_assembly.Add({"-MQ", object});
     if (!call.Has("-MF")) to_assembly.Add({"-MF", fs::path(object).replace_extension(".d")});
   }
-  Generate(to_assembly, object, settings);
-  AssembleWithCounters(call, scratch / "plain.s", object, call.source());
+  Runner runner(settings.served);
+  runner.KeepLoaded(call.command()[0]);
+  Generate(runner, to_assembly, object, settings.served);
+  AssembleWithCounters(runner, call, scratch / "plain.s", object, call.source());
 }
 
 // Makes the build tool compile again when `file` changes.
@@ -79,20 +82,20 @@ void Compile(Invocation call, const Settings& settings) {
   if (IsHarness(call, settings)) {
     call.Add(settings.harness_flags);
     call.Add({"-fno-lto"});  // Inlined into a benchmark, its functions could not mark a region.
-    return Call(call.command());
+    return Runner().Call(call.command());
   }
   const bool is_c = call.Has("-x") ? call.ValueOf("-x") == "c" || call.ValueOf("-x") == "c-header"
                                    : call.source().ends_with(".c");
   call.Add(is_c ? settings.c_flags : settings.cxx_flags);
   if (!call.makes_object()) {
-    Call(call.command());
+    Runner().Call(call.command());
   } else if (call.uses_lto()) {
     if (settings.instrument && call.Has("-ffat-lto-objects")) call.Add({"-fno-fat-lto-objects"});
-    Call(call.command());  // Registers are allocated at the link.
+    Runner().Call(call.command());  // Registers are allocated at the link.
   } else if (settings.instrument) {
     CompileWithCounters(call, settings);
   } else {
-    Generate(call, call.output(), settings);
+    GeneratePlain(call, settings);
   }
   AddDependency(call, call.SuffixOf("-fprofile-instr-use="));
   AddDependency(call, settings.path);
@@ -105,7 +108,7 @@ void Link(Invocation call, const Settings& settings) {
   Invocation with_flags = call;
   with_flags.Add(settings.link_flags);
   if (!settings.is_clang || (!with_flags.uses_lto() && !LinksBitcode(call))) {
-    return Call(with_flags.command());
+    return Runner().Call(with_flags.command());
   }
   call.Add(ForLinker(settings.link_flags));
   if (!settings.has_lld && call.SuffixOf("--ld-path=").empty()) {  // clang would search PATH.
@@ -116,7 +119,7 @@ void Link(Invocation call, const Settings& settings) {
   // The key of a ThinLTO cache is the same for two builds of one LLVM revision.
   call.Add({"-fuse-ld=lld", "-Wl,--thinlto-cache-dir="});
   if (settings.instrument) return LinkWithCounters(call, settings.served, settings.nm);
-  Generate(call, call.output(), settings);
+  GeneratePlain(call, settings);
 }
 
 // For `compile_time`: appends the CPU microseconds of this call, and its output.

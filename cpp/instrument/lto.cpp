@@ -77,11 +77,14 @@ Words InstrumentModules(const Invocation& call, const std::string& prefix) {
   }
   Words objects = sources;
   std::atomic<size_t> next = 0;
-  std::vector<std::future<void>> workers(std::thread::hardware_concurrency());
+  std::vector<std::future<void>> workers(
+      std::min<size_t>(sources.size(), std::thread::hardware_concurrency()));
   for (std::future<void>& worker : workers) {
     worker = std::async(std::launch::async, [&] {
+      Runner runner;
+      runner.KeepLoaded(call.command()[0]);
       for (size_t i = 0; (i = next++) < sources.size();) {
-        AssembleWithCounters(call, sources[i], objects[i] += ".counted.o", call.output());
+        AssembleWithCounters(runner, call, sources[i], objects[i] += ".counted.o", call.output());
       }
     });
   }
@@ -96,7 +99,8 @@ std::string ListInlineFunctions(const Invocation& call, const Inputs& inputs, co
   Words files;
   for (const auto& [file, members] : inputs) files.push_back(fs::absolute(file));
   WriteFile(scratch / "inputs.rsp", ResponseFile(files));
-  Call({nm, "--defined-only", "--quiet", "@" + scratch / "inputs.rsp"}, scratch / "symbols");
+  Runner(false, scratch / "symbols")
+      .Call({nm, "--defined-only", "--quiet", "@" + scratch / "inputs.rsp"});
   constexpr std::string_view kWeakBitcode = "---------------- W ";
   const Words lines = LinesOf(scratch / "symbols");
   std::vector<std::string_view> names;
@@ -107,7 +111,8 @@ std::string ListInlineFunctions(const Invocation& call, const Inputs& inputs, co
     }
   }
   WriteFile(scratch / "inline.s", InlineList(names) + ".section .note.GNU-stack,\"\",@progbits\n");
-  Assemble(call, scratch / "inline.s", scratch / "inline.o");
+  Runner runner;
+  Assemble(runner, call, scratch / "inline.s", scratch / "inline.o");
   return scratch / "inline.o";
 }
 
@@ -174,8 +179,8 @@ void LinkWithCounters(const Invocation& call, bool served, const std::string& nm
   first.Add(ToLinker({"--lto-emit-asm", "--lto-obj-path=" + scratch / "module", "--trace",
                       "--no-demangle", "--why-extract=" + scratch / "reasons"}));
   first.Add(ForLinker(FlagsForCounting(call)));
-  served ? CallAdvised(first, call.output(), scratch / "trace")
-         : Call(first.command(), scratch / "trace");
+  Runner traced(served, scratch / "trace");
+  Generate(traced, first, call.output(), served);
   const Inputs inputs = BitcodeInputs(LinesOf(scratch / "trace"));
   RemoveStrays(inputs, unique);
 
@@ -189,7 +194,7 @@ void LinkWithCounters(const Invocation& call, bool served, const std::string& nm
   second.Add(ToLinker({"--lto-obj-path=" + scratch / "uncounted"}));
   Words command = second.command();
   command.insert(command.begin() + 1, "@" + scratch / "second.rsp");
-  Call(command);
+  Runner().Call(command);
   if (ElfFile(scratch / "uncounted").code_size() || fs::exists(scratch / "uncounted1")) {
     fs::remove(call.output());
     throw Error("the exact engine cannot count " + call.output() +

@@ -1,5 +1,8 @@
 #include "instrument/rewriter.h"
 
+#include <map>
+#include <unordered_map>
+
 #include "instrument/placement.h"
 #include "instrument/probes.h"
 #include "instrument/table_format.h"
@@ -82,8 +85,7 @@ bool OutgrowsBranches(const Assembly& assembly, const Function& function) {
 
 class Rewriter {
  public:
-  explicit Rewriter(const Assembly& assembly)
-      : assembly_(assembly), before_(assembly.lines.size() + 1) {}
+  explicit Rewriter(const Assembly& assembly) : assembly_(assembly) {}
 
   void Add(const Function& function) {
     const size_t first_counter = counter_;
@@ -107,17 +109,18 @@ class Rewriter {
 
   std::string Finish() const {
     std::string text;
+    auto insertion = before_.begin();
     for (size_t i = 0; i < assembly_.lines.size(); ++i) {
+      if (insertion != before_.end() && insertion->first == i) text += insertion++->second;
       const auto replaced = replaced_.find(i);
-      text.append(before_[i])
-          .append(replaced == replaced_.end() ? assembly_.lines[i].text : replaced->second)
+      text.append(replaced == replaced_.end() ? assembly_.lines[i].text : replaced->second)
           .append("\n");
     }
-    text += before_.back();
+    if (insertion != before_.end()) text += insertion->second;
     if (counter_ == 0) return text;
-    return text + ".section optbench_counts,\"awR\",@nobits\n.p2align 3\n.Loptbench_counts:\n" +
-           ".zero " + to_string(8 * counter_) + "\n" + InlineList(inline_) +
-           ModuleSupport(assembly_.dialect);
+    return std::move(text) +
+           ".section optbench_counts,\"awR\",@nobits\n.p2align 3\n.Loptbench_counts:\n" + ".zero " +
+           to_string(8 * counter_) + "\n" + InlineList(inline_) + ModuleSupport(assembly_.dialect);
   }
 
  private:
@@ -131,7 +134,7 @@ class Rewriter {
   }
 
   const Assembly& assembly_;
-  std::vector<std::string> before_;  // By line.
+  std::map<size_t, std::string> before_;  // By line.
   std::unordered_map<size_t, std::string> replaced_;
   std::vector<std::string_view> inline_;
   size_t counter_ = 0;

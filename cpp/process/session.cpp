@@ -31,15 +31,6 @@ Control* MapControl(const Fd& memory) {
   return new (shared) Control{};
 }
 
-void Preload(const std::string& library, std::vector<std::string>& environment) {
-  for (std::string& entry : environment) {
-    if (!entry.starts_with("LD_PRELOAD=")) continue;
-    entry += ":" + library;
-    return;
-  }
-  environment.push_back("LD_PRELOAD=" + library);
-}
-
 // The arguments and the environment lie above the stack. Padding them keeps its alignment, and so
 // the path taken through vectorised loops, the same for build folders of different names.
 void FixStackAlignment(Command& command) {

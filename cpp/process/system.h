@@ -32,6 +32,15 @@ inline std::vector<char*> Pointers(std::vector<std::string>& words) {
   return pointers;
 }
 
+inline void Preload(const std::string& library, std::vector<std::string>& environment) {
+  for (std::string& entry : environment) {
+    if (!entry.starts_with("LD_PRELOAD=")) continue;
+    entry += ":" + library;
+    return;
+  }
+  environment.push_back("LD_PRELOAD=" + library);
+}
+
 struct Pipe {
   Pipe() {
     int ends[2];

@@ -8,15 +8,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view text(reinterpret_cast<const char*>(data), size);
   const char* next = text.data();
   for (const optbench::Line& line : optbench::ReadAssembly(text).lines) {
-    // The rewriter copies every line, and cuts a branch at its symbol.
+    // The rewriter copies the lines in order, and cuts a branch at its symbol.
     const auto is_inside = [&](std::string_view part) {
       return part.empty() || (part.begin() >= line.text.begin() && part.end() <= line.text.end());
     };
-    if (line.text.data() != next || !is_inside(line.symbol) || !is_inside(line.got_symbol)) {
+    if (line.text.empty() || line.text.data() < next || !is_inside(line.symbol) || !is_inside(line.got_symbol)) {
       std::abort();
     }
-    next += line.text.size() + 1;
+    next = line.text.data() + line.text.size();
   }
-  if (size && static_cast<size_t>(next - text.data()) < size) std::abort();
+  if (next > text.data() + size) std::abort();
   return 0;
 }

@@ -14,6 +14,7 @@ from tiny_tflite import PYTHON_TWIN, write_model
 from compiler_opt.errors import OptbenchError
 from compiler_opt.toolchain import probe
 from compiler_opt.toolchain.clang import installed_clangs
+from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
 from compiler_opt.toolchain.models import MOCK, resolve_model
 from compiler_opt.toolchain.server import AdvisorServer
 
@@ -161,6 +162,25 @@ def test_a_fault_names_the_function_and_cannot_be_overlooked(body, message):
     assert "In function 'second'" in fault
     assert message in fault
     assert server.decisions == {}
+
+
+@pytest.mark.parametrize("instrument", [False, True], ids=["plain", "instrumented"])
+def test_on_a_fault_the_launcher_kills_clang_and_its_children(instrument, work):
+    server = AdvisorServer(python_model("def policy(f): return 1 / 0"), Path())
+    flags = ["-O2", "-fno-integrated-cc1", "-mllvm", "-regalloc-enable-advisor=release"]
+    launcher = write_launcher(work, CLANGS[0], flags, instrument=instrument, model_hash="x")
+    with pytest.raises(OptbenchError), server:
+        # This returns only when no process is left that holds the pipes.
+        done = subprocess.run(
+            [*launcher, CLANGS[0].cc, "-c", "b.c", "-o", "b.o"],
+            env={**os.environ, ADVISOR_VARIABLE: server.address},
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+    assert done.returncode == 1
+    assert "ZeroDivisionError" in done.stderr
+    assert not list(work.glob("b.o*"))
 
 
 def request(*observations):

@@ -1,0 +1,113 @@
+#include "instrument/runner.h"
+
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "binary/elf_file.h"
+#include "instrument/fork_server.h"
+#include "process/system.h"
+
+namespace optbench {
+namespace {
+
+// Not so for a wrapper, which must not be forked in clang's place, or for a clang with LLVM linked
+// in, which starts quickly.
+bool LoadsLlvm(const std::string& compiler) {
+  bool found = false;
+  ElfFile(compiler).ForEachImport(
+      [&](std::string_view name) { found |= name.starts_with("LLVMInitialize"); });
+  return found;
+}
+
+Words OurEnvironment() {
+  Words entries;
+  for (char** entry = environ; *entry; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+int StatusOf(pid_t child) {
+  int status = -1;
+  Retry([&] { return waitpid(child, &status, 0); });
+  return status;
+}
+
+int StatusFrom(const Fd& server) {
+  int status = -1;
+  Retry([&] { return recv(server.get(), &status, sizeof status, MSG_WAITALL); });
+  return status;
+}
+
+}  // namespace
+
+Runner::~Runner() {
+  channel_ = Fd();
+  if (loaded_) StatusOf(pid_);
+}
+
+void Runner::KeepLoaded(const std::string& compiler) {
+  // By descriptor, because LD_PRELOAD cannot hold a path with a space.
+  static const Fd library(open(
+      std::filesystem::read_symlink("/proc/self/exe").replace_filename(kForkServerLibrary).c_str(),
+      O_RDONLY | O_CLOEXEC));
+  if (!library || !LoadsLlvm(compiler)) return;
+  int ends[2];
+  Checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), "socketpair");
+  channel_ = Fd(ends[0]);
+  {
+    const Fd servers_end(ends[1]);
+    Words environment = OurEnvironment();
+    Preload(PathOf(library), environment);
+    environment.push_back(kForkServerVariable + ("=" + std::to_string(servers_end.get())));
+    Spawn({compiler, "--version"}, environment, &servers_end);
+  }
+  loaded_ = StatusFrom(channel_) == 0;
+  if (!loaded_) StatusOf(pid_);  // It has another C library, say.
+}
+
+void Runner::Call(const Words& command) {
+  Start(command);
+  if (!Succeeds()) throw CompilerFailed();
+}
+
+void Runner::Start(const Words& command) {
+  if (loaded_) {
+    std::string words;
+    for (const std::string& word : command) words += word + '\0';
+    const size_t size = words.size();
+    words.insert(0, reinterpret_cast<const char*>(&size), sizeof size);
+    Checked(send(channel_.get(), words.data(), words.size(), MSG_NOSIGNAL),
+            "cannot start " + command[0]);
+  } else {
+    Pipe alive;
+    Spawn(command, OurEnvironment(), killable_ ? &alive.write : nullptr);
+    channel_ = std::move(alive.read);
+  }
+}
+
+void Runner::Kill() const { kill(-pid_, SIGKILL); }
+
+bool Runner::Succeeds() { return (loaded_ ? StatusFrom(channel_) : StatusOf(pid_)) == 0; }
+
+void Runner::Spawn(Words command, Words environment, const Fd* inherited) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  if (!stdout_path_.empty()) {
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, stdout_path_.c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC, 0666);
+  }
+  if (inherited) posix_spawn_file_actions_adddup2(&files, inherited->get(), inherited->get());
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  if (killable_) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const int error = posix_spawnp(&pid_, command[0].c_str(), &files, &attributes,
+                                 Pointers(command).data(), Pointers(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (error) throw Error("cannot start " + command[0] + ": " + Reason(error));
+}
+
+}  // namespace optbench
