@@ -13,6 +13,8 @@ from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.loops import find_loops
 from compiler_opt.results.profiles_reader import Block, Function
 
+_LONGEST_DETOUR = 64  # Bytes.
+
 
 @dataclasses.dataclass(eq=False)
 class Stretch:
@@ -39,7 +41,7 @@ class Code:
         try:
             self._path = tools.locate(function.module)
             self._disassembly = tools.disassemble(
-                self._path, function.address, blocks[-1].end, counts.compiler
+                self._path, function.address, blocks[-1].end + _LONGEST_DETOUR, counts.compiler
             )
         except (OptbenchError, OSError) as error:
             self.problem = str(error)
@@ -93,11 +95,31 @@ class Code:
             for index in indices
             if addresses[index] not in block.probe
         ]
+        if instructions and instructions[-1].jumps and instructions[-1].falls_through:
+            instructions[-1] = self._undiverted(instructions[-1], block.end)
         marks = dict.fromkeys(block.spills, "spill")
         marks |= {at: "reload+spill" if at in marks else "reload" for at in block.reloads}
         executions = self._counts.blocks[self._function][block]
         weights = Counter(block.weights)
         return Stretch(self, block.start, block.end, executions, weights, marks, instructions)
+
+    def _undiverted(self, branch: Instruction, end: int) -> Instruction:
+        """The rewriter sends some conditional branches on a detour, which ends in the real jump."""
+        if (after := self._after_detour(end)) is None:
+            return branch
+        addresses, texts = self._disassembly.addresses, self._disassembly.texts
+        index = bisect.bisect_left(addresses, after) - 1
+        jump = parse(addresses[index], texts[index])
+        return dataclasses.replace(branch, target=jump.target, target_name=jump.target_name)
+
+    def _after_detour(self, address: int) -> int | None:
+        """Blocks have a probe before their branch, so a jump here is ours, and skips a detour."""
+        addresses, texts = self._disassembly.addresses, self._disassembly.texts
+        index = bisect.bisect_left(addresses, address)
+        if index == len(addresses):
+            return None
+        jump = parse(addresses[index], texts[index])
+        return None if jump.falls_through else jump.target
 
     def _target(self, instruction: Instruction) -> str:
         if instruction.target is None or instruction.calls:
@@ -113,11 +135,7 @@ class Code:
         for index in range(bisect.bisect_left(addresses, address), len(addresses)):
             if stretch := self._by_start.get(addresses[index]):
                 return stretch
-            instruction = parse(addresses[index], texts[index])
-            # Blocks have a probe before their branch, so this is ours: it extends a short one.
-            if instruction.mnemonic == "b" and instruction.target is not None:
-                return self._by_start.get(instruction.target)
-            if not instruction.mnemonic.startswith("nop"):
+            if not parse(addresses[index], texts[index]).mnemonic.startswith("nop"):
                 break
         return None
 
@@ -126,7 +144,8 @@ class Code:
         indirect = []
         for stretch in self.stretches:
             for last in stretch.instructions[-1:]:
-                targets = [stretch.end] if last.falls_through else []
+                following = self._after_detour(stretch.end) or stretch.end
+                targets = [following] if last.falls_through else []
                 if last.jumps and last.target is not None:
                     targets.append(last.target)
                 elif last.jumps:

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+
 namespace optbench {
 namespace {
 
@@ -64,10 +66,12 @@ Bytes ElfFile::Section(std::string_view name) const {
 Bytes ElfFile::Code(uint64_t address, uint64_t size) const {
   Elf_Scn* section = FindSection([&](const GElf_Shdr& header) {
     return (header.sh_flags & SHF_EXECINSTR) && header.sh_addr <= address &&
-           address + size <= header.sh_addr + header.sh_size;
+           address < header.sh_addr + header.sh_size;
   });
   const Bytes contents = ContentsOf(section);
-  return contents.empty() ? contents : contents.subspan(address - HeaderOf(section).sh_addr, size);
+  if (contents.empty()) return contents;
+  const Bytes rest = contents.subspan(address - HeaderOf(section).sh_addr);
+  return rest.first(std::min<uint64_t>(size, rest.size()));
 }
 
 void ElfFile::ForEachSymbol(const std::function<void(const Symbol&)>& visit) const {

@@ -37,7 +37,7 @@ class ElfFile {
 
   Bytes Section(size_t index) const;
   Bytes Section(std::string_view name) const;
-  // The code at a link-time address.
+  // The code at a link-time address: less than `size` if its section ends first.
   Bytes Code(uint64_t address, uint64_t size) const;
   // Both symbol tables, defined symbols only.
   void ForEachSymbol(const std::function<void(const Symbol&)>& visit) const;

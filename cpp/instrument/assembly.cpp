@@ -98,6 +98,9 @@ class Reader {
       x86_ ? ReadX86Operands(head, rest, line) : ReadAArch64Operands(head, rest, line);
     }
     if (!in_code_) line.kind = Line::kOther;
+    if (line.kind == Line::kLabel && !IsLocalLabel(head) && !weak_.contains(head)) {
+      assembly_.own_code.insert(head);
+    }
     if (line.kind == Line::kInstruction) last_instruction_ = assembly_.lines.size();
     assembly_.lines.push_back(line);
   }

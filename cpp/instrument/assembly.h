@@ -29,6 +29,7 @@ struct Assembly {
   Dialect dialect = Dialect::kX86;
   std::vector<Line> lines;
   std::unordered_set<std::string_view> functions;
+  std::unordered_set<std::string_view> own_code;          // Symbols in its code that are not weak.
   std::unordered_set<std::string_view> inline_functions;  // Weak, and in a COMDAT group.
   std::unordered_set<std::string_view> resolvers;         // Of ifuncs.
   // Named by something other than a direct branch or debug information: a jump table, say.

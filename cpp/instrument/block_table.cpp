@@ -8,6 +8,8 @@
 namespace optbench {
 namespace {
 
+constexpr size_t kLongestJump = 5;
+
 Error Damaged(const std::string& path) {
   return Error(path + " has no block table that this optbench can read. Rebuild it, unstripped.");
 }
@@ -101,6 +103,11 @@ LinkedBlock BlockTable::Decode(const Function& function, size_t index) const {
   block.probe_end = base + stored.probe_end;
   block.end = base + stored.end;
 
+  const auto decode = [&](Bytes code) {
+    const auto instruction = ArchitectureOf(file_)->decode(code);
+    if (!instruction) throw Damaged(path_);
+    return *instruction;
+  };
   std::vector<uint64_t> addresses;
   uint64_t loads = 0, stores = 0, branches = 0;
   Instruction last{};
@@ -109,9 +116,7 @@ LinkedBlock BlockTable::Decode(const Function& function, size_t index) const {
     const Bytes code = file_.Code(start, end - start);
     if (code.size() != end - start) throw Damaged(path_);
     for (size_t at = 0; at < code.size(); at += last.length) {
-      const auto instruction = ArchitectureOf(file_)->decode(code.subspan(at));
-      if (!instruction) throw Damaged(path_);
-      last = *instruction;
+      last = decode(code.subspan(at));
       addresses.push_back(start + at);
       loads += last.loads;
       stores += last.stores;
@@ -122,6 +127,10 @@ LinkedBlock BlockTable::Decode(const Function& function, size_t index) const {
   block.weights = {addresses.size(), loads, stores, branches, stored.spills, stored.reloads};
   if (function.callees.empty()) return block;
 
+  if (addresses.empty()) {  // The taken side of a conditional tail call.
+    addresses.push_back(block.end);
+    last = decode(file_.Code(block.end, kLongestJump));
+  }
   if ((last.flow == Flow::kCall || last.flow == Flow::kJump) &&
       !(last.direct && Covers(addresses.back() + last.distance))) {
     block.callee = At<uint64_t>(function.callees, index);

@@ -14,8 +14,8 @@ using std::to_string;
 
 constexpr size_t kShortestBranchReach = 32 << 10;  // Of AArch64's tbz.
 
-std::string Label(const char* role, size_t counter) {
-  return std::string(".Loptbench_") + role + to_string(counter);
+std::string Label(const char* role, size_t number) {
+  return std::string(".Loptbench_") + role + to_string(number);
 }
 
 std::string CounterAddress(size_t counter) { return ".Loptbench_counts+" + to_string(8 * counter); }
@@ -46,27 +46,32 @@ uint64_t CalleeOf(const Assembly& assembly, const Block& block) {
   return callee.empty() || IsLocalLabel(callee) ? 0 : table::NameHash(Unquoted(callee));
 }
 
-std::string TableRecord(const Assembly& assembly, const Function& function, size_t first_counter) {
+// What the table says of one counter, beside its labels.
+struct Details {
+  std::vector<size_t> spills, reloads;
+  uint64_t callee;
+};
+
+std::string TableRecord(std::string_view name, size_t first_counter,
+                        const std::vector<Details>& blocks) {
   const std::string code = Label("start", first_counter);
-  const std::string_view name = Unquoted(function.name);
   // "o" ties the record to the function's section, and "?" puts it in the same COMDAT group.
   std::string text = std::string(".pushsection ") + table::kSection + ",\"o?\",@progbits," + code +
                      "\n.long " + to_string(table::kMagic) + ", " + to_string(name.size()) +
-                     "\n.quad " + to_string(function.blocks.size()) + ", " + code + ", " +
+                     "\n.quad " + to_string(blocks.size()) + ", " + code + ", " +
                      CounterAddress(first_counter) + "\n.ascii " + Quoted(name) + "\n";
   std::string callees, marks;
   size_t counter = first_counter;
-  for (const Block& block : function.blocks) {
+  for (const Details& block : blocks) {
     text += ".long ";
     for (const char* role : {"start", "probe", "resume", "end"}) {
       text += Label(role, counter) + "-" + code + ", ";
     }
-    for (const auto mark : {&Line::spill, &Line::reload}) {
-      const std::vector<size_t> positions = Marked(assembly, block, mark);
-      text += to_string(positions.size()) + (mark == &Line::spill ? ", " : "\n");
-      for (const size_t position : positions) marks += ".long " + to_string(position) + "\n";
+    text += to_string(block.spills.size()) + ", " + to_string(block.reloads.size()) + "\n";
+    for (const auto* positions : {&block.spills, &block.reloads}) {
+      for (const size_t position : *positions) marks += ".long " + to_string(position) + "\n";
     }
-    callees += (callees.empty() ? ".quad " : ",") + to_string(CalleeOf(assembly, block));
+    callees += (callees.empty() ? ".quad " : ",") + to_string(block.callee);
     ++counter;
   }
   return text + callees + "\n" + marks + ".popsection\n";
@@ -90,20 +95,27 @@ class Rewriter {
   void Add(const Function& function) {
     const size_t first_counter = counter_;
     const bool far = OutgrowsBranches(assembly_, function);
+    std::vector<Details> details;
     for (const Block& block : function.blocks) {
-      const Line& context = assembly_.lines[std::min(block.probe_line, assembly_.lines.size() - 1)];
-      const Step& last = block.steps.back();
+      const size_t last = block.steps.back().last_line;
       before_[block.steps.front().line] += Label("start", counter_) + ":\n";
-      before_[block.probe_line] +=
-          Label("probe", counter_) + ":\n" +
-          Probe(assembly_.dialect, CounterAddress(counter_), block.flags_live, context) +
-          Label("resume", counter_) + ":\n";
-      before_[last.last_line + 1] += Label("end", counter_) + ":\n";
-      if (far && last.instruction.flow == Flow::kConditional) Lengthen(last.last_line);
+      before_[block.probe_line] += LabelledProbe(block.flags_live, block.probe_line);
+      before_[last + 1] += Label("end", counter_) + ":\n";
+      details.push_back({Marked(assembly_, block, &Line::spill),
+                         Marked(assembly_, block, &Line::reload), CalleeOf(assembly_, block)});
       ++counter_;
+      if (block.steps.back().instruction.flow != Flow::kConditional) continue;
+      if (MayLeave(assembly_.lines[last].symbol)) {
+        Divert(last, Label("start", counter_) + ":\n" + LabelledProbe(true, last) +
+                         Label("end", counter_) + ":\n");
+        details.push_back({{}, {}, CalleeOf(assembly_, block)});
+        ++counter_;
+      } else if (far) {
+        Divert(last, "");
+      }
     }
     before_[function.blocks.back().steps.back().last_line + 1] +=
-        TableRecord(assembly_, function, first_counter);
+        TableRecord(Unquoted(function.name), first_counter, details);
     if (assembly_.inline_functions.contains(function.name)) inline_.push_back(function.name);
   }
 
@@ -124,13 +136,27 @@ class Rewriter {
   }
 
  private:
-  // Sends the branch to a jump that lies outside every block, and so is not counted.
-  void Lengthen(size_t index) {
+  std::string LabelledProbe(bool flags_live, size_t index) const {
+    const Line& context = assembly_.lines[std::min(index, assembly_.lines.size() - 1)];
+    return Label("probe", counter_) + ":\n" +
+           Probe(assembly_.dialect, CounterAddress(counter_), flags_live, context) +
+           Label("resume", counter_) + ":\n";
+  }
+
+  // A copy loop may become `jne memcpy`, and only a counter of its own can tell how often it calls.
+  bool MayLeave(std::string_view target) const {
+    return !IsLocalLabel(target) && !assembly_.own_code.contains(target);
+  }
+
+  // Sends a conditional branch through `detour` and a jump that lies outside every block, and so is
+  // not counted. compiler_opt/explaining/code.py knows this layout.
+  void Divert(size_t index, const std::string& detour) {
     const Line& line = assembly_.lines[index];
-    const std::string far = Label("far", counter_), near = Label("near", counter_);
-    replaced_[index] = std::string(line.text.begin(), line.symbol.begin()) + far;
-    before_[index + 1] +=
-        "b " + near + "\n" + far + ":\nb " + std::string(line.symbol) + "\n" + near + ":\n";
+    const std::string jump = assembly_.dialect == Dialect::kX86 ? "jmp " : "b ";
+    const std::string taken = Label("taken", index), next = Label("next", index);
+    replaced_[index] = std::string(line.text.begin(), line.symbol.begin()) + taken;
+    before_[index + 1] += jump + next + "\n" + taken + ":\n" + detour + jump +
+                          std::string(line.symbol.begin(), line.text.end()) + "\n" + next + ":\n";
   }
 
   const Assembly& assembly_;

@@ -33,6 +33,7 @@ struct Function {
 
 // Offsets are from Function::code. The weights come from decoding the linked code around the
 // probe, because linkers rewrite instructions: a GOT load becomes a `lea`, a TLS call goes away.
+// A block that holds only its probe counts a conditional tail call, and the jump follows it.
 struct Block {
   uint32_t start, probe_start, probe_end, end;
   uint32_t spills, reloads;

@@ -44,7 +44,7 @@ Executions BlockCounts::Take() {
       const LinkedBlock& block = table->BlockOf(id);
       for (size_t c = 0; c < all.total.size(); ++c) all.total[c] += count * block.weights[c];
       if (all.external_calls && leaves(block.callee)) *all.external_calls += count;
-      profile.insert(profile.end(), {id, count});
+      if (block.weights[0]) profile.insert(profile.end(), {id, count});  // If it has instructions.
     }
   }
   return all;

@@ -1,5 +1,8 @@
 """What the exact engine cannot see is counted as a call, or refused by name."""
 
+import platform
+import re
+
 import pytest
 from building import CLANGS, Measured, build, counts, run
 
@@ -14,6 +17,18 @@ __attribute__((noinline)) void four_calls(int n) {
 }
 int main(int count, char** words) {
   for (int n = atoi(words[1]); n; --n) four_calls(n);
+}
+"""
+# At -O2, clang ends these in `jne memcpy` and `jne in_other_file`.
+TAIL_CALLS = """
+void in_other_file(void);
+char from[9], to[9];
+__attribute__((noinline)) void copy(char* restrict a, char* restrict b, unsigned long n) {
+  for (unsigned long i = 0; i < n; ++i) a[i] = b[i];
+}
+__attribute__((noinline)) void stay(int n) { if (n) in_other_file(); }
+int main(int count, char** words) {
+  for (volatile int i = 0; i < 90; ++i) copy(to, from, i % 3), stay(i % 3);
 }
 """
 INLINE = """
@@ -34,6 +49,25 @@ def test_calls_to_prebuilt_code_are_counted(tmp_path, flags):
     library = build(tmp_path / "libours.so", [tmp_path / "library.c"], flags, ["-shared"])
     program = build(tmp_path / "p", [tmp_path / "main.c", tmp_path / "other.c"], flags, [library])
     assert counts(program, 100, counters="external_calls") == {"external_calls": 201}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has conditional tail calls")
+@pytest.mark.parametrize(
+    "flags", [[], ["-masm=intel", "-g"], ["-ffunction-sections", "-fcf-protection"], ["-flto"]]
+)
+def test_a_conditional_tail_call_counts_when_it_is_taken(tmp_path, flags):
+    sources = [tmp_path / "main.c", tmp_path / "other.c"]
+    sources[0].write_text(TAIL_CALLS)
+    sources[1].write_text('__attribute__((noinline)) void in_other_file(void) { __asm__(""); }')
+    link = ["-Wl,-u,copy,-u,stay,--gc-sections", "-rdynamic"]
+    plain = build(tmp_path / "plain" / "p", sources, ["-O2", *flags], link, instrument=False)
+    assert re.search(r"jne.*<memcpy", run(CLANGS[0].tool("llvm-objdump"), "-d", plain))
+    counted = counts(
+        build(tmp_path / "p", sources, ["-O2", *flags], link), counters="external_calls,branches"
+    )
+    # In each round, two calls, their two jumps and the loop's. A `ret` for each but the 60 calls of
+    # memcpy; and main's own test and `ret`.
+    assert counted == {"external_calls": 60, "branches": 90 * 5 + (180 - 60) + 2}
 
 
 @pytest.fixture(scope="module")
