@@ -11,7 +11,7 @@ from compiler_opt.errors import UsageError
 from compiler_opt.process import Output
 from compiler_opt.toolchain.channel import CHANNEL_OPTION, open_channel
 from compiler_opt.toolchain.clang import Clang, backend_flags
-from compiler_opt.toolchain.features import AdviceError, Features
+from compiler_opt.toolchain.features import AdviceError, Observation
 from compiler_opt.toolchain.llvm_manifest import embedded_model
 from compiler_opt.toolchain.models import MOCK, MOCK_WARNING, Model
 from compiler_opt.toolchain.policies import Policy, decide, first_unmasked, load_policy
@@ -106,7 +106,7 @@ def _served_compile(clang: Clang, policy: Policy, flags: list[str]) -> tuple[Out
     faults: list[AdviceError] = []
     decisions: list[int] = []
 
-    def answer(features: Features) -> int:
+    def answer(features: Observation) -> int:
         if not faults:
             try:
                 return decide(policy, features)

@@ -6,14 +6,15 @@ further source file starts over. See llvm/lib/Analysis/InteractiveModelRunner.cp
 """
 
 import contextlib
-import json
 import os
 import select
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from compiler_opt.toolchain.features import AdviceError, Features, Layout, numpy_type
+import msgspec
+
+from compiler_opt.toolchain.features import AdviceError, Layout, Observation, numpy_type
 
 CHANNEL_OPTION = "-regalloc-evict-interactive-channel-base"
 
@@ -26,7 +27,7 @@ class Channel:
         self._pending = bytearray()
         self._poll = select.poll()
 
-    def serve(self, decide: Callable[[Features], int], until: int) -> int:
+    def serve(self, decide: Callable[[Observation], int], until: int) -> int:
         """Answers until the descriptor `until` can be read, and returns how often."""
         self._poll.register(self._requests, select.POLLIN)
         self._poll.register(until, select.POLLIN)
@@ -35,7 +36,7 @@ class Channel:
         layout, reply_type = Layout([]), numpy_type("int64_t").type  # Until the first header.
         try:
             while True:
-                message = json.loads(self._read_line())
+                message = msgspec.json.decode(self._read_line())
                 if "features" in message:
                     layout = Layout(message["features"])
                     reply_type = numpy_type(message["advice"]["type"]).type
@@ -49,7 +50,7 @@ class Channel:
             return decisions
         except AdviceError as error:
             raise AdviceError(f"In function '{function}', {error}") from None
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, msgspec.DecodeError) as error:
             raise AdviceError(
                 f"In function '{function}', the compiler's request cannot be read: {error!r}"
             ) from None

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,24 +35,37 @@ class Layout:
 
     def __init__(self, specs: Sequence[Mapping[str, Any]]) -> None:
         self.size = 0
-        self._fields: list[tuple[str, np.dtype[Any], int, int]] = []
+        self.fields: dict[str, tuple[np.dtype[Any], int, int]] = {}  # Type, count and offset.
         # Neighbours of one type are searched for NaN together, which saves most of the calls.
         self._float_runs: list[tuple[np.dtype[Any], int, int]] = []
         for dtype, run in itertools.groupby(specs, key=lambda spec: numpy_type(spec["type"])):
             start = self.size
             for spec in run:
                 count = math.prod(spec["shape"])
-                self._fields.append((spec["name"], dtype, count, self.size))
+                self.fields[spec["name"]] = dtype, count, self.size
                 self.size += count * dtype.itemsize
             if dtype.kind == "f":
                 self._float_runs.append((dtype, (self.size - start) // dtype.itemsize, start))
 
-    def decode(self, data: bytearray) -> Features:
-        """Flat arrays over `data`, free of NaN."""
+    def decode(self, data: bytearray) -> "Observation":
+        """Frees `data` of NaN."""
         for dtype, count, offset in self._float_runs:
             values = np.frombuffer(data, dtype, count, offset)
             values[np.isnan(values)] = _FOR_NAN
-        return {
-            name: np.frombuffer(data, dtype, count, offset)
-            for name, dtype, count, offset in self._fields
-        }
+        return Observation(self, data)
+
+
+class Observation(Features):
+    """Flat arrays over `data`, made on demand: making all takes a third as long as a model."""
+
+    def __init__(self, layout: Layout, data: bytearray) -> None:
+        self.layout, self.data = layout, data
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return np.frombuffer(self.data, *self.layout.fields[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.layout.fields)
+
+    def __len__(self) -> int:
+        return len(self.layout.fields)

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import os
 import re
+import weakref
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.toolchain.features import DECISION, TRAINING_INPUTS, AdviceError, Features
+from compiler_opt.toolchain.features import (
+    DECISION,
+    TRAINING_INPUTS,
+    AdviceError,
+    Features,
+    Layout,
+    Observation,
+)
+
+# A buffer for observations, and each input tensor as an array over it. These are checked and made
+# once for a clang call, since that costs more than filling them.
+_Feed = tuple[bytearray, dict[int, NDArray[Any]]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +75,7 @@ class LiteRtPolicy:
             tensor["index"]: _Input(name, np.dtype(tensor["dtype"]), (*tensor["shape"].tolist(),))
             for name, tensor in inputs.items()
         }
+        self._feeds = weakref.WeakKeyDictionary[Layout, _Feed]()
 
     def _tensors(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Inputs and outputs by name. A signature's own runner is too slow to call each time."""
@@ -76,9 +89,15 @@ class LiteRtPolicy:
             {DECISION if len(outputs) == 1 else tensor["name"]: tensor for tensor in outputs},
         )
 
-    def __call__(self, features: Features) -> Any:
-        for index, wanted in self._inputs.items():
-            self._interpreter.set_tensor(index, wanted.take(features))
+    def __call__(self, features: Observation) -> Any:
+        if features.layout not in self._feeds:
+            copy = Observation(features.layout, features.data.copy())
+            arrays = {index: wanted.take(copy) for index, wanted in self._inputs.items()}
+            self._feeds[features.layout] = copy.data, arrays
+        data, arrays = self._feeds[features.layout]
+        data[:] = features.data
+        for index, array in arrays.items():
+            self._interpreter.set_tensor(index, array)
         self._interpreter.invoke()
         return self._interpreter.get_tensor(self._output)
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.toolchain import networks
-from compiler_opt.toolchain.features import AdviceError, Features
+from compiler_opt.toolchain.features import AdviceError, Features, Observation
 from compiler_opt.toolchain.models import Model
 
-Policy = Callable[[Features], Any]
+Policy = Callable[[Observation], Any]
 
 
 def load_policy(model: Model) -> Policy:
@@ -35,7 +35,7 @@ def first_unmasked(features: Features) -> int:
     return int(features["mask"].argmax())
 
 
-def decide(policy: Policy, features: Features) -> int:
+def decide(policy: Policy, features: Observation) -> int:
     """The policy's answer, checked: clang 19 takes a masked one silently, and 22 crashes."""
     mask = features["mask"].tolist()  # Before the policy can write to it.
     try:
@@ -69,18 +69,20 @@ def _load_function(script: Path, name: str) -> Policy:
         exec(compile(script.read_bytes(), script, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise UsageError(f"Loading the policy {script} raised {_describe(error)}") from None
-    functions: dict[str, Policy] = {k: v for k, v in vars(module).items() if callable(v)}
+    functions = {k: v for k, v in vars(module).items() if callable(v)}
     if name not in functions:
         raise UsageError(
             f"{script} has no function '{name}'.{did_you_mean(name, functions)} "
             f"Define {name}(features), or name another as {script.name}:FUNCTION."
         )
-    return functions[name]
+    return lambda features: functions[name](dict(features))
 
 
 def _describe(error: BaseException) -> str:
     """The error, and the line of the user's code that it came from."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]
+    frames = [
+        each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__
+    ]
     own = [frame for frame in frames if frame.filename == frames[0].filename]
     where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{where}"

@@ -17,7 +17,7 @@ from typing import Self
 
 from compiler_opt.errors import OptbenchError
 from compiler_opt.toolchain.channel import open_channel
-from compiler_opt.toolchain.features import AdviceError, Features
+from compiler_opt.toolchain.features import AdviceError, Observation
 from compiler_opt.toolchain.models import Model
 from compiler_opt.toolchain.policies import decide, load_policy
 
@@ -114,7 +114,7 @@ class AdvisorServer:
             del self._sessions[connection]
             connection.close()
 
-    def _decide(self, features: Features) -> int:
+    def _decide(self, features: Observation) -> int:
         with self._policy_lock:
             return decide(self._policy, features)
 
