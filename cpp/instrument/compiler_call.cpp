@@ -72,11 +72,11 @@ void Generate(Runner& runner, const Invocation& call, const std::string& output,
   // The server speaks or leaves early only on a fault, and clang would then wait for ever.
   const bool fault = events[0].revents != 0;
   if (fault) runner.Kill();
-  const bool succeeded = runner.Succeeds();
+  runner.Wait();
   shutdown(server.get(), SHUT_WR);
   const std::string message = ReadUntil(server, '\0');
   if (fault || !message.empty()) throw Error(message.empty() ? "the advisor went away" : message);
-  if (!succeeded) throw CompilerFailed();
+  runner.Check();
 }
 
 }  // namespace optbench

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <iomanip>
 #include <sstream>
 
 #include "process/system.h"
@@ -27,6 +28,11 @@ class ScratchFolder {
  private:
   std::filesystem::path path_;
 };
+
+// As the assembler and response files take it.
+inline std::string Quoted(std::string_view text) {
+  return (std::ostringstream() << std::quoted(text)).str();
+}
 
 inline std::string ReadFile(const std::string& path) {
   std::ifstream file(path, std::ios::binary);

@@ -19,7 +19,12 @@ using Main = int (*)(int, char**, char**);
 Main real_main;
 
 void Receive(int channel, void* into, size_t size) {
-  if (Retry([&] { return recv(channel, into, size, MSG_WAITALL); }) != ssize_t(size)) _exit(0);
+  for (size_t done = 0; done < size;) {
+    const ssize_t count =
+        Retry([&] { return read(channel, static_cast<char*>(into) + done, size - done); });
+    if (count <= 0) _exit(0);
+    done += count;
+  }
 }
 
 int RunCommand(char* words, size_t size) {

@@ -46,11 +46,7 @@ void Expand(const Words& words, Words& into, int depth) {
 
 std::string ResponseFile(const Words& words) {
   std::string text;
-  for (const std::string& word : words) {
-    text += '"';
-    for (const char c : word) text += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-    text += "\"\n";
-  }
+  for (const std::string& word : words) text += Quoted(word) + "\n";
   return text;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "instrument/files.h"
 #include "instrument/placement.h"
 #include "instrument/probes.h"
 #include "instrument/table_format.h"
@@ -22,12 +23,6 @@ std::string CounterAddress(size_t counter) { return ".Loptbench_counts+" + to_st
 
 std::string_view Unquoted(std::string_view name) {
   return name.size() > 1 && name.starts_with('"') ? name.substr(1, name.size() - 2) : name;
-}
-
-std::string Quoted(std::string_view name) {
-  std::string text = "\"";
-  for (const char c : name) text += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-  return text + "\"";
 }
 
 // The positions of the block's instructions that have this mark.

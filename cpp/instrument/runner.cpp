@@ -14,6 +14,8 @@
 namespace optbench {
 namespace {
 
+constexpr int kLost = -1;  // In place of a wait status.
+
 // Not so for a wrapper, which must not be forked in clang's place, or for a clang with LLVM linked
 // in, which starts quickly.
 bool LoadsLlvm(const std::string& compiler) {
@@ -30,13 +32,13 @@ Words OurEnvironment() {
 }
 
 int StatusOf(pid_t child) {
-  int status = -1;
+  int status = kLost;
   Retry([&] { return waitpid(child, &status, 0); });
   return status;
 }
 
 int StatusFrom(const Fd& server) {
-  int status = -1;
+  int status = kLost;
   Retry([&] { return recv(server.get(), &status, sizeof status, MSG_WAITALL); });
   return status;
 }
@@ -70,17 +72,21 @@ void Runner::KeepLoaded(const std::string& compiler) {
 
 void Runner::Call(const Words& command) {
   Start(command);
-  if (!Succeeds()) throw CompilerFailed();
+  Wait();
+  Check();
 }
 
 void Runner::Start(const Words& command) {
+  program_ = command[0];
   if (loaded_) {
     std::string words;
     for (const std::string& word : command) words += word + '\0';
     const size_t size = words.size();
     words.insert(0, reinterpret_cast<const char*>(&size), sizeof size);
-    Checked(send(channel_.get(), words.data(), words.size(), MSG_NOSIGNAL),
-            "cannot start " + command[0]);
+    for (std::string_view rest = words; !rest.empty();) {
+      rest.remove_prefix(Checked(send(channel_.get(), rest.data(), rest.size(), MSG_NOSIGNAL),
+                                 "cannot start " + program_));
+    }
   } else {
     Pipe alive;
     Spawn(command, OurEnvironment(), killable_ ? &alive.write : nullptr);
@@ -90,7 +96,15 @@ void Runner::Start(const Words& command) {
 
 void Runner::Kill() const { kill(-pid_, SIGKILL); }
 
-bool Runner::Succeeds() { return (loaded_ ? StatusFrom(channel_) : StatusOf(pid_)) == 0; }
+void Runner::Wait() { status_ = loaded_ ? StatusFrom(channel_) : StatusOf(pid_); }
+
+void Runner::Check() const {
+  // As when memory runs out. It can have said nothing.
+  if (status_ == kLost || (WIFSIGNALED(status_) && WTERMSIG(status_) == SIGKILL)) {
+    throw Error(program_ + " was killed. If memory ran out, build with fewer jobs");
+  }
+  if (status_ != 0) throw CompilerFailed();
+}
 
 void Runner::Spawn(Words command, Words environment, const Fd* inherited) {
   posix_spawn_file_actions_t files;

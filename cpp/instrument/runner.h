@@ -31,7 +31,9 @@ class Runner {
   const Fd& channel() const { return channel_; }
   // With all that it has started.
   void Kill() const;
-  bool Succeeds();
+  void Wait();
+  // After Wait: throws if the command failed.
+  void Check() const;
 
  private:
   void Spawn(Words command, Words environment, const Fd* inherited);
@@ -41,6 +43,8 @@ class Runner {
   bool loaded_ = false;
   pid_t pid_ = 0;  // Of the fork server, or else of the command.
   Fd channel_;
+  std::string program_;  // Of the latest command.
+  int status_ = 0;
 };
 
 }  // namespace optbench

@@ -1,7 +1,10 @@
 """An instrumented compile runs clang three times, but loads it once."""
 
+import contextlib
 import os
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from building import CLANGS, PROGRAMS
@@ -23,6 +26,14 @@ def compile_with(compiler, folder, *words, source=SOURCE, **environment):
         timeout=60,
     )
     return done, output.read_bytes() if output.exists() else None
+
+
+def child_of(pid):
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            if f"PPid:\t{pid}\n".encode() in status.read_bytes():
+                return int(status.parent.name)
+    raise AssertionError(f"{pid} has no child")
 
 
 def starts(done, library):
@@ -74,6 +85,20 @@ def test_an_error_or_a_crash_of_clang_fails_the_compile(tmp_path, text, said):
     )
     assert (done.returncode, made) == (1, None)
     assert said in done.stderr
+
+
+@pytest.mark.parametrize("whom", ["compile", "server"])
+def test_a_killed_clang_is_named(tmp_path, whom):
+    source = tmp_path / "waits.c"
+    os.mkfifo(source)
+    launcher = write_launcher(tmp_path, CLANGS[0], [], instrument=True, model_hash=None)
+    argv = [*launcher, CLANGS[0].cc, "-c", source, "-o", tmp_path / "out.o"]
+    with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as running:
+        with source.open("w"):  # Opens when the compile does.
+            server = child_of(running.pid)
+            os.kill(server if whom == "server" else child_of(server), signal.SIGKILL)
+            assert running.wait(60) == 1
+        assert f"{CLANGS[0].cc} was killed" in running.stderr.read()
 
 
 def test_assembling_adds_no_warning_to_the_compile(tmp_path):
