@@ -56,7 +56,7 @@ class Layout:
 
 
 class Observation(Features):
-    """Flat arrays over `data`, made on demand: making all takes a third as long as a model."""
+    """Flat arrays over `data`, made on demand, because LiteRtPolicy needs only the bytes."""
 
     def __init__(self, layout: Layout, data: bytearray) -> None:
         self.layout, self.data = layout, data

@@ -66,7 +66,9 @@ class Reader {
     const string_view statement = Trim(text.substr(0, split));
     const string_view comment = Trim(text.substr(split));
     if (IsOneOf(comment, {"#APP", "#NO_APP"})) inline_asm_ = comment == "#APP";
-    if (!statement.empty()) ReadStatement(statement);
+    // 32-bit Arm has operands such as #1, and has to assemble before it is refused.
+    const bool doubtful = comment.starts_with('#') && !comment.starts_with("# ");
+    if (!statement.empty()) ReadStatement(statement, doubtful ? Trim(text) : statement);
     // An instruction's second comment is on a line of its own.
     if (statement.empty() || assembly_.lines.back().kind == Line::kInstruction)
       ReadComment(comment);
@@ -75,9 +77,9 @@ class Reader {
   Assembly Finish() { return std::move(assembly_); }
 
  private:
-  void ReadStatement(string_view statement) {
+  void ReadStatement(string_view statement, string_view text) {
     Line line;
-    line.text = statement;
+    line.text = text;
     line.inline_asm = inline_asm_;
     line.intel_syntax = intel_syntax_;
     line.frame_follows_sp = frame_follows_sp_;

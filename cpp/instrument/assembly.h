@@ -13,7 +13,7 @@ struct Line {
   // Everything outside executable sections is kOther.
   enum Kind { kOther, kLabel, kInstruction, kData, kAlignment };
 
-  std::string_view text;        // Without its comment, and never empty.
+  std::string_view text;        // Never empty. Comments are left out where that is safe.
   std::string_view symbol;      // A label's name, or the symbol that is an instruction's operand.
   std::string_view got_symbol;  // The one whose entry in the GOT is an operand.
   Kind kind = kOther;

@@ -17,7 +17,7 @@ namespace {
 constexpr int kLost = -1;  // In place of a wait status.
 
 // Not so for a wrapper, which must not be forked in clang's place, or for a clang with LLVM linked
-// in, which starts quickly.
+// in, which has no large library to load.
 bool LoadsLlvm(const std::string& compiler) {
   bool found = false;
   ElfFile(compiler).ForEachImport(

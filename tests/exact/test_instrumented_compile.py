@@ -1,4 +1,4 @@
-"""An instrumented compile runs clang three times, but loads it once."""
+"""An instrumented compile: three runs of a clang that is loaded once, and how they fail."""
 
 import contextlib
 import os
@@ -99,6 +99,16 @@ def test_a_killed_clang_is_named(tmp_path, whom):
             os.kill(server if whom == "server" else child_of(server), signal.SIGKILL)
             assert running.wait(60) == 1
         assert f"{CLANGS[0].cc} was killed" in running.stderr.read()
+
+
+@pytest.mark.parametrize("target", ["armv7-linux-gnueabihf", "i686-linux-gnu", "riscv64-linux-gnu"])
+def test_code_for_another_cpu_is_refused_in_one_line(tmp_path, target):
+    source = tmp_path / "a.c"
+    source.write_text("int f(int x) { return x + 1; }\n")
+    done, made = compile_with(CLANGS[0].cc, tmp_path, f"--target={target}", source=source)
+    assert (done.returncode, made) == (1, None)
+    assert done.stderr.endswith("a.c: it is neither x86-64 nor AArch64 code\n")
+    assert done.stderr.count("\n") == 1
 
 
 def test_assembling_adds_no_warning_to_the_compile(tmp_path):
