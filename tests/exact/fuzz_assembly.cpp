@@ -12,7 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const auto is_inside = [&](std::string_view part) {
       return part.empty() || (part.begin() >= line.text.begin() && part.end() <= line.text.end());
     };
-    if (line.text.empty() || line.text.data() < next || !is_inside(line.symbol) || !is_inside(line.got_symbol)) {
+    if (line.text.empty() || line.text.data() < next || !is_inside(line.symbol) ||
+        !is_inside(line.got_symbol)) {
       std::abort();
     }
     next = line.text.data() + line.text.size();
