@@ -87,14 +87,16 @@ class Code:
                 self.problem = str(error)
         return {}
 
+    def _index(self, address: int) -> int:
+        """Of the first instruction at or after it."""
+        return bisect.bisect_left(self._disassembly.addresses, address)
+
+    def _instruction(self, index: int) -> Instruction:
+        return parse(self._disassembly.addresses[index], self._disassembly.texts[index])
+
     def _stretch(self, block: Block) -> Stretch:
-        addresses, texts = self._disassembly.addresses, self._disassembly.texts
-        indices = range(*(bisect.bisect_left(addresses, at) for at in (block.start, block.end)))
-        instructions = [
-            parse(addresses[index], texts[index])
-            for index in indices
-            if addresses[index] not in block.probe
-        ]
+        listed = map(self._instruction, range(self._index(block.start), self._index(block.end)))
+        instructions = [each for each in listed if each.address not in block.probe]
         if instructions and instructions[-1].jumps and instructions[-1].falls_through:
             instructions[-1] = self._undiverted(instructions[-1], block.end)
         marks = dict.fromkeys(block.spills, "spill")
@@ -107,18 +109,15 @@ class Code:
         """The rewriter sends some conditional branches on a detour, which ends in the real jump."""
         if (after := self._after_detour(end)) is None:
             return branch
-        addresses, texts = self._disassembly.addresses, self._disassembly.texts
-        index = bisect.bisect_left(addresses, after) - 1
-        jump = parse(addresses[index], texts[index])
+        jump = self._instruction(self._index(after) - 1)
         return dataclasses.replace(branch, target=jump.target, target_name=jump.target_name)
 
     def _after_detour(self, address: int) -> int | None:
         """Blocks have a probe before their branch, so a jump here is ours, and skips a detour."""
-        addresses, texts = self._disassembly.addresses, self._disassembly.texts
-        index = bisect.bisect_left(addresses, address)
-        if index == len(addresses):
+        index = self._index(address)
+        if index == len(self._disassembly.addresses):
             return None
-        jump = parse(addresses[index], texts[index])
+        jump = self._instruction(index)
         return None if jump.falls_through else jump.target
 
     def _target(self, instruction: Instruction) -> str:
@@ -131,11 +130,11 @@ class Code:
 
     def _at(self, address: int) -> Stretch | None:
         """The one that starts here, or after the padding that does."""
-        addresses, texts = self._disassembly.addresses, self._disassembly.texts
-        for index in range(bisect.bisect_left(addresses, address), len(addresses)):
+        addresses = self._disassembly.addresses
+        for index in range(self._index(address), len(addresses)):
             if stretch := self._by_start.get(addresses[index]):
                 return stretch
-            if not parse(addresses[index], texts[index]).mnemonic.startswith("nop"):
+            if not self._instruction(index).mnemonic.startswith("nop"):
                 break
         return None
 
