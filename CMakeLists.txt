@@ -50,7 +50,7 @@ find_package(pybind11 CONFIG REQUIRED)
 add_library(binary STATIC cpp/binary/aarch64.cpp cpp/binary/elf_file.cpp cpp/binary/x86.cpp)
 target_link_libraries(binary PUBLIC elf Zydis)
 
-add_executable(optbench-guard cpp/process/guard_main.cpp)
+add_executable(optbench-guard cpp/base/guard_main.cpp)
 
 add_executable(optbench-launcher
   cpp/instrument/archive.cpp
@@ -101,16 +101,16 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/harness/gtest.cpp
   cpp/harness/gtest_batch.cpp
   cpp/harness/sample_log.cpp
-  cpp/instrument/block_table.cpp
-  cpp/instrument/dropped.cpp
+  cpp/binary/block_table.cpp
+  cpp/binary/dropped.cpp
   cpp/pmu/counter_group.cpp
   cpp/pmu/events.cpp
   cpp/pmu/pfm.cpp
-  cpp/process/block_counts.cpp
-  cpp/process/callgrind_dumps.cpp
-  cpp/process/hook_plan.cpp
-  cpp/process/process.cpp
-  cpp/process/session.cpp)
+  cpp/session/block_counts.cpp
+  cpp/session/callgrind_dumps.cpp
+  cpp/session/hook_plan.cpp
+  cpp/base/process.cpp
+  cpp/session/session.cpp)
 target_link_libraries(_core PRIVATE binary pfm)
 
 # Most of the time of a build, and of clang-tidy, would go on reading the same headers again.
@@ -127,9 +127,9 @@ endif()
 
 install(TARGETS _core optbench-fork-server optbench-guard optbench-launcher optbench-runtime
   DESTINATION compiler_opt)
-# toolchain/emulation.py compiles the runtime for other CPUs.
+# support/emulation.py compiles the runtime for other CPUs.
 install(DIRECTORY cpp/runtime DESTINATION compiler_opt/runtime-source)
-foreach(file instrument/table_format.h pmu/counter_group.cpp pmu/counter_group.h process/fd.h)
+foreach(file binary/table_format.h pmu/counter_group.cpp pmu/counter_group.h base/fd.h)
   cmake_path(GET file PARENT_PATH folder)
   install(FILES cpp/${file} DESTINATION compiler_opt/runtime-source/${folder})
 endforeach()

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.exits import exit_status
+from compiler_opt.support.exits import exit_status
 
 # Each module's `run` gets a scratch folder, and yields figures.
 BENCHMARKS = (

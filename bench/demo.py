@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.figures import Figure
-from compiler_opt import process
 from compiler_opt.errors import OptbenchError
+from compiler_opt.support import process
 
 # The peak that wait() reports would be that of the largest compiler.
 _RUN_AND_REPORT = """

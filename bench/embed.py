@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.figures import Figure, cpu_seconds, least_of
-from compiler_opt import process
-from compiler_opt.suites import corpus_inputs
+from compiler_opt.suites.corpus import corpus_inputs
+from compiler_opt.support import process
 from compiler_opt.toolchain.clang import find_clang
 
 _OPTBENCH = Path(sys.executable).with_name("optbench")

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.figures import Figure
-from compiler_opt import process
 from compiler_opt.errors import OptbenchError
+from compiler_opt.support import process
 from compiler_opt.toolchain.clang import find_clang
 
 _SOURCE = Path(__file__).parents[1] / "tests" / "programs" / "many_tests.cpp"

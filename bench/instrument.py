@@ -6,17 +6,17 @@ from pathlib import Path
 
 from bench.c_program import write_project
 from bench.figures import Figure, cpu_seconds, in_pairs, least_of
-from compiler_opt import process
+from compiler_opt.building.builds import make_build
+from compiler_opt.building.compilers import Compiler
 from compiler_opt.engines.exact import Exact
 from compiler_opt.errors import OptbenchError
-from compiler_opt.experiment.builds import make_build
-from compiler_opt.experiment.compilers import Compiler
 from compiler_opt.harnesses.base import Limits, Request
 from compiler_opt.harnesses.detect import harness_of
-from compiler_opt.harnesses.program import Program
+from compiler_opt.model.program import Program
 from compiler_opt.suites.base import Role, Suite
 from compiler_opt.suites.builtin import BuiltinSuite
-from compiler_opt.suites.cmake import CMakeSuite
+from compiler_opt.suites.cmake.suite import CMakeSuite
+from compiler_opt.support import process
 from compiler_opt.toolchain.clang import find_clang
 from compiler_opt.toolchain.launcher import write_launcher
 

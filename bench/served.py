@@ -10,11 +10,11 @@ from pathlib import Path
 from bench.c_program import write_project
 from bench.eviction_model import write_model
 from bench.figures import Figure, cpu_seconds, in_pairs
-from compiler_opt import process
-from compiler_opt.experiment.builds import Build, make_build
-from compiler_opt.experiment.compilers import prepare_compilers
+from compiler_opt.building.builds import Build, make_build
+from compiler_opt.building.compilers import prepare_compilers
 from compiler_opt.experiment.config import Variant
-from compiler_opt.suites.cmake import CMakeSuite
+from compiler_opt.suites.cmake.suite import CMakeSuite
+from compiler_opt.support import process
 
 _ROUNDS = 11
 # The server's cost grows with the decisions. sqlite3.c asks for about 640 a second of compiling.

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.figures import Figure
-from compiler_opt import process
 from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.commands import run_config
+from compiler_opt.support import process
 
 _COMPARE_PY = Path("/usr/share/benchmark/compare.py")
 _EXPERIMENTS = 20

@@ -10,7 +10,7 @@ import pytest
 from building import run
 
 from compiler_opt import _core
-from compiler_opt.exits import exit_status
+from compiler_opt.support.exits import exit_status
 
 SCRIPTS = ["benchmark_chromium", "benchmark_llvm_test_suite", "benchmark_report_converter"]
 COMMANDS = [[name] for name in ("optbench", "filter_tests", "list_gtests", *SCRIPTS)]

@@ -8,8 +8,8 @@ import pandas as pd
 from compiler_opt.analysis.comparison import compare_sides
 from compiler_opt.analysis.side import Side, read_side, tabulate
 from compiler_opt.errors import UsageError
-from compiler_opt.files import StrPath, user_path
 from compiler_opt.results.model import Result
+from compiler_opt.support.files import StrPath, user_path
 
 
 def load(path: StrPath) -> pd.DataFrame:

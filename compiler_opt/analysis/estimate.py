@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from compiler_opt.analysis import yuen
 from compiler_opt.analysis.side import Floats, Indices, Mask, Side, numbered
+from compiler_opt.statistics import yuen
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from compiler_opt.analysis import yuen
 from compiler_opt.analysis.counters import higher_is_better
 from compiler_opt.analysis.estimate import Estimates
 from compiler_opt.analysis.methods import Methods
 from compiler_opt.analysis.side import Floats, Mask
+from compiler_opt.statistics import yuen
 
 ONE_SAMPLE = "one sample cannot show the noise"
 WITHIN_NOISE = "the interval holds 0"

@@ -9,7 +9,7 @@ from absl import flags
 
 from compiler_opt.benchmark import llvm_flags, sampling_flags
 from compiler_opt.benchmark.classic import run_script
-from compiler_opt.files import user_path
+from compiler_opt.support.files import user_path
 
 _FLAGS = flags.FlagValues()
 _DEFAULT_COUNTERS = ["mem_uops_retired.all_loads", "mem_uops_retired.all_stores"]

@@ -10,8 +10,8 @@ from typing import NoReturn
 from absl import flags
 
 from compiler_opt.benchmark.classic import run_script
-from compiler_opt.files import user_path
 from compiler_opt.results.fields import split_counters
+from compiler_opt.support.files import user_path
 
 _FLAGS = flags.FlagValues()
 

@@ -8,8 +8,8 @@ from typing import NoReturn
 from absl import flags
 
 from compiler_opt.errors import UsageError
-from compiler_opt.exits import exit_status
-from compiler_opt.version import version
+from compiler_opt.support.exits import exit_status
+from compiler_opt.support.version import version
 
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
 

@@ -4,10 +4,10 @@ from typing import NoReturn
 
 from absl import flags
 
-from compiler_opt import console
 from compiler_opt.benchmark.classic import run_script
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.files import check_writable, user_path, write_atomically
+from compiler_opt.support import console
+from compiler_opt.support.files import check_writable, user_path, write_atomically
 
 _FLAGS = flags.FlagValues()
 
@@ -34,7 +34,7 @@ flags.DEFINE_float(
 def main() -> int:
     from compiler_opt.experiment.config import Measurement, validated
     from compiler_opt.experiment.gtest_lists import Steadiness, filter_tests
-    from compiler_opt.harnesses.descriptions import find_description, read_description
+    from compiler_opt.suites.chromium.descriptions import find_description, read_description
 
     keys = ("num_threads", "timeout", "isolation", "repetitions")
     given = {key: _FLAGS[key].value for key in keys if _FLAGS[key].value is not None}

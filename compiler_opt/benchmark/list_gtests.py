@@ -6,7 +6,7 @@ from typing import NoReturn
 from absl import flags
 
 from compiler_opt.benchmark.classic import run_script
-from compiler_opt.files import check_writable, user_path, write_atomically
+from compiler_opt.support.files import check_writable, user_path, write_atomically
 
 _FLAGS = flags.FlagValues()
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from absl import flags
 
-from compiler_opt import console
 from compiler_opt.errors import UsageError
+from compiler_opt.support import console
 
 
 def define(values: flags.FlagValues) -> None:

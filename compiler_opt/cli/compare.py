@@ -4,8 +4,8 @@ import argparse
 import math
 import os
 
-from compiler_opt.files import user_path
 from compiler_opt.results.fields import split_counters
+from compiler_opt.support.files import user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

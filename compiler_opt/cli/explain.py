@@ -2,8 +2,8 @@
 
 import argparse
 
-from compiler_opt.files import user_path
 from compiler_opt.results.fields import split_counters
+from compiler_opt.support.files import user_path
 
 _TABLE_TOP = 8
 

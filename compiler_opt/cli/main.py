@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from compiler_opt.cli import compare, doctor, embed, explain, measure, run, serve
-from compiler_opt.exits import exit_status
-from compiler_opt.version import version
+from compiler_opt.support.exits import exit_status
+from compiler_opt.support.version import version
 
 _COMMANDS = {
     "run": run,

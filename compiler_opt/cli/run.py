@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from compiler_opt.cli import sampling_flags
 from compiler_opt.cli.compare import add_gate_argument
-from compiler_opt.ready import ready_configs
 from compiler_opt.results.fields import split_counters
+from compiler_opt.support.ready import ready_configs
 
 if TYPE_CHECKING:
     from compiler_opt.analysis.comparison import Comparison
@@ -84,12 +84,12 @@ def execute(arguments: argparse.Namespace) -> int:
 def _show(
     arguments: argparse.Namespace, results: dict[str, "Result"], comparisons: list["Comparison"]
 ) -> int:
-    from compiler_opt import console
     from compiler_opt.experiment.commands import REPORT, report_failures
     from compiler_opt.report import kernel_figures
     from compiler_opt.report.gate import enforce_gate
     from compiler_opt.report.render import render
     from compiler_opt.report.samples import render_samples
+    from compiler_opt.support import console
 
     status = report_failures(results.values())
     base = next(iter(results.values()))

@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt import console
-    from compiler_opt.files import user_path
-    from compiler_opt.web.site import open_site
+    from compiler_opt.suites.wasm.site import open_site
+    from compiler_opt.support import console
+    from compiler_opt.support.files import user_path
 
     with open_site(user_path(arguments.folder), arguments.port) as server:
         print(server.url, flush=True)

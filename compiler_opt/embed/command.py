@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from compiler_opt import console
 from compiler_opt.embed import spirv
 from compiler_opt.embed.depfile import render_depfile
 from compiler_opt.embed.header import render_header
 from compiler_opt.embed.inputs import scan
 from compiler_opt.errors import UsageError
-from compiler_opt.files import check_writable, write_if_changed
+from compiler_opt.support import console
+from compiler_opt.support.files import check_writable, write_if_changed
 
 
 def embed(folder: Path, header: Path, depfile: Path | None = None) -> None:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 
 from compiler_opt.engines.valgrind import reads_clangs_dwarf_5
-from compiler_opt.harnesses.program import Program
+from compiler_opt.model.program import Program
 from compiler_opt.toolchain.clang import Clang
 
 _NATIVE_ONLY = ("perf", "time", "valgrind")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from compiler_opt import _core
-from compiler_opt.harnesses.program import Program
+from compiler_opt.model.program import Program
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from compiler_opt import _core, console
+from compiler_opt import _core
 from compiler_opt.engines import exact
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.engines.clock import Clock
 from compiler_opt.engines.costs import BuildCosts
 from compiler_opt.engines.events import find_event
 from compiler_opt.engines.perf import Perf
-from compiler_opt.engines.throughput import KernelRunner
 from compiler_opt.engines.valgrind import Valgrind
 from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.suites.wasm.engine import KernelRunner
+from compiler_opt.support import console
 
 # In order of preference: exact counts repeat, and are the same on every machine.
 ENGINES: tuple[Engine, ...] = (

@@ -4,8 +4,9 @@ import functools
 import re
 import shutil
 
-from compiler_opt import _core, process
+from compiler_opt import _core
 from compiler_opt.engines.cpu import this_cpu
+from compiler_opt.support import process
 
 HARDWARE, SOFTWARE, TRACEPOINT, CACHE, RAW = range(5)
 _ONLY_IN_KERNEL = (3, 4, 11)  # Switches and migrations would always read 0 in user mode.

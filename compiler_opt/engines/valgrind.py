@@ -4,9 +4,9 @@ import functools
 import re
 from collections.abc import Sequence
 
-from compiler_opt import process
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.errors import UsageError
+from compiler_opt.support import process
 
 COUNTERS = ("instructions", "loads", "stores", "branches")
 

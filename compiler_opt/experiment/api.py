@@ -6,7 +6,7 @@ import pandas as pd
 
 from compiler_opt.analysis.api import samples
 from compiler_opt.experiment.commands import measure_path, run_config
-from compiler_opt.files import StrPath
+from compiler_opt.support.files import StrPath
 
 
 def run(

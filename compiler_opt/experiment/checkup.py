@@ -7,17 +7,18 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from compiler_opt import process
 from compiler_opt.engines import exact, valgrind
 from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.engines.perf import Perf
 from compiler_opt.errors import OptbenchError
-from compiler_opt.suites import corpus_libraries, wasm_tools
-from compiler_opt.suites.wasm import WasmSuite
-from compiler_opt.toolchain.advisor import choose_advisor
+from compiler_opt.suites.corpus import corpus_libraries
+from compiler_opt.suites.wasm import wasm_tools
+from compiler_opt.suites.wasm.suite import WasmSuite
+from compiler_opt.support import process
+from compiler_opt.toolchain.advisors.advisor import choose_advisor
+from compiler_opt.toolchain.advisors.models import MOCK
 from compiler_opt.toolchain.clang import Clang, find_clang, installed_clangs
 from compiler_opt.toolchain.launcher import write_launcher
-from compiler_opt.toolchain.models import MOCK
 
 _PERF_COUNTERS = (
     "instructions",

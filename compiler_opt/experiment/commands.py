@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from compiler_opt import console
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import (
     BUILTIN,
@@ -16,13 +15,14 @@ from compiler_opt.experiment.config import (
     read_config,
     validated,
 )
-from compiler_opt.experiment.measuring.cluster import executor_for
 from compiler_opt.experiment.prebuilt import measure_build, measure_executable
 from compiler_opt.experiment.runner import Places, run_experiment
-from compiler_opt.experiment.sampling import Session
-from compiler_opt.files import StrPath, check_writable, user_path
-from compiler_opt.ready import find_config
+from compiler_opt.measuring.cluster import executor_for
+from compiler_opt.measuring.sampling import Session
 from compiler_opt.results.model import Result
+from compiler_opt.support import console
+from compiler_opt.support.files import StrPath, check_writable, user_path
+from compiler_opt.support.ready import find_config
 
 if TYPE_CHECKING:
     from compiler_opt.analysis.comparison import Comparison

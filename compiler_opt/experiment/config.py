@@ -20,10 +20,10 @@ from compiler_opt.engines.choose import ENGINE_CHOICES
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.experiment.config_text import read_toml
 from compiler_opt.harnesses.base import Limits
-from compiler_opt.settings import Count, Seconds, Settings, UserPath, lower
 from compiler_opt.suites.base import Suite
 from compiler_opt.suites.builtin import BuiltinSuite
 from compiler_opt.suites.kinds import SUITES
+from compiler_opt.support.settings import Count, Seconds, Settings, UserPath, lower
 
 BUILTIN = {"variants": {"base": {}, "exp": {"flags": ["-mllvm", "-regalloc=basic"]}}}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.errors import UsageError
-from compiler_opt.files import read_text
+from compiler_opt.support.files import read_text
 
 _NESTING_LIMIT = 32
 # tomllib takes quadratic time and memory for the parts of a dotted key.

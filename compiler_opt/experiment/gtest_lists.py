@@ -5,22 +5,22 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from compiler_opt import console
+from compiler_opt.building.builds import Build
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import CannotCountError, announce, plan_passes
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.experiment.builds import Build
 from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.measuring.ledger import WHOLE_PROGRAM
 from compiler_opt.experiment.prebuilt import barred_engines, mirror_of_cwd
-from compiler_opt.experiment.sampling import sample
-from compiler_opt.experiment.subjects import Subject
 from compiler_opt.harnesses.base import CannotListError, Limits
-from compiler_opt.harnesses.descriptions import Description
 from compiler_opt.harnesses.gtest import GoogleTest
-from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.selection import select
+from compiler_opt.measuring.ledger import WHOLE_PROGRAM
+from compiler_opt.measuring.sampling import sample
+from compiler_opt.measuring.subjects import Subject
+from compiler_opt.model.program import Program
 from compiler_opt.results.model import Result
+from compiler_opt.suites.chromium.descriptions import Description
+from compiler_opt.support import console
 
 _ONLY_RUN = Pass("none", default_repetitions=1)
 _HARDWARE_JITTER_PERCENT = 0.1  # Interrupts add to a hardware count, even of instructions.

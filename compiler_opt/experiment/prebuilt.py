@@ -4,23 +4,23 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import build_dirs, console
-from compiler_opt.engines import throughput
+from compiler_opt.building.builds import Build, finished_build, has_manifest
+from compiler_opt.building.compilers import prepare_compilers
 from compiler_opt.engines.barred import barred_for
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.errors import UsageError
-from compiler_opt.experiment.builds import Build, finished_build, has_manifest
-from compiler_opt.experiment.compilers import prepare_compilers
 from compiler_opt.experiment.config import Experiment, Measurement
-from compiler_opt.experiment.measuring.scratch import mirror
 from compiler_opt.experiment.runner import barred_by, label
-from compiler_opt.experiment.sampling import Session, sample
-from compiler_opt.experiment.subjects import Subject
-from compiler_opt.files import check_writable
 from compiler_opt.harnesses.detect import harness_of
-from compiler_opt.harnesses.program import Program
+from compiler_opt.measuring.sampling import Session, sample
+from compiler_opt.measuring.scratch import mirror
+from compiler_opt.measuring.subjects import Subject
+from compiler_opt.model.program import Program
 from compiler_opt.results.model import Result
+from compiler_opt.suites.wasm import engine
+from compiler_opt.support import build_dirs, console
+from compiler_opt.support.files import check_writable
 
 _NEED_PLAIN = ("perf", "time", "valgrind", "build")
 
@@ -109,7 +109,7 @@ def _usable_builds(
 
 
 def barred_engines(program: Program) -> dict[str, str]:
-    barred = throughput.barred_engines(kernels=False)
+    barred = engine.barred_engines(kernels=False)
     if program.instrumented:
         why = "is instrumented, and the counters would count too. Use the plain build"
         barred |= dict.fromkeys(_NEED_PLAIN, f"{program.name} {why}")

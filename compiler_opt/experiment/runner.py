@@ -7,21 +7,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt import build_dirs
-from compiler_opt.engines import throughput
+from compiler_opt.building.builds import make_build
+from compiler_opt.building.compilers import Compiler, prepare_compilers
+from compiler_opt.building.training import train
 from compiler_opt.engines.barred import barred_by_compiler
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.errors import UsageError
-from compiler_opt.experiment.builds import make_build
-from compiler_opt.experiment.compilers import Compiler, prepare_compilers
 from compiler_opt.experiment.config import Experiment
-from compiler_opt.experiment.sampling import Session, sample
-from compiler_opt.experiment.subjects import Subject
-from compiler_opt.experiment.training import train
-from compiler_opt.files import check_writable, data_hash
+from compiler_opt.measuring.sampling import Session, sample
+from compiler_opt.measuring.subjects import Subject
 from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role, Suite
+from compiler_opt.suites.wasm import engine
+from compiler_opt.support import build_dirs
+from compiler_opt.support.files import check_writable, data_hash
 from compiler_opt.toolchain.clang import find_clang
 
 
@@ -72,7 +72,7 @@ def label(experiment: Experiment, variant: str) -> dict[str, Any]:
 
 def barred_by(suite: Suite) -> dict[str, str]:
     """Why an engine cannot be used on a suite's programs."""
-    return {**throughput.barred_engines(kernels=suite.kind == "wasm"), **suite.barred_engines}
+    return {**engine.barred_engines(kernels=suite.kind == "wasm"), **suite.barred_engines}
 
 
 def _plan(experiment: Experiment, base: Path) -> list[Pass]:

@@ -10,7 +10,7 @@ from compiler_opt.explaining.explanation import explain_case
 from compiler_opt.explaining.functions import SIDES
 from compiler_opt.explaining.results import choose_variants
 from compiler_opt.explaining.table import table
-from compiler_opt.files import StrPath, user_path
+from compiler_opt.support.files import StrPath, user_path
 
 __all__ = ["Explanation", "explain", "explain_case"]
 

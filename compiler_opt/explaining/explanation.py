@@ -9,7 +9,7 @@ from compiler_opt.explaining.functions import SIDES, match_functions
 from compiler_opt.explaining.listings import listing
 from compiler_opt.explaining.ranking import difference, most_changed, rank
 from compiler_opt.explaining.results import find_cases, open_variant
-from compiler_opt.files import StrPath, user_path
+from compiler_opt.support.files import StrPath, user_path
 
 
 def explain_case(

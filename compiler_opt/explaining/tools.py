@@ -8,11 +8,11 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from compiler_opt import process
 from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining.results import stamp
-from compiler_opt.files import file_hash
 from compiler_opt.results.profiles_reader import Module
+from compiler_opt.support import process
+from compiler_opt.support.files import file_hash
 from compiler_opt.toolchain.clang import installed_clangs
 
 _WINDOW = 1 << 15  # Starting objdump costs more than this many bytes do, and neighbours share it.

@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt import _core, process
+from compiler_opt import _core
 from compiler_opt.engines.barred import barred_for
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.valgrind import find_valgrind
 from compiler_opt.errors import UsageError
-from compiler_opt.harnesses.program import Program
-from compiler_opt.toolchain.emulation import emulated_runtime
+from compiler_opt.model.program import Program
+from compiler_opt.support import process
+from compiler_opt.support.emulation import emulated_runtime
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,7 +15,7 @@ from compiler_opt.harnesses.command_steps import (
     first_difference,
     run_step,
 )
-from compiler_opt.harnesses.program import Program
+from compiler_opt.model.program import Program
 
 
 class Command(Harness):

@@ -14,7 +14,7 @@ from typing import Any
 from compiler_opt import _core
 from compiler_opt.engines.base import Pass
 from compiler_opt.harnesses.base import Limits, Request
-from compiler_opt.harnesses.program import Program
+from compiler_opt.model.program import Program
 
 Outcome = dict[str, Any]  # A sample, or a failure, which has a "status".
 

@@ -4,8 +4,8 @@ from compiler_opt.harnesses.base import Harness
 from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
 from compiler_opt.harnesses.gtest import GoogleTest
-from compiler_opt.harnesses.kernel import Kernel
-from compiler_opt.harnesses.program import Program
+from compiler_opt.model.program import Program
+from compiler_opt.suites.wasm.harness import Kernel
 
 HARNESSES: tuple[Harness, ...] = (GoogleTest(), GoogleBenchmark(), Kernel(), Command())
 

@@ -6,7 +6,7 @@ import random
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import Harness, Limits, Request, run_for_listing
-from compiler_opt.harnesses.program import Program
+from compiler_opt.model.program import Program
 
 
 class GoogleBenchmark(Harness):

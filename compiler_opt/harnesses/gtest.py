@@ -6,9 +6,10 @@ import re
 import tempfile
 from pathlib import Path
 
-from compiler_opt import _core, console
+from compiler_opt import _core
 from compiler_opt.harnesses.base import Harness, Limits, Request, run_for_listing
-from compiler_opt.harnesses.program import Program
+from compiler_opt.model.program import Program
+from compiler_opt.support import console
 
 # Whatever the user's shell has set, each test runs once, in order, and whatever the others do.
 _ENVIRONMENT = {

@@ -6,15 +6,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from compiler_opt import console
 from compiler_opt.analysis.comparison import Comparison, compare_sides, count_of
 from compiler_opt.analysis.geomeans import geomean_report
 from compiler_opt.analysis.side import read_side
 from compiler_opt.errors import UsageError
-from compiler_opt.files import check_writable, write_atomically
 from compiler_opt.report.render import csv_text, render
 from compiler_opt.report.table import losses, table
 from compiler_opt.report.text import printable
+from compiler_opt.support import console
+from compiler_opt.support.files import check_writable, write_atomically
 
 
 @contextlib.contextmanager

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from compiler_opt import console
 from compiler_opt.analysis.comparison import Comparison, count_of
 from compiler_opt.analysis.verdicts import ONE_SAMPLE
 from compiler_opt.report.cases import case_label
 from compiler_opt.report.text import percent, printable, quantity
 from compiler_opt.results.model import Row
+from compiler_opt.support import console
 
 _LISTED = 10
 _ROUNDING = 1e-12  # From 100 to 105 is not past 5%.

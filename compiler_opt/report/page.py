@@ -12,7 +12,6 @@ from markupsafe import Markup, escape
 
 from compiler_opt.analysis.comparison import Comparison, compare_sides, count_of, own_warnings
 from compiler_opt.analysis.side import Side, tabulate
-from compiler_opt.files import write_atomically
 from compiler_opt.report import kernel_figures, page_facts
 from compiler_opt.report.cases import interval
 from compiler_opt.report.page_code import explain_views
@@ -21,6 +20,7 @@ from compiler_opt.report.sentence import sentence
 from compiler_opt.report.table import notes
 from compiler_opt.report.text import percent, printable
 from compiler_opt.results.model import Result, Row
+from compiler_opt.support.files import write_atomically
 
 _SCRIPTS = ("data.js", "plots.js", "detail.js", "cases.js")
 _BOUNDS = ("ci_low", "change", "ci_high")

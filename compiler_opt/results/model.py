@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.files import write_atomically
+from compiler_opt.support.files import write_atomically
 
 FORMAT_VERSION = 1
 

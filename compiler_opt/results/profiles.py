@@ -12,9 +12,9 @@ from typing import Self
 
 from compiler_opt import _core
 from compiler_opt.errors import OptbenchError
-from compiler_opt.files import file_hash
 from compiler_opt.results import profiles_format as stored
 from compiler_opt.results.profiles_symbols import Origin, plain_name, read_origins
+from compiler_opt.support.files import file_hash
 
 _OPEN_MODULES = 64  # Each holds a file descriptor.
 

@@ -8,9 +8,9 @@ from typing import Any
 import pydantic_core
 
 from compiler_opt.errors import UsageError
-from compiler_opt.files import read_text
 from compiler_opt.results.model import FORMAT_VERSION, Result, Row
 from compiler_opt.results.shape import ShapeError, check_shape, is_newer
+from compiler_opt.support.files import read_text
 
 LIMIT_MB = 2048
 _NESTING_LIMIT = 200  # The parser's own.

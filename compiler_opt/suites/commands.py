@@ -7,16 +7,16 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from compiler_opt import build_dirs
 from compiler_opt.errors import UsageError
-from compiler_opt.files import user_path
 from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step
-from compiler_opt.harnesses.program import Program
-from compiler_opt.settings import Settings, UserPath
-from compiler_opt.suites import cmake_driver
+from compiler_opt.model.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
-from compiler_opt.suites.cmake import CMakeSuite
+from compiler_opt.suites.cmake import driver
+from compiler_opt.suites.cmake.suite import CMakeSuite
 from compiler_opt.suites.placeholders import PLACEHOLDER, Environment, expand
+from compiler_opt.support import build_dirs
+from compiler_opt.support.files import user_path
+from compiler_opt.support.settings import Settings, UserPath
 
 
 def _from_config_folder(argv: list[str], info: ValidationInfo) -> list[str]:
@@ -115,7 +115,7 @@ class CommandsSuite(Suite):
         self._project.build(job)
 
     def programs(self, directory: Path) -> list[Program]:
-        known = cmake_driver.executables(directory)
+        known = driver.executables(directory)
         cases: dict[Path, list[Case]] = {}
         for number, command in enumerate(self.commands):
             output = directory / build_dirs.MARKER / "output" / f"{number}.out"

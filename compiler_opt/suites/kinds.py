@@ -2,12 +2,12 @@
 
 from compiler_opt.suites.base import Suite
 from compiler_opt.suites.builtin import BuiltinSuite
-from compiler_opt.suites.chromium import ChromiumSuite
-from compiler_opt.suites.cmake import CMakeSuite
+from compiler_opt.suites.chromium.suite import ChromiumSuite
+from compiler_opt.suites.cmake.suite import CMakeSuite
 from compiler_opt.suites.commands import CommandsSuite
-from compiler_opt.suites.corpus import CorpusSuite
-from compiler_opt.suites.llvm_test_suite import LlvmTestSuite
-from compiler_opt.suites.wasm import WasmSuite
+from compiler_opt.suites.corpus.suite import CorpusSuite
+from compiler_opt.suites.llvm_test_suite.suite import LlvmTestSuite
+from compiler_opt.suites.wasm.suite import WasmSuite
 
 SUITES: dict[str, type[Suite]] = {
     "builtin": BuiltinSuite,

@@ -8,11 +8,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt import process
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.files import data_hash, user_path
-from compiler_opt.toolchain.cache import remembered_hash
-from compiler_opt.toolchain.libraries import loaded_libraries
+from compiler_opt.support import process
+from compiler_opt.support.cache import remembered_hash
+from compiler_opt.support.files import data_hash, user_path
+from compiler_opt.support.libraries import loaded_libraries
 from compiler_opt.toolchain.probe import compile_probe
 
 _TAKES_AN_OPTION = ("-mllvm", "-Xclang", "-Xlinker", "-Xassembler", "-Xpreprocessor")

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.files import data_hash, file_hash, write_if_changed
-from compiler_opt.process import native_file
-from compiler_opt.toolchain.cache import remembered_hash
+from compiler_opt.support.cache import remembered_hash
+from compiler_opt.support.files import data_hash, file_hash, write_if_changed
+from compiler_opt.support.process import native_file
 from compiler_opt.toolchain.clang import Clang
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"

@@ -7,13 +7,13 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import build_dirs, console, process
 from compiler_opt.errors import UsageError
-from compiler_opt.files import file_hash, user_path
-from compiler_opt.toolchain import embedding
+from compiler_opt.support import build_dirs, console, process
+from compiler_opt.support.files import file_hash, user_path
+from compiler_opt.toolchain.advisors import embedding
+from compiler_opt.toolchain.advisors.models import Model
 from compiler_opt.toolchain.clang import find_clang
 from compiler_opt.toolchain.llvm_manifest import Manifest
-from compiler_opt.toolchain.models import Model
 
 DEFAULT_TARGETS = ("clang", "lld", "llvm-profdata", "runtimes")
 

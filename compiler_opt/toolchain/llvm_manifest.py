@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 from typing import Self
 
-from compiler_opt.build_dirs import MARKER
-from compiler_opt.files import write_atomically
+from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.support.files import write_atomically
+from compiler_opt.toolchain.advisors.models import Model
 from compiler_opt.toolchain.clang import Clang
-from compiler_opt.toolchain.models import Model
 
 
 @dataclasses.dataclass

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import process
+from compiler_opt.support import process
 
 FUNCTION = "optbench_probe"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "process/fd.h"
+#include "base/fd.h"
 
 namespace optbench {
 

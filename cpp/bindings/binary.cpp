@@ -1,9 +1,9 @@
 #include <cxxabi.h>
 
+#include "binary/block_table.h"
+#include "binary/dropped.h"
 #include "bindings/bindings.h"
-#include "instrument/block_table.h"
-#include "instrument/dropped.h"
-#include "process/hook_plan.h"
+#include "session/hook_plan.h"
 
 namespace optbench {
 namespace {

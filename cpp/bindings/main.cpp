@@ -1,5 +1,5 @@
+#include "base/system.h"
 #include "bindings/bindings.h"
-#include "process/system.h"
 
 PYBIND11_MODULE(_core, module) {
   namespace py = pybind11;

@@ -1,4 +1,4 @@
-#include "process/process.h"
+#include "base/process.h"
 
 #include "bindings/bindings.h"
 

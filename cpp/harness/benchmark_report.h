@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "process/session.h"
+#include "session/session.h"
 
 namespace optbench {
 

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "process/session.h"
+#include "session/session.h"
 
 namespace optbench {
 

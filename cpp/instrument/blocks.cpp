@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "process/system.h"
+#include "base/system.h"
 
 namespace optbench {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "process/system.h"
+#include "base/system.h"
 
 namespace optbench {
 namespace {

@@ -1,6 +1,6 @@
 #include "instrument/counted_object.h"
 
-#include "instrument/files.h"
+#include "base/files.h"
 #include "instrument/rewriter.h"
 
 namespace optbench {

@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "process/fd.h"
+#include "base/fd.h"
 
 namespace optbench {
 namespace {

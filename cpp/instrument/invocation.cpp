@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "instrument/files.h"
+#include "base/files.h"
 
 namespace optbench {
 namespace {

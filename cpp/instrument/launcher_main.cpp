@@ -7,11 +7,11 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "base/files.h"
+#include "base/usage.h"
 #include "instrument/compiler_call.h"
 #include "instrument/counted_object.h"
-#include "instrument/files.h"
 #include "instrument/lto.h"
-#include "process/usage.h"
 
 namespace optbench {
 

@@ -6,10 +6,10 @@
 #include <map>
 #include <set>
 
+#include "base/files.h"
 #include "instrument/archive.h"
 #include "instrument/compiler_call.h"
 #include "instrument/counted_object.h"
-#include "instrument/files.h"
 #include "instrument/rewriter.h"
 
 namespace optbench {

@@ -3,10 +3,10 @@
 #include <map>
 #include <unordered_map>
 
-#include "instrument/files.h"
+#include "base/files.h"
+#include "binary/table_format.h"
 #include "instrument/placement.h"
 #include "instrument/probes.h"
-#include "instrument/table_format.h"
 
 namespace optbench {
 namespace {

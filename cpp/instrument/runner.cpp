@@ -7,9 +7,9 @@
 #include <csignal>
 #include <filesystem>
 
+#include "base/system.h"
 #include "binary/elf_file.h"
 #include "instrument/fork_server.h"
-#include "process/system.h"
 
 namespace optbench {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "base/fd.h"
 #include "instrument/invocation.h"
-#include "process/fd.h"
 
 namespace optbench {
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <span>
 
-#include "process/fd.h"
+#include "base/fd.h"
 
 namespace optbench {
 

@@ -8,7 +8,7 @@
 #include <climits>
 #include <cstring>
 
-#include "instrument/table_format.h"
+#include "binary/table_format.h"
 #include "runtime/callgrind.h"
 #include "runtime/channel.h"
 

@@ -3,8 +3,8 @@ import pytest
 from result_fixtures import PERF, measured
 from scipy import stats
 
-from compiler_opt.analysis import yuen
 from compiler_opt.analysis.comparison import compare_results
+from compiler_opt.statistics import yuen
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,7 +3,7 @@ from gn_kit import checkout, describe
 
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.commands import run_variant
-from compiler_opt.suites import gn_args
+from compiler_opt.suites.chromium import gn_args
 
 TOOLCHAIN = "build/toolchain/linux/unbundle/BUILD.gn"
 

@@ -6,7 +6,7 @@ from gn_kit import ROOT, describe
 
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import read_config
-from compiler_opt.harnesses.descriptions import (
+from compiler_opt.suites.chromium.descriptions import (
     Description,
     default_descriptions,
     find_description,

@@ -11,7 +11,7 @@ from corpus_kit import optbench, write_files
 
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.commands import run_config
-from compiler_opt.suites import corpus_inputs
+from compiler_opt.suites.corpus import corpus_inputs
 
 CLANG = CLANGS[0]
 SHIPPED = Path(__file__).parents[2] / "benchmark_configs" / "corpus.toml"

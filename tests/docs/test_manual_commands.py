@@ -38,7 +38,7 @@ def folder(tmp_path_factory):
     for block in TUTORIAL:
         if named := re.match(r"# (\S+)\n", block.text):
             (folder / named[1]).write_text(block.text)
-    shutil.copytree(ROOT / "compiler_opt/suites/corpus_project/shaders", folder / "shaders")
+    shutil.copytree(ROOT / "compiler_opt/suites/corpus/project/shaders", folder / "shaders")
     (folder / "build").mkdir()
     compile_it = [CLANGS[0].cxx, "-xc++", "-", "-lgtest_main", "-lgtest", "-obuild/my_tests"]
     subprocess.run(compile_it, input=MY_TESTS, text=True, cwd=folder, check=True)

@@ -12,11 +12,11 @@ from manual import COMMANDS, OURS, PAGES, ROOT, SCRIPTS, blocks, code_in, sectio
 from compiler_opt.benchmark.classic import run_script
 from compiler_opt.cli import main as cli
 from compiler_opt.experiment.config import Experiment, Llvm, Variant, validated
-from compiler_opt.harnesses.descriptions import read_description
-from compiler_opt.ready import find_config
 from compiler_opt.results.read import read_result
+from compiler_opt.suites.chromium.descriptions import read_description
 from compiler_opt.suites.commands import NamedCommand
 from compiler_opt.suites.kinds import SUITES
+from compiler_opt.support.ready import find_config
 
 BOTH = "migrating.md#flags-of-both-benchmark-scripts"
 FLAGS_ARE_IN = {

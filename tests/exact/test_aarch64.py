@@ -10,7 +10,7 @@ from building import AARCH64, CLANGS, Measured, build, counts, run
 from generated_programs import random_program
 
 from compiler_opt import _core
-from compiler_opt.toolchain.emulation import emulator
+from compiler_opt.support.emulation import emulator
 
 LINK = [AARCH64, "-fuse-ld=lld"]
 BRANCH = re.compile(r"b|bl|b\..*|b[l]?r(a[ab]z?)?|ret(a[ab])?|[ct]bn?z")

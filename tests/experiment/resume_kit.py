@@ -8,7 +8,7 @@ import time
 from building import build
 from experiment_kit import OPTBENCH
 
-from compiler_opt.experiment.measuring.turns import Executor, Task
+from compiler_opt.measuring.turns import Executor, Task
 
 CASES = [f"Work/{size}" for size in range(1, 7)]
 

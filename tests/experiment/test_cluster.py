@@ -16,7 +16,7 @@ from resume_kit import CASES, counted, traced, traced_benchmark, wait_for
 
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.commands import measure_path, run_config
-from compiler_opt.experiment.measuring import cluster, worker
+from compiler_opt.measuring import cluster, worker
 
 pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")  # Comes with it.

@@ -8,8 +8,8 @@ from building import CLANGS
 from experiment_kit import OPTBENCH, command
 
 import compiler_opt
-from compiler_opt import process
 from compiler_opt.errors import UsageError
+from compiler_opt.support import process
 
 BENCHMARK = """
 #include <benchmark/benchmark.h>

@@ -22,11 +22,12 @@ from experiment_kit import (
 )
 from resume_kit import CASES, Breaking, counted, start, traced, traced_benchmark, wait_for
 
+from compiler_opt.building import training
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.experiment import commands, training
+from compiler_opt.experiment import commands
 from compiler_opt.experiment.commands import measure_path, run_variant
-from compiler_opt.experiment.measuring import journal
-from compiler_opt.experiment.measuring.journal import journal_path
+from compiler_opt.measuring import journal
+from compiler_opt.measuring.journal import journal_path
 
 pytestmark = needs_exact
 FLAGS = ["--counters=instructions", "--filter=Work", "--output=out.json"]

@@ -4,8 +4,8 @@ import pytest
 from building import CLANGS, run
 from experiment_kit import BASIC, OPTBENCH, about, command, read, write_config, write_project
 
-from compiler_opt.experiment.measuring.loaded_code import LoadedCode
-from compiler_opt.harnesses.program import Program
+from compiler_opt.measuring.loaded_code import LoadedCode
+from compiler_opt.model.program import Program
 
 MAIN = """
 #include <dlfcn.h>

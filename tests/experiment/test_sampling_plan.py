@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from compiler_opt.analysis import yuen
 from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import BUILTIN, Experiment, Measurement, overridden, validated
-from compiler_opt.experiment.measuring.cores import Need
-from compiler_opt.experiment.measuring.journal import Journal, open_journal
-from compiler_opt.experiment.measuring.ledger import Ledger
-from compiler_opt.experiment.measuring.schedule import LOOKS, Schedule
-from compiler_opt.experiment.measuring.stopping import is_precise
-from compiler_opt.experiment.measuring.streams import Stream
-from compiler_opt.experiment.measuring.turns import Executor, Seen
-from compiler_opt.experiment.subjects import Listing
 from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
-from compiler_opt.harnesses.program import Program
+from compiler_opt.measuring.cores import Need
+from compiler_opt.measuring.journal import Journal, open_journal
+from compiler_opt.measuring.ledger import Ledger
+from compiler_opt.measuring.schedule import LOOKS, Schedule
+from compiler_opt.measuring.streams import Stream
+from compiler_opt.measuring.subjects import Listing
+from compiler_opt.measuring.turns import Executor, Seen
+from compiler_opt.model.program import Program
+from compiler_opt.statistics import yuen
+from compiler_opt.statistics.stopping import is_precise
 
 TIME = Pass("time", [Counter("time", "time")], timed=True)
 EXACT = Pass("exact", [Counter("loads", "loads")], default_repetitions=2, deterministic=True)

@@ -17,7 +17,7 @@ from experiment_kit import (
     write_project,
 )
 
-from compiler_opt.files import file_hash
+from compiler_opt.support.files import file_hash
 
 pytest.importorskip("ai_edge_litert")
 from toolchain.tiny_tflite import write_model

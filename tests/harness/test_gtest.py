@@ -11,8 +11,8 @@ import compiler_opt
 from compiler_opt.engines.perf import Perf
 from compiler_opt.harnesses.base import Limits
 from compiler_opt.harnesses.gtest import GoogleTest, printed_names
-from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.selection import select
+from compiler_opt.model.program import Program
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="regions need x86-64")
 needs_perf = pytest.mark.skipif(bool(Perf().why_not("page-faults")), reason="no perf_event_open")

@@ -15,7 +15,7 @@ from experiment.experiment_kit import (
     write_wrapper,
 )
 
-from compiler_opt.files import file_hash
+from compiler_opt.support.files import file_hash
 
 # Burns this much CPU time, however busy the machine is.
 SPIN = "import time\nwhile time.thread_time() < {}: pass"

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from compiler_opt.errors import UsageError
-from compiler_opt.suites.lit_script import Script, Step, read_script
+from compiler_opt.suites.llvm_test_suite.lit_script import Script, Step, read_script
 
 
 def read(root: Path, text: str) -> Script:

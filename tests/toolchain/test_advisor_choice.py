@@ -5,10 +5,10 @@ import pytest
 from tiny_tflite import PYTHON_TWIN, write_model
 
 from compiler_opt.errors import UsageError
-from compiler_opt.toolchain.advisor import choose_advisor
+from compiler_opt.toolchain.advisors.advisor import choose_advisor
+from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
 from compiler_opt.toolchain.clang import find_clang, installed_clangs
 from compiler_opt.toolchain.llvm_manifest import Manifest
-from compiler_opt.toolchain.models import MOCK, resolve_model
 
 CLANGS = [clang for clang in installed_clangs() if clang.major >= 19]
 RELEASE = ["-mllvm", "-regalloc-enable-advisor=release"]

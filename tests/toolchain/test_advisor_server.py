@@ -13,10 +13,10 @@ from tiny_tflite import PYTHON_TWIN, write_model
 
 from compiler_opt.errors import OptbenchError
 from compiler_opt.toolchain import probe
+from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
+from compiler_opt.toolchain.advisors.server import AdvisorServer
 from compiler_opt.toolchain.clang import installed_clangs
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
-from compiler_opt.toolchain.models import MOCK, resolve_model
-from compiler_opt.toolchain.server import AdvisorServer
 
 CLANGS = [clang for clang in installed_clangs() if clang.major >= 19]
 every_clang = pytest.mark.parametrize("clang", CLANGS, ids=lambda clang: str(clang.major))

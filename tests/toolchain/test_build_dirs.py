@@ -1,7 +1,7 @@
 import pytest
 
-from compiler_opt.build_dirs import claim, empty_build_dir
 from compiler_opt.errors import UsageError
+from compiler_opt.support.build_dirs import claim, empty_build_dir
 
 
 def test_a_claimed_folder_can_be_claimed_again_and_emptied(tmp_path):

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
 from compiler_opt.toolchain.clang import find_clang
 from compiler_opt.toolchain.llvm_build import LlvmBuild, build_llvm, check_llvm_build
 from compiler_opt.toolchain.llvm_manifest import embedded_model
-from compiler_opt.toolchain.models import MOCK, resolve_model
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.20)

@@ -9,8 +9,8 @@ import zipfile
 import pytest
 
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.toolchain import models
-from compiler_opt.toolchain.models import resolve_model
+from compiler_opt.toolchain.advisors import models
+from compiler_opt.toolchain.advisors.models import resolve_model
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from compiler_opt.web import PAGES
+from compiler_opt.suites.wasm import PAGES
 
 
 def evaluate(module, script):

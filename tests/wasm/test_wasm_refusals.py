@@ -10,8 +10,7 @@ from wasm_kit import small_kernel
 
 import compiler_opt
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.harnesses import kernel_runs
-from compiler_opt.suites import wasm_tools
+from compiler_opt.suites.wasm import runs, wasm_tools
 from compiler_opt.toolchain.clang import find_clang
 
 
@@ -95,7 +94,7 @@ def test_a_browser_that_does_not_start_fails_every_kernel_at_once(tmp_path):
     browser.write_text(f"#!/bin/sh\necho run >>'{tmp_path}/runs'\necho no display\nexit 7\n")
     browser.chmod(0o755)
     job = {"command": str(browser), "v8_flags": [], "settings": {}}
-    outcomes = list(kernel_runs.sample_chromium(tmp_path, job, [{"name": "a"}, {"name": "b"}]))
+    outcomes = list(runs.sample_chromium(tmp_path, job, [{"name": "a"}, {"name": "b"}]))
     assert [each["status"] for each in outcomes] == ["failed", "failed"]
     assert "ended with status 7" in outcomes[0]["message"]
     assert outcomes[0]["output"] == "no display\n"
@@ -121,5 +120,5 @@ def test_a_browser_that_dies_costs_only_the_kernel_that_it_was_running(tmp_path)
     browser.chmod(0o755)
     job = {"command": str(browser), "v8_flags": [], "settings": {}}
     kernels = [{"name": name} for name in ("a", "fatal", "b")]
-    outcomes = kernel_runs.sample_chromium(tmp_path, job, kernels)
+    outcomes = runs.sample_chromium(tmp_path, job, kernels)
     assert [each["status"] for each in outcomes] == ["a", "crashed", "b"]

@@ -1,0 +1,147 @@
+"""Hashes what a program loads and is given, leaving out paths, debug information and build ids."""
+
+import dataclasses
+import hashlib
+import mmap
+import os
+import re
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from compiler_opt.harnesses.detect import has_cases
+from compiler_opt.model.program import Program
+from compiler_opt.support import build_dirs
+from compiler_opt.support.files import data_hash, file_hash
+
+_ELF64 = b"\x7fELF\x02\x01"
+_HEADER = struct.Struct("<16xHH4xQQQ8xH2xHH")  # type, machine, entry, phoff, shoff, counts, names
+_SEGMENT = struct.Struct("<II8xQ16xQQ")  # type, flags, address, size in memory, alignment
+_SECTION = struct.Struct("<IIQQQQ24x")  # name, type, flags, address, offset, size
+_SHF_ALLOC, _SHT_NOBITS, _ET_EXEC, _ET_DYN = 2, 8, 2, 3
+_STARTS_CODE = re.compile(rb"(dlm?open|exec[lv]p?e?|posix_spawnp?|system|popen)\0")
+_C_LIBRARY = ("libc.so", "libdl.so", "ld-")  # They define those functions.
+_OUTPUTS = ("stdout", "stderr")
+
+
+@dataclasses.dataclass(frozen=True)
+class _File:
+    sha256: str
+    starts_code: bool  # May load or run code that is not linked to it.
+
+
+class LoadedCode:
+    """Reads each file once."""
+
+    def __init__(self) -> None:
+        self._files: dict[Path, _File] = {}
+        self._companions: dict[Path, str] = {}
+
+    def sha256(self, program: Program, root: Path | None, programs: Sequence[Program]) -> str:
+        """`root` is the folder of its build, and `programs` all that are measured there."""
+        parts = [self._file(module).sha256 for module in program.modules]
+        callers = [module for module in program.modules if not module.name.startswith(_C_LIBRARY)]
+        # A kernel's file already holds the hashes of all that it runs.
+        if root and program.harness != "kernel" and any(self._file(m).starts_code for m in callers):
+            if root not in self._companions:
+                self._companions[root] = self._others(root, programs)
+            parts.append(self._companions[root])
+        return data_hash(parts)
+
+    def inputs(self, program: Program) -> dict[str, str]:
+        """The hash of each file that its arguments, its environment or its stdin name."""
+        found = list(_words("", program))
+        outputs = {program.directory / word for field, word in found if field in _OUTPUTS}
+        words = {part for _, word in found for part in (word, word.partition("=")[2])}
+        paths = {word: program.directory / word for word in sorted(words)}
+        # Path.is_file raises for a word that is too long to be a name.
+        return {
+            word: self._file(path).sha256
+            for word, path in paths.items()
+            if path not in outputs and os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113
+        }
+
+    def _others(self, root: Path, programs: Sequence[Program]) -> str:
+        """The plug-ins and tools of a build. Nothing says which of them a program will use."""
+        benchmarks = {program.path for program in programs if has_cases(program)}
+        found = {}
+        for folder, folders, names in os.walk(root):
+            folders[:] = set(folders) - {build_dirs.MARKER, "CMakeFiles"}
+            for path in (Path(folder, name) for name in names):
+                runnable = ".so" in path.name or os.access(path, os.X_OK)
+                if runnable and path not in benchmarks and _is_loadable(path):
+                    found[str(path.relative_to(root))] = self._file(path).sha256
+        return data_hash(found)
+
+    def _file(self, path: Path) -> _File:
+        path = path.resolve()
+        if path not in self._files:
+            self._files[path] = _read_elf(path) or _File(file_hash(path), starts_code=True)
+        return self._files[path]
+
+
+def invocation(program: Program) -> dict[str, str]:
+    """How it is run, as text."""
+    return {name: repr(value) for name, value in _fields(program) if name != "path"}
+
+
+def _fields(value: object) -> Iterator[tuple[str, object]]:
+    assert dataclasses.is_dataclass(value)
+    for field in dataclasses.fields(value):
+        if not callable(item := getattr(value, field.name)):
+            yield field.name, item
+
+
+def _words(field: str, value: object) -> Iterator[tuple[str, str]]:
+    """Each with the field that holds it."""
+    if isinstance(value, str | Path):
+        yield field, str(value)
+    elif isinstance(value, Mapping | Sequence):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _words(field, item)
+    elif dataclasses.is_dataclass(value):
+        for name, item in _fields(value):
+            if name not in ("name", "path"):
+                yield from _words(name, item)
+
+
+def _is_loadable(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(_HEADER.size)
+    whole = len(start) == _HEADER.size and start.startswith(_ELF64)
+    return whole and _HEADER.unpack(start)[0] in (_ET_EXEC, _ET_DYN)
+
+
+def _read_elf(path: Path) -> _File | None:
+    """None if it is no executable or library, or has no section table to go by."""
+    if not _is_loadable(path):
+        return None
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as elf:
+        try:
+            return _hash_elf(elf)
+        except (struct.error, IndexError):
+            return None
+
+
+def _hash_elf(elf: mmap.mmap) -> _File:
+    *kind, segments_at, sections_at, segments, count, names = _HEADER.unpack_from(elf)
+    layout = [_SEGMENT.unpack_from(elf, segments_at + i * _SEGMENT.size) for i in range(segments)]
+    sections = [_SECTION.unpack_from(elf, sections_at + i * _SECTION.size) for i in range(count)]
+    digest = hashlib.sha256(repr([kind, layout]).encode())
+    names_at = sections[names][4]
+    starts_code = True  # With no imports to look at.
+    for name_at, section_type, flags, address, offset, size in sections:
+        name = elf[names_at + name_at : elf.find(b"\0", names_at + name_at)]
+        # Our own tables are not loaded, but say which instructions are spills.
+        counts = flags & _SHF_ALLOC or name.startswith(b".optbench")
+        if not counts or name == b".note.gnu.build-id":
+            continue
+        digest.update(repr([name, flags, address, size]).encode())
+        if section_type != _SHT_NOBITS:
+            with memoryview(elf)[offset : offset + size] as content:
+                digest.update(content)
+        if name == b".dynstr":
+            starts_code = bool(_STARTS_CODE.search(elf[offset : offset + size]))
+    return _File(digest.hexdigest(), starts_code)

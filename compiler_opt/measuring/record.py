@@ -1,0 +1,207 @@
+"""What a variant's result says of how it was made, and which earlier samples may go into it."""
+
+import dataclasses
+import datetime
+import os
+import platform
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from compiler_opt.engines.base import Counter, Pass
+from compiler_opt.engines.cpu import this_cpu
+from compiler_opt.errors import UsageError
+from compiler_opt.experiment.config import Measurement
+from compiler_opt.harnesses.base import Harness
+from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.measuring.journal import Journal
+from compiler_opt.measuring.ledger import Ledger
+from compiler_opt.measuring.loaded_code import LoadedCode, invocation
+from compiler_opt.measuring.subjects import Subject
+from compiler_opt.measuring.turns import steering_variables
+from compiler_opt.model.program import Program
+from compiler_opt.results.model import FORMAT_VERSION, Result, Row
+from compiler_opt.support import console, process
+from compiler_opt.support.files import data_hash, file_hash
+from compiler_opt.support.version import version
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    context: dict[str, Any]
+    ledgers: dict[str, Ledger]  # By executable.
+    passes: Sequence[Pass]
+    kept: int  # Samples of an interrupted run.
+
+    def result(self, complete: bool) -> Result:
+        context = {**self.context, "optbench": {**self.context["optbench"], "complete": complete}}
+        rows = [row for ledger in self.ledgers.values() for row in ledger.rows(self.passes)]
+        failures = [row for ledger in self.ledgers.values() for row in ledger.failure_rows()]
+        return Result(context, rows, failures)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Original:
+    """The first variant to have some code."""
+
+    variant: str
+    ledger: Ledger
+    inputs: Mapping[str, str]
+
+    def reads_the_same(self, other: "_Original") -> bool:
+        """A file that only one has is the output of an earlier run."""
+        return all(other.inputs.get(word, sha) == sha for word, sha in self.inputs.items())
+
+
+def open_records(
+    subjects: Sequence[Subject],
+    journals: Sequence[Journal],
+    passes: Sequence[Pass],
+    settings: Measurement,
+    run: str,
+    spreads: bool,
+) -> list[Record]:
+    code = LoadedCode()
+    machine = {
+        "format_version": FORMAT_VERSION,
+        "version": version(),
+        "cpu": this_cpu().name,
+        "kernel": platform.release(),
+    }
+    runtime = file_hash(process.native_file("optbench-runtime.so"))
+    conditions = [machine, runtime, steering_variables(), "cluster" if spreads else platform.node()]
+    originals: dict[tuple[str, str], list[_Original]] = {}  # By code and command.
+    records = []
+    for subject, journal in zip(subjects, journals, strict=True):
+        ours = _describe(subject, passes, settings, code)
+        made_with = next(iter(subject.builds.values())).made_with
+        how = [
+            conditions,
+            subject.label.get("suite"),
+            made_with,
+            ours["settings"],
+            ours["counters"],
+        ]
+        ledgers = {}
+        for name, programs in subject.programs.items():
+            entry = ours["executables"][name]
+            inputs = {word: sha for p in programs.values() for word, sha in code.inputs(p).items()}
+            command = _unplaced(repr([*map(invocation, programs.values())]), subject)
+            key = data_hash([how, entry, command, subject.mirror_of])[:16]
+            ledgers[name] = ledger = Ledger(name, journal, key, inputs)
+            if len(subjects) > 1 and not settings.measure_same_code:
+                files = {_unplaced(word, subject): sha for word, sha in inputs.items()}
+                own = _Original(subject.label["variant"], ledger, files)
+                alike = originals.setdefault((entry["code_sha256"], command), [])
+                if original := next(filter(own.reads_the_same, alike), None):
+                    entry["same_code_as"], ledger.twin = original.variant, original.ledger
+                else:
+                    alike.append(own)
+        _say_same_code(ours)
+        kept = sum(ledger.count() for ledger in ledgers.values())
+        context = {
+            "date": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+            "host_name": platform.node(),
+            "num_cpus": os.cpu_count(),
+            "optbench": {**machine, "run": run, "complete": False, "resumed_samples": kept, **ours},
+        }
+        records.append(Record(context, ledgers, passes, kept))
+    return records
+
+
+def _unplaced(text: str, subject: Subject) -> str:
+    """Without the folders that differ from variant to variant, or from run to run."""
+    folders: list[Path] = list(subject.directories.values())
+    if subject.mirror_of:
+        folders += [each.directory for build in subject.builds.values() for each in build.programs]
+    for folder in sorted(map(str, folders), key=len, reverse=True):
+        text = text.replace(folder, "BUILD")
+    return text
+
+
+def _say_same_code(ours: Mapping[str, Any]) -> None:
+    twins = {name: each.get("same_code_as") for name, each in ours["executables"].items()}
+    for variant in filter(None, dict.fromkeys(twins.values())):
+        names = [name for name in twins if twins[name] == variant]
+        shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        console.note(
+            f"'{ours['variant']}' has the same code as '{variant}' in {shown}, which is not "
+            "measured twice. --measure_same_code measures both."
+        )
+
+
+def _describe(
+    subject: Subject, passes: Sequence[Pass], settings: Measurement, code: LoadedCode
+) -> dict[str, Any]:
+    """All that is needed to repeat the measurement."""
+    build = next(iter(subject.builds.values()))
+    context = {**subject.label, **build.made_with}
+    if build.decisions is not None:
+        context["advisor"] = {**context["advisor"], "decisions": build.decisions}
+    executables: dict[str, Any] = {}
+    for name, programs in subject.programs.items():
+        program = programs.get(False) or programs[True]
+        harness = harness_of(program)
+        regions = {key: harness.region(each) for key, each in programs.items()}
+        if "process" in regions.values() and not program.harness:
+            console.warn(f"No region can be found in {name}, so the whole process counts.")
+        counters = _describe_counters(passes, regions, settings.iterations)
+        loaded = [
+            code.sha256(each, subject.directories.get(key), subject.builds[key].programs)
+            for key, each in sorted(programs.items())
+        ]
+        executables[name] = entry = {
+            "sha256": file_hash(program.path),
+            "code_sha256": data_hash(loaded),
+            "harness": harness.name,
+            **harness.describe(program),
+        }
+        if True in programs:
+            entry["instrumented_sha256"] = file_hash(programs[True].path)
+        if name in build.profiles:
+            entry["profile_sha256"] = build.profiles[name]
+        if context.setdefault("counters", counters) != counters:
+            entry["counters"] = counters
+        _check_countable(harness, programs, passes)
+    return {
+        "counters": {},
+        **context,
+        "settings": settings.model_dump(mode="json", include=set(Measurement.model_fields)),
+        "executables": executables,
+    }
+
+
+def _check_countable(
+    harness: Harness, programs: Mapping[bool, Program], passes: Sequence[Pass]
+) -> None:
+    for counting in passes:
+        if counting.timed or counting.of_executable:
+            continue
+        if why := harness.why_not_countable(programs[counting.instrumented]):
+            raise UsageError(f"Cannot count '{counting.counters[0].name}': {why}.")
+
+
+def _describe_counters(
+    passes: Sequence[Pass], regions: Mapping[bool, str], iterations: int
+) -> dict[str, Row]:
+    """`regions` is by whether the build is instrumented."""
+
+    def describe(counting: Pass, counter: Counter) -> Row:
+        region = "executable" if counting.of_executable else regions[counting.instrumented]
+        how: Row = {"engine": counting.engine, "region": region, **counter.traits}
+        if not counting.timed and not counting.of_executable and counting.engine != "kernel":
+            how["iterations"] = iterations if region == "loop" else 1
+        if counting.of_executable:
+            how["noisy"] = not counting.deterministic
+        if event := counting.events.get(counter.source):
+            modes = "u" * event.user + "k" * event.kernel
+            how["event"] = f"type={event.type},config={event.config:#x}:{modes}"
+        if counter.substitute:
+            how["substitute"] = counter.source
+        return how
+
+    return {
+        "time" if one.timed else each.name: describe(one, each)
+        for one in passes
+        for each in one.counters
+    }

@@ -1,0 +1,87 @@
+"""An executable, how to run it, and what can be seen in its files."""
+
+import dataclasses
+import functools
+import mmap
+import os
+import platform
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from compiler_opt import _core
+from compiler_opt.errors import UsageError
+from compiler_opt.support import emulation
+from compiler_opt.support.libraries import loaded_libraries
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    name: str  # Relative to the build's root.
+    path: Path
+    directory: Path
+    arguments: tuple[str, ...] = ()
+    environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    # Checks the output of the latest run, and returns what is wrong with it.
+    verify: Callable[[], str | None] | None = None
+    # The cases to measure, if not all: names, and patterns as in --gtest_filter.
+    selection: tuple[str, ...] | None = None
+    # False for tests that start processes of their own while the program initialises.
+    fork_safe: bool = True
+    # For a plain command: files to read from and to write to, and the status that means success.
+    stdin: Path | None = None
+    stdout: Path | None = None
+    stderr: Path | None = None  # May be the same file as stdout.
+    exit_status: int | None = 0  # None: any, because `verify` judges it.
+    # Compiles it afresh and gives the CPU seconds that took. Only in the process that built it.
+    recompile: Callable[[], float] | None = None
+    harness: str | None = None  # By name, if it is not to be told from the executable.
+
+    @functools.cached_property
+    def modules(self) -> list[Path]:
+        """The executable and the shared libraries that it needs."""
+        if not self.path.is_file():
+            raise UsageError(f"There is no executable {self.path}.")
+        if not os.access(self.path, os.X_OK):
+            raise UsageError(f"{self.path} is not executable. Try: chmod +x {self.path}")
+        if not _core.inspect_module(self.path).dynamic:
+            return [self.path]
+        return [
+            self.path,
+            *loaded_libraries(self.path, self.directory, self.environment, self.emulator),
+        ]
+
+    @functools.cached_property
+    def emulator(self) -> tuple[str, ...]:
+        """The words that go before it, if it is for another CPU."""
+        foreign = _core.inspect_module(self.path).machine == "aarch64" != platform.machine()
+        return emulation.emulator() if foreign else ()
+
+    @functools.cached_property
+    def dropped_functions(self) -> list[str]:
+        """Inline functions that were instrumented, but of which a plain copy would run."""
+        return [_core.demangle(name) for name in _core.dropped_functions(self.modules)]
+
+    @functools.cached_property
+    def facts(self) -> list[_core.ModuleFacts]:
+        return [_core.inspect_module(module) for module in self.modules]
+
+    @property
+    def instrumented(self) -> bool:
+        return any(facts.instrumented for facts in self.facts)
+
+    @property
+    def takes_runtime(self) -> bool:
+        """Whether a library can be preloaded into it."""
+        return self.facts[0].dynamic
+
+    def contains(self, text: bytes) -> bool:
+        """Strings survive stripping, and looking for them does not run the program."""
+        return any(
+            facts.elf and _contains(module, text)
+            for module, facts in zip(self.modules, self.facts, strict=True)
+        )
+
+
+def _contains(path: Path, text: bytes) -> bool:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+        return content.find(text) >= 0

@@ -1,0 +1,45 @@
+"""When a case has enough samples for the precision that was asked for.
+
+Stopping as soon as an interval is narrow favours samples that agree by chance, which raises the
+false-alarm rate. So the rule is blind: it sees each pair's two values, but not which variant gave
+which. Where the variants are alike, the test then behaves as if the number of pairs had been fixed.
+"""
+
+import numpy as np
+
+from compiler_opt.analysis.side import Floats, Mask
+from compiler_opt.statistics import yuen
+
+# To a blind rule a large change looks like noise. It may look once the change is beyond doubt, at
+# a level that is this many times stricter than a verdict's, so that all the looks add little.
+_BEYOND_DOUBT = 200
+
+
+@np.errstate(all="ignore")
+def is_precise(base: Floats, exp: Floats | None, percent: float, tests: int) -> Mask:
+    """Each matrix has a row a case and a column a pair. `tests` counts the cases of the family."""
+    if exp is None:  # No verdict depends on it.
+        centre = np.median(base, axis=1, keepdims=True) + np.zeros_like(base)
+        return _narrow(yuen.fit(centre, base, paired=True), percent, tests)
+    seen = yuen.fit(base, exp, paired=True)
+    step = np.where(seen.logarithmic, np.log(seen.exp) - np.log(seen.base), seen.exp - seen.base)
+    certain = np.abs(step) > yuen.margin(seen.error, seen.freedom, tests * _BEYOND_DOUBT)
+    blind = yuen.fit(*_blinded(base, exp), paired=True)
+    return _narrow(blind, percent, tests) | (certain & _narrow(seen, percent, tests))
+
+
+def _narrow(fit: yuen.Fit, percent: float, tests: int) -> Mask:
+    margin = yuen.margin(fit.error, fit.freedom, tests)
+    scale = np.maximum(np.abs(fit.base), np.abs(fit.exp))
+    relative = np.where(fit.logarithmic, np.expm1(margin), margin / scale)
+    narrow: Mask = (margin == 0) | (relative <= percent / 100)
+    return narrow
+
+
+def _blinded(base: Floats, exp: Floats) -> tuple[Floats, Floats]:
+    """The pairs in order of their gap, turned up and down by turns."""
+    low, high = np.minimum(base, exp), np.maximum(base, exp)
+    order = np.argsort(np.where(low > 0, high / low, high - low), axis=1)
+    low, high = np.take_along_axis(low, order, 1), np.take_along_axis(high, order, 1)
+    up = np.arange(base.shape[1]) % 2 == 0
+    return np.where(up, low, high), np.where(up, high, low)

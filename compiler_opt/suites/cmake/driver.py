@@ -1,0 +1,117 @@
+"""Configures and builds a CMake project through the launcher, with Ninja."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from compiler_opt.errors import UsageError
+from compiler_opt.suites.base import BuildJob
+from compiler_opt.suites.cmake.hints import with_hints
+from compiler_opt.support import build_dirs, process
+from compiler_opt.support.files import data_hash, write_atomically
+
+_API = Path(".cmake/api/v1")
+_READ_BY_CMAKE = ("CFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_PREFIX_PATH", "CMAKE_TOOLCHAIN_FILE")
+_OUTPUT_KINDS = {"EXECUTABLE": "RUNTIME", "STATIC_LIBRARY": "ARCHIVE"}
+# Runs after the project has had its say, so that its own launcher (ccache) cannot replace ours.
+_USE_LAUNCHER = Path(__file__).with_name("use_launcher.cmake")
+
+
+def check_project(source: Path, options: Sequence[str]) -> None:
+    if not (source / "CMakeLists.txt").is_file():
+        what = "has no CMakeLists.txt" if source.is_dir() else "is not a folder"
+        raise UsageError(f"The suite's source {source} {what}. Name the project's top folder.")
+    for option in options:
+        if not option.startswith("-") or option.startswith(("-G", "-S", "-B")):
+            raise UsageError(f"Cannot pass '{option}' to CMake. Write options as -DNAME=VALUE.")
+        if re.match(r"-DCMAKE_(C|CXX)_COMPILER[:=]", option):
+            raise UsageError(f"Remove '{option}', and set `compiler` in the variant instead.")
+    process.require_program("cmake", "cmake")
+    process.require_program("ninja", "ninja-build")
+
+
+@with_hints()
+def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
+    """Does nothing if the settings are the same: Ninja reruns CMake when the project changes."""
+    argv = [
+        *("cmake", "-G", "Ninja", "-S", str(source), "-B", str(job.directory)),
+        "--no-warn-unused-cli",
+        "-DCMAKE_BUILD_TYPE=Release",
+        # Or the build folder's name would be in every executable, and move its code.
+        "-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON",
+        *(re.sub(r"^-DCMAKE(_PROJECT_INCLUDE[:=])", r"-DOPTBENCH\1", each) for each in options),
+        f"-DCMAKE_C_COMPILER={job.clang.cc}",
+        f"-DCMAKE_CXX_COMPILER={job.clang.cxx}",
+        f"-DOPTBENCH_C_COMPILER={job.clang.cc}",
+        f"-DOPTBENCH_CXX_COMPILER={job.clang.cxx}",
+        f"-DCMAKE_PROJECT_INCLUDE={_USE_LAUNCHER}",
+        f"-DOPTBENCH_LAUNCHER={';'.join(job.launcher)}",
+    ]
+    key = data_hash([argv, [os.environ.get(name) for name in _READ_BY_CMAKE]])
+    stamp = job.directory / build_dirs.MARKER / "configured"
+    if stamp.exists() and stamp.read_text() == key and (job.directory / "build.ninja").exists():
+        job.run("Checking", ["ninja", "build.ninja"])
+        return
+    cache = job.directory / "CMakeCache.txt"
+    if cache.exists() and not stamp.exists():
+        shutil.copyfile(cache, stamp.with_name("CMakeCache.before.txt"))
+    write_atomically(stamp, "")
+    build_dirs.forget_configuration(job.directory)
+    write_atomically(job.directory / _API / "query" / "codemodel-v2", "")
+    job.run("Configuring", argv)
+    if "OPTBENCH_LAUNCHER_USED" not in build_dirs.cmake_cache(job.directory):
+        raise UsageError(
+            f"{source} sets CMAKE_PROJECT_INCLUDE itself, so the variants' flags would not reach "
+            "the compiler. Set it in `cmake_options` instead."
+        )
+    write_atomically(stamp, key)
+
+
+def executables(directory: Path) -> dict[str, Path]:
+    """Each executable target's file."""
+    return {
+        target["name"]: directory / target["artifacts"][0]["path"]
+        for target in _targets(directory).values()
+        if target["type"] == "EXECUTABLE" and target.get("artifacts")
+    }
+
+
+def check_outputs(directory: Path, names: Sequence[str]) -> None:
+    """Refuses files that the variants would share. No names: every target."""
+    targets = _targets(directory)
+    needed = [key for key, target in targets.items() if target["name"] in names or not names]
+    for key in needed:  # Grows meanwhile.
+        target = targets[key]
+        uses = (each["id"] for each in target.get("dependencies", []))
+        needed += [other for other in uses if other in targets and other not in needed]
+        for path in (directory / each["path"] for each in target.get("artifacts", [])):
+            if not path.resolve().is_relative_to(directory.resolve()):
+                kind = _OUTPUT_KINDS.get(target["type"], "LIBRARY")
+                raise UsageError(
+                    f"The project writes {path} outside its build directory, where the variants "
+                    f"would overwrite each other. Remove its {kind}_OUTPUT_DIRECTORY setting."
+                )
+
+
+@with_hints()
+def build(job: BuildJob, targets: Iterable[str]) -> None:
+    jobs = [f"-j{job.jobs}"] if job.jobs else [f"-j{len(os.sched_getaffinity(0))}"]
+    # A compiler cache knows nothing of what the launcher adds.
+    job.run("Building", ["ninja", *jobs, *targets], {"CCACHE_DISABLE": "1"})
+
+
+def is_current(directory: Path, targets: Iterable[str]) -> bool:
+    return "no work to do" in process.capture(["ninja", "-n", *targets], cwd=directory).text
+
+
+def _targets(directory: Path) -> dict[str, Any]:
+    """By id, from CMake's file API."""
+    reply = directory / _API / "reply"
+    index = json.loads(max(reply.glob("index-*.json")).read_bytes())
+    model = json.loads((reply / index["reply"]["codemodel-v2"]["jsonFile"]).read_bytes())
+    entries = model["configurations"][0]["targets"]
+    return {entry["id"]: json.loads((reply / entry["jsonFile"]).read_bytes()) for entry in entries}

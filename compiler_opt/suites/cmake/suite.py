@@ -1,0 +1,64 @@
+"""Any CMake project."""
+
+import os
+from pathlib import Path
+
+from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.harnesses.detect import has_cases
+from compiler_opt.model.program import Program
+from compiler_opt.suites.base import BuildJob, Suite
+from compiler_opt.suites.cmake import driver
+from compiler_opt.suites.placeholders import Environment, expand
+from compiler_opt.support.settings import UserPath
+
+
+class CMakeSuite(Suite):
+    kind: str = "cmake"
+    source: UserPath
+    targets: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    cmake_options: list[str] = []  # noqa: RUF012
+    directory: UserPath | None = None
+    arguments: list[str] = []  # noqa: RUF012
+    environment: Environment = {}  # noqa: RUF012
+
+    def check(self) -> None:
+        driver.check_project(self.source, self.cmake_options)
+        if self.directory and not self.directory.is_dir():
+            raise UsageError(f"The suite's directory, {self.directory}, is not a folder.")
+
+    def build(self, job: BuildJob) -> None:
+        driver.configure(job, self.source, self.cmake_options)
+        known = driver.executables(job.directory)
+        for target in self.targets:
+            if target not in known:
+                hint = did_you_mean(target, known) or f" It has: {', '.join(sorted(known)[:20])}."
+                raise UsageError(f"{self.source} has no executable target '{target}'.{hint}")
+        driver.check_outputs(job.directory, self.targets)
+        driver.build(job, self.targets)
+
+    def programs(self, directory: Path) -> list[Program]:
+        known = driver.executables(directory)
+        paths = [known[target] for target in dict.fromkeys(self.targets or sorted(known))]
+        programs = [self._program(path, directory) for path in paths]
+        if self.targets:
+            return programs
+        programs = [program for program in programs if program.path.exists() and has_cases(program)]
+        if not programs:
+            raise UsageError(
+                f"{self.source} builds no benchmark or test by default. Name executables in "
+                "`targets`, or turn them on in `cmake_options`."
+            )
+        return programs
+
+    def is_current(self, directory: Path) -> bool:
+        return driver.is_current(directory, self.targets)
+
+    def _program(self, path: Path, build: Path) -> Program:
+        places = {"source": self.source, "build": build}
+        return Program(
+            os.path.relpath(path, build),
+            path,
+            self.directory or path.parent,
+            tuple(expand(word, places) for word in self.arguments),
+            {name: expand(value, places) for name, value in self.environment.items()},
+        )

@@ -1,0 +1,183 @@
+"""The benchmarks and whole programs of a checkout of llvm-test-suite."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path, PurePosixPath
+
+from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.model.program import Program
+from compiler_opt.suites.base import BuildJob, Suite
+from compiler_opt.suites.cmake import driver
+from compiler_opt.suites.llvm_test_suite.lit_programs import (
+    microbenchmark,
+    script_of,
+    whole_program,
+)
+from compiler_opt.support import build_dirs
+from compiler_opt.support.files import write_if_changed
+from compiler_opt.support.settings import UserPath
+
+_MICRO = "MicroBenchmarks"
+_ROOTS = (_MICRO, "SingleSource", "MultiSource", "CTMark")
+DEFAULT_TESTS = (
+    "harris/harris",
+    "SLPVectorization/SLPVectorizationBenchmarks",
+    "MemFunctions/MemFunctions",
+    "LoopVectorization/LoopVectorizationBenchmarks",
+    "LoopInterchange/LoopInterchange",
+    *(
+        f"LCALS/Subset{subset}{style}Loops/lcals{subset}{style}"
+        for subset in "ABC"
+        for style in ("Lambda", "Raw")
+    ),
+    "ImageProcessing/AnisotropicDiffusion/AnisotropicDiffusion",
+    "ImageProcessing/BilateralFiltering/BilateralFilter",
+    "ImageProcessing/Blur/blur",
+    "ImageProcessing/Dilate/Dilate",
+    "ImageProcessing/Dither/Dither",
+    "ImageProcessing/Interpolation/Interpolation",
+    "Builtins/Int128/Builtins",
+)
+_OPTIONS = (
+    "-DBENCHMARK_ENABLE_TESTING=OFF",
+    "-DBENCHMARK_ENABLE_WERROR=OFF",
+    "-DTEST_SUITE_COLLECT_CODE_SIZE=OFF",
+    "-DTEST_SUITE_COLLECT_COMPILE_TIME=OFF",  # Its wrapper would stand between launcher and clang.
+)
+
+
+class LlvmTestSuite(Suite):
+    kind: str = "llvm-test-suite"
+    source: UserPath
+    targets: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    exclude: list[str] = []  # noqa: RUF012
+    pgo: bool = True
+    cmake_options: list[str] = []  # noqa: RUF012
+
+    @property
+    def trains(self) -> bool:
+        return self.pgo
+
+    @property
+    def names(self) -> list[str]:
+        """The executables and folders, relative to the build's root."""
+        return list(dict.fromkeys(map(_full_name, self.targets or DEFAULT_TESTS)))
+
+    def check(self) -> None:
+        driver.check_project(self.source, self.cmake_options)
+        roots = sorted(set(map(_root, self.names)))
+        for root in roots:
+            if not (self.source / root).is_dir():
+                raise UsageError(
+                    f"{self.source} has no {root}. Name a checkout of llvm-test-suite."
+                )
+        if "CTMark" in roots and "MultiSource" in roots:
+            raise UsageError(
+                "CTMark is ten of MultiSource's programs, and the suite cannot configure both. "
+                "Name them all by their folders in MultiSource."
+            )
+        for name in [*self.names, *map(_full_name, self.exclude)]:
+            folders = (self.source / name, (self.source / name).parent)
+            if not any(folder.is_dir() for folder in folders):
+                raise self._unknown(name, self._guesses(PurePosixPath(name).name))
+
+    def build(self, job: BuildJob) -> None:
+        options = [f"-DTEST_SUITE_SUBDIRS={';'.join(self._folders_to_configure())}", *_OPTIONS]
+        if self.pgo:
+            stage = "GENERATE" if job.role == "training" else "USE"
+            options.append(f"-DTEST_SUITE_PROFILE_{stage}=ON")
+        if job.role == "training":
+            options.append(f"-DTEST_SUITE_LLVM_PROFDATA={job.clang.tool('llvm-profdata')}")
+        driver.configure(job, self.source, [*options, *self.cmake_options])
+        known = _executables(job.directory)
+        for name in self.names:
+            if not _covered(name, known, job.directory):
+                raise self._unknown(name, known)
+        for name in map(_full_name, self.exclude):
+            if not _covered(name, known, job.directory) and not (self.source / name).is_dir():
+                raise self._unknown(name, known)
+        for name, profile in job.profiles.items():
+            write_if_changed(job.directory / f"{name}.profdata", profile.read_bytes())
+        driver.build(job, self._chosen(job.directory))
+
+    def programs(self, directory: Path) -> list[Program]:
+        return [
+            microbenchmark(name, directory)
+            if _root(name) == _MICRO
+            else whole_program(name, directory, self.source)
+            for name in self._chosen(directory)
+        ]
+
+    def is_current(self, directory: Path) -> bool:
+        return driver.is_current(directory, self._chosen(directory))
+
+    def _chosen(self, directory: Path) -> list[str]:
+        """The executables that the targets stand for in a configured build."""
+        known = _executables(directory)
+        names = [each for name in self.names for each in _covered(name, known, directory) or [name]]
+        excluded = {*map(_full_name, self.exclude)}
+        chosen = [name for name in dict.fromkeys(names) if excluded.isdisjoint(_lineage(name))]
+        if not chosen:
+            raise UsageError("`exclude` leaves none of the `targets`. Exclude less.")
+        return chosen
+
+    def _folders_to_configure(self) -> list[str]:
+        """No more than is needed: External clones from the network, and Regression takes long.
+
+        Deeper folders cannot stand alone, since they inherit flags from those above them.
+        """
+        folders = set()
+        for name in self.names:
+            part = "/".join(PurePosixPath(name).parts[:2])
+            alone = _root(name).endswith("Source") and (self.source / part).is_dir()
+            folders.add(part if alone else _root(name))
+        return sorted(each for each in folders if each in _ROOTS or _root(each) not in folders)
+
+    def _guesses(self, executable: str) -> list[str]:
+        """Tests that this checkout may have. Only configuring it would tell for sure."""
+        lists = (path for root in _ROOTS for path in self.source.glob(f"{root}/**/CMakeLists.txt"))
+        folders = sorted(str(path.parent.relative_to(self.source)) for path in lists)
+        usual = {str(PurePosixPath(test).parent): test for test in map(_full_name, DEFAULT_TESTS)}
+        return [usual.get(folder, f"{folder}/{executable}") for folder in folders]
+
+    def _unknown(self, name: str, known: Iterable[str]) -> UsageError:
+        test = name.removeprefix(f"{_MICRO}/")
+        paths = {each.removeprefix(f"{_MICRO}/") for path in known for each in _lineage(path)}
+        same_end = sorted(path for path in paths if path.endswith(f"/{test}"))
+        return UsageError(
+            f"{self.source} has no test '{test}'.{did_you_mean(next(iter(same_end), test), paths)} "
+            "Name an executable or a folder, as in SingleSource/Benchmarks/Misc/pi or CTMark, or "
+            f"relative to {_MICRO}/, as in harris/harris. `cmake_options` can turn tests off."
+        )
+
+
+def _full_name(target: str) -> str:
+    path = str(PurePosixPath(target.removesuffix(".test")))
+    return path if _root(path) in _ROOTS else f"{_MICRO}/{path}"
+
+
+def _root(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def _lineage(name: str) -> list[str]:
+    """The name, and the folders that it is in."""
+    return [name, *map(str, PurePosixPath(name).parents[:-1])]
+
+
+def _executables(directory: Path) -> set[str]:
+    paths: Iterable[Path]
+    stamp = directory / build_dirs.MARKER / "configured"
+    if stamp.exists() and stamp.read_text():
+        paths = driver.executables(directory).values()
+    else:  # Made by hand, or not at all.
+        paths = (test.with_suffix("") for test in directory.rglob("*.test"))
+    return {os.path.relpath(path, directory) for path in paths}
+
+
+def _covered(name: str, known: Collection[str], directory: Path) -> Sequence[str]:
+    """The executable of that name, or the tests in that folder."""
+    if name in known:
+        return [name]
+    inside = (each for each in known if each.startswith(f"{name}/"))
+    return sorted(each for each in inside if script_of(directory / each).exists())

@@ -1,0 +1,157 @@
+"""Kernels built as WebAssembly and natively, from one source. docs/wasm.md is the reference."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+
+from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.model.program import Program
+from compiler_opt.results.model import Row
+from compiler_opt.suites.base import BuildJob, Suite
+from compiler_opt.suites.cmake import driver
+from compiler_opt.suites.wasm import catalogue, wasm_tools
+from compiler_opt.suites.wasm.engine import TRAITS
+from compiler_opt.suites.wasm.harness import NATIVE, Kernel
+from compiler_opt.suites.wasm.ninja import KERNELS, write_ninja
+from compiler_opt.support import console, process
+from compiler_opt.support.files import user_path
+from compiler_opt.support.settings import Seconds, UserPath, lower
+from compiler_opt.toolchain.clang import Clang, grouped
+
+Runtime = Annotated[Literal["node", "chromium"], BeforeValidator(lower)]
+
+_PACKAGES = {"node": "nodejs", "chromium": "chromium"}
+_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".C")
+
+
+class WasmSuite(Suite):
+    kind: str = "wasm"
+    kernels: Annotated[list[UserPath], Field(min_length=1)] | None = None
+    sources: list[UserPath] = Field(default_factory=list)
+    include_dirs: list[UserPath] = Field(default_factory=list)
+    flags: list[str] = Field(default_factory=list)
+    runtimes: list[Runtime] = Field(default=["node", "chromium"])
+    node: str = "node"
+    chromium: str = "chromium"
+    # Each function is optimised when it is first called, and never replaced.
+    v8_flags: list[str] = Field(default=["--no-liftoff", "--wasm-lazy-compilation"])
+    sysroot: UserPath = Path("/usr")
+    warmup_iterations: Annotated[int, Field(ge=0, lt=2**40, strict=True)] = 10
+    warmup_time: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] = 0.01
+    answer_timeout: Seconds = 10
+
+    @field_validator("node", "chromium")
+    @classmethod
+    def _name_or_path(cls, command: str, info: ValidationInfo) -> str:
+        base = (info.context or {}).get("base", Path())
+        return str(user_path(command, base)) if "/" in command else command
+
+    @property
+    def default_counters(self) -> Sequence[str]:
+        return list(TRAITS)
+
+    def host_flags(self, clang: Clang, flags: Sequence[str]) -> Sequence[str]:
+        return wasm_tools.split_flags(clang, tuple(flags), self.sysroot)[0]
+
+    def check(self) -> None:
+        for path in (*(self.kernels or []), *self.sources):
+            _check_source(path)
+        names = [path.stem for path in self.kernels or []]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise UsageError(f"Two kernels would be called '{twice}'. Rename one of the files.")
+        for folder in self.include_dirs:
+            if not folder.is_dir():
+                raise UsageError(f"{folder}, in the suite's include_dirs, is not a folder.")
+        wasm_tools.check_sysroot(self.sysroot)
+        process.require_program("ninja", "ninja-build")
+        for runtime in self.runtimes:
+            self._command(runtime)
+
+    def build(self, job: BuildJob) -> None:
+        kernels = self._kernels()
+        own = [*(self.kernels or []), *self.sources]
+        tools = wasm_tools.find_tools(job.clang, self.sysroot, any(p.suffix != ".c" for p in own))
+        # An advisor's options are for the launcher alone.
+        groups = [each for each in grouped(job.flags) if "-regalloc-enable-advisor" not in each[-1]]
+        native, wasm = wasm_tools.split_flags(job.clang, tuple(chain(*groups)), self.sysroot)
+        if native != wasm:
+            said = [shlex.join(flags) or "no flags" for flags in (wasm, native)]
+            console.note(f"{job.title}: wasm gets {said[0]}; native gets {said[1]}")
+        common = [*(f"-I{folder}" for folder in self.include_dirs), *self.flags]
+        write_ninja(job, tools, kernels, self.sources, common, wasm)
+        try:
+            driver.build(job, [])
+        except OptbenchError as error:
+            if not re.search(r"(reference to|not found:) .?optbench_(prepare|run)", str(error)):
+                raise
+            raise OptbenchError(
+                f"{error}\nA kernel includes optbench_kernel.h, and defines optbench_prepare and "
+                "optbench_run. Other files belong in the suite's `sources`."
+            ) from None
+
+        settings = {"warmup_iterations": self.warmup_iterations, "warmup_time": self.warmup_time}
+        about = {
+            "variant": job.title.removesuffix(f" ({job.role})"),
+            "compiler": {"version": job.clang.version, "sha256": job.clang.sha256},
+            "flags": wasm,
+            "settings": settings,
+        }
+        catalogue.write_site(job.directory, kernels, about, self.answer_timeout)
+        for runtime in self._runtimes():
+            how = {"settings": settings, **({} if runtime == NATIVE else self._engine(runtime))}
+            catalogue.write_runner(job.directory, runtime, kernels, how)
+
+    def programs(self, directory: Path) -> list[Program]:
+        return [
+            _Runner(name, catalogue.runner_path(directory, name), directory, harness=Kernel.name)
+            for name in self._runtimes()
+        ]
+
+    def is_current(self, directory: Path) -> bool:
+        return driver.is_current(directory, [])
+
+    def _runtimes(self) -> list[str]:
+        return [NATIVE, *dict.fromkeys(self.runtimes)]
+
+    def _kernels(self) -> dict[str, Path]:
+        built_in = [path for path in sorted(KERNELS.glob("*.cpp")) if path.stem != "main"]
+        return {path.stem: path for path in self.kernels or built_in}
+
+    def _command(self, runtime: str) -> str:
+        command = getattr(self, runtime)
+        if found := shutil.which(command):
+            return str(user_path(found))
+        raise UsageError(
+            f"Cannot find '{command}'. Install it: sudo apt-get install {_PACKAGES[runtime]}. Or "
+            f'set the suite\'s `{runtime}` to its path, or leave "{runtime}" out of `runtimes`.'
+        )
+
+    def _engine(self, runtime: str) -> Row:
+        command = self._command(runtime)
+        version = process.capture([command, "--version"], timeout=60, drop_stderr=True)
+        if not version.ok:
+            raise UsageError(f"{command} --version failed: {version.failure}. Is it {runtime}?")
+        return {"command": command, "version": version.text.strip(), "v8_flags": self.v8_flags}
+
+
+class _Runner(Program):
+    """Its file says what to run, and is no executable."""
+
+    @property
+    def modules(self) -> list[Path]:
+        return [self.path]
+
+
+def _check_source(path: Path) -> None:
+    if not path.is_file():
+        raise UsageError(f"There is no source file {path}.")
+    if path.suffix not in _SUFFIXES:
+        raise UsageError(f"{path} is not C or C++: its name must end in {', '.join(_SUFFIXES)}.")
+    if not re.fullmatch(r"\w[\w .+=-]*", path.stem) or "\n" in str(path):
+        raise UsageError(f"Rename {path}: use only letters, digits, spaces and . + = - _")

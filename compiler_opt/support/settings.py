@@ -1,0 +1,52 @@
+"""The base of every table in a config."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
+
+from compiler_opt.errors import did_you_mean
+from compiler_opt.support.files import user_path
+
+
+def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
+    return user_path(path, (info.context or {}).get("base", Path()))
+
+
+UserPath = Annotated[Path, AfterValidator(_from_config_folder)]
+Count = Annotated[int, Field(gt=0, lt=2**40, strict=True)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        known = {}
+        for key, value in table.items():
+            if key.lower() not in cls.model_fields:
+                hint = did_you_mean(key, cls.model_fields)
+                keys = f" The keys here are {', '.join(cls.model_fields)}."
+                raise ValueError(f"unknown key '{key}'.{hint or keys}")
+            if key.lower() in known:
+                raise ValueError(f"the key '{key.lower()}' is given twice.")
+            words = value if isinstance(value, list) else [value]
+            if any(isinstance(word, str) and "\0" in word for word in words):
+                raise ValueError(f"'{key}' holds a NUL character. Remove it.")
+            known[key.lower()] = value
+        return known
+
+
+def lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value

@@ -1,0 +1,124 @@
+"""Serves one model to all the compiles of a parallel build.
+
+For each clang call, the launcher connects and sends the output's path and a newline. We answer
+with the channel's base path and a newline. When clang has exited, the launcher shuts down its
+write side, and we close. Anything else that we send is a fault: the launcher then kills clang.
+"""
+
+import contextlib
+import os
+import socket
+import struct
+import threading
+import time
+import uuid
+from pathlib import Path
+from typing import Self
+
+from compiler_opt.errors import OptbenchError
+from compiler_opt.toolchain.advisors.channel import open_channel
+from compiler_opt.toolchain.advisors.features import AdviceError, Observation
+from compiler_opt.toolchain.advisors.models import Model
+from compiler_opt.toolchain.advisors.policies import decide, load_policy
+
+_CREDENTIALS = struct.Struct("iII")  # struct ucred: pid, uid, gid.
+_STOP_SECONDS = 2  # A policy that never returns must not hold up Ctrl-C.
+
+
+class AdvisorServer:
+    """A context manager. Leaving it raises the first fault, even if the build overlooked it."""
+
+    def __init__(self, model: Model, work_dir: Path) -> None:
+        self.address = f"optbench-{uuid.uuid4().hex}"  # An abstract socket, without the NUL.
+        self.decisions: dict[str, int] = {}  # By output file.
+        self.cpu_seconds: dict[str, float] = {}  # Spent serving, by output file.
+        self._model = model
+        self._work_dir = work_dir
+        self._faults: list[str] = []
+        self._sessions: dict[socket.socket, threading.Thread] = {}
+        self._state_lock = threading.Lock()
+        self._policy_lock = threading.Lock()
+        self._stopping = False
+
+    def __enter__(self) -> Self:
+        self._policy = load_policy(self._model)
+        self._work_dir.mkdir(parents=True, exist_ok=True)
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(f"\0{self.address}")
+        self._listener.listen(socket.SOMAXCONN)
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._stopping = True
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._acceptor.join()
+        self._listener.close()
+        with self._state_lock:
+            faults = list(self._faults)
+            threads = list(self._sessions.values())
+            for connection in self._sessions:
+                # Without us clang would spin forever, so have its launcher kill it.
+                _send(connection, "The advisor stopped before this compile ended.")
+                connection.shutdown(socket.SHUT_RDWR)
+        for thread in threads:
+            thread.join(_STOP_SECONDS / len(threads))
+        # CMake takes a failed try_compile for a missing feature, and goes on.
+        if faults and error_type is None:
+            raise OptbenchError(faults[0])
+
+    def _accept(self) -> None:
+        while True:
+            try:
+                connection, _ = self._listener.accept()
+            except OSError as error:
+                if not self._stopping:
+                    self._faults.append(f"The advisor cannot take more compiles: {error}")
+                    self._listener.shutdown(socket.SHUT_RDWR)
+                return
+            # An abstract socket has no file permissions.
+            peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+            if _CREDENTIALS.unpack(peer)[1] != os.geteuid():
+                connection.close()
+                continue
+            thread = threading.Thread(target=self._session, args=(connection,), daemon=True)
+            with self._state_lock:
+                self._sessions[connection] = thread
+            thread.start()
+
+    def _session(self, connection: socket.socket) -> None:
+        output = ""
+        # The pipes stay until a fault is sent, or clang could die of their loss unexplained.
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._close, connection)
+            try:
+                with connection.makefile("rb") as stream:
+                    output = os.fsdecode(stream.readline().removesuffix(b"\n"))
+                if not output:
+                    return
+                channel = stack.enter_context(open_channel(self._work_dir))
+                _send(connection, str(channel.base))
+                count = channel.serve(self._decide, until=connection.fileno())
+                with self._state_lock:
+                    self.decisions[output] = self.decisions.get(output, 0) + count
+                    self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + time.thread_time()
+            except BaseException as error:  # Closing in silence would read as success.
+                reason = error if isinstance(error, AdviceError) else repr(error)
+                message = f"The model {self._model.name} failed on {output}. {reason}"
+                self._faults.append(message)
+                _send(connection, message)
+
+    def _close(self, connection: socket.socket) -> None:
+        with self._state_lock:
+            del self._sessions[connection]
+            connection.close()
+
+    def _decide(self, features: Observation) -> int:
+        with self._policy_lock:
+            return decide(self._policy, features)
+
+
+def _send(connection: socket.socket, line: str) -> None:
+    with contextlib.suppress(OSError):  # The launcher is gone, as after Ctrl-C.
+        connection.sendall(os.fsencode(line) + b"\n", socket.MSG_NOSIGNAL)

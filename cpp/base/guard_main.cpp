@@ -1,0 +1,121 @@
+// optbench-guard DIRECTORY fixed|random COUNT ENVIRONMENT... COMMAND...
+//
+// Stands between optbench and a command. When the command ends, or optbench does (even by
+// SIGKILL, which closes the socket), it kills everything that the command started.
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+#include "base/fd.h"
+#include "base/guard.h"
+#include "base/usage.h"
+
+namespace optbench::guard {
+namespace {
+
+void Send(Event event, int value) {
+  const Report report{event, value, ChildrenMicroseconds()};
+  Retry([&] { return send(kSocket, &report, sizeof report, MSG_NOSIGNAL); });
+}
+
+[[noreturn]] void BecomeCommand(char** argv) {
+  char go = 0;
+  Send(kForked, getpid());
+  if (Retry([&] { return read(kSocket, &go, 1); }) != 1) _exit(127);
+
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  setpgid(0, 0);  // A command that signals its own group must not hit the guard.
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  // Best effort: some containers forbid it.
+  if (std::strcmp(argv[2], "fixed") == 0) personality(ADDR_NO_RANDOMIZE);
+
+  char** environment = argv + 4;
+  char** command = environment + std::strtol(argv[3], nullptr, 10);
+  clearenv();
+  for (char** entry = environment; entry != command; ++entry) putenv(*entry);
+  if (chdir(argv[1]) == 0) execvp(command[0], command);
+  Send(kCannotStart, errno);
+  _exit(127);
+}
+
+pid_t ParentOf(pid_t pid) {
+  char text[512];
+  std::snprintf(text, sizeof text, "/proc/%d/stat", pid);
+  const Fd stat(open(text, O_RDONLY));
+  const ssize_t size = stat ? read(stat.get(), text, sizeof text - 1) : -1;
+  if (size <= 0) return 0;
+  text[size] = '\0';
+  const char* name_end = std::strrchr(text, ')');  // Then " S <ppid>".
+  return name_end ? static_cast<pid_t>(std::strtol(name_end + 4, nullptr, 10)) : 0;
+}
+
+// As a subreaper we inherit every orphan, so killing children until none is left kills the tree.
+void KillDescendants() {
+  for (pid_t reaped = 0; (reaped = waitpid(-1, nullptr, WNOHANG)) != -1;) {
+    if (reaped > 0) continue;
+    DIR* processes = opendir("/proc");
+    if (!processes) return;
+    while (const dirent* entry = readdir(processes)) {
+      const auto pid = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
+      if (pid > 0 && ParentOf(pid) == getpid()) kill(pid, SIGKILL);
+    }
+    closedir(processes);
+    usleep(200);
+  }
+}
+
+int Guard(char** argv) {
+  fcntl(kSocket, F_SETFD, FD_CLOEXEC);
+  // Gives up the terminal, so that a command that prompts on it fails rather than hangs. A new
+  // session would do that too, but would also escape the user's `nice`.
+  ioctl(Fd(open("/dev/tty", O_RDWR | O_NONBLOCK)).get(), TIOCNOTTY);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  sigset_t handled;
+  sigemptyset(&handled);
+  for (int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) sigaddset(&handled, signal);
+  sigprocmask(SIG_BLOCK, &handled, nullptr);
+  const Fd signals(signalfd(-1, &handled, SFD_CLOEXEC));
+
+  const pid_t command = fork();
+  if (command == 0) BecomeCommand(argv);
+  if (command < 0) return 1;
+
+  int status = SIGKILL;
+  for (bool running = true; running;) {
+    pollfd events[] = {{kSocket, POLLRDHUP, 0}, {signals.get(), POLLIN, 0}};
+    Retry([&] { return poll(events, 2, -1); });
+    signalfd_siginfo signal{};
+    if (events[0].revents || read(signals.get(), &signal, sizeof signal) < 0) break;
+    running = signal.ssi_signo == SIGCHLD;
+    int child_status = 0;
+    for (pid_t pid = 0; (pid = waitpid(-1, &child_status, WNOHANG)) > 0;) {
+      if (pid != command) continue;
+      status = child_status;
+      running = false;
+    }
+  }
+  KillDescendants();
+  Send(kExited, status);
+  return 0;
+}
+
+}  // namespace
+}  // namespace optbench::guard
+
+int main(int argc, char** argv) { return argc > 4 ? optbench::guard::Guard(argv) : 2; }

@@ -1,0 +1,147 @@
+#include "binary/block_table.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/system.h"
+
+namespace optbench {
+namespace {
+
+constexpr size_t kLongestJump = 5;
+
+Error Damaged(const std::string& path) {
+  return Error(path + " has no block table that this optbench can read. Rebuild it, unstripped.");
+}
+
+// Records are not aligned.
+template <typename Value>
+Value At(Bytes bytes, size_t index) {
+  Value value{};
+  std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
+  return value;
+}
+
+size_t MarksBefore(Bytes blocks, size_t index) {
+  size_t marks = 0;
+  for (size_t i = 0; i < index; ++i) {
+    const auto block = At<table::Block>(blocks, i);
+    marks += size_t{block.spills} + block.reloads;
+  }
+  return marks;
+}
+
+}  // namespace
+
+BlockTable::BlockTable(const std::string& path) : path_(path), file_(path) {
+  for (Bytes rest = file_.Section(table::kSection); !rest.empty();) {
+    const Function& function = functions_.emplace_back(ReadFunction(rest));
+    const auto last = At<table::Block>(function.blocks, function.header.block_count - 1);
+    ranges_.emplace_back(function.header.code, function.header.code + last.end);
+  }
+  std::sort(functions_.begin(), functions_.end(), [](const Function& a, const Function& b) {
+    return a.header.counters < b.header.counters;
+  });
+  std::sort(ranges_.begin(), ranges_.end());
+  file_.ForEachSymbol([&](const Symbol& symbol) {
+    if (symbol.ifunc || (symbol.exported && Covers(symbol.address))) {
+      exports_.insert(table::NameHash(symbol.name));
+    }
+  });
+}
+
+BlockTable::Function BlockTable::ReadFunction(Bytes& rest) {
+  const auto take = [&](size_t count, size_t size) {
+    if (count > rest.size() / size) throw Damaged(path_);
+    return std::exchange(rest, rest.subspan(count * size)).first(count * size);
+  };
+  Function function{At<table::Function>(take(1, sizeof(table::Function)), 0), {}, {}, {}, {}};
+  const table::Function& header = function.header;
+  const bool detailed = header.magic == table::kMagic;
+  if ((!detailed && header.magic != table::kMagicWithoutDetails) || header.block_count == 0 ||
+      !ArchitectureOf(file_)) {
+    throw Damaged(path_);
+  }
+  const Bytes name = take(header.name_size, 1);
+  function.name = {reinterpret_cast<const char*>(name.data()), name.size()};
+  function.blocks = take(header.block_count, sizeof(table::Block));
+  knows_callees_ &= detailed;
+  if (detailed) {
+    function.callees = take(header.block_count, sizeof(uint64_t));
+    function.marks = take(MarksBefore(function.blocks, header.block_count), sizeof(uint32_t));
+  }
+  return function;
+}
+
+bool BlockTable::Covers(uint64_t address) const {
+  const auto after = std::partition_point(
+      ranges_.begin(), ranges_.end(), [&](const auto& range) { return range.first <= address; });
+  return after != ranges_.begin() && address < after[-1].second;
+}
+
+const LinkedBlock& BlockTable::BlockOf(uint64_t id) {
+  if (const auto found = blocks_.find(id); found != blocks_.end()) return found->second;
+  const uint64_t counter = id * sizeof(uint64_t);
+  const auto after = std::partition_point(
+      functions_.begin(), functions_.end(),
+      [&](const Function& function) { return function.header.counters <= counter; });
+  if (after == functions_.begin()) throw Damaged(path_);
+  const Function& function = after[-1];
+  const size_t index = (counter - function.header.counters) / sizeof(uint64_t);
+  if (index >= function.header.block_count) throw Damaged(path_);
+  return blocks_[id] = Decode(function, index);
+}
+
+LinkedBlock BlockTable::Decode(const Function& function, size_t index) const {
+  const auto stored = At<table::Block>(function.blocks, index);
+  const uint64_t base = function.header.code;
+  LinkedBlock block{};
+  block.function = function.name;
+  block.function_address = base;
+  block.start = base + stored.start;
+  block.probe_start = base + stored.probe_start;
+  block.probe_end = base + stored.probe_end;
+  block.end = base + stored.end;
+
+  const auto decode = [&](Bytes code) {
+    const auto instruction = ArchitectureOf(file_)->decode(code);
+    if (!instruction) throw Damaged(path_);
+    return *instruction;
+  };
+  std::vector<uint64_t> addresses;
+  uint64_t loads = 0, stores = 0, branches = 0;
+  Instruction last{};
+  for (const auto& [start, end] :
+       {std::pair(block.start, block.probe_start), std::pair(block.probe_end, block.end)}) {
+    const Bytes code = file_.Code(start, end - start);
+    if (code.size() != end - start) throw Damaged(path_);
+    for (size_t at = 0; at < code.size(); at += last.length) {
+      last = decode(code.subspan(at));
+      addresses.push_back(start + at);
+      loads += last.loads;
+      stores += last.stores;
+      branches += last.flow == Flow::kConditional || last.flow == Flow::kJump ||
+                  last.flow == Flow::kCall || last.flow == Flow::kReturn;
+    }
+  }
+  block.weights = {addresses.size(), loads, stores, branches, stored.spills, stored.reloads};
+  if (function.callees.empty()) return block;
+
+  if (addresses.empty()) {  // The taken side of a conditional tail call.
+    addresses.push_back(block.end);
+    last = decode(file_.Code(block.end, kLongestJump));
+  }
+  if ((last.flow == Flow::kCall || last.flow == Flow::kJump) &&
+      !(last.direct && Covers(addresses.back() + last.distance))) {
+    block.callee = At<uint64_t>(function.callees, index);
+  }
+  const size_t marks = size_t{stored.spills} + stored.reloads;
+  const size_t first_mark = marks ? MarksBefore(function.blocks, index) : 0;
+  for (size_t i = 0; i < marks; ++i) {
+    (i < stored.spills ? block.spills : block.reloads)
+        .push_back(addresses.at(At<uint32_t>(function.marks, first_mark + i)));
+  }
+  return block;
+}
+
+}  // namespace optbench

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "binary/instruction.h"
+#include "binary/table_format.h"
+
+namespace optbench {
+
+constexpr std::array<const char*, 6> kExactCounters = {"instructions", "loads",  "stores",
+                                                       "branches",     "spills", "reloads"};
+using Weights = std::array<uint64_t, kExactCounters.size()>;
+
+// Addresses are link-time ones.
+struct LinkedBlock {
+  std::string_view function;
+  uint64_t function_address;
+  uint64_t start, probe_start, probe_end, end;
+  Weights weights;  // Of one execution.
+  // The NameHash of what it calls, unless that is plainly an instrumented part of this module.
+  uint64_t callee;
+  std::vector<uint64_t> spills, reloads;
+};
+
+// Knows the blocks of a linked module.
+class BlockTable {
+ public:
+  explicit BlockTable(const std::string& path);
+
+  const std::string& path() const { return path_; }
+  bool knows_callees() const { return knows_callees_; }
+
+  // A block's id is the link-time address of its counter, over 8.
+  const LinkedBlock& BlockOf(uint64_t id);
+  // Whether this address is in an instrumented function.
+  bool Covers(uint64_t address) const;
+  // Whether a call that the loader binds to this NameHash can end in this module's counted code.
+  bool Exports(uint64_t name) const { return exports_.contains(name); }
+
+ private:
+  struct Function {
+    table::Function header;
+    std::string_view name;
+    Bytes blocks, callees, marks;
+  };
+
+  Function ReadFunction(Bytes& rest);
+  LinkedBlock Decode(const Function& function, size_t index) const;
+
+  std::string path_;
+  ElfFile file_;
+  bool knows_callees_ = true;
+  std::vector<Function> functions_;                    // By counter address.
+  std::vector<std::pair<uint64_t, uint64_t>> ranges_;  // Of their code, in order.
+  std::unordered_set<uint64_t> exports_;
+  std::unordered_map<uint64_t, LinkedBlock> blocks_;  // Decoded on first use: most never run.
+};
+
+}  // namespace optbench

@@ -1,0 +1,88 @@
+#include "session/block_counts.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/system.h"
+
+namespace optbench {
+
+void BlockCounts::AddExtent(const protocol::Message& extent) {
+  BlockTable& table = tables_.try_emplace(extent.path, extent.path).first->second;
+  extents_[extent.offset] = {&table, extent.address, extent.size, extent.lane, extent.pid, {}};
+}
+
+void BlockCounts::KeepAll(uint32_t waiting) { Sweep(waiting, true, true); }
+
+void BlockCounts::DropAll(uint32_t waiting) { Sweep(waiting, false, false); }
+
+void BlockCounts::DropOthers(uint32_t waiting) { Sweep(waiting, true, false); }
+
+void BlockCounts::KeepOwn(uint32_t waiting) {
+  for (auto& [offset, extent] : extents_) {
+    if (extent.lane == waiting) Read(offset, extent, true, true);
+  }
+}
+
+void BlockCounts::Forget(uint64_t first_offset) {
+  for (auto it = extents_.lower_bound(first_offset); it != extents_.end();
+       it = extents_.erase(it)) {
+    Read(it->first, it->second, false, true);
+  }
+}
+
+Executions BlockCounts::Take() {
+  const auto leaves = [&](uint64_t callee) {
+    return callee && std::none_of(tables_.begin(), tables_.end(),
+                                  [&](const auto& table) { return table.second.Exports(callee); });
+  };
+  Executions all;
+  for (const auto& [table, counts] : std::exchange(kept_, {})) {
+    if (!table->knows_callees()) all.external_calls.reset();
+    std::vector<uint64_t>& profile = all.profile[table->path()];
+    for (const auto& [id, count] : counts) {
+      const LinkedBlock& block = table->BlockOf(id);
+      for (size_t c = 0; c < all.total.size(); ++c) all.total[c] += count * block.weights[c];
+      if (all.external_calls && leaves(block.callee)) *all.external_calls += count;
+      if (block.weights[0]) profile.insert(profile.end(), {id, count});  // If it has instructions.
+    }
+  }
+  return all;
+}
+
+void BlockCounts::Sweep(uint32_t waiting, bool keep_own, bool keep_others) {
+  for (auto it = extents_.begin(); it != extents_.end();) {
+    auto& [offset, extent] = *it;
+    const bool own = extent.lane == waiting;
+    const bool ended = ended_lanes_.contains(extent.lane) || kill(extent.pid, 0) != 0;
+    Read(offset, extent, own ? keep_own : keep_others, own || ended);
+    it = ended ? extents_.erase(it) : std::next(it);
+  }
+  ended_lanes_.clear();
+}
+
+// Visits only the pages that were touched, however many blocks the module has.
+void BlockCounts::Read(uint64_t offset, Extent& extent, bool keep, bool still) {
+  static const Page kZeros{};
+  const auto end = static_cast<off_t>(offset + extent.size);
+  for (auto at = static_cast<off_t>(offset);
+       (keep || !still) && (at = lseek(memory_.get(), at, SEEK_DATA)) >= 0 && at < end;
+       at += kPage) {
+    Page page;
+    Checked(pread(memory_.get(), page.data(), kPage, at), "reading block counters");
+    const auto found = extent.seen.find(at);
+    const Page& before = found == extent.seen.end() ? kZeros : found->second;
+    for (size_t i = 0; keep && i < page.size(); ++i) {
+      const uint64_t executions = page[i] - before[i];
+      if (executions) kept_[extent.table][(extent.address + (at - offset)) / 8 + i] += executions;
+    }
+    if (!still) extent.seen[at] = page;
+  }
+  if (!still) return;
+  Checked(fallocate(memory_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                    static_cast<off_t>(offset), static_cast<off_t>(extent.size)),
+          "clearing block counters");
+  extent.seen.clear();
+}
+
+}  // namespace optbench

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "binary/block_table.h"
+#include "runtime/protocol.h"
+
+namespace optbench {
+
+// What ran in a region.
+struct Executions {
+  Weights total{};
+  std::optional<uint64_t> external_calls = 0;  // Unknown for a module with the first table format.
+  std::map<std::string, std::vector<uint64_t>> profile;  // By module: a block's id, its count, ...
+};
+
+// Reads the lanes of a measured program (see runtime/lanes.h) and adds up what they counted.
+class BlockCounts {
+ public:
+  static constexpr uint32_t kNoLane = 0;
+
+  explicit BlockCounts(const Fd& memory) : memory_(memory) {}
+
+  void AddExtent(const protocol::Message& extent);
+  void EndLane(uint32_t lane) { ended_lanes_.insert(lane); }
+
+  // Each deals with what was counted since the last call of any of them. `waiting` is the lane of
+  // a thread that waits for us, which can therefore be cleared.
+  void KeepAll(uint32_t waiting);
+  void DropAll(uint32_t waiting);
+  void DropOthers(uint32_t waiting);
+  void KeepOwn(uint32_t waiting);
+
+  // Stops reading the extents from this offset on.
+  void Forget(uint64_t first_offset);
+
+  // All that was kept since the last call.
+  Executions Take();
+
+ private:
+  static constexpr uint64_t kPage = 4096;
+  using Page = std::array<uint64_t, kPage / sizeof(uint64_t)>;
+
+  struct Extent {
+    BlockTable* table;
+    uint64_t address, size;
+    uint32_t lane;
+    pid_t pid;
+    // A running thread would overwrite a counter that we cleared, so we remember what we saw.
+    std::unordered_map<uint64_t, Page> seen;
+  };
+
+  void Sweep(uint32_t waiting, bool keep_own, bool keep_others);
+  void Read(uint64_t offset, Extent& extent, bool keep, bool still);
+
+  const Fd& memory_;
+  std::map<std::string, BlockTable> tables_;
+  std::map<uint64_t, Extent> extents_;  // By offset in the memory file.
+  std::unordered_set<uint32_t> ended_lanes_;
+  std::map<BlockTable*, std::map<uint64_t, uint64_t>> kept_;  // Executions by block id.
+};
+
+}  // namespace optbench

@@ -1,0 +1,262 @@
+#include "session/session.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <sstream>
+
+#include "session/hook_plan.h"
+
+namespace optbench {
+namespace {
+
+using namespace std::chrono_literals;
+using protocol::Control;
+using protocol::Kind;
+using protocol::Message;
+
+constexpr size_t kOutputTail = 600;
+constexpr size_t kPage = 4096;
+
+Fd NewMemory() {
+  Fd memory(Checked(memfd_create("optbench", MFD_CLOEXEC), "memfd_create"));
+  Checked(ftruncate(memory.get(), protocol::kMemorySize), "sizing the counter memory");
+  return memory;
+}
+
+Control* MapControl(const Fd& memory) {
+  void* shared =
+      mmap(nullptr, protocol::kControlSize, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+  if (shared == MAP_FAILED) throw Error("mmap: " + Reason(errno));
+  return new (shared) Control{};
+}
+
+// The arguments and the environment lie above the stack. Padding them keeps its alignment, and so
+// the path taken through vectorised loops, the same for build folders of different names.
+void FixStackAlignment(Command& command) {
+  size_t size = command.argv[0].size();  // The kernel stores the program's name twice.
+  for (const auto* words : {&command.argv, &command.environment}) {
+    for (const std::string& word : *words) size += word.size() + 1;
+  }
+  command.environment.push_back("OPTBENCH_PADDING=" + std::string(kPage - size % kPage, '.'));
+}
+
+}  // namespace
+
+Failure FailureOfStatus(int status) {
+  return {WIFSIGNALED(status) ? "crashed" : "failed", DescribeStatus(status)};
+}
+
+Session::Session(const Job& job, const std::vector<std::string>& arguments, Scope scope)
+    : job_(job),
+      scope_(scope),
+      memory_(NewMemory()),
+      control_(MapControl(memory_),
+               [](Control* control) { munmap(control, protocol::kControlSize); }),
+      blocks_(memory_),
+      dumps_(job.valgrind.empty() ? nullptr : std::make_unique<CallgrindDumps>()),
+      process_(Prepare(arguments), [this](std::string_view text) {
+        output_ += text.substr(text.size() - std::min(text.size(), kOutputTail));
+        if (output_.size() > kOutputTail) output_.erase(0, output_.size() - kOutputTail);
+      }) {
+  control_->primary = process_.pid();
+  RestrictToCpus(process_.pid(), job.cpus);
+  if (scope == Scope::kProcess) {
+    if (const int error = process_group_.Open(Attributes(job.events), process_.pid())) {
+      throw Error("perf_event_open: " + Reason(error));
+    }
+  }
+  RestartTimeout();
+  process_.Start();
+}
+
+Command Session::Prepare(const std::vector<std::string>& arguments) {
+  Command command = job_.command;
+  command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+  if (dumps_) {
+    std::vector<std::string> words = dumps_->Options(scope_ == Scope::kProcess);
+    words.insert(words.begin(), job_.valgrind);
+    command.argv.insert(command.argv.begin(), words.begin(), words.end());
+  }
+  if ((scope_ != Scope::kNothing && scope_ != Scope::kProcess) || job_.count_blocks || dumps_) {
+    PreloadRuntime(command);
+  }
+  if (command.fixed_addresses) FixStackAlignment(command);
+  command.argv.insert(command.argv.begin(), job_.emulator.begin(), job_.emulator.end());
+  return command;
+}
+
+void Session::PreloadRuntime(Command& command) {
+  fcntl(messages_.read.get(), F_SETFL, O_NONBLOCK);
+  PathOf(messages_.write).copy(control_->message_path, sizeof control_->message_path - 1);
+  PathOf(replies_.read).copy(control_->reply_path, sizeof control_->reply_path - 1);
+  control_->count_blocks = job_.count_blocks;
+  control_->callgrind = dumps_ != nullptr;
+  control_->whole_process = scope_ == Scope::kProcess;
+  control_->timed = timed();
+  control_->may_fork = scope_ == Scope::kForkedTests;
+  control_->next_offset = protocol::kControlSize;
+  if (job_.events.size() > kMaxGroupSize) throw Error("Too many events for one group.");
+  for (const perf_event_attr& event : Attributes(job_.events)) {
+    control_->events[control_->event_count++] = event;
+  }
+  // By descriptor, because LD_PRELOAD cannot hold a path with a space.
+  runtime_ = Fd(Checked(open(job_.runtime.c_str(), O_RDONLY | O_CLOEXEC), job_.runtime));
+  if (job_.emulator.empty()) {
+    Preload(PathOf(runtime_), command.environment);
+  } else {
+    command.environment.push_back("QEMU_SET_ENV=LD_PRELOAD=" + PathOf(runtime_));
+  }
+  command.environment.push_back(protocol::kMemoryVariable + ("=" + PathOf(memory_)));
+}
+
+void Session::RestartTimeout() {
+  deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                                 std::chrono::duration<double>(std::min(job_.timeout, 1e9)));
+}
+
+std::optional<Message> Session::Next() {
+  if (Clock::now() > next_interrupt_check_) {
+    job_.check_interrupt();
+    next_interrupt_check_ = Clock::now() + 50ms;
+  }
+  process_.Poll(100ms, messages_.read.get());
+  if (!ended() && Clock::now() > deadline_) {
+    timed_out_ = true;
+    process_.Kill();
+  }
+  Message message{};
+  // Bounded, so that a stream of messages cannot put off the timeout.
+  for (int i = 0; control_->next_offset && (i < 64 || ended()); ++i) {
+    if (read(messages_.read.get(), &message, sizeof message) != sizeof message) break;
+    if (!Handle(message) && !ended()) return message;
+  }
+  if (ended() && scope_ == Scope::kProcess) FinishProcess();
+  return std::nullopt;
+}
+
+void Session::Reply(int64_t value) {
+  control_->reply = value;
+  Checked(Retry([&] { return write(replies_.write.get(), "", 1); }), "replying");
+}
+
+// False for the messages that the harness answers.
+bool Session::Handle(const Message& message) {
+  switch (message.kind) {
+    case Kind::kModule:
+      if (!hooked_) hooked_ = PlanHooks(message, scope_ != Scope::kLoops, *control_);
+      return true;
+    case Kind::kExtent:
+      blocks_.AddExtent(message);
+      return true;
+    case Kind::kLaneEnded:
+      blocks_.EndLane(message.lane);
+      return true;
+    case Kind::kPlanHooks:
+      hooked_ = false;  // A program that executes itself again starts over.
+      break;
+    case Kind::kFirstOn:
+      blocks_.DropAll(message.lane);
+      break;
+    case Kind::kResumedOn:
+      blocks_.DropOthers(message.lane);
+      break;
+    case Kind::kLastOff:
+      blocks_.KeepAll(message.lane);
+      break;
+    case Kind::kRegionEnded:
+      blocks_.KeepOwn(message.lane);
+      AddReading(message.reading);
+      return false;
+    case Kind::kTestStarting:
+      offset_at_fork_ = control_->next_offset;
+      return false;
+    case Kind::kForkEnded:
+      blocks_.Forget(offset_at_fork_);  // A daemon that the test left must not count in the next.
+      return false;
+    case Kind::kNewRun:
+    case Kind::kTestEnded:
+      return false;
+  }
+  Reply();
+  return true;
+}
+
+void Session::AddReading(const Reading& reading) {
+  for (size_t i = 0; i < kMaxGroupSize; ++i) events_.values[i] += reading.values[i];
+  events_.readable &= reading.whole();
+}
+
+void Session::FinishProcess() {
+  blocks_.KeepAll(BlockCounts::kNoLane);
+  AddReading(process_group_.Read());
+}
+
+std::optional<Failure> Session::failure() const {
+  if (control_->failed) return Failure{"failed", control_->failure};
+  if (timed_out_) {
+    std::ostringstream message;
+    message << "still running after " << job_.timeout << " s. Raise the timeout if it needs longer";
+    return Failure{"timeout", message.str()};
+  }
+  if (!ended()) return std::nullopt;
+  const int code = WEXITSTATUS(process_.status());
+  if (WIFEXITED(process_.status()) && job_.exit_status.value_or(code) == code) return std::nullopt;
+  return FailureOfStatus(process_.status());
+}
+
+std::string Session::OutputTail() {
+  process_.ReadOutput();
+  return output_.substr(0, output_.find_last_not_of(" \r\n") + 1);
+}
+
+void Session::DropCounts() {
+  blocks_.Take();
+  if (dumps_) dumps_->Take();
+  events_ = {{}, 0, true};
+}
+
+std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& sample) {
+  const Executions blocks = blocks_.Take();
+  const Reading events = std::exchange(events_, {{}, 0, true});
+  if (control_->failed) return failure();
+  if (!events.readable) {
+    return Failure{"failed",
+                   "the counters were not on the PMU all the time. Is a profiler or a "
+                   "watchdog using it?"};
+  }
+  if (HasDeadCounter(job_.events, events)) {
+    return Failure{"failed", "a hardware counter stayed at 0 while code ran. Try another engine"};
+  }
+  if (job_.count_blocks && blocks.total[0] == 0) {
+    return Failure{"failed", "no instrumented code ran in the region"};
+  }
+  const auto per_iteration = [&](uint64_t count) {
+    return static_cast<double>(count) / static_cast<double>(iterations);
+  };
+  sample["iterations"] = iterations;
+  nlohmann::json& into = sample["counts"] = nlohmann::json::object();
+  if (job_.count_blocks) {
+    for (size_t i = 0; i < blocks.total.size(); ++i) {
+      into[kExactCounters[i]] = per_iteration(blocks.total[i]);
+    }
+    if (blocks.external_calls) into["external_calls"] = per_iteration(*blocks.external_calls);
+    if (job_.profile) sample["profile"] = blocks.profile;
+  }
+  if (dumps_) {
+    CallgrindDumps::Totals totals = dumps_->Take();
+    if (totals.counts["instructions"] == 0) return Failure{"failed", "Callgrind wrote no counts"};
+    if (totals.dumps > 1 && !control_->runtime_loaded) {
+      return Failure{
+          "failed",
+          "it is linked with -static and has children, whose counts would repeat its own"};
+    }
+    for (const auto& [name, count] : totals.counts) into[name] = per_iteration(count);
+  }
+  for (size_t i = 0; i < job_.events.size(); ++i) {
+    into[job_.event_names.at(i)] = per_iteration(events.values[i]);
+  }
+  return std::nullopt;
+}
+
+}  // namespace optbench

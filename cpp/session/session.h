@@ -1,0 +1,94 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "base/process.h"
+#include "base/system.h"
+#include "pmu/events.h"
+#include "session/block_counts.h"
+#include "session/callgrind_dumps.h"
+
+namespace optbench {
+
+// What to run, and what to count in it.
+struct Job {
+  Command command;
+  std::string runtime;                // The path of the library to preload.
+  std::vector<std::string> emulator;  // qemu-user and its options, for a program of another CPU.
+  std::string valgrind;               // Its path, to count with Callgrind.
+  bool count_blocks = false;
+  bool profile = false;                // Whether samples say which blocks ran.
+  std::optional<int> exit_status = 0;  // That means success. Nothing: any.
+  std::vector<std::string> event_names;
+  std::vector<Event> events;
+  std::vector<int> cpus;
+  double timeout = 0;                     // Seconds, for each case.
+  std::function<void()> check_interrupt;  // Throws to give up.
+};
+
+// Why a case has no sample.
+struct Failure {
+  std::string status, message;
+};
+
+// For a wait status.
+Failure FailureOfStatus(int status);
+
+// One start of a measured program, and the host's side of runtime/protocol.h.
+class Session {
+ public:
+  enum class Scope { kNothing, kLoops, kTests, kForkedTests, kProcess };
+
+  Session(const Job& job, const std::vector<std::string>& arguments, Scope scope);
+
+  // Waits a moment for a message that concerns the harness, whose sender then waits for Reply().
+  std::optional<protocol::Message> Next();
+  void Reply(int64_t value = 0);
+
+  bool ended() const { return process_.ended(); }
+  int status() const { return process_.status(); }
+  std::chrono::nanoseconds cpu_time() const { return process_.cpu_time(); }
+  // Times are taken only when nothing else is counted.
+  bool timed() const { return !job_.count_blocks && !dumps_ && job_.events.empty(); }
+  void RestartTimeout();
+  // What went wrong, once the process has ended.
+  std::optional<Failure> failure() const;
+  // The end of the program's output, for a message.
+  std::string OutputTail();
+  void ClearOutput() { output_.clear(); }
+
+  void DropCounts();
+  // Makes a sample of the counts since the last call of either, each divided by `iterations`.
+  std::optional<Failure> TakeCounts(int64_t iterations, nlohmann::json& sample);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Command Prepare(const std::vector<std::string>& arguments);
+  void PreloadRuntime(Command& command);
+  bool Handle(const protocol::Message& message);
+  void AddReading(const Reading& reading);
+  void FinishProcess();
+
+  const Job& job_;
+  Scope scope_;
+  Fd memory_;
+  std::unique_ptr<protocol::Control, void (*)(protocol::Control*)> control_;
+  Pipe messages_, replies_;
+  Fd runtime_;
+  BlockCounts blocks_;
+  std::unique_ptr<CallgrindDumps> dumps_;
+  CounterGroup process_group_;
+  Reading events_{{}, 0, true};
+  std::string output_;
+  uint64_t offset_at_fork_ = 0;
+  bool hooked_ = false, timed_out_ = false;
+  Clock::time_point deadline_, next_interrupt_check_;
+  Process process_;  // Last, so that it ends before what it uses goes away.
+};
+
+}  // namespace optbench
