@@ -6,12 +6,11 @@ import functools
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.building.recompile import Recompile
 from compiler_opt.errors import OptbenchError
-from compiler_opt.model.program import Program
+from compiler_opt.model.build import Build
 from compiler_opt.suites.base import BuildJob, Role, Suite
 from compiler_opt.support import build_dirs
 from compiler_opt.support.files import file_hash, write_atomically
@@ -19,14 +18,6 @@ from compiler_opt.toolchain.advisors.server import AdvisorServer
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
 
 _DECISIONS_LOG = "decisions.log"
-
-
-@dataclasses.dataclass(frozen=True)
-class Build:
-    programs: list[Program]
-    made_with: dict[str, Any]  # Compiler.describe(), or nothing for a build that is not ours.
-    profiles: dict[str, str]  # Hashes, by program name.
-    decisions: int | None = None  # Of a served advisor.
 
 
 def make_build(

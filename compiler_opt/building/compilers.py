@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.experiment.config import Variant
+from compiler_opt.model.variant import Variant
 from compiler_opt.suites.base import Suite
 from compiler_opt.toolchain.advisors.advisor import Advisor, choose_advisor
 from compiler_opt.toolchain.advisors.models import Model, resolve_model

@@ -4,10 +4,9 @@ import re
 import unicodedata
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
-    BeforeValidator,
     Field,
     StrictBool,
     ValidationError,
@@ -20,10 +19,11 @@ from compiler_opt.engines.choose import ENGINE_CHOICES
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.experiment.config_text import read_toml
 from compiler_opt.harnesses.base import Limits
+from compiler_opt.model.variant import Variant
 from compiler_opt.suites.base import Suite
 from compiler_opt.suites.builtin import BuiltinSuite
 from compiler_opt.suites.kinds import SUITES
-from compiler_opt.support.settings import Count, Seconds, Settings, UserPath, lower
+from compiler_opt.support.settings import Count, Seconds, Settings
 
 BUILTIN = {"variants": {"base": {}, "exp": {"flags": ["-mllvm", "-regalloc=basic"]}}}
 
@@ -34,24 +34,6 @@ _UNQUOTED = {
 }
 
 _SettingsT = TypeVar("_SettingsT", bound=Settings)
-
-
-class Llvm(Settings):
-    source: UserPath
-    build: UserPath | None = None
-    incremental: bool = True
-    cmake_options: list[str] = Field(default_factory=list)
-    targets: list[str] = Field(default_factory=list)
-    tensorflow: UserPath | None = None
-
-
-class Variant(Settings):
-    compiler: str | None = None
-    flags: list[str] = Field(default_factory=list)
-    advisor: Annotated[Literal["default", "release"], BeforeValidator(lower)] = "default"
-    model: str | None = None
-    llvm: Llvm | None = None
-    build_path: UserPath | None = None
 
 
 class Measurement(Settings):

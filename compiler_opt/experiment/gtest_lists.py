@@ -5,7 +5,6 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from compiler_opt.building.builds import Build
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import CannotCountError, announce, plan_passes
 from compiler_opt.errors import OptbenchError, UsageError
@@ -17,6 +16,7 @@ from compiler_opt.harnesses.selection import select
 from compiler_opt.measuring.ledger import WHOLE_PROGRAM
 from compiler_opt.measuring.sampling import sample
 from compiler_opt.measuring.subjects import Subject
+from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Result
 from compiler_opt.suites.chromium.descriptions import Description

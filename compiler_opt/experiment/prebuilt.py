@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.building.builds import Build, finished_build, has_manifest
+from compiler_opt.building.builds import finished_build, has_manifest
 from compiler_opt.building.compilers import prepare_compilers
 from compiler_opt.engines.barred import barred_for
 from compiler_opt.engines.base import Pass
@@ -16,6 +16,7 @@ from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.measuring.sampling import Session, sample
 from compiler_opt.measuring.scratch import mirror
 from compiler_opt.measuring.subjects import Subject
+from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Result
 from compiler_opt.suites.wasm import engine

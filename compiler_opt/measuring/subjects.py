@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.building.builds import Build
 from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.experiment.config import Measurement
@@ -17,6 +16,7 @@ from compiler_opt.harnesses.base import CannotListError, Harness, Limits
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.selection import Selected, select
 from compiler_opt.measuring.ledger import WHOLE_PROGRAM, Ledger
+from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
 from compiler_opt.results.profiles import ProfileWriter
 from compiler_opt.support import console

@@ -11,7 +11,8 @@ from manual import COMMANDS, OURS, PAGES, ROOT, SCRIPTS, blocks, code_in, sectio
 
 from compiler_opt.benchmark.classic import run_script
 from compiler_opt.cli import main as cli
-from compiler_opt.experiment.config import Experiment, Llvm, Variant, validated
+from compiler_opt.experiment.config import Experiment, validated
+from compiler_opt.model.variant import Llvm, Variant
 from compiler_opt.results.read import read_result
 from compiler_opt.suites.chromium.descriptions import read_description
 from compiler_opt.suites.commands import NamedCommand

@@ -6,13 +6,13 @@ import threading
 import pytest
 from resume_kit import traced, traced_benchmark
 
-from compiler_opt.building.builds import Build
 from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.experiment.config import Measurement
 from compiler_opt.measuring import cores
 from compiler_opt.measuring.cores import Need, exclusive_cpus, local_cpus
 from compiler_opt.measuring.sampling import sample
 from compiler_opt.measuring.subjects import Subject
+from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
 
 with local_cpus(Need.ALL) as usable:
