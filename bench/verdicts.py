@@ -103,8 +103,8 @@ def _ours(folder: Path) -> tuple[bool, bool]:
     with contextlib.redirect_stderr(io.StringIO()):
         base, same, slow = run_config(folder / "experiment.toml", folder / "out").values()
     alike, planted = compare_results(base, same), compare_results(base, slow).rows
-    verdicts = {*alike.rows["verdict"], *(entry["verdict"] for entry in alike.summary)}
-    (verdict,) = planted["verdict"][planted["name"] == "Chain/planted"]
+    verdicts = {row.verdict for row in alike.rows} | {entry["verdict"] for entry in alike.summary}
+    (verdict,) = (row.verdict for row in planted if row.case[1] == "Chain/planted")
     return verdicts != {"inconclusive"}, verdict == "worse"
 
 

@@ -1,52 +1,66 @@
-"""What is known of the code behind the counts: where it is the same, and where it calls out."""
+"""What is known of the code behind the counts: is it the same, does it call out, is it right?"""
 
 import numpy as np
 
-from compiler_opt.analysis.cases import Matching
-from compiler_opt.analysis.side import Mask, Side
+from compiler_opt.analysis.cases import SIDES, Matching, Sides
+from compiler_opt.analysis.estimate import collect
 from compiler_opt.results.fields import EXTERNAL_CALLS
 from compiler_opt.results.model import Row
+from compiler_opt.results.remarks import Count, Remark, remark
 
 
-def same_code(sides: tuple[Side, Side], matching: Matching) -> tuple[Mask, Mask]:
-    """The cases whose two executables have the same code, and those measured only once for it."""
-    base, exp = (side.ours for side in sides)
-    pairs = list(zip(*matching.executables, strict=True))
-    same, copied = set(), set()
-    for pair in set(pairs):
-        a, b = _executable(base, pair[0]), _executable(exp, pair[1])
-        sources = a.get("same_code_as"), b.get("same_code_as")
-        origins = sources[0] or base.get("variant"), sources[1] or exp.get("variant")
-        if any(sources) and origins[0] == origins[1] and base.get("run") == exp.get("run"):
-            copied.add(pair)
-        if pair in copied or (a.get("code_sha256") and a["code_sha256"] == b.get("code_sha256")):
-            same.add(pair)
-    return (
-        np.array([pair in same for pair in pairs], dtype=bool),
-        np.array([pair in copied for pair in pairs], dtype=bool),
-    )
+class Code:
+    def __init__(self, sides: Sides, matching: Matching) -> None:
+        base, exp = (side.about for side in sides)
+        numbers, names = matching.executables
+        pairs = [(base.executable(a), exp.executable(b)) for a, b in names]
+        copied = [
+            bool(a.same_code_as or b.same_code_as)
+            and (a.same_code_as or base.variant, base.run)
+            == (b.same_code_as or exp.variant, exp.run)
+            for a, b in pairs
+        ]
+        hashed = [bool(a.code_sha256) and a.code_sha256 == b.code_sha256 for a, b in pairs]
+        self.copied = np.array(copied, bool)[numbers]  # The cases measured once for both sides.
+        self.same = self.copied | np.array(hashed, bool)[numbers]
+
+        of_case = [pairs[number] for number in numbers.tolist()]
+        differing = tuple(
+            name
+            for (_, name), (a, b) in zip(matching.cases, of_case, strict=True)
+            if a.outputs
+            and b.outputs
+            and len({a.outputs.get(name), b.outputs.get(name)} - {None}) > 1
+        )
+        self.output_warnings = [remark("outputs_differ", differing)] if differing else []
+
+        # The cases that leave instrumented code more often on one side, the largest gap first.
+        self.external_calls: list[Row] = []
+        outdated: dict[str, int] = {}
+        for case, calls in _unlike_calls(sides, matching):
+            a, b = of_case[case]
+            if a.counts_corrected == b.counts_corrected:
+                self.external_calls.append(calls)
+            else:
+                older = SIDES[a.counts_corrected]
+                outdated[older] = outdated.get(older, 0) + 1
+        self.call_warnings: list[Remark] = [
+            remark("calls_redefined", side, Count(number)) for side, number in outdated.items()
+        ]
+        if self.external_calls:
+            moves = ((row["name"], row["base"], row["exp"]) for row in self.external_calls)
+            named = tuple(remark("from_to", *move) for move in moves)
+            self.call_warnings.append(remark("calls_differ", named))
 
 
-def external_calls(sides: tuple[Side, Side], matching: Matching) -> list[Row]:
-    """The cases that leave instrumented code more often on one side, the largest gap first."""
-    base, exp = (
-        side.ranges(side.values(EXTERNAL_CALLS), cases, len(matching.names))
-        for side, cases in zip(sides, matching.case_of_sample, strict=True)
-    )
+def _unlike_calls(sides: Sides, matching: Matching) -> list[tuple[int, Row]]:
+    cases, *samples = collect(sides, matching, (EXTERNAL_CALLS, EXTERNAL_CALLS))
+    base, exp = (own.ranges(own.value, len(cases)) for own in samples)
     gap = np.maximum(base[0] - exp[1], exp[0] - base[1])  # Counts that vary must not overlap.
     differing = np.flatnonzero(gap > 0)
-    executables = matching.shown_executables
-    of_base, of_exp = (np.sum(bounds / 2, axis=0).tolist() for bounds in (base, exp))
-    return [
-        {
-            "executable": executables[case],
-            "name": matching.names[case],
-            "base": of_base[case],
-            "exp": of_exp[case],
-        }
-        for case in differing[np.argsort(-gap[differing], kind="stable")].tolist()
-    ]
-
-
-def _executable(ours: Row, name: str) -> Row:
-    return (ours.get("executables") or {}).get(name) or {}
+    found = []
+    for at in differing[np.argsort(-gap[differing], kind="stable")].tolist():
+        executable, name = matching.cases[cases[at]]
+        middles = {"base": float(sum(base[:, at] / 2)), "exp": float(sum(exp[:, at] / 2))}
+        found.append((int(cases[at]), {"executable": executable, "name": name, **middles}))
+    return found

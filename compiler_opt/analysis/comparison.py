@@ -2,150 +2,180 @@
 
 import dataclasses
 import functools
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import math
+import operator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
 
+import msgspec
 import numpy as np
-import pandas as pd
 
-from compiler_opt.analysis import code
-from compiler_opt.analysis.cases import SIDES, Matching, match_cases
-from compiler_opt.analysis.concerns import (
-    concerns_of,
-    dead_counter,
-    uncounted_work,
-    unlike_machines,
-)
-from compiler_opt.analysis.concerns import count_of as count_of
+from compiler_opt.analysis.cases import SIDES, Matching, Sides, match_cases
+from compiler_opt.analysis.code import Code
 from compiler_opt.analysis.counters import select_counters
-from compiler_opt.analysis.estimate import Estimates, Samples, pair_numbers
-from compiler_opt.analysis.methods import compare_methods
-from compiler_opt.analysis.side import Mask, Side, tabulate
+from compiler_opt.analysis.estimate import Estimates, collect, pair_numbers
+from compiler_opt.analysis.methods import Methods
 from compiler_opt.analysis.summary import summarize
-from compiler_opt.analysis.traits import traits_of
-from compiler_opt.analysis.verdicts import judge
-from compiler_opt.results.model import Result, Row
+from compiler_opt.analysis.verdicts import Verdicts
+from compiler_opt.results.model import Case, Result, Row
+from compiler_opt.results.remarks import Count, Remark, remark
+from compiler_opt.results.table import Mask, Table, tabulate
 
-_COLUMNS = ["counter", "base", "exp", "change", "ci_low", "ci_high", "verdict", "reason"]
+
+class Change(msgspec.Struct, gc=False):
+    """One counter of one case. A number is NaN where it is undefined."""
+
+    number: int  # Of the case.
+    case: Case
+    counter: str
+    base: float
+    exp: float
+    change: float
+    ci_low: float
+    ci_high: float
+    verdict: str
+    reason: Remark | None
+    repeat: bool  # Another case of its executable stands for this value.
+
+    @property
+    def moved(self) -> bool:
+        return self.verdict in ("better", "worse")
+
+    @property
+    def size(self) -> float:
+        """A change from 0 is larger than any other."""
+        return math.inf if math.isnan(self.change) else abs(self.change)
 
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """docs/results.md lists the fields of each part."""
-
     variants: tuple[str, str]
-    rows: pd.DataFrame  # Ordered by case, then by counter.
-    summary: list[Row]
-    failures: list[Row]
-    unmatched: list[Row]
-    warnings: list[str]
-    external_calls: list[Row] = dataclasses.field(default_factory=list)
-    complete: bool = True  # Neither run was cut short.
-    repeats: Mask | None = None  # Rows that repeat an executable's value for another of its cases.
+    sides: Sides
+    matching: Matching
+    changes: dict[str, list[Change]]  # By counter.
+    summary: list[Row]  # docs/results.md lists the fields. Those in words are remarks here.
+    warnings: list[Remark]
+    external_calls: list[Row]
+    by_block: list[str]  # The counters that `explain` can break down.
 
     @functools.cached_property
-    def shown(self) -> pd.DataFrame:
-        """The rows for people: an executable's own counters come once, last and without a name."""
-        own = [entry["counter"] for entry in self.summary if entry.get("per_executable")]
-        if self.repeats is None or not own:
-            return self.rows
-        whole = self.rows["counter"].isin(own)
-        parts = self.rows[~whole], self.rows[whole & ~self.repeats].assign(name="")
-        return pd.concat(parts, ignore_index=True)
+    def rows(self) -> list[Change]:
+        """Ordered by case, then by counter."""
+        return sorted(chain(*self.changes.values()), key=operator.attrgetter("number"))
 
     @functools.cached_property
     def case_count(self) -> int:
-        return len(self.rows[["executable", "name"]].drop_duplicates())
+        return len({row.number for row in chain(*self.changes.values())})
+
+    def shown(self, entry: Row) -> list[Change]:
+        """A counter's rows for people: an executable's own value comes once, without a name."""
+        rows = self.changes[entry["counter"]]
+        if not entry["per_executable"]:
+            return rows
+        once = (row for row in rows if not row.repeat)
+        return [msgspec.structs.replace(row, case=(row.case[0], "")) for row in once]
+
+
+def in_turns(counters: Iterable[Iterable[Change]]) -> list[Change]:
+    """The largest first. The counters take turns, or the one that moves most would lead alone."""
+    ranked = (enumerate(sorted(rows, key=lambda row: -row.size)) for rows in counters)
+    turns = sorted(chain(*ranked), key=lambda turn: (turn[0], -turn[1].size, turn[1].number))
+    return [row for _, row in turns]
 
 
 def compare_results(base: Result, exp: Result, counters: Sequence[str] | None = None) -> Comparison:
-    return compare_sides(tabulate(base), tabulate(exp), counters)
+    return compare_sides((tabulate(base), tabulate(exp)), counters)
 
 
 # Logs of zeros and spreads of single samples are computed along with the rest, then masked.
 @np.errstate(all="ignore")
-def compare_sides(base: Side, exp: Side, counters: Sequence[str] | None = None) -> Comparison:
-    sides = base, exp
-    selected, warnings = select_counters(base, exp, counters)
-    matching = match_cases(base, exp)
-    pairs = pair_numbers(base, exp)
-    same_code, copied = code.same_code(sides, matching)
-    external_calls = code.external_calls(sides, matching)
-    machines = list(unlike_machines(base, exp))
-    tables, summary = [], []
-    concerns: dict[str, list[str]] = defaultdict(list)
+def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Comparison:
+    selected, left_out = select_counters(sides, counters)
+    matching = match_cases(sides)
+    pairs = pair_numbers(sides)
+    code = Code(sides, matching)
+    machines = list(_unlike_machines(*sides))
+    changes, summary, by_block = {}, [], []
+    concerns: dict[Remark, list[str]] = defaultdict(list)
     for counter in selected:
-        of_base, of_exp = (
-            Samples.collect(matching.case_of_sample[i], pairs[i], sides[i].values(column))
-            for i, column in enumerate(counter.columns)
-        )
-        estimates = Estimates(of_base, of_exp, len(matching.names))
-        traits = traits_of(sides, counter, named=bool(counters))
-        methods = compare_methods(sides, matching, counter, estimates.measured)
-        verdicts = judge(
-            counter.name,
+        # From here on, arrays hold only the cases that have this counter.
+        cases, base, exp = collect(sides, matching, counter.columns)
+        estimates = Estimates(base, exp, pairs, len(cases))
+        methods = Methods(sides, matching, counter, cases, base, exp)
+        verdicts = Verdicts(
             estimates,
             methods,
-            matching.failed,
-            higher=traits.higher_is_better,
-            copied=copied,
-            executables=matching.shown_executables if traits.per_executable else None,
+            failed=matching.failed[cases],
+            copied=code.copied[cases],
+            higher=counter.higher_is_better,
+            executables=matching.executables.numbers[cases] if counter.per_executable else None,
         )
-        table = verdicts.table.assign(counter=counter.name, repeat=~verdicts.counted)
-        tables.append(table[estimates.measured])
-        entry = summarize(counter.name, estimates, verdicts, traits.higher_is_better)
-        summary.append(entry | vars(traits) | {"measured_by": methods.descriptions})
+        changes[counter.name] = _changes(counter.name, cases.tolist(), matching, verdicts)
+        summary.append(
+            summarize(counter, estimates, verdicts) | {"measured_by": methods.descriptions}
+        )
 
-        noun = "executable" if traits.per_executable else "case"
-        found = list(concerns_of(estimates, methods, verdicts, same_code, noun))
-        found += dead_counter(methods, of_base, of_exp)
-        if (estimates.measured & ~methods.exact).any():
+        noun = "executable" if counter.per_executable else "case"
+        found = list(_concerns(estimates, methods, verdicts, code.same[cases], noun))
+        # A PMU takes any event code, and counts nothing for one that it lacks.
+        if methods.hardware and any(own.value.size and not own.value.any() for own in (base, exp)):
+            found.append(remark("always_zero"))
+        if not methods.exact.all():
             found += machines
-        if external_calls and "exact" in methods.engines:
-            found.append(uncounted_work(external_calls))
+        if methods.blind_to_prebuilt:
+            found += code.call_warnings
+            by_block.append(counter.name)
         for concern in found:
             concerns[concern].append(counter.name)
 
-    warnings = [*side_warnings(base, exp), *matching.warnings, *warnings]
-    warnings += [f"{', '.join(names)}: {concern}" for concern, names in concerns.items()]
-    if not matching.names:
-        warnings.append("no case has samples on both sides")
-    elif not selected:
-        warnings.append("the two sides have no counter in common")
-    rows = _rows(tables, matching)
-    repeats = rows.pop("repeat").to_numpy(dtype=bool)
-    return Comparison(
-        _variants(base, exp),
-        rows,
-        summary,
-        matching.failures,
-        matching.unmatched,
-        warnings,
-        external_calls,
-        complete=base.complete and exp.complete,
-        repeats=repeats,
-    )
+    warnings = code.output_warnings.copy()
+    for label, side in zip(SIDES, sides, strict=True):
+        warnings += [remark("about", label, warning) for warning in own_warnings(side)]
+    warnings += matching.warnings + left_out
+    warnings += [remark("about", tuple(names), concern) for concern, names in concerns.items()]
+    if not matching.cases or not selected:
+        warnings.append(remark("no_counters" if matching.cases else "no_cases"))
+    names = sides[0].about.variant or "base", sides[1].about.variant or "exp"
+    variants = names if names[0] != names[1] else SIDES
+    calls = code.external_calls
+    return Comparison(variants, sides, matching, changes, summary, warnings, calls, by_block)
 
 
-def side_warnings(base: Side, exp: Side) -> Iterator[str]:
-    for label, side in zip(SIDES, (base, exp), strict=True):
-        yield from (f"{label}: {warning}" for warning in own_warnings(side))
+def own_warnings(side: Table) -> list[Remark]:
+    return [remark("unfinished")] * (side.about.complete is False) + side.warnings
 
 
-def own_warnings(side: Side) -> list[str]:
-    return ["the run was interrupted or is still under way"] * (not side.complete) + side.warnings
+def _changes(
+    counter: str, cases: list[int], matching: Matching, verdicts: Verdicts
+) -> list[Change]:
+    columns = *verdicts.numbers, verdicts.verdict, verdicts.reason, ~verdicts.counted
+    names = map(matching.cases.__getitem__, cases)
+    return list(map(Change, cases, names, repeat(counter), *(each.tolist() for each in columns)))
 
 
-def _rows(tables: list[pd.DataFrame], matching: Matching) -> pd.DataFrame:
-    columns = [*_COLUMNS, "repeat"]
-    rows = pd.concat(tables) if tables else pd.DataFrame(columns=columns)
-    rows = rows[columns].sort_index(kind="stable")
-    case = rows.index.to_numpy(dtype=np.intp)
-    rows.insert(0, "executable", np.array(matching.shown_executables, dtype=object)[case])
-    rows.insert(1, "name", np.array(matching.names, dtype=object)[case])
-    return rows.reset_index(drop=True)
+def _concerns(
+    estimates: Estimates, methods: Methods, verdicts: Verdicts, same_code: Mask, noun: str
+) -> Iterator[Remark]:
+    """`noun` is what has one value of the counter."""
+    for unlike, number in Counter(filter(None, methods.unlike[verdicts.counted])).items():
+        if unlike.kind == "unlike_definitions":
+            yield remark("redefined", *unlike.facts, Count(number, noun))
+        else:
+            yield remark("not_alike", unlike, Count(number, noun))
+    for kind, which in {
+        "counts_vary": methods.exact & estimates.vary,
+        "needs_repetitions": ~verdicts.certain & (estimates.fewest == 1),
+        "unpaired": verdicts.tested & ~estimates.paired,
+        "same_code_twice": verdicts.tested & same_code,
+    }.items():
+        if number := int((which & verdicts.counted).sum()):
+            yield remark(kind) if kind == "unpaired" else remark(kind, Count(number, noun))
 
 
-def _variants(base: Side, exp: Side) -> tuple[str, str]:
-    names = base.ours.get("variant") or "base", exp.ours.get("variant") or "exp"
-    return names if names[0] != names[1] else SIDES
+def _unlike_machines(base: Table, exp: Table) -> Iterator[Remark]:
+    """These matter to noisy counters only."""
+    if base.about.cpu and exp.about.cpu and base.about.cpu != exp.about.cpu:
+        yield remark("other_machines", "CPUs", str(base.about.cpu), str(exp.about.cpu))
+    if base.hosts and exp.hosts and base.hosts != exp.hosts:
+        yield remark("other_machines", "hosts", tuple(base.hosts), tuple(exp.hosts))

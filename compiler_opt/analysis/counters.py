@@ -1,72 +1,75 @@
-"""Which counters to compare, under which of their names."""
+"""Which counters to compare, and under which of their names."""
 
 import dataclasses
 from collections.abc import Collection, Sequence
 
-from compiler_opt.analysis.cases import SIDES
-from compiler_opt.analysis.side import Side
+from compiler_opt.analysis.cases import SIDES, Sides
 from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.results.fields import EXTERNAL_CALLS, is_time, spelling
+from compiler_opt.results.remarks import Remark, remark
+from compiler_opt.results.table import Table
 
 
 @dataclasses.dataclass(frozen=True)
 class Selected:
     name: str
     columns: tuple[str | None, str | None]  # Each side's own spelling.
-
-
-def higher_is_better(counter: str) -> bool:
-    return counter.lower().endswith("_per_second")
-
-
-def is_time(counter: str) -> bool:
-    return counter.lower() in ("time", "real_time", "cpu_time")
-
-
-def spelling(name: str, known: Collection[str]) -> str | None:
-    if name in known:
-        return name
-    wanted = "time" if name.lower() == "real_time" else name.lower()
-    return next((other for other in known if other.lower() == wanted), None)
+    unit: str
+    higher_is_better: bool
+    per_executable: bool  # Every case of an executable carries the same value.
+    automatic: bool  # Neither the run nor the comparison was asked for it.
 
 
 def select_counters(
-    base: Side, exp: Side, asked: Sequence[str] | None
-) -> tuple[list[Selected], list[str]]:
+    sides: Sides, asked: Sequence[str] | None
+) -> tuple[list[Selected], list[Remark]]:
     """The counters, and warnings about those left out."""
-    known = _known(base), _known(exp)
+    known = _known(sides[0]), _known(sides[1])
     names = [asked] if isinstance(asked, str) else asked
     # cpu_time nearly repeats time, so it is compared only on request.
-    names = names or [name for name in known[0] + known[1] if name != "cpu_time"]
+    names = names or [name for name in known[0] | known[1] if name != "cpu_time"]
     selected: dict[tuple[str | None, str | None], Selected] = {}
     warnings = []
     for name in names:
         columns = spelling(name, known[0]), spelling(name, known[1])
         # A side whose every case failed has no counters to show, and its failures say why.
-        lacking = [
-            label
-            for label, side, column in zip(SIDES, (base, exp), columns, strict=True)
-            if column is None and len(side.samples)
-        ]
+        lacking = [side for side in (0, 1) if columns[side] is None and sides[side].case.names]
         if asked and columns == (None, None) and any(known):
-            raise _unknown(name, "either result", known[0] + known[1])
+            raise _unknown(name, "either result", known[0] | known[1])
         if asked and lacking:
-            raise _unknown(name, lacking[0], known[SIDES.index(lacking[0])])
+            raise _unknown(name, SIDES[lacking[0]], known[lacking[0]])
         if lacking:
-            warnings.append(f"'{name}' is not compared: {lacking[0]} does not have it")
-        else:
-            selected.setdefault(columns, Selected(name, columns))
+            warnings.append(remark("lacks_counter", name, SIDES[lacking[0]]))
+        elif columns not in selected:
+            selected[columns] = _selected(sides, name, columns, bool(asked))
     return list(selected.values()), warnings
 
 
-def _known(side: Side) -> list[str]:
+def _selected(
+    sides: Sides, name: str, columns: tuple[str | None, str | None], asked: bool
+) -> Selected:
+    base, exp = (side.about.method(name) for side in sides)
+    higher = (base.higher_is_better, exp.higher_is_better, name.lower().endswith("_per_second"))
+    return Selected(
+        name,
+        columns,
+        unit="ns" if is_time(name) else base.unit or exp.unit or "",
+        higher_is_better=next(each for each in higher if each is not None),
+        per_executable=(base.region or exp.region) == "executable",
+        automatic=(base.automatic or exp.automatic) and not asked,
+    )
+
+
+def _known(side: Table) -> dict[str, None]:
     """In the order asked for when measuring. That includes counters without a single sample."""
-    columns = side.counters
-    declared = [spelling(name, columns) or name for name in side.ours.get("counters") or {}]
-    return list(dict.fromkeys(declared + columns))
+    declared = [spelling(name, side.counters) or name for name in side.about.counters or {}]
+    # The exact engine always records external_calls, for the warning about them.
+    hidden = EXTERNAL_CALLS if side.context.get("optbench") else None
+    return dict.fromkeys(declared + [name for name in side.counters if name != hidden])
 
 
-def _unknown(name: str, where: str, known: list[str]) -> UsageError:
-    listed = ", ".join(dict.fromkeys(known)) or "none"
+def _unknown(name: str, where: str, known: Collection[str]) -> UsageError:
+    listed = ", ".join(known) or "none"
     return UsageError(
-        f"There is no counter '{name}' in {where}.{did_you_mean(name, known)} Counters: {listed}."
+        f"There is no counter {name!r} in {where}.{did_you_mean(name, known)} Counters: {listed}."
     )

@@ -1,32 +1,31 @@
 """From one counter's samples to each case's two values and the error of their difference."""
 
-import dataclasses
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from compiler_opt.analysis.side import Floats, Indices, Mask, Side, numbered
+from compiler_opt.analysis.cases import Matching, Sides
+from compiler_opt.results.table import Floats, Indices, Labels, Mask
 from compiler_opt.statistics import yuen
 
 
-@dataclasses.dataclass(frozen=True)
-class Samples:
-    """One side's samples of one counter, ordered by case and then by pair."""
+class Samples(NamedTuple):
+    """One side's samples of one counter."""
 
     case: Indices
-    pair: Indices  # -1 without run and pair ids.
+    sample: Indices  # Its place in the side's table.
     value: Floats
 
-    @classmethod
-    def collect(cls, case: Indices, pair: Indices, value: Floats) -> "Samples":
-        used = np.flatnonzero((case >= 0) & ~np.isnan(value))
-        # A stable sort is quick on what is already in order, as our own files are.
-        order = np.argsort(case[used] * (pair.max(initial=0) + 2) + pair[used], kind="stable")
-        return cls(case, pair, value).take(used[order])
-
     def take(self, which: Indices | Mask) -> "Samples":
-        return Samples(self.case[which], self.pair[which], self.value[which])
+        return Samples(self.case[which], self.sample[which], self.value[which])
+
+    def ranges(self, values: Floats, cases: int) -> Floats:
+        """Each case's least value, and below those its greatest; NaN where it has none."""
+        bounds = np.full((2, cases), np.nan)
+        np.fmin.at(bounds[0], self.case, values)
+        np.fmax.at(bounds[1], self.case, values)
+        return bounds
 
     def counts(self, cases: int) -> Indices:
         return np.bincount(self.case, minlength=cases)
@@ -36,12 +35,30 @@ class Samples:
         return np.bincount(self.case[1:][steps], minlength=cases) > 0
 
 
+def collect(
+    sides: Sides, matching: Matching, columns: tuple[str | None, str | None]
+) -> tuple[Indices, Samples, Samples]:
+    """The matched cases that have a counter, and its samples, which count only those cases."""
+    found = []
+    for side, column, case_of_sample in zip(sides, columns, matching.case_of_sample, strict=True):
+        samples, values = side.values(column)
+        own = Samples(case_of_sample[samples], samples, values)
+        found.append(own.take(own.case >= 0))
+    cases = np.union1d(found[0].case, found[1].case)
+    base, exp = (own._replace(case=np.searchsorted(cases, own.case)) for own in found)
+    return cases, base, exp
+
+
 class Estimates:
     """Each array has an entry a case, NaN where there are too few samples."""
 
-    def __init__(self, base: Samples, exp: Samples, cases: int) -> None:
+    def __init__(self, base: Samples, exp: Samples, pairs: list[Indices], cases: int) -> None:
+        base, exp = (
+            own.take(np.lexsort((pair[own.sample], own.case)))
+            for own, pair in zip((base, exp), pairs, strict=True)
+        )
         self.vary = base.vary(cases) | exp.vary(cases)
-        base, exp, self.paired = _pair_up(base, exp, cases)
+        base, exp, self.paired = _pair_up(base, exp, pairs, cases)
         base_count, exp_count = base.counts(cases), exp.counts(cases)
         self.fewest = np.minimum(base_count, exp_count)
         self.base, self.exp, self.error, self.freedom = np.full((4, cases), np.nan)
@@ -62,7 +79,6 @@ class Estimates:
             self.error[group], self.freedom[group] = fit.error, fit.freedom
             self.logarithmic[group] = fit.logarithmic
             self._fits.append((group, fit))
-        self.measured = ~(np.isnan(self.base) & np.isnan(self.exp))
 
     def margin_of_log_sum(self, included: Mask) -> float:
         """Half the width of a 95% interval for the sum of these cases' log(exp / base).
@@ -89,29 +105,33 @@ class Estimates:
         return float(yuen.margin(error, freedom, tests=1)[0])
 
 
-def pair_numbers(base: Side, exp: Side) -> tuple[Indices, Indices]:
-    """A number for each (run, pair), the same on both sides."""
-    ids = [side.samples.reindex(columns=["run", "pair"]) for side in (base, exp)]
-    run, runs = numbered(np.concatenate([own["run"].to_numpy(dtype=object) for own in ids]))
-    if None in runs:
-        run[run == runs.index(None)] = -1
-    pair, pairs = pd.factorize(pd.concat([own["pair"].astype("Int64") for own in ids]), sort=True)
-    numbers = np.where((run >= 0) & (pair >= 0), run * len(pairs) + pair, -1)
-    return numbers[: len(base.samples)], numbers[len(base.samples) :]
+def pair_numbers(sides: Sides) -> list[Indices]:
+    """For each sample a number of its (run, pair), the same on both sides; -1 without those."""
+    runs = Labels.of([None, *sides[0].run.names, *sides[1].run.names]).numbers[1:]
+    of_sides = np.split(runs, [len(sides[0].run.names)])
+    pairs = np.union1d(sides[0].pair, sides[1].pair)
+    numbers = []
+    for side, own in zip(sides, of_sides, strict=True):
+        run, pair = own[side.run.numbers], np.searchsorted(pairs, side.pair)
+        numbers.append(np.where((run > 0) & ~np.isnan(side.pair), run * len(pairs) + pair, -1))
+    return numbers
 
 
-def _pair_up(base: Samples, exp: Samples, cases: int) -> tuple[Samples, Samples, Mask]:
+def _pair_up(
+    base: Samples, exp: Samples, pairs: list[Indices], cases: int
+) -> tuple[Samples, Samples, Mask]:
     """Where most of a case's samples have a partner, drops those that lack one."""
-    stride = max(base.pair.max(initial=0), exp.pair.max(initial=0)) + 2
-    of_base, of_exp = (side.case * stride + side.pair for side in (base, exp))
+    base_pair, exp_pair = pairs[0][base.sample], pairs[1][exp.sample]
+    stride = max(base_pair.max(initial=0), exp_pair.max(initial=0)) + 2
+    of_base, of_exp = base.case * stride + base_pair, exp.case * stride + exp_pair
     first = np.searchsorted(of_exp, of_base)
     partners = np.searchsorted(of_exp, of_base, side="right") - first
     repeated = (np.diff(of_base, prepend=-2) == 0) | (np.diff(of_base, append=-2) == 0)
-    base_shared = (base.pair >= 0) & (partners == 1) & ~repeated
+    base_shared = (base_pair >= 0) & (partners == 1) & ~repeated
     exp_shared = np.zeros(len(of_exp), dtype=bool)
     exp_shared[first[base_shared]] = True
-    pairs = np.bincount(base.case[base_shared], minlength=cases)
-    paired = (pairs >= 2) & (2 * pairs > np.minimum(base.counts(cases), exp.counts(cases)))
+    shared = np.bincount(base.case[base_shared], minlength=cases)
+    paired = (shared >= 2) & (2 * shared > np.minimum(base.counts(cases), exp.counts(cases)))
     return (
         base.take(~paired[base.case] | base_shared),
         exp.take(~paired[exp.case] | exp_shared),

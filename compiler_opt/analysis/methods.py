@@ -1,130 +1,79 @@
 """How each side measured a counter, and where the two are not alike."""
 
-import dataclasses
-
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from compiler_opt.analysis.cases import Matching
-from compiler_opt.analysis.counters import Selected, is_time
-from compiler_opt.analysis.side import Floats, Indices, Mask, Side
-from compiler_opt.analysis.traits import declared
-from compiler_opt.results.model import Row
+from compiler_opt.analysis.cases import SIDES, Matching, Sides
+from compiler_opt.analysis.counters import Selected
+from compiler_opt.analysis.estimate import Samples
+from compiler_opt.results.model import Method
+from compiler_opt.results.remarks import Remark, remark
+from compiler_opt.results.table import Floats, Indices, Labels, Table
 
-_DETERMINISTIC = ("exact", "valgrind")
-_FIXED_ITERATIONS = (*_DETERMINISTIC, "perf")
+_KERNEL_EVENTS = ("type=1,", "type=2,")  # Software events and tracepoints.
 
 
-@dataclasses.dataclass(frozen=True)
 class Methods:
-    exact: Mask  # An entry a case.
-    unlike: NDArray[np.object_]  # Why the sides cannot be compared, or "".
-    descriptions: list[str]
-    engines: frozenset[str | None] = frozenset()
+    """Each array has an entry for each of `cases`."""
 
-
-@dataclasses.dataclass(frozen=True)
-class _Method:
-    engine: str | None
-    region: str | None
-    event: str | None
-    substitute: str | None
-    unit: str | None
-    exact: bool
-
-    def __str__(self) -> str:
-        parts = [
-            f"{self.engine} engine" if self.engine else "engine not recorded",
-            self.region and f"{self.region} region",
-            self.event and f"event {self.event}",
-            self.substitute and f"event missing, so '{self.substitute}' was counted instead",
+    def __init__(
+        self, sides: Sides, matching: Matching, counter: Selected, cases: Indices, *samples: Samples
+    ) -> None:
+        used = Labels.of(matching.executables.numbers[cases].tolist())
+        names = [column or counter.name for column in counter.columns]
+        base, exp = (side.about for side in sides)
+        pairs = [
+            (base.method(names[0], a), exp.method(names[1], b))
+            for a, b in (matching.executables.names[number] for number in used.names)
         ]
-        return ", ".join(filter(None, parts))
+        self.exact = np.array([not (a.noisy or b.noisy) for a, b in pairs], bool)[used.numbers]
+        # Why the sides cannot be compared, or None.
+        self.unlike = np.array([_difference(*pair) for pair in pairs], object)[used.numbers]
 
-
-def compare_methods(
-    sides: tuple[Side, Side], matching: Matching, counter: Selected, measured: Mask
-) -> Methods:
-    """`measured` marks the cases that have the counter at all."""
-    (base, of_base), (exp, of_exp) = (
-        _methods(side, column or counter.name, executables)
-        for side, column, executables in zip(
-            sides, counter.columns, matching.executables, strict=True
+        of_base, of_exp = (
+            _iterations(side, own, asked[used.numbers], len(cases))
+            for side, own, asked in zip(sides, samples, _fixed_iterations(pairs), strict=True)
         )
-    )
-    exact = np.zeros(len(measured), dtype=bool)
-    unlike = np.full(len(measured), "", dtype=object)
-    descriptions: list[str] = []
-    engines: set[str | None] = set()
-    fixed = None
-    combination = of_base * len(exp) + of_exp
-    for code in pd.unique(combination[measured]):
-        a, b, cases = base[code // len(exp)], exp[code % len(exp)], combination == code
-        exact[cases] = a.exact and b.exact
-        engines |= {a.engine, b.engine}
-        if a == b and not a.engine and all(side.ours.get("counters") for side in sides):
-            descriptions.append("as the benchmark reports it")  # Or it would be among our counters.
-        else:
-            descriptions += [str(a)] if a == b else [f"base: {a}", f"exp: {b}"]
-        if difference := _difference(a, b):
-            unlike[cases] = difference
-        elif a.engine in _FIXED_ITERATIONS and a.region != "executable":
-            fixed = _iterations_differ(sides, matching, counter) if fixed is None else fixed
-            unlike[cases & fixed] = "unlike fixed iterations"
-    return Methods(exact, unlike, list(dict.fromkeys(descriptions)), frozenset(engines))
+        differ = np.abs(of_base - of_exp).sum(axis=0) > 0  # False where either is unknown.
+        self.unlike[differ & ~self.unlike.astype(bool)] = remark("unlike_iterations")
+
+        everyone = {method for pair in pairs for method in pair}
+        self.blind_to_prebuilt = any(method.blind_to_prebuilt for method in everyone)
+        events = [method.event or "" for method in everyone]
+        self.hardware = any(
+            e.startswith("type=") and not e.startswith(_KERNEL_EVENTS) for e in events
+        )
+        ours = bool(base.counters and exp.counters)
+        described = (each for pair in dict.fromkeys(pairs) for each in _described(*pair, ours))
+        self.descriptions = list(dict.fromkeys(described))
 
 
-def _methods(side: Side, counter: str, executables: list[str]) -> tuple[list[_Method], Indices]:
-    """The distinct methods, and the one that each case has."""
-    usual = {"engine": "time", "region": "loop"} if is_time(counter) else {}
-    # cpu_time comes from the same run as time.
-    counter = "time" if counter == "cpu_time" else counter
-    usual |= declared(side.ours, counter)
-    numbers = {_method(usual): 0}
-    overridden = {
-        name: numbers.setdefault(_method(usual | override), len(numbers))
-        for name, executable in (side.ours.get("executables") or {}).items()
-        if (override := declared(executable or {}, counter))
-    }
-    return list(numbers), np.array([overridden.get(name, 0) for name in executables], np.intp)
+def _described(base: Method, exp: Method, ours: bool) -> list[Remark]:
+    a, b = (remark("method", m.engine, m.region, m.event, m.substitute) for m in (base, exp))
+    if (a, base.unit, base.noisy) != (b, exp.unit, exp.noisy):
+        return [remark("about", "base", a), remark("about", "exp", b)]
+    # With no engine it is not among our counters.
+    return [remark("own_counter") if ours and not base.engine else a]
 
 
-def _method(fields: Row) -> _Method:
-    engine, noisy = fields.get("engine"), fields.get("noisy")
-    return _Method(
-        engine,
-        fields.get("region"),
-        fields.get("event") if engine == "perf" else None,
-        fields.get("substitute"),
-        fields.get("unit"),
-        exact=engine in _DETERMINISTIC if noisy is None else not noisy,
-    )
-
-
-def _difference(base: _Method, exp: _Method) -> str:
+def _difference(base: Method, exp: Method) -> Remark | None:
     for field in ("engine", "region", "substitute", "event"):
-        a, b = getattr(base, field) or "none recorded", getattr(exp, field) or "none recorded"
-        if a.lower() != b.lower():
-            return f"unlike {field}s ({a} against {b})"
+        a, b = getattr(base, field), getattr(exp, field)
+        if (a or "").lower() != (b or "").lower():
+            return remark("unlike", field, a or None, b or None)
     if base.unit and exp.unit and base.unit != exp.unit:
-        return f"unlike units ({base.unit} against {exp.unit})"
-    return ""
+        return remark("unlike", "unit", base.unit, exp.unit)
+    if base.definition != exp.definition:
+        return remark("unlike_definitions", SIDES[(base.definition or 1) > (exp.definition or 1)])
+    return None
 
 
-def _iterations_differ(sides: tuple[Side, Side], matching: Matching, counter: Selected) -> Mask:
-    base, exp = (
-        _iteration_range(side, column, cases, len(matching.names))
-        for side, column, cases in zip(sides, counter.columns, matching.case_of_sample, strict=True)
-    )
-    differ: Mask = np.abs(base - exp).sum(axis=0) > 0  # False where either is unknown.
-    return differ
+def _fixed_iterations(pairs: list[tuple[Method, Method]]) -> Floats:
+    """A row a side; NaN where they are not fixed."""
+    return np.array([[a.iterations for a, _ in pairs], [b.iterations for _, b in pairs]], float)
 
 
-def _iteration_range(side: Side, column: str | None, cases: Indices, count: int) -> Floats:
+def _iterations(side: Table, samples: Samples, fixed: Floats, count: int) -> Floats:
+    asked, own = fixed[samples.case], side.iterations[samples.sample]
     # The rows come first, because a benchmark's own Iterations() overrides what was asked for.
-    asked = declared(side.ours, column or "").get("iterations") or np.nan
-    iterations = side.values("iterations")
-    iterations[np.isnan(iterations)] = asked
-    iterations[np.isnan(side.values(column))] = np.nan
-    return side.ranges(iterations, cases, count)
+    known = np.where(np.isfinite(own), own, np.where(asked > 0, asked, np.nan))
+    return samples.ranges(np.where(np.isnan(asked), np.nan, known), count)

@@ -5,17 +5,23 @@ from collections import Counter
 
 import numpy as np
 
+from compiler_opt.analysis.counters import Selected
 from compiler_opt.analysis.estimate import Estimates
-from compiler_opt.analysis.side import Mask
-from compiler_opt.analysis.verdicts import ROUNDING, SAME_CODE, WITHIN_NOISE, Verdicts, verdicts_of
+from compiler_opt.analysis.verdicts import (
+    ROUNDING,
+    SAME_CODE,
+    VERDICTS,
+    WITHIN_NOISE,
+    Verdicts,
+    verdicts_of,
+)
 from compiler_opt.results.model import Row
+from compiler_opt.results.remarks import Remark, remark
 
-VERDICTS = ("better", "worse", "same", "inconclusive")
+_TRAITS = ("unit", "higher_is_better", "per_executable", "automatic")
 
 
-def summarize(
-    counter: str, estimates: Estimates, verdicts: Verdicts, higher: bool | None = None
-) -> Row:
+def summarize(counter: Selected, estimates: Estimates, verdicts: Verdicts) -> Row:
     base, exp = estimates.base, estimates.exp
     both = verdicts.counted & ~np.isnan(base) & ~np.isnan(exp)
     # A few cases without a verdict must not spoil the summary. If none has one, the numbers are
@@ -33,16 +39,16 @@ def summarize(
         margin = estimates.margin_of_log_sum(positive & verdicts.tested) / count
     total, rise = base[used].sum(), (exp[used] - base[used]).sum()
 
-    of_cases = verdicts.table["verdict"].to_numpy()
-    tally = Counter(of_cases[verdicts.counted].tolist())
+    tally = Counter(verdicts.verdict[verdicts.counted].tolist())
+    reasons = Counter(verdicts.reason[used].tolist())
     if sound:
-        verdict, reason = _verdict(
-            counter, higher, mean, margin, rise, set(of_cases[used & ~positive])
-        )
+        of_zeros = set(verdicts.verdict[used & ~positive])
+        verdict, reason = _verdict(counter.higher_is_better, mean, margin, rise, of_zeros)
     else:
-        verdict, reason = "inconclusive", _usual_reason(verdicts, both)
+        verdict = "inconclusive"
+        reason = reasons.most_common(1)[0][0] if reasons else remark("no_pair_of_values")
     return {
-        "counter": counter,
+        "counter": counter.name,
         "change": _finite(np.expm1(mean)),
         "ci_low": _finite(np.expm1(mean - margin)),
         "ci_high": _finite(np.expm1(mean + margin)),
@@ -53,30 +59,26 @@ def summarize(
         "zero_cases": int((used & ~positive).sum()),
         "unjudged_cases": int((verdicts.counted & ~used).sum()),
         **{name: tally[name] for name in VERDICTS},
-        "same_code_cases": int((verdicts.table["reason"].to_numpy()[used] == SAME_CODE).sum()),
+        "same_code_cases": reasons[SAME_CODE],
+        **{trait: getattr(counter, trait) for trait in _TRAITS},
     }
 
 
 def _verdict(
-    counter: str, higher: bool | None, mean: float, margin: float, rise: float, of_zeros: set[str]
-) -> tuple[str, str]:
+    higher: bool, mean: float, margin: float, rise: float, of_zeros: set[str]
+) -> tuple[str, Remark | None]:
     """The geomean decides, but it cannot see spills that went from 0 to 5,000."""
     verdict, of_totals = verdicts_of(
-        counter, np.array([mean - margin, rise]), np.array([mean + margin, rise]), higher
+        np.array([mean - margin, rise]), np.array([mean + margin, rise]), higher
     )
     moved = of_zeros & {"better", "worse"}
     if verdict == "same" or math.isnan(mean):
         if len(moved) == 2:
-            return "inconclusive", "cases with a zero go both ways"
+            return "inconclusive", remark("zeros_differ")
         verdict = next(iter(moved), "inconclusive" if "inconclusive" in of_zeros else "same")
     elif verdict not in ("inconclusive", of_totals) and of_totals in moved:
-        return "inconclusive", "cases with a zero turn the totals the other way"
-    return verdict, WITHIN_NOISE if verdict == "inconclusive" else ""
-
-
-def _usual_reason(verdicts: Verdicts, both: Mask) -> str:
-    reasons = verdicts.table["reason"][both]
-    return str(reasons.value_counts().idxmax()) if len(reasons) else "no case has both values"
+        return "inconclusive", remark("zeros_turn_totals")
+    return verdict, WITHIN_NOISE if verdict == "inconclusive" else None
 
 
 def _finite(value: float) -> float | None:

@@ -40,7 +40,8 @@ flags.DEFINE_integer("jobs", None, "Compiles to run side by side.", flag_values=
 
 
 def main() -> int:
-    from compiler_opt.experiment.commands import report_failures, run_variant
+    from compiler_opt.experiment.commands import run_variant
+    from compiler_opt.report.samples import report_failures
     from compiler_opt.results.fields import split_counters
 
     source = user_path(_FLAGS.chromium_src_path)

@@ -40,7 +40,8 @@ flags.DEFINE_float("timeout", None, "Seconds for each case: 600.", flag_values=_
 
 
 def main() -> int:
-    from compiler_opt.experiment.commands import report_failures, run_variant
+    from compiler_opt.experiment.commands import run_variant
+    from compiler_opt.report.samples import report_failures
     from compiler_opt.results.fields import split_counters
 
     variant = llvm_flags.variant(_FLAGS)

@@ -1,11 +1,16 @@
 """Show which functions and loops made a case's counts change."""
 
 import argparse
+import json
+import shutil
+import sys
 
 from compiler_opt.results.fields import split_counters
+from compiler_opt.support import console
 from compiler_opt.support.files import user_path
 
 _TABLE_TOP = 8
+_WIDEST = 160  # Beyond this the eye loses the line between the columns.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,9 +44,9 @@ def count(text: str) -> int:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.explaining.commands import print_explanation
-    from compiler_opt.explaining.explanation import explain_case
+    from compiler_opt.explaining.api import explain_case
     from compiler_opt.explaining.results import choose_variants
+    from compiler_opt.report.explanation.table import coloured, table
 
     top = _TABLE_TOP if arguments.top is None and arguments.format == "table" else arguments.top
     data = explain_case(
@@ -53,5 +58,9 @@ def execute(arguments: argparse.Namespace) -> int:
         listings=arguments.listings if top is None else min(arguments.listings, top),
         blocks=arguments.blocks,
     )
-    print_explanation(data, arguments.format, arguments.lines)
+    if arguments.format == "json":
+        print(json.dumps(data, indent=1, allow_nan=False))
+    else:
+        width = min(shutil.get_terminal_size((120, 0)).columns, _WIDEST)
+        console.show((coloured if sys.stdout.isatty() else table)(data, width, arguments.lines))
     return 0

@@ -31,9 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.experiment.commands import measure_path, report_failures
-    from compiler_opt.report import kernel_figures
-    from compiler_opt.report.samples import render_samples
+    from compiler_opt.experiment.commands import measure_path
+    from compiler_opt.report.kernels import figures as kernel_figures
+    from compiler_opt.report.samples import render_samples, report_failures
 
     keys = (
         "engine",

@@ -84,21 +84,21 @@ def execute(arguments: argparse.Namespace) -> int:
 def _show(
     arguments: argparse.Namespace, results: dict[str, "Result"], comparisons: list["Comparison"]
 ) -> int:
-    from compiler_opt.experiment.commands import REPORT, report_failures
-    from compiler_opt.report import kernel_figures
+    from compiler_opt.experiment.commands import REPORT
     from compiler_opt.report.gate import enforce_gate
-    from compiler_opt.report.render import render
-    from compiler_opt.report.samples import render_samples
+    from compiler_opt.report.kernels import figures as kernel_figures
+    from compiler_opt.report.samples import render_samples, report_failures
+    from compiler_opt.report.table import table
     from compiler_opt.support import console
 
     status = report_failures(results.values())
     base = next(iter(results.values()))
     kind = base.context["optbench"]["suite"]["kind"]
-    tables = [render(comparison, "table") for comparison in comparisons] or [render_samples(base)]
+    tables = list(map(table, comparisons)) or [render_samples(base)]
     if figures := kernel_figures.text(results):
         # What is printed last stays on the screen: elsewhere, that should be the verdicts.
         tables.insert(len(tables) if kind == "wasm" else 0, figures.rstrip() + "\n")
-    print(*tables, sep="\n", end="", flush=True)
+    console.show("\n".join(tables))
 
     folder = arguments.output_dir
     console.note(f"The results are in {folder}, and the report is {Path(folder, REPORT)}")
@@ -107,10 +107,8 @@ def _show(
             "No case passed. If the programs look for data, set the suite's `directory`, "
             "`arguments` or `environment`."
         )
-    if case := _most_changed(comparisons):
-        console.note(
-            f"To see where counts changed: {shlex.join(['optbench', 'explain', folder, case])}"
-        )
+    if command := _explain_command(folder, comparisons):
+        console.note(f"To see where counts changed: {shlex.join(command)}")
     if kind == "wasm":
         console.note(f"To try the kernels in any browser: optbench serve {shlex.quote(folder)}")
     if arguments.fail_above is not None:
@@ -118,14 +116,23 @@ def _show(
     return status
 
 
-def _most_changed(comparisons: list["Comparison"]) -> str | None:
-    """The case whose first exact counter changed the most under the second variant."""
-    for comparison in comparisons[:1]:
-        rows = comparison.rows
-        for entry in comparison.summary:
-            if any(how.startswith("exact engine") for how in entry["measured_by"]):
-                own = rows[rows["counter"] == entry["counter"]]
-                changes = own["change"][own["verdict"].isin(["better", "worse"])].dropna().abs()
-                if len(changes):
-                    return str(own["name"][changes.idxmax()])
-    return None
+def _explain_command(folder: str, comparisons: list["Comparison"]) -> list[str]:
+    """For the case that changed the most, in the first variant and counter that has a change."""
+    from compiler_opt.results.model import case_of
+
+    for comparison in comparisons:
+        for counter in comparison.by_block:
+            # A name with control characters cannot be shown in a form that a shell takes.
+            rows = [r for r in comparison.changes[counter] if r.moved and r.case[1].isprintable()]
+            if not rows:
+                continue
+            executable, name = max(rows, key=lambda row: (row.base > 0, row.size)).case
+            flags = [f"--exp={comparison.variants[1]}"] * (len(comparisons) > 1)
+            failures = map(case_of, comparison.matching.failures)
+            cases = {*comparison.sides[0].case.names, *comparison.sides[1].case.names, *failures}
+            if sum(case[1] == name for case in cases) > 1:
+                flags.append(f"--executable={executable}")
+            if folder.startswith("-") or name.startswith("-"):
+                return ["optbench", "explain", *flags, "--", folder, name]
+            return ["optbench", "explain", folder, name, *flags]
+    return []

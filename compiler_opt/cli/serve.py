@@ -25,9 +25,9 @@ def execute(arguments: argparse.Namespace) -> int:
         print(server.url, flush=True)
         port = server.server_port
         console.note(
-            f"From another computer, first run there: ssh -N -L {port}:127.0.0.1:{port} THIS_HOST\n"
-            f"For an Android device on USB: adb reverse tcp:{port} tcp:{port}\n"
-            "Ctrl-C stops the server."
+            f"From another computer, first run there: ssh -N -L {port}:127.0.0.1:{port} THIS_HOST",
+            f"For an Android device on USB: adb reverse tcp:{port} tcp:{port}",
+            "Ctrl-C stops the server.",
         )
         server.serve_forever()
     return 0

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from compiler_opt.analysis.api import samples
 from compiler_opt.experiment.commands import measure_path, run_config
+from compiler_opt.report.api import samples
 from compiler_opt.support.files import StrPath
 
 

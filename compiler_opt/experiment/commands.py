@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from compiler_opt.analysis.comparison import Comparison
 
 REPORT = "report.html"
-_FAILURES_SHOWN = 20
-_LINES_QUOTED = 3
 
 
 def run_config(
@@ -56,9 +54,11 @@ def run_config(
 
         results = dict(zip(outputs, measured, strict=True))
         comparisons = [compare_results(measured[0], other) for other in measured[1:]]
-        write_report(results, outputs, folder / REPORT, comparisons)
-        if show:
-            show(results, comparisons)
+        try:
+            if show:
+                show(results, comparisons)
+        finally:  # The page takes longest, so it comes last.
+            write_report(results, outputs, folder / REPORT, comparisons)
 
     check_writable(folder / REPORT)
     places = Places(path.parent if path else Path(), folder / "builds", outputs)
@@ -116,24 +116,6 @@ def run_variant(
             return measure_build(experiment, variant.build_path, path, instead_of_building, session)
         places = Places(Path(), variant.build_path, {name: path}, clean)
         return run_experiment(experiment, places, session)[name]
-
-
-def report_failures(results: Iterable[Result]) -> int:
-    """Names them on stderr, and gives the exit status. Skipping a case is not an error."""
-    results = list(results)
-    failures = [(failure, result) for result in results for failure in result.failures]
-    quoted: list[str] = []
-    for failure, result in failures[:_FAILURES_SHOWN]:
-        case = f"{failure['executable']} {failure['name']}".strip()
-        under = f" under {result.context['optbench']['variant']}" if len(results) > 1 else ""
-        console.note(f"{failure['status']}: {case}{under}: {failure['message']!r}")
-        last = (failure.get("output") or "").strip().splitlines()[-_LINES_QUOTED:]
-        if last and last != quoted and failure["status"] != "skipped":
-            console.note("\n".join(f"  printed: {line!r}" for line in last))
-            quoted = last
-    if len(failures) > _FAILURES_SHOWN:
-        console.note(f'... and {len(failures) - _FAILURES_SHOWN} more under "failures".')
-    return int(any(failure["status"] != "skipped" for failure, _ in failures))
 
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,95 +1,120 @@
-"""`optbench explain` for Python. docs/explain.md has examples."""
+"""The reason behind a case's change, as plain data. docs/explain.md lists the fields."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
-
-from compiler_opt.explaining.explanation import explain_case
-from compiler_opt.explaining.functions import SIDES
-from compiler_opt.explaining.results import choose_variants
-from compiler_opt.explaining.table import table
+from compiler_opt.analysis.cases import SIDES
+from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.explaining.counts import Counts, read_counts
+from compiler_opt.explaining.functions import match_functions
+from compiler_opt.explaining.listings import listing
+from compiler_opt.explaining.ranking import difference, most_changed, rank
+from compiler_opt.explaining.results import find_cases, open_variant
 from compiler_opt.support.files import StrPath, user_path
 
-__all__ = ["Explanation", "explain", "explain_case"]
 
-_FUNCTION = ["function", "symbol", "file", "module", "only_in"]
-_FIGURES = ["base", "exp", "difference", "change", "share", "base_count", "exp_count"]
-_PLACE = ["function", "symbol", "file", "module", "pair", "side", "label", "executions"]
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class Explanation:
-    data: dict[str, Any]  # What --format=json prints.
-
-    def __repr__(self) -> str:
-        return table(self.data)
-
-    @property
-    def warnings(self) -> list[str]:
-        return list(self.data["warnings"])
-
-    @property
-    def totals(self) -> pd.DataFrame:
-        """A row a counter."""
-        return pd.DataFrame(self.data["counters"], columns=["counter", *_FIGURES])
-
-    @property
-    def functions(self) -> pd.DataFrame:
-        """Each counter's ranking. Its last row, `(others)`, makes the columns sum to the totals."""
-        rows = [
-            {**row, "counter": ranking["counter"]}
-            for ranking in self.data["counters"]
-            for row in [*ranking["functions"], {**ranking["others"], "function": "(others)"}]
-        ]
-        return pd.DataFrame(rows, columns=["counter", *_FUNCTION, *_FIGURES])
-
-    @property
-    def blocks(self) -> pd.DataFrame:
-        """A row for each side of each listed pair, with a column a weight."""
-        blocks = self._blocks()
-        weights = dict.fromkeys(weight for block in blocks for weight in block["weights"])
-        rows = [block | block["weights"] for block in blocks]
-        return pd.DataFrame(rows, columns=[*_PLACE, "address", "loops", *weights])
-
-    @property
-    def instructions(self) -> pd.DataFrame:
-        """A row for each instruction of those blocks."""
-        rows = [
-            block | each | {f"source_{key}": value for key, value in (each["source"] or {}).items()}
-            for block in self._blocks()
-            for each in block["instructions"]
-        ]
-        own = ["address", "mnemonic", "text", "mark", "source_file", "source_line", "source_text"]
-        return pd.DataFrame(rows, columns=[*_PLACE, *own])
-
-    def _blocks(self) -> list[dict[str, Any]]:
-        return [
-            {**listing, "pair": number, "side": side, **pair[side]}
-            for listing in self.data["listings"]
-            for number, pair in enumerate(listing["blocks"])
-            for side in SIDES
-            if pair[side]
-        ]
-
-
-def explain(
-    directory: StrPath,
-    case: str,
+def explain_case(
+    base_path: StrPath,
+    exp_path: StrPath,
+    executable: str | None,
+    name: str,
     *,
-    executable: str | None = None,
-    base: str | None = None,
-    exp: str | None = None,
     counters: Sequence[str] | None = None,
     top: int | None = None,
     listings: int = 3,
     blocks: int = 3,
-) -> Explanation:
-    """Which functions and blocks made a case of the run in `directory` change."""
-    paths = choose_variants(user_path(directory), base, exp)
-    return Explanation(
-        explain_case(
-            *paths, executable, case, counters=counters, top=top, listings=listings, blocks=blocks
+) -> dict[str, Any]:
+    """What `optbench explain --format=json` prints. A UsageError says why there is nothing.
+
+    `top` limits the functions in each ranking, `listings` the functions whose blocks are shown,
+    and `blocks` the pairs of blocks in each. With no listings, no build is read and no tool runs.
+    """
+    for option, value in {"top": top, "listings": listings, "blocks": blocks}.items():
+        if value is not None and value < 0:
+            raise UsageError(f"'{option}' cannot be negative.")
+    base, exp = open_variant(user_path(base_path)), open_variant(user_path(exp_path))
+    cases = find_cases(base, exp, executable, name)
+    sides = read_counts(base, cases[0]), read_counts(exp, cases[1])
+    weights = _choose_counters(sides, counters)
+    iterations = [side.iterations for side in sides]
+    matches = match_functions(*sides)
+    differences = {
+        match: [
+            difference(match.counts[0][weight], match.counts[1][weight], iterations)
+            for weight in weights.values()
+        ]
+        for match in (matches if listings else [])
+    }
+    return {
+        "executable": cases[1][0],
+        "name": name,
+        **{
+            key: {"variant": side.variant.name, "iterations": side.iterations}
+            for key, side in zip(SIDES, sides, strict=True)
+        },
+        "counters": [
+            {"counter": counter, **rank(matches, weight, iterations, top)}
+            for counter, weight in weights.items()
+        ],
+        "listings": [
+            listing(match, sides, weights, blocks) for match in most_changed(differences)[:listings]
+        ],
+        "warnings": _warnings(*sides),
+    }
+
+
+def _choose_counters(sides: Sequence[Counts], wanted: Sequence[str] | None) -> dict[str, str]:
+    """The weight of each. Blocks have all the exact counters, also those no one asked for."""
+    measured = sides[1].counters | sides[0].counters
+    known = {w: w for side in sides for counts in side.functions.values() for w in counts}
+    if not wanted:
+        return sides[0].counters or known
+    known |= {name.lower(): weight for name, weight in measured.items()}
+    chosen = {}
+    for name in [wanted] if isinstance(wanted, str) else wanted:
+        if name.lower() == "external_calls":
+            raise UsageError(
+                "external_calls is not counted by function. `optbench compare` shows its total."
+            )
+        if name.lower() not in known:
+            raise UsageError(
+                f"{name!r} is not counted by function.{did_you_mean(name, known)} "
+                f"These are: {', '.join(known)}."
+            )
+        chosen[name] = known[name.lower()]
+    return chosen
+
+
+def _warnings(base: Counts, exp: Counts) -> list[str]:
+    warnings = [
+        f"The counts of '{side.variant.name}' differ from one repetition to the next. "
+        "These are of the first."
+        for side in (base, exp)
+        if not side.repeats
+    ]
+    calls = [side.sample.get("external_calls") for side in (base, exp)]
+    if base.corrected != exp.corrected:
+        older = (exp if base.corrected else base).variant.name
+        warnings.append(
+            f"The definitions of spills, reloads and external_calls were corrected after '{older}' "
+            f"was stored, so a change in them may not be the code's. Measure '{older}' again."
         )
-    )
+    elif None not in calls and calls[0] != calls[1]:
+        warnings.append(
+            f"Calls that leave instrumented code went from {calls[0]:g} to {calls[1]:g}. "
+            "The work done out there, as in memcpy, is in no function's count."
+        )
+    regions = [
+        {side.variant.about.method(name, side.case[0]).region for name in side.counters}
+        for side in (base, exp)
+    ]
+    if all(regions) and regions[0] != regions[1]:
+        warnings.append(
+            f"The variants count different regions: {regions[0].pop()} and {regions[1].pop()}."
+        )
+    if base.iterations != exp.iterations:
+        warnings.append(
+            f"The variants ran {base.iterations} and {exp.iterations} iterations, so work that is "
+            "done only once weighs differently in each."
+        )
+    return warnings

@@ -5,11 +5,12 @@ import math
 from collections import Counter
 from pathlib import Path
 
+from compiler_opt.engines.exact import COUNTERS
 from compiler_opt.errors import UsageError
-from compiler_opt.explaining.results import Case, Variant, open_variant
-from compiler_opt.report.text import printable
-from compiler_opt.results.model import Row
+from compiler_opt.explaining.results import Variant, open_variant
+from compiler_opt.results.model import Case, Row
 from compiler_opt.results.profiles_reader import Block, Function, Module, Profile
+from compiler_opt.support.console import printable
 
 _RUN_AGAIN = "Run the experiment again with `optbench run`."
 
@@ -27,26 +28,33 @@ class Counts:
     sample: Row  # The row of the result that these counts add up to.
     repeats: bool  # Whether all rows do.
 
+    @property
+    def corrected(self) -> bool:
+        return self.variant.about.executable(self.case[0]).counts_corrected
+
 
 def read_counts(variant: Variant, case: Case) -> Counts:
     executable, _ = case
     if case not in variant.rows:
         raise UsageError(_not_measured(variant, case))
-    described = variant.counters(executable)
+    names = [
+        *(variant.about.counters or ()),
+        *(variant.about.executable(executable).counters or ()),
+    ]
+    methods = {name: variant.about.method(name, executable) for name in names}
     counters = {
-        name: how.get("substitute", name.lower())
-        for name, how in described.items()
-        if how.get("engine") == "exact"
+        name: how.substitute or name.lower()
+        for name, how in methods.items()
+        if how.blind_to_prebuilt
     }
     if not counters:
         raise UsageError(
             f"{variant.path} has no counts of the exact engine, which alone counts by function. "
-            'Run again with engine = "auto" and a counter such as "instructions". A prebuilt '
-            "executable has none."
+            + _way_to_exact_counts(variant.context)
         )
     owner = _owner(variant, executable)
     profile = _profile(owner, case)
-    sha256 = owner.executable(executable).get("instrumented_sha256")
+    sha256 = owner.about.executable(executable).instrumented_sha256
     program = next((module for module in profile.modules if module.sha256 == sha256), None)
 
     blocks: dict[Function, dict[Block, int]] = {}
@@ -102,17 +110,34 @@ def _agrees(row: Row, expected: dict[str, float]) -> bool:
 
 def _owner(variant: Variant, executable: str) -> Variant:
     """The variant that ran: one with the same code as another is not measured again."""
-    ours = variant.executable(executable)
-    if "same_code_as" not in ours:
+    ours = variant.about.executable(executable)
+    if not ours.same_code_as:
         return variant
-    path = variant.path.with_name(f"{ours['same_code_as']}.json")
+    path = variant.path.with_name(f"{ours.same_code_as}.json")
     owner = open_variant(path) if path.is_file() else None
-    if owner is None or owner.executable(executable).get("code_sha256") != ours.get("code_sha256"):
+    if owner is None or owner.about.executable(executable).code_sha256 != ours.code_sha256:
         raise UsageError(
             f"'{variant.name}' shares the counts of {path}, which is "
             f"{'of another build' if owner else 'missing'}. {_RUN_AGAIN}"
         )
     return owner
+
+
+def _way_to_exact_counts(context: Row) -> str:
+    """Never the run that was just made."""
+    settings, compiler = context.get("settings") or {}, context.get("compiler") or {}
+    asked = {name.lower() for name in settings.get("counters") or COUNTERS}
+    if (context.get("suite") or {}).get("kind") == "wasm":
+        return "It cannot count the wasm suite."
+    if not compiler:
+        return "It cannot count a prebuilt executable. Let `optbench run` build it with clang."
+    if "clang" not in (version := str(compiler.get("version"))).lower():
+        return (
+            f"It counts only what clang builds, and this is {version}. Use clang in all variants."
+        )
+    if settings.get("engine") in ("auto", "exact") and asked & {*COUNTERS}:
+        return "That run could not use it, and said why. It needs clang in all variants."
+    return 'Run again with engine = "auto" and a counter such as "instructions".'
 
 
 def _profile(owner: Variant, case: Case) -> Profile:

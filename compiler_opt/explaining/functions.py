@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from compiler_opt import _core
+from compiler_opt.analysis.cases import SIDES
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.results.profiles_reader import Function, Module
 from compiler_opt.results.profiles_symbols import plain_name
 
-SIDES = ("base", "exp")
 _MERGED = "ld-temp.o"  # The file that full LTO says every function is from.
 
 Sides = tuple[list[Function], list[Function]]

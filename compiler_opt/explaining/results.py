@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.report.text import printable
-from compiler_opt.results.model import Row
+from compiler_opt.results.model import Case, Row, Run, case_of, run_of
 from compiler_opt.results.profiles_format import profiles_path
 from compiler_opt.results.profiles_reader import ProfileReader
 from compiler_opt.results.read import read_result
-
-Case = tuple[str, str]  # The executable and the name.
+from compiler_opt.support.console import printable
 
 _NAMES_SHOWN = 8
 
@@ -25,6 +23,7 @@ class Variant:
     path: Path
     date: str
     context: dict[str, Any]  # optbench's part; empty in another tool's file.
+    about: Run  # The same, where the format defines it.
     rows: dict[Case, list[Row]]
     failures: dict[Case, Row]
     profiles: ProfileReader
@@ -32,15 +31,6 @@ class Variant:
     @property
     def name(self) -> str:
         return self.path.stem
-
-    def executable(self, name: str) -> dict[str, Any]:
-        return dict(self.context.get("executables", {}).get(name, {}))
-
-    def counters(self, executable: str) -> dict[str, Row]:
-        return {
-            **self.context.get("counters", {}),
-            **self.executable(executable).get("counters", {}),
-        }
 
 
 def stamp(path: Path) -> tuple[int, ...]:
@@ -58,16 +48,13 @@ def open_variant(path: Path) -> Variant:
 
 @functools.lru_cache(maxsize=4)
 def _open_variant(path: Path, *stamps: tuple[int, ...]) -> Variant:
-    def case(row: Row) -> Case:
-        return row.get("executable") or "", row["name"]
-
     result = read_result(path)
     rows: dict[Case, list[Row]] = {}
     for row in result.benchmarks:
-        rows.setdefault(case(row), []).append(row)
-    failures = {case(row): row for row in result.failures}
+        rows.setdefault(case_of(row), []).append(row)
+    failures = {case_of(row): row for row in result.failures}
     date, context = str(result.context.get("date")), result.context.get("optbench") or {}
-    return Variant(path, date, context, rows, failures, ProfileReader(path))
+    return Variant(path, date, context, run_of(result.context), rows, failures, ProfileReader(path))
 
 
 def choose_variants(directory: Path, base: str | None, exp: str | None) -> tuple[Path, Path]:

@@ -2,23 +2,18 @@
 
 import dataclasses
 import hashlib
-import mmap
 import os
 import re
-import struct
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from compiler_opt import _core
 from compiler_opt.harnesses.detect import has_cases
 from compiler_opt.model.program import Program
 from compiler_opt.support import build_dirs
 from compiler_opt.support.files import data_hash, file_hash
 
-_ELF64 = b"\x7fELF\x02\x01"
-_HEADER = struct.Struct("<16xHH4xQQQ8xH2xHH")  # type, machine, entry, phoff, shoff, counts, names
-_SEGMENT = struct.Struct("<II8xQ16xQQ")  # type, flags, address, size in memory, alignment
-_SECTION = struct.Struct("<IIQQQQ24x")  # name, type, flags, address, offset, size
-_SHF_ALLOC, _SHT_NOBITS, _ET_EXEC, _ET_DYN = 2, 8, 2, 3
+_SHF_ALLOC, _ET_EXEC, _ET_DYN = 2, 2, 3
 _STARTS_CODE = re.compile(rb"(dlm?open|exec[lv]p?e?|posix_spawnp?|system|popen)\0")
 _C_LIBRARY = ("libc.so", "libdl.so", "ld-")  # They define those functions.
 _OUTPUTS = ("stdout", "stderr")
@@ -106,42 +101,21 @@ def _words(field: str, value: object) -> Iterator[tuple[str, str]]:
 
 
 def _is_loadable(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(_HEADER.size)
-    whole = len(start) == _HEADER.size and start.startswith(_ELF64)
-    return whole and _HEADER.unpack(start)[0] in (_ET_EXEC, _ET_DYN)
+    return path.is_file() and _core.ElfFile(path).header()[0] in (_ET_EXEC, _ET_DYN)
 
 
 def _read_elf(path: Path) -> _File | None:
     """None if it is no executable or library, or has no section table to go by."""
-    if not _is_loadable(path):
+    elf = _core.ElfFile(path)
+    if not _is_loadable(path) or not (sections := elf.sections()):
         return None
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as elf:
-        try:
-            return _hash_elf(elf)
-        except (struct.error, IndexError):
-            return None
-
-
-def _hash_elf(elf: mmap.mmap) -> _File:
-    *kind, segments_at, sections_at, segments, count, names = _HEADER.unpack_from(elf)
-    layout = [_SEGMENT.unpack_from(elf, segments_at + i * _SEGMENT.size) for i in range(segments)]
-    sections = [_SECTION.unpack_from(elf, sections_at + i * _SECTION.size) for i in range(count)]
-    digest = hashlib.sha256(repr([kind, layout]).encode())
-    names_at = sections[names][4]
+    digest = hashlib.sha256(repr([list(elf.header()), elf.segments()]).encode())
     starts_code = True  # With no imports to look at.
-    for name_at, section_type, flags, address, offset, size in sections:
-        name = elf[names_at + name_at : elf.find(b"\0", names_at + name_at)]
+    for name, flags, address, size, contents in sections:
         # Our own tables are not loaded, but say which instructions are spills.
-        counts = flags & _SHF_ALLOC or name.startswith(b".optbench")
-        if not counts or name == b".note.gnu.build-id":
-            continue
-        digest.update(repr([name, flags, address, size]).encode())
-        if section_type != _SHT_NOBITS:
-            with memoryview(elf)[offset : offset + size] as content:
-                digest.update(content)
+        if (flags & _SHF_ALLOC or name.startswith(b".optbench")) and name != b".note.gnu.build-id":
+            digest.update(repr([name, flags, address, size]).encode())
+            digest.update(contents)
         if name == b".dynstr":
-            starts_code = bool(_STARTS_CODE.search(elf[offset : offset + size]))
+            starts_code = bool(_STARTS_CODE.search(contents))
     return _File(digest.hexdigest(), starts_code)

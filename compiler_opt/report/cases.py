@@ -8,104 +8,90 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
-
-from compiler_opt.analysis.comparison import Comparison
-from compiler_opt.report.text import aligned, amount, percent, printable, quantity
-from compiler_opt.results.model import Row
+from compiler_opt.analysis.comparison import Change, Comparison
+from compiler_opt.report.text import (
+    aligned,
+    amount,
+    case_label,
+    interval,
+    percent,
+    quantity,
+    table_lines,
+)
+from compiler_opt.results.model import Case
+from compiler_opt.support.console import printable
 
 _MOST_COUNTERS_IN_DETAIL = 2
 _GRID_WIDTH = 72
 _LONG_TABLE = 40
 _EXTREMES = 5
 
-_Case = tuple[str, str]
-
 
 def case_blocks(comparison: Comparison) -> Iterator[list[str]]:
-    present = set(comparison.rows["counter"].unique())
-    entries = [entry for entry in comparison.summary if entry["counter"] in present]
+    entries = [entry for entry in comparison.summary if comparison.changes[entry["counter"]]]
     of_cases = [entry for entry in entries if not entry["per_executable"]]
     if len(of_cases) <= _MOST_COUNTERS_IN_DETAIL:
         for entry in of_cases:
-            yield from _by_executable(*_detail(comparison, entry), entry["counter"])
+            rows = comparison.shown(entry)
+            cases = [row.case for row in rows]
+            yield from _by_executable(_detail(rows, entry["unit"]), cases, entry["counter"])
     else:
-        yield from _grids(comparison, [entry["counter"] for entry in of_cases])
+        yield from _grids([comparison.shown(entry) for entry in of_cases])
     for entry in entries:
         if entry["per_executable"]:
-            lines, cases = _detail(comparison, entry)
-            executables = [("", executable) for executable, _ in cases]
+            rows = comparison.shown(entry)
+            lines, executables = _detail(rows, entry["unit"]), [("", row.case[0]) for row in rows]
             yield from _by_executable(lines, executables, entry["counter"], "executable")
     if entries:
-        yield _extremes(comparison, (of_cases or entries)[0]["counter"])
+        yield _extremes(comparison.shown((of_cases or entries)[0]))
 
 
-def interval(low: float | None, high: float | None) -> str:
-    if low is None or high is None or math.isnan(low) or low == high:
-        return ""
-    return f"{percent(low)} to {percent(high)}"
-
-
-def case_label(executable: str, name: str) -> str:
-    return printable(f"{name} in {executable}" if name and executable else name or executable)
-
-
-def _detail(comparison: Comparison, entry: Row) -> tuple[list[str], list[_Case]]:
-    rows = comparison.shown[comparison.shown["counter"] == entry["counter"]]
-    columns = [
-        ["base", *(amount(value, entry["unit"]) for value in rows["base"].tolist())],
-        ["exp", *(amount(value, entry["unit"]) for value in rows["exp"].tolist())],
-        ["change", *map(percent, rows["change"].tolist())],
-        ["95% interval", *map(interval, rows["ci_low"].tolist(), rows["ci_high"].tolist())],
-        ["verdict", *rows["verdict"].tolist()],
-    ]
-    if not any(columns[3][1:]):
-        del columns[3]
-    lines = aligned(columns, ">" * (len(columns) - 1) + "<")
-    cases = list(zip(rows["executable"].tolist(), rows["name"].tolist(), strict=True))
-    return lines, cases
-
-
-def _grids(comparison: Comparison, counters: list[str]) -> Iterator[list[str]]:
-    rows = comparison.rows[comparison.rows["counter"].isin(counters)]
-    case = rows.groupby(["executable", "name"], sort=False).ngroup()
-    first = rows[~case.duplicated()]
-    cases = list(zip(first["executable"].tolist(), first["name"].tolist(), strict=True))
-    cells = np.full((len(counters), len(cases)), "", dtype=object)
-    cells[pd.Index(counters).get_indexer(pd.Index(rows["counter"])), case] = list(
-        map(_cell, *(rows[field].tolist() for field in ("base", "exp", "change", "verdict")))
+def _detail(rows: list[Change], unit: str) -> list[str]:
+    cells = (
+        (
+            amount(row.base, unit),
+            amount(row.exp, unit),
+            percent(row.change),
+            interval(row.ci_low, row.ci_high),
+            row.verdict,
+        )
+        for row in rows
     )
+    return table_lines(("base", "exp", "change", "95% interval", "verdict"), cells, ">>>><")
 
-    # As many counters side by side as leave room for a name.
-    grids: list[list[list[str]]] = []
+
+def _grids(counters: list[list[Change]]) -> Iterator[list[str]]:
+    """As many counters side by side as leave room for a name, with the cases that have any."""
+    grids: list[dict[str, dict[int, str]]] = []
     used = _GRID_WIDTH
-    for counter, of_counter in zip(counters, cells.tolist(), strict=True):
-        column = [f"{printable(counter)} ", *of_counter]
-        width = max(map(len, column)) + 2
+    for rows in counters:
+        heading, cells = f"{printable(rows[0].counter)} ", {row.number: _cell(row) for row in rows}
+        width = max(len(heading), *map(len, cells.values())) + 2
         if used + width > _GRID_WIDTH:
-            grids.append([])
+            grids.append({})
             used = 0
-        grids[-1].append(column)
+        grids[-1][heading] = cells
         used += width
-    for columns in grids:
-        lines = aligned(columns, ">" * len(columns))
-        yield from _by_executable(lines, cases, "")
+    cases = {row.number: row.case for rows in counters for row in rows}
+    for grid in grids:
+        numbers = sorted(set().union(*grid.values()))
+        columns = [[name, *(cells.get(at, "") for at in numbers)] for name, cells in grid.items()]
+        yield from _by_executable(
+            aligned(columns, ">" * len(grid)), [cases[n] for n in numbers], ""
+        )
     yield ["= same, ? inconclusive. For values and intervals: optbench compare --counters=X"]
 
 
-def _cell(base: float, exp: float, change: float, verdict: str) -> str:
-    if verdict == "same":
+def _cell(row: Change) -> str:
+    if row.verdict == "same":
         return "= "
-    if not math.isnan(change):
-        text = percent(change)
-    else:
-        text = "n/a" if math.isnan(base + exp) else f"{quantity(base)}->{quantity(exp)}"
-    return text + ("?" if verdict == "inconclusive" else " ")
+    from_zero = math.isnan(row.change) and not math.isnan(row.base + row.exp)
+    text = f"{quantity(row.base)}->{quantity(row.exp)}" if from_zero else percent(row.change)
+    return text + ("?" if row.verdict == "inconclusive" else " ")
 
 
 def _by_executable(
-    lines: list[str], cases: list[_Case], title: str, noun: str = "case"
+    lines: list[str], cases: list[Case], title: str, noun: str = "case"
 ) -> Iterator[list[str]]:
     """Puts each case's name after its line. The first line is the heading."""
     width = max(map(len, lines))
@@ -117,17 +103,12 @@ def _by_executable(
         yield [*heading, f"{lines[0]:{width}}  {noun}", *block]
 
 
-def _extremes(comparison: Comparison, counter: str) -> list[str]:
-    rows = comparison.shown[comparison.shown["counter"] == counter]
-    moved = rows[rows["verdict"].isin(["better", "worse"])]
-    largest = [
-        *moved[moved["change"] > 0].nlargest(_EXTREMES, "change").to_dict("records"),
-        *moved[moved["change"] < 0].nsmallest(_EXTREMES, "change").to_dict("records")[::-1],
-    ]
+def _extremes(rows: list[Change]) -> list[str]:
+    moved = sorted((row for row in rows if row.moved), key=lambda row: -row.size)
+    largest = [row for row in moved if row.change > 0][:_EXTREMES]
+    largest += [row for row in moved if row.change < 0][:_EXTREMES][::-1]
     if len(rows) <= _LONG_TABLE or not largest:
         return []
-    cells = [
-        ("", percent(row["change"]), row["verdict"], case_label(row["executable"], row["name"]))
-        for row in largest
-    ]
-    return [f"Largest changes in {printable(counter)}", *aligned(zip(*cells, strict=True), "<><<")]
+    cells = [("", percent(row.change), row.verdict, case_label(*row.case)) for row in largest]
+    lines = aligned(zip(*cells, strict=True), "<><<")
+    return [f"Largest changes in {printable(rows[0].counter)}", *lines]

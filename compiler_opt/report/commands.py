@@ -2,19 +2,27 @@
 
 import contextlib
 import gc
-import sys
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from compiler_opt.analysis.comparison import Comparison, compare_sides, count_of
+from compiler_opt.analysis.comparison import Comparison, compare_sides
 from compiler_opt.analysis.geomeans import geomean_report
-from compiler_opt.analysis.side import read_side
 from compiler_opt.errors import UsageError
-from compiler_opt.report.render import csv_text, render
+from compiler_opt.report.markdown import markdown
+from compiler_opt.report.records import as_csv, as_json, csv_lines
 from compiler_opt.report.table import losses, table
-from compiler_opt.report.text import printable
+from compiler_opt.report.wording import count_of, words
+from compiler_opt.results.read import read_table
 from compiler_opt.support import console
 from compiler_opt.support.files import check_writable, write_atomically
+
+FORMATS: dict[str, Callable[[Comparison], str]] = {
+    "table": table,
+    "csv": as_csv,
+    "json": as_json,
+    "markdown": markdown,
+}
 
 
 @contextlib.contextmanager
@@ -33,25 +41,22 @@ def write_comparison(
 ) -> Comparison:
     if output:
         _check_output(output, base, exp)
-    sides = read_side(base), read_side(exp)
-    comparison = compare_sides(*sides, counters)
+    comparison = compare_sides((read_table(base), read_table(exp)), counters)
     if output or format != "table":
         for warning in comparison.warnings:
-            console.warn(printable(warning))
+            console.warn(words(warning))
         if lost := losses(comparison):
             console.warn(f"{lost}; the table and json formats list them")
     if format == "html":
         from compiler_opt.report.page import page  # The other formats need not wait for Jinja.
 
-        names = comparison.variants
-        paths = dict(zip(names, (base, exp), strict=True))
-        text = page(dict(zip(names, sides, strict=True)), paths, [comparison])
+        text = page([comparison], dict(zip(comparison.variants, (base, exp), strict=True)))
     else:
-        text = render(comparison, format)
+        text = FORMATS[format](comparison)
     if output:
         write_atomically(output, text)
     else:
-        _print(text)
+        console.show(text)
     return comparison
 
 
@@ -60,17 +65,16 @@ def write_classic_report(
     base: Path, exp: Path, counters: list[str], output: Path, suite_name: str
 ) -> None:
     _check_output(output, base, exp)
-    sides = read_side(base), read_side(exp)
-    comparison = compare_sides(*sides, counters)
-    report = geomean_report(*sides, counters)
-    write_atomically(output, csv_text(report, header=False, undefined="nan"))
-    heading = f"{printable(suite_name)}\n\n" if suite_name else ""
-    _print(heading + table(comparison, with_cases=False))
-    if undefined := int(report.isna().any(axis=1).sum()):
+    comparison = compare_sides((read_table(base), read_table(exp)), counters)
+    report = geomean_report(comparison.sides, counters)
+    write_atomically(output, csv_lines(zip(*report, strict=True), undefined="nan"))
+    heading = f"{console.printable(suite_name)}\n\n" if suite_name else ""
+    console.show(heading + table(comparison, with_cases=False))
+    if undefined := sum(any(map(math.isnan, row[2:])) for row in report):
         console.warn(f"{count_of(undefined, 'row')} with 'nan': a value is zero or negative")
     console.note(
-        f"Wrote {count_of(len(report), 'row')} to {output}.\n"
-        "Its third column is 1 - exp/base, the opposite sign to the summary's."
+        f"Wrote {count_of(len(report), 'row')} to {output}.",
+        "Its third column is 1 - exp/base, the opposite sign to the summary's.",
     )
 
 
@@ -78,8 +82,3 @@ def _check_output(output: Path, *inputs: Path) -> None:
     check_writable(output)
     if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
         raise UsageError(f"The report would overwrite the result {output}. Name another file.")
-
-
-def _print(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))

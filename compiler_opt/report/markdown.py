@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from compiler_opt.analysis.cases import SIDES
-from compiler_opt.analysis.comparison import Comparison, count_of
-from compiler_opt.report.cases import case_label, interval
+from compiler_opt.analysis.comparison import Comparison, in_turns
 from compiler_opt.report.sentence import sentence
-from compiler_opt.report.table import notes, paragraphs
-from compiler_opt.report.text import amount, percent, printable
+from compiler_opt.report.table import notes
+from compiler_opt.report.text import amount, case_label, interval, paragraphs, percent
+from compiler_opt.report.wording import count_of, words
+from compiler_opt.results.model import Row, case_of
+from compiler_opt.support.console import printable
 
 # GitHub refuses a comment of more than 65,536 characters. These shares, in bytes, leave room for
 # the sentence, the headings and some words of the user's own.
@@ -23,10 +23,10 @@ _MOST_ROWS = 100
 
 def markdown(comparison: Comparison) -> str:
     blocks = [
-        sentence(comparison, _code, lambda verdict, words: f"**{words}**"),
+        sentence(comparison, _code, lambda verdict, text: f"**{text}**"),
         _failures(comparison),
         _summary(comparison),
-        _verbatim([f"warning: {warning}" for warning in comparison.warnings], _WARNINGS),
+        _verbatim([f"warning: {words(warning)}" for warning in comparison.warnings], _WARNINGS),
         _changes(comparison),
         _unmatched(comparison),
         _folded("How it was measured", _verbatim(notes(comparison.summary), _NOTES)),
@@ -37,15 +37,14 @@ def markdown(comparison: Comparison) -> str:
 def _failures(comparison: Comparison) -> str:
     rows = (
         [
-            _code(case_label(row["executable"], row["name"])),
-            _code(comparison.variants[SIDES.index(row["side"])]),
+            *_case_and_variant(comparison, row),
             _code(row["status"]) + " **possible miscompile**" * row["possible_miscompile"],
             _code(row["message"].strip().partition("\n")[0]),
         ]
-        for row in comparison.failures
+        for row in comparison.matching.failures
     )
     heading = ["Failed or not run", "Under", "Status", "Message"]
-    return _table(heading, "<<<<", rows, len(comparison.failures), _FAILURES)
+    return _table(heading, "<<<<", rows, len(comparison.matching.failures), _FAILURES)
 
 
 def _summary(comparison: Comparison) -> str:
@@ -54,7 +53,7 @@ def _summary(comparison: Comparison) -> str:
             _code(entry["counter"]),
             _change(entry["change"]),
             _interval(entry["ci_low"], entry["ci_high"]),
-            _verdict(entry["verdict"]),
+            re.sub("better|worse", r"**\g<0>**", entry["verdict"]),
             _change(entry["total_change"]),
             f"{entry['better']:,}",
             f"{entry['worse']:,}",
@@ -66,24 +65,20 @@ def _summary(comparison: Comparison) -> str:
 
 
 def _changes(comparison: Comparison) -> str:
-    moved = comparison.shown[comparison.shown["verdict"].isin(["better", "worse"])]
-    moved = moved.assign(size=moved["change"].astype(float).abs().fillna(np.inf))
-    moved = moved.sort_values("size", ascending=False, kind="stable")
-    # The counters take turns, or the one that moves most would fill the list.
-    moved = moved.assign(turn=moved.groupby(["verdict", "counter"]).cumcount())
     units = {entry["counter"]: entry["unit"] for entry in comparison.summary}
+    shown = list(map(comparison.shown, comparison.summary))
     blocks = []
     for verdict in ("worse", "better"):
-        own = moved[moved["verdict"] == verdict]
+        own = in_turns((row for row in rows if row.verdict == verdict) for rows in shown)
         rows = (
             [
-                _code(case_label(row["executable"], row["name"])),
-                _code(row["counter"]),
-                *(_code(amount(row[side], units[row["counter"]])) for side in SIDES),
-                _change(row["change"]),
-                _interval(row["ci_low"], row["ci_high"]),
+                _code(case_label(*row.case)),
+                _code(row.counter),
+                *(_code(amount(value, units[row.counter])) for value in (row.base, row.exp)),
+                _change(row.change),
+                _interval(row.ci_low, row.ci_high),
             ]
-            for row in own[own["turn"].rank(method="first") <= _MOST_ROWS].to_dict("records")
+            for row in sorted(own[:_MOST_ROWS], key=lambda row: (-row.size, row.number))
         )
         heading = ["Case", "Counter", *map(_code, comparison.variants), "Change", "95% interval"]
         table = _table(heading, "<<>>>>", rows, len(own), _CHANGES // 2)
@@ -92,16 +87,14 @@ def _changes(comparison: Comparison) -> str:
 
 
 def _unmatched(comparison: Comparison) -> str:
-    rows = (
-        [
-            _code(case_label(row["executable"], row["name"])),
-            _code(comparison.variants[SIDES.index(row["side"])]),
-        ]
-        for row in comparison.unmatched
-    )
-    count = len(comparison.unmatched)
-    table = _table(["Case", "Only in"], "<<", rows, count, _UNMATCHED)
-    return _folded(f"{count_of(count)} on one side only", table)
+    cases = comparison.matching.unmatched
+    rows = (_case_and_variant(comparison, case) for case in cases)
+    table = _table(["Case", "Only in"], "<<", rows, len(cases), _UNMATCHED)
+    return _folded(f"{count_of(len(cases))} on one side only", table)
+
+
+def _case_and_variant(comparison: Comparison, row: Row) -> list[str]:
+    return [_code(case_label(*case_of(row))), _code(comparison.variants[SIDES.index(row["side"])])]
 
 
 def _table(
@@ -163,7 +156,3 @@ def _change(change: float | None) -> str:
 
 def _interval(low: float | None, high: float | None) -> str:
     return interval(low, high).replace("<", "&lt;")
-
-
-def _verdict(verdict: str) -> str:
-    return f"**{verdict}**" if verdict in ("better", "worse") else verdict

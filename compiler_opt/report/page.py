@@ -10,16 +10,17 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from compiler_opt.analysis.comparison import Comparison, compare_sides, count_of, own_warnings
-from compiler_opt.analysis.side import Side, tabulate
-from compiler_opt.report import kernel_figures, page_facts
-from compiler_opt.report.cases import interval
+from compiler_opt.analysis.comparison import Comparison, compare_results, own_warnings
+from compiler_opt.report import page_facts
+from compiler_opt.report.kernels import figures as kernel_figures
 from compiler_opt.report.page_code import explain_views
 from compiler_opt.report.page_data import PageData
 from compiler_opt.report.sentence import sentence
 from compiler_opt.report.table import notes
-from compiler_opt.report.text import percent, printable
+from compiler_opt.report.text import interval, percent
+from compiler_opt.report.wording import count_of, words
 from compiler_opt.results.model import Result, Row
+from compiler_opt.support.console import printable
 from compiler_opt.support.files import write_atomically
 
 _SCRIPTS = ("data.js", "plots.js", "detail.js", "cases.js")
@@ -33,51 +34,49 @@ def write_report(
     comparisons: Sequence[Comparison] | None = None,
 ) -> None:
     """The baseline comes first. `comparisons` are its own with the others, if already made."""
-    sides = {name: tabulate(result) for name, result in results.items()}
-    base, *others = sides.values()
-    comparisons = comparisons or [compare_sides(base, other) for other in others]
-    figures = kernel_figures.section(results)
-    write_atomically(output, page(sides, paths, comparisons, figures))
+    base, *others = results.values()
+    # A lone variant's values are those that a comparison with itself shows.
+    comparisons = comparisons or [compare_results(base, other) for other in others or [base]]
+    names = list(results)
+    named = [
+        dataclasses.replace(comparison, variants=(names[0], name))
+        for name, comparison in zip(names[1:] or names, comparisons, strict=True)
+    ]
+    write_atomically(output, page(named, paths, kernel_figures.section(results)))
 
 
 def page(
-    sides: Mapping[str, Side],
-    paths: Mapping[str, Path],
-    comparisons: Sequence[Comparison],
-    figures: str | None = None,
+    compared: Sequence[Comparison], paths: Mapping[str, Path], figures: str | None = None
 ) -> str:
     """`figures` is HTML, and goes in as it is."""
+    sides = {
+        name: side
+        for each in compared
+        for name, side in zip(each.variants, each.sides, strict=True)
+    }
     variants, tables = list(sides), list(sides.values())
-    # A lone variant's values are those that a comparison with itself shows.
-    compared = [
-        dataclasses.replace(comparison, variants=(variants[0], name))
-        for name, comparison in zip(
-            variants[1:] or variants,
-            comparisons or [compare_sides(tables[0], tables[0])],
-            strict=True,
-        )
-    ]
-    data = PageData(tables, compared)
-    warnings = _gathered(compared, [each.warnings for each in compared])
+    comparisons = compared if len(sides) > 1 else []
+    data = PageData(variants, compared)
+    warnings = [each.warnings for each in comparisons] or [own_warnings(tables[0])]
     assets = importlib.resources.files(__package__) / "assets"
     return _template().render(
         variants=variants,
-        comparisons=compared if comparisons else [],
+        comparisons=comparisons,
         base=tables[0],
         case_count=len(data.numbers),
-        counters=list(data.counters),
+        counters=data.counters,
         failures=page_facts.failures(compared),
         unmatched=page_facts.unmatched(compared),
-        warnings=warnings if comparisons else own_warnings(tables[0]),
+        warnings=_gathered(compared, [list(map(words, own)) for own in warnings]),
         notes=_gathered(compared, [notes(each.summary) for each in compared]),
-        explanations=[explain_views(each, paths) for each in compared if comparisons],
+        explanations=[explain_views(each, paths) for each in comparisons],
         numbers=data.numbers,
         interval=interval,
         places=_placer([entry for each in compared for entry in each.summary]),
         provenance=page_facts.provenance(tables),
         executables=page_facts.executables(tables),
         figures=Markup(figures or ""),
-        data=data.main(variants),
+        data=data.main(),
         sample_chunks=map(Markup, data.sample_chunks()),
         style=Markup((assets / "page.css").read_text("utf-8")),
         script=Markup("\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)),
@@ -94,7 +93,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         finalize=_visible,
     )
-    environment.filters.update(percent=percent, count_of=count_of, sentence=_sentence)
+    environment.filters.update(percent=percent, words=words, count_of=count_of, sentence=_sentence)
     return environment.get_template("page.html")
 
 
@@ -109,8 +108,8 @@ def _sentence(comparison: Comparison) -> Markup:
     def name(text: str) -> str:
         return f"<b>{escape(printable(text))}</b>"
 
-    def stress(verdict: str, words: str) -> str:
-        return f'<strong class="{verdict}">{words}</strong>'
+    def stress(verdict: str, text: str) -> str:
+        return f'<strong class="{verdict}">{text}</strong>'
 
     return Markup(sentence(comparison, name, stress).replace("<0.01%", "&lt;0.01%"))
 

@@ -4,13 +4,11 @@ import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
-from compiler_opt.analysis.comparison import Comparison
+from compiler_opt.analysis.comparison import Comparison, in_turns
 from compiler_opt.errors import OptbenchError
-from compiler_opt.explaining.explanation import explain_case
-from compiler_opt.explaining.side_by_side import Line
-from compiler_opt.explaining.table import LINES, styled
+from compiler_opt.explaining.api import explain_case
+from compiler_opt.report.explanation.side_by_side import Line
+from compiler_opt.report.explanation.table import LINES, styled
 from compiler_opt.results.profiles_format import profiles_path
 
 # For each variant. A listing disassembles both builds, and a ranking reads a case's block counts.
@@ -33,7 +31,9 @@ def explain_views(comparison: Comparison, paths: Mapping[str, Path]) -> Views:
         return Views(
             {}, "There are no counts by function. The exact engine stores them beside a result."
         )
-    changed = _most_changed(comparison)
+    counted = (comparison.changes[counter] for counter in comparison.by_block)
+    moved = in_turns((row for row in rows if abs(row.base - row.exp) > 0) for rows in counted)
+    changed = list(dict.fromkeys(row.case for row in moved))
     lines = {
         case: _view(base, exp, case, with_code=rank < MOST_LISTINGS)
         for rank, case in enumerate(changed[:MOST_RANKINGS])
@@ -45,21 +45,6 @@ def explain_views(comparison: Comparison, paths: Mapping[str, Path]) -> Views:
         f"This report explains only the {MOST_RANKINGS} cases whose exact counts changed most. "
         "For any other, run: optbench explain DIR CASE",
     )
-
-
-def _most_changed(comparison: Comparison) -> list[tuple[str, str]]:
-    exact = [
-        entry["counter"]
-        for entry in comparison.summary
-        if any("exact engine" in method for method in entry["measured_by"])
-    ]
-    rows = comparison.rows[comparison.rows["counter"].isin(exact)]
-    rows = rows[(rows["base"] - rows["exp"]).abs() > 0]
-    rows = rows.assign(size=rows["change"].astype(float).abs().fillna(np.inf))
-    rows = rows.sort_values("size", ascending=False, kind="stable")
-    # The counters take turns, or a few spills that came from 0 would take every place.
-    rows = rows.iloc[np.argsort(rows.groupby("counter").cumcount().to_numpy(), kind="stable")]
-    return list(dict.fromkeys(zip(rows["executable"].tolist(), rows["name"].tolist(), strict=True)))
 
 
 def _view(base: Path, exp: Path, case: tuple[str, str], with_code: bool) -> list[Line]:

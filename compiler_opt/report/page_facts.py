@@ -8,9 +8,9 @@ from typing import Any
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.analysis.comparison import Comparison
-from compiler_opt.analysis.side import Side
-from compiler_opt.report.cases import case_label
+from compiler_opt.report.text import case_label
 from compiler_opt.results.model import Row
+from compiler_opt.results.table import Table
 
 _FIRST = ("compiler", "flags", "advisor", "suite", "settings", "cpu")
 _TOLD_ELSEWHERE = ("variant", "counters", "executables", "format_version")
@@ -20,7 +20,7 @@ def failures(comparisons: Sequence[Comparison]) -> list[Row]:
     """Possible miscompiles come first. The same failure under several variants is told once."""
     told: dict[tuple[str, ...], Row] = {}
     for comparison in comparisons:
-        for row in comparison.failures:
+        for row in comparison.matching.failures:
             key = tuple(row[field] for field in ("executable", "name", "status", "message"))
             entry = told.setdefault(key, row | {"case": case_label(*key[:2]), "variants": {}})
             entry["variants"][comparison.variants[SIDES.index(row["side"])]] = None
@@ -33,24 +33,26 @@ def unmatched(comparisons: Sequence[Comparison]) -> dict[tuple[str, str], list[s
     cases = defaultdict(list)
     for comparison in comparisons:
         base, exp = comparison.variants
-        for row in comparison.unmatched:
+        for row in comparison.matching.unmatched:
             key = (base, exp) if row["side"] == "base" else (exp, base)
             cases[key].append(case_label(row["executable"], row["name"]))
     return cases
 
 
-def provenance(sides: Sequence[Side]) -> dict[str, list[str]]:
+def provenance(sides: Sequence[Table]) -> dict[str, list[str]]:
     """Each fact of the results' contexts, with every side's value, or the one that all share."""
     facts = [dict(_flattened(_context(side), "")) for side in sides]
     return _side_by_side(facts)
 
 
-def executables(sides: Sequence[Side]) -> dict[str, list[str]]:
+def executables(sides: Sequence[Table]) -> dict[str, list[str]]:
     def described(entry: Row | None) -> str:
-        fields = {key: value for key, value in (entry or {}).items() if key != "counters"}
+        fields = {
+            key: value for key, value in (entry or {}).items() if key not in ("counters", "outputs")
+        }
         return "\n".join(f"{key}: {value}" for key, value in _flattened(fields, ""))
 
-    listed = (side.ours.get("executables") or {} for side in sides)
+    listed = (_ours(side).get("executables") or {} for side in sides)
     return _side_by_side([{name: described(own[name]) for name in own} for own in listed])
 
 
@@ -59,8 +61,12 @@ def _side_by_side(facts: list[dict[str, str]]) -> dict[str, list[str]]:
     return {key: row[:1] if len(set(row)) == 1 else row for key, row in table.items() if any(row)}
 
 
-def _context(side: Side) -> Row:
-    ours = {key: side.ours.get(key) for key in _FIRST} | side.ours | {"hosts": side.hosts}
+def _ours(side: Table) -> Row:
+    return side.context.get("optbench") or {}
+
+
+def _context(side: Table) -> Row:
+    ours = dict.fromkeys(_FIRST) | _ours(side) | {"hosts": side.hosts}
     ours["optbench"] = ours.pop("version", None)
     fields = side.context | ours
     return {key: fields[key] for key in ours | side.context if key not in _TOLD_ELSEWHERE}

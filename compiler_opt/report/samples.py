@@ -1,8 +1,14 @@
-"""One result on its own: each case's median."""
+"""One result on its own: each case's median, and its failures."""
 
 import statistics
+from collections.abc import Collection
 
+from compiler_opt.report.text import aligned
 from compiler_opt.results.model import Result, Row
+from compiler_opt.support import console
+
+_FAILURES_SHOWN = 20
+_LINES_QUOTED = 3
 
 
 def render_samples(result: Result) -> str:
@@ -17,11 +23,26 @@ def render_samples(result: Result) -> str:
     for (executable, name), rows in cases.items():
         case = f"{executable} {name}" if several else name
         medians = [_median(rows, "real_time" if each == "time" else each) for each in counters]
-        table.append([*medians, case if case.isprintable() else repr(case)])
-    widths = [max(len(line[column]) for line in table) for column in range(len(counters))]
-    return "".join(
-        "  ".join([*map(str.rjust, line, widths), line[-1]]) + "\n" for line in table if cases
-    )
+        table.append([*medians, console.printable(case)])
+    lines = aligned(zip(*table, strict=True), ">" * len(counters) + "<")
+    return "".join(f"{line}\n" for line in lines if cases)
+
+
+def report_failures(results: Collection[Result]) -> int:
+    """Names them on stderr, and gives the exit status. Skipping a case is not an error."""
+    failures = [(failure, result) for result in results for failure in result.failures]
+    quoted: list[str] = []
+    for failure, result in failures[:_FAILURES_SHOWN]:
+        case = f"{failure['executable']} {failure['name']}".strip()
+        under = f" under {result.context['optbench']['variant']}" if len(results) > 1 else ""
+        console.note(f"{failure['status']}: {case}{under}: {failure['message']!r}")
+        last = (failure.get("output") or "").strip().splitlines()[-_LINES_QUOTED:]
+        if last and last != quoted and failure["status"] != "skipped":
+            console.note(*(f"  printed: {line!r}" for line in last))
+            quoted = last
+    if len(failures) > _FAILURES_SHOWN:
+        console.note(f'... and {len(failures) - _FAILURES_SHOWN} more under "failures".')
+    return int(any(failure["status"] != "skipped" for failure, _ in failures))
 
 
 def _median(rows: list[Row], key: str) -> str:

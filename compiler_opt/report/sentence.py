@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from compiler_opt.analysis.comparison import Comparison, count_of
+from compiler_opt.analysis.comparison import Comparison
 from compiler_opt.report.table import losses
 from compiler_opt.report.text import percent
+from compiler_opt.report.wording import count_of
 from compiler_opt.results.model import Row
 
 _NAMED_COUNTERS = 6

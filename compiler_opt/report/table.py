@@ -1,17 +1,17 @@
 """The comparison as plain text: failures first, then the cases, and the summary last."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 
 from compiler_opt.analysis.cases import SIDES
-from compiler_opt.analysis.comparison import Comparison, count_of
+from compiler_opt.analysis.comparison import Comparison
 from compiler_opt.analysis.verdicts import ONE_SAMPLE, SAME_CODE, WITHIN_NOISE
-from compiler_opt.report.cases import case_blocks, case_label, interval
-from compiler_opt.report.text import aligned, percent, printable
-from compiler_opt.results.model import Row
+from compiler_opt.report.cases import case_blocks
+from compiler_opt.report.text import case_label, interval, paragraphs, percent, table_lines
+from compiler_opt.report.wording import count_of, words
+from compiler_opt.results.model import Row, case_of
+from compiler_opt.support.console import printable
 
-_WIDTH = 80
 _MESSAGE_LINES = 5
 
 
@@ -20,7 +20,7 @@ def table(comparison: Comparison, with_cases: bool = True) -> str:
         *_failures(comparison),
         *(case_blocks(comparison) if with_cases else ()),
         *_unmatched(comparison),
-        paragraphs([f"warning: {warning}" for warning in comparison.warnings]),
+        paragraphs([f"warning: {words(warning)}" for warning in comparison.warnings]),
         paragraphs(notes(comparison.summary)),
         _summary(comparison),
     ]
@@ -30,7 +30,7 @@ def table(comparison: Comparison, with_cases: bool = True) -> str:
 def losses(comparison: Comparison) -> str:
     """What the rows do not show, in a few words; or nothing."""
     # The worst failure of each case, which comes first.
-    worst = {(row["executable"], row["name"]): row for row in comparison.failures[::-1]}.values()
+    worst = {case_of(row): row for row in comparison.matching.failures[::-1]}.values()
     suspects = sum(failure["possible_miscompile"] for failure in worst)
     skipped = sum(failure["status"] == "skipped" for failure in worst)
     others = len(worst) - suspects - skipped
@@ -38,7 +38,8 @@ def losses(comparison: Comparison) -> str:
         suspects and count_of(suspects, "possible miscompile"),
         others and count_of(others, "other failure" if suspects else "failure"),
         skipped and f"{skipped:,} skipped",
-        comparison.unmatched and f"{count_of(len(comparison.unmatched))} on one side only",
+        comparison.matching.unmatched
+        and f"{count_of(len(comparison.matching.unmatched))} on one side only",
     ]
     return ", ".join(str(part) for part in parts if part)
 
@@ -53,7 +54,7 @@ def _failures(comparison: Comparison) -> Iterator[list[str]]:
     for suspect, title in titles.items():
         # The same failure on both sides is told once.
         sides: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
-        for failure in comparison.failures:
+        for failure in comparison.matching.failures:
             if failure["possible_miscompile"] == suspect:
                 key = tuple(failure[field] for field in ("executable", "name", "status", "message"))
                 sides[key][_variant(comparison, failure["side"])] = None
@@ -75,8 +76,8 @@ def _message(what: str, message: str) -> list[str]:
 def _unmatched(comparison: Comparison) -> Iterator[list[str]]:
     for side in SIDES:
         lines = [
-            f"  {case_label(case['executable'], case['name'])}"
-            for case in comparison.unmatched
+            f"  {case_label(*case_of(case))}"
+            for case in comparison.matching.unmatched
             if case["side"] == side
         ]
         yield [f"Only in {_variant(comparison, side)}", *lines] if lines else []
@@ -87,7 +88,7 @@ def notes(summary: list[Row]) -> list[str]:
     counters = defaultdict(list)
     for entry in summary:
         if entry["measured_by"]:
-            counters["; ".join(entry["measured_by"])].append(entry["counter"])
+            counters["; ".join(map(words, entry["measured_by"]))].append(entry["counter"])
     for entry in summary:
         for note in _caveats(entry):
             counters[note].append(entry["counter"])
@@ -99,7 +100,8 @@ def _caveats(entry: Row) -> Iterator[str]:
     if entry["higher_is_better"]:
         yield "higher is better"
     if entry["same_code_cases"]:
-        yield f"{SAME_CODE} in {count_of(entry['same_code_cases'], noun)}, measured only once"
+        where = count_of(entry["same_code_cases"], noun)
+        yield f"{words(SAME_CODE)} in {where}, measured only once"
     if entry["zero_cases"]:
         yield f"the geomean leaves out {count_of(entry['zero_cases'], noun)} with a zero"
     if entry["unjudged_cases"]:
@@ -107,15 +109,8 @@ def _caveats(entry: Row) -> Iterator[str]:
             f"the summary leaves out {count_of(entry['unjudged_cases'], noun)} that could not be "
             "judged (--format=csv says why)"
         )
-    if entry["reason"] not in ("", WITHIN_NOISE, ONE_SAMPLE):  # A warning tells of the last.
-        yield f"inconclusive: {entry['reason']}"
-
-
-def paragraphs(texts: list[str]) -> list[str]:
-    wrapper = textwrap.TextWrapper(
-        _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-    )
-    return [line for text in texts for line in wrapper.wrap(printable(text))]
+    if entry["reason"] not in (None, WITHIN_NOISE, ONE_SAMPLE):  # A warning tells of the last.
+        yield f"inconclusive: {words(entry['reason'])}"
 
 
 def _summary(comparison: Comparison) -> list[str]:
@@ -125,8 +120,8 @@ def _summary(comparison: Comparison) -> list[str]:
     title = f"Change from {base} to {exp}, {count_of(cases)}" + (f"; {lost}" if lost else "")
     if not cases:
         return paragraphs([title])
-    rows = [("counter", "geomean", "95% interval", "verdict", "totals", "better", "worse")]
-    rows += [
+    heading = ("counter", "geomean", "95% interval", "verdict", "totals", "better", "worse")
+    rows = [
         (
             printable(entry["counter"]),
             percent(entry["change"]),
@@ -138,8 +133,4 @@ def _summary(comparison: Comparison) -> list[str]:
         )
         for entry in comparison.summary
     ]
-    columns, alignments = list(zip(*rows, strict=True)), "<>><>>>"
-    if not any(columns[2][1:]):
-        del columns[2]
-        alignments = "<><>>>"
-    return paragraphs([title]) + aligned(columns, alignments)
+    return paragraphs([title]) + table_lines(heading, rows, "<>><>>>")

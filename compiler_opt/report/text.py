@@ -1,22 +1,11 @@
-"""Numbers and users' text, made fit for a terminal or a spreadsheet."""
+"""Numbers and users' text, made fit for a terminal or a page."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from compiler_opt.results.fields import NANOSECONDS
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, so that a name cannot steer the terminal or forge a line."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def spreadsheet_text(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
-    text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+from compiler_opt.support.console import printable
 
 
 def percent(change: float | None) -> str:
@@ -30,6 +19,23 @@ def percent(change: float | None) -> str:
     if size < 1000:
         return f"{change:+.2%}" if size < 1 else f"{change:+.0%}"
     return f"{change + 1:.2g}x"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    if low is None or high is None or math.isnan(low) or low == high:
+        return ""
+    return f"{percent(low)} to {percent(high)}"
+
+
+def case_label(executable: str, name: str) -> str:
+    return printable(f"{name} in {executable}" if name and executable else name or executable)
+
+
+def paragraphs(texts: Iterable[str], width: int = 80) -> list[str]:
+    wrapper = textwrap.TextWrapper(
+        width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return [line for text in texts for line in wrapper.wrap(printable(text))]
 
 
 def quantity(value: float, time: bool = False) -> str:
@@ -59,6 +65,15 @@ def aligned(columns: Iterable[Sequence[str]], alignments: str) -> list[str]:
     """Lines from columns, each aligned '<' or '>'."""
     padded = map(_padded, columns, alignments)
     return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+
+
+def table_lines(
+    heading: Sequence[str], rows: Iterable[Sequence[str]], alignments: str
+) -> list[str]:
+    """Without the columns that are empty."""
+    columns = zip(zip(heading, *rows, strict=True), alignments, strict=True)
+    filled = [(cells, alignment) for cells, alignment in columns if any(cells[1:])]
+    return aligned((cells for cells, _ in filled), "".join(side for _, side in filled))
 
 
 def _padded(cells: Sequence[str], alignment: str) -> list[str]:

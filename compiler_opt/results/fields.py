@@ -1,44 +1,23 @@
-"""The vocabulary of result files, ours and Google Benchmark's."""
+"""The names of counters and units, in our results and in Google Benchmark's."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
-
 TIMES = ("real_time", "cpu_time")
-
 EXTERNAL_CALLS = "external_calls"
 
-# Tables of samples are dense, so every counter costs memory in every row.
-COUNTER_LIMIT = 1000
 
-# Every other number in a row is a counter.
-BOOKKEEPING = frozenset(
-    {
-        "aggregate_name",
-        "aggregate_unit",
-        "complexity_n",
-        "error_message",
-        "error_occurred",
-        "executable",
-        "family_index",
-        "iterations",
-        "label",
-        "name",
-        "pair",
-        "per_family_instance_index",
-        "repetition_index",
-        "repetitions",
-        "run",
-        "run_name",
-        "run_type",
-        "skip_message",
-        "skipped",
-        "threads",
-        "time_iterations",
-        "time_unit",
-    }
-)
+def is_time(counter: str) -> bool:
+    return counter.lower() in ("time", *TIMES)
+
+
+def spelling(name: str, known: Collection[str]) -> str | None:
+    """Counters match in any letter case."""
+    if name in known:
+        return name
+    wanted = "time" if name.lower() == "real_time" else name.lower()
+    return next((other for other in known if other.lower() == wanted), None)
 
 
 def split_counters(lists: Iterable[str]) -> list[str]:

@@ -1,19 +1,148 @@
-"""One variant's measurements, as stored in a result file. docs/results.md has the format."""
+"""The result format, which docs/results.md explains.
+
+Null means the same as absent. Fields that are not named here are kept, and not checked.
+"""
 
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
+from msgspec.structs import asdict, replace
+
+from compiler_opt.results.fields import is_time, spelling
 from compiler_opt.support.files import write_atomically
 
 FORMAT_VERSION = 1
 
 Row = dict[str, Any]
+Case = tuple[str, str]  # The executable and the name.
+_Shape = TypeVar("_Shape")
+
+
+class Method(msgspec.Struct, frozen=True):
+    """How a counter was measured."""
+
+    engine: str | None = None
+    region: str | None = None
+    event: str | None = None
+    substitute: str | None = None
+    unit: str | None = None
+    higher_is_better: bool | None = None
+    automatic: Any = None
+    noisy: bool | None = None
+    iterations: int | None = None  # If they are fixed. 0 leaves their number to the rows.
+    blind_to_prebuilt: bool | None = None  # It counts the blocks of instrumented code.
+    definition: int | None = None  # Rises from 1 whenever what is counted is corrected.
+
+
+class Executable(msgspec.Struct):
+    counters: dict[str, Method | None] | None = None  # What differs from the run's.
+    instrumented_sha256: Any = None
+    code_sha256: str | None = None
+    same_code_as: str | None = None
+    block_table: int | None = None  # The version that it was instrumented with.
+    outputs: dict[str, str] | None = None  # A digest by case.
+
+    @property
+    def counts_corrected(self) -> bool:
+        """Whether its spills, reloads and external_calls have their second definition."""
+        return (self.block_table or 0) >= 3
+
+
+class Run(msgspec.Struct):
+    """`context.optbench`. Other tools' files have none, which reads as an empty one."""
+
+    format_version: int | None = None
+    run: Any = None
+    cpu: Any = None
+    variant: str | None = None
+    complete: bool | None = None
+    counters: dict[str, Method | None] | None = None
+    executables: dict[str, Executable | None] | None = None
+
+    def executable(self, name: str | None) -> Executable:
+        return (name is not None and (self.executables or {}).get(name)) or Executable()
+
+    def method(self, counter: str, executable: str | None = None) -> Method:
+        """With every trait stated."""
+        fields: Row = {"engine": "time", "region": "loop"} if is_time(counter) else {}
+        counter = "time" if counter == "cpu_time" else counter  # They come from one run.
+        for methods in filter(None, (self.counters, self.executable(executable).counters)):
+            own = asdict(methods.get(spelling(counter, methods) or "") or Method())
+            fields |= {key: value for key, value in own.items() if value is not None}
+        return _migrated(Method(**fields))
+
+
+def _migrated(method: Method) -> Method:
+    """Release 0.1.0 left these traits to be told from the engine's name."""
+    if method.noisy is None:
+        method = replace(method, noisy=method.engine not in ("exact", "valgrind"))
+        if method.engine in ("exact", "valgrind", "perf") and method.region != "executable":
+            method = replace(method, iterations=method.iterations or 0)
+    if method.blind_to_prebuilt is None:
+        method = replace(method, blind_to_prebuilt=method.engine == "exact")
+    return replace(method, definition=method.definition or 1, automatic=bool(method.automatic))
+
+
+class Sample(msgspec.Struct, gc=False):
+    """A row of `benchmarks`. Every other number in it is a counter."""
+
+    name: str
+    executable: str | None = None
+    run: int | str | None = None
+    pair: Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)] | None = None
+    iterations: float | None = None
+    real_time: float | None = None
+    cpu_time: float | None = None
+    time_unit: str | None = None
+    # The rest are Google Benchmark's.
+    run_name: str | None = None
+    run_type: str | None = None
+    family_index: float | None = None
+    per_family_instance_index: float | None = None
+    error_occurred: bool | None = None
+    skipped: bool | None = None
+
+
+class Failure(msgspec.Struct):
+    name: str | None = None
+    executable: str | None = None
+    status: str | None = None
+    message: str | None = None
+
+
+class ShapeError(Exception):
+    """Says which part of a result is wrong, and what belongs there."""
+
+
+def checked(value: object, shape: type[_Shape], where: str, first: int = 0) -> _Shape:
+    """`where` names the value in errors. If it is a slice of a list, `first` is its start."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).replace("`", "").replace(" | null", "").partition(" - at $")
+        if first:
+            index, _, rest = path[1:].partition("]")
+            path = f"[{first + int(index)}]{rest}"
+        raise ShapeError(f"{where}{path}: {problem[0].lower()}{problem[1:]}") from None
+
+
+def run_of(context: object) -> Run:
+    ours = checked(context, Row, "context").get("optbench")
+    return Run() if ours is None else checked(ours, Run, "context.optbench")
+
+
+def case_of(row: Row) -> Case:
+    """Of a sample or a failure. A failure without a name is that of a whole executable."""
+    return row.get("executable") or "", row.get("name") or ""
 
 
 @dataclasses.dataclass
 class Result:
+    """One variant's measurements."""
+
     context: dict[str, Any]
     benchmarks: list[Row]
     failures: list[Row]
@@ -23,6 +152,9 @@ class Result:
         def lines(rows: list[Row]) -> str:
             return ",".join("\n  " + json.dumps(row, allow_nan=False) for row in rows)
 
+        run_of(self.context)
+        checked(self.benchmarks, list[Sample], "benchmarks")
+        checked(self.failures, list[Failure], "failures")
         write_atomically(
             path,
             f'{{"context": {json.dumps(self.context, indent=1, allow_nan=False)},\n'

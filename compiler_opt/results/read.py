@@ -1,91 +1,125 @@
 """Reads a result file: ours, Google Benchmark's, or a bare {"benchmarks": [...]}."""
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pydantic_core
 
 from compiler_opt.errors import UsageError
-from compiler_opt.results.model import FORMAT_VERSION, Result, Row
-from compiler_opt.results.shape import ShapeError, check_shape, is_newer
-from compiler_opt.support.files import read_text
+from compiler_opt.results import google_benchmark, model
+from compiler_opt.results.model import FORMAT_VERSION, Result, Row, ShapeError, checked
+from compiler_opt.results.remarks import Remark, remark
+from compiler_opt.results.table import Table, in_blocks, table_of, tabulate
+from compiler_opt.support.files import read_utf8
 
 LIMIT_MB = 2048
 _NESTING_LIMIT = 200  # The parser's own.
 # Google Benchmark writes these if the program has called std::locale::global.
-_LOCAL_NUMBER = re.compile(r'"(?:mhz_per_cpu|iterations|real_time)": \d+,\d[\d,.e+-]*\d')
+_LOCAL_NUMBER = re.compile(rb'"(?:mhz_per_cpu|iterations|real_time)": \d+,\d[\d,.e+-]*\d')
 _EXPECTED = "Use a file written by optbench, or by Google Benchmark's --benchmark_out."
+
+
+def read_table(path: Path) -> Table:
+    with _naming(path):
+        file = _File(path)
+        return table_of(file.context, file.samples(), file.failures, file.warnings)
 
 
 def read_result(path: Path) -> Result:
     """Only samples stay in `benchmarks`. Errored and skipped rows move to `failures`."""
-    document = _parse(path)
-    if is_newer(document):
-        raise UsageError(
-            f"{path} is in a newer result format than this optbench reads "
-            f"(version {FORMAT_VERSION}). Upgrade optbench."
-        )
+    with _naming(path):
+        file = _File(path)
+        samples = [row for rows in file.samples() for row in rows]
+        result = Result(file.context, samples, file.failures)
+        tabulate(result)  # It checks the counters.
+        return result
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
     try:
-        check_shape(document)
+        yield
     except ShapeError as error:
         raise UsageError(f"{path} is not a valid result file: {error}. {_EXPECTED}") from None
-    samples, failures = sort_rows(document["benchmarks"])
-    return Result(
-        document.get("context") or {}, samples, (document.get("failures") or []) + failures
-    )
+    except MemoryError:
+        raise UsageError(f"{path} is too large for the memory that is free.") from None
 
 
-def _parse(path: Path) -> Any:
-    text = read_text(path, "result file", LIMIT_MB)
-    if not text or text.isspace():
-        raise UsageError(
-            f"{path} is empty. Google Benchmark leaves such a file when its filter matches nothing."
+class _Parts(msgspec.Struct):
+    benchmarks: list[msgspec.Raw]
+    context: msgspec.Raw = msgspec.Raw(b"null")
+    failures: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _File:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        data = read_utf8(path, "result file", LIMIT_MB)
+        # Rows stay text until their turn, since all of them as dicts take several times the memory.
+        self._texts: list[msgspec.Raw] = []
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):  # As for NaN.
+            parts = msgspec.json.decode(data, type=_Parts)
+            self._texts = parts.benchmarks
+            data = b'{"benchmarks":[],"context":%b,"failures":%b}' % (parts.context, parts.failures)
+        document = self._parse(data)
+        # Before any other check: a later format may have any shape.
+        with contextlib.suppress(KeyError, TypeError):
+            if document["context"]["optbench"]["format_version"] > FORMAT_VERSION:
+                raise UsageError(
+                    f"{path} is in a newer result format than this optbench reads "
+                    f"(version {FORMAT_VERSION}). Upgrade optbench."
+                )
+        if not isinstance(document, dict) or not isinstance(document.get("benchmarks"), list):
+            raise ShapeError('it is not an object with a "benchmarks" list')
+        self._rows: list[Row] = document["benchmarks"]
+        self.context: Row = {} if document.get("context") is None else document["context"]
+        self.failures: list[Row] = [] if document.get("failures") is None else document["failures"]
+        self.warnings: list[Remark] = []
+        model.run_of(self.context)
+        checked(self.failures, list[model.Failure], "failures")
+
+    def samples(self) -> Iterator[list[Row]]:
+        """Some at a time. `failures` and `warnings` are whole once all have been taken."""
+        blocks = self._blocks()
+        if "optbench" not in self.context:
+            rows = [row for block in blocks for row in block]
+            google_benchmark.mark_old_aggregates(rows)
+            if shared := google_benchmark.number_namesakes(rows):
+                self.warnings.append(remark("shared_names", shared[0]))
+            blocks = iter([rows])
+        for samples, failures in map(google_benchmark.sort_rows, blocks):
+            self.failures += failures
+            yield from in_blocks(samples)
+
+    def _blocks(self) -> Iterator[list[Row]]:
+        parsed = (self._parse(b"[%b]" % b",".join(texts)) for texts in in_blocks(self._texts))
+        first = 0
+        for rows in parsed if self._texts else in_blocks(self._rows):
+            checked(rows, list[model.Sample], "benchmarks", first)
+            first += len(rows)
+            yield rows
+
+    def _parse(self, data: bytes) -> Any:
+        try:
+            return pydantic_core.from_json(data, allow_inf_nan=True)
+        except ValueError as error:
+            raise UsageError(f"{self._path} {_syntax_problem(data, str(error))}") from None
+
+
+def _syntax_problem(data: bytes, error: str) -> str:
+    if not data or data.isspace():
+        return "is empty. Google Benchmark leaves such a file when its filter matches nothing."
+    if "recursion limit" in error:
+        return f"is nested deeper than the limit of {_NESTING_LIMIT} levels. {_EXPECTED}"
+    if error.startswith("EOF"):
+        return f"ends too early: {error}. Its writer may have crashed; measure again."
+    if number := _LOCAL_NUMBER.search(data):
+        return (
+            f"has numbers in a locale's notation, as in {number[0].decode()}. Run the benchmark "
+            "again under LC_ALL=C, or measure it with `optbench measure`."
         )
-    try:
-        # Twice as fast as json.loads, and it shares repeated strings.
-        return pydantic_core.from_json(text, allow_inf_nan=True)
-    except ValueError as error:
-        if "recursion limit" in str(error):
-            problem = f"is nested deeper than the limit of {_NESTING_LIMIT} levels. {_EXPECTED}"
-        elif str(error).startswith("EOF"):
-            problem = f"ends too early: {error}. Its writer may have crashed; measure again."
-        elif number := _LOCAL_NUMBER.search(text):
-            problem = (
-                f"has numbers in a locale's notation, as in {number[0]}. Run the benchmark "
-                "again under LC_ALL=C, or measure it with `optbench measure`."
-            )
-        else:
-            problem = f"is not valid JSON: {error}. {_EXPECTED}"
-        raise UsageError(f"{path} {problem}") from None
-
-
-def sort_rows(
-    rows: list[Row], sampled: Iterable[tuple[str | None, str]] = ()
-) -> tuple[list[Row], list[Row]]:
-    """The samples and the failures. `sampled` has the cases of samples that are not in `rows`."""
-    samples, failures, aggregated = [], [], []
-    for row in rows:
-        if row.get("error_occurred"):
-            failures.append(_failure(row, "failed", row.get("error_message")))
-        elif row.get("skipped"):
-            failures.append(_failure(row, "skipped", row.get("skip_message")))
-        elif row.get("run_type") != "aggregate":
-            samples.append(row)
-        elif row.get("aggregate_name") not in ("BigO", "RMS"):  # These belong to no one case.
-            aggregated.append(row | {"name": row.get("run_name") or row["name"]})
-
-    seen = {(row.get("executable"), row["name"]) for row in samples + failures if aggregated}
-    seen.update(sampled if aggregated else ())
-    advice = "only aggregate rows; run it without --benchmark_report_aggregates_only"
-    for row in aggregated:
-        if (row.get("executable"), row["name"]) not in seen:
-            failures.append(_failure(row, "missing", advice))
-    # Each repetition and each aggregate reports the same failure again.
-    return samples, list({tuple(failure.values()): failure for failure in failures}.values())
-
-
-def _failure(row: Row, status: str, message: object) -> Row:
-    case = {key: row[key] for key in ("name", "executable") if row.get(key) is not None}
-    return case | {"status": status, "message": str(message or "")}
+    return f"is not valid JSON: {error}. {_EXPECTED}"

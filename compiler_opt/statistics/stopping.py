@@ -7,8 +7,8 @@ which. Where the variants are alike, the test then behaves as if the number of p
 
 import numpy as np
 
-from compiler_opt.analysis.side import Floats, Mask
 from compiler_opt.statistics import yuen
+from compiler_opt.statistics.yuen import Floats, Mask
 
 # To a blind rule a large change looks like noise. It may look once the change is beyond doubt, at
 # a level that is this many times stricter than a verdict's, so that all the looks add little.

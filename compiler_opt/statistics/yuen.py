@@ -8,9 +8,10 @@ Each matrix has a row a case and a column a sample.
 import dataclasses
 
 import numpy as np
-from scipy import special
+from numpy.typing import NDArray
 
-from compiler_opt.analysis.side import Floats, Mask
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 _TRIM = 0.2
 _ALPHA = 0.05
@@ -57,6 +58,10 @@ def margin(error: Floats, freedom: Floats, tests: int) -> Floats:
     """Half the width of intervals that all hold together 95% of the time (Bonferroni)."""
     width = np.where(error == 0, 0.0, np.nan)
     spread = error > 0
+    if not spread.any():
+        return width
+    from scipy import special  # Exact counts need not wait for it.
+
     distinct, which = np.unique(freedom[spread], return_inverse=True)
     width[spread] = -special.stdtrit(distinct, _ALPHA / 2 / max(tests, 1))[which] * error[spread]
     return width

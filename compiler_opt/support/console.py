@@ -1,4 +1,4 @@
-"""Progress and notes. All of it goes to stderr, so that stdout holds only results."""
+"""The terminal. Progress and notes go to stderr, so that stdout holds only results."""
 
 import contextlib
 import sys
@@ -10,12 +10,32 @@ Advance = Callable[[int, int], None]
 _LOG_LINE_SECONDS = 15
 
 
-def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+def printable(text: str) -> str:
+    """Spells out control characters, so that a name cannot steer the terminal or forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def show(text: str) -> None:
+    """Writes a result to stdout, spelling out what its encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+
+
+def note(*lines: str) -> None:
+    """Each stays one line, whatever names or output it quotes."""
+    print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:
     note(f"warning: {message}")
+
+
+def error(message: str) -> None:
+    """It may quote a tool's lines. They are indented, so that none passes for one of ours."""
+    first, *rest = message.expandtabs().splitlines() or [""]
+    note(f"error: {first}", *(f"  {line}" for line in rest))
 
 
 @contextlib.contextmanager
@@ -41,7 +61,7 @@ def _bar(title: str) -> Iterator[Advance]:
         transient=True,
         refresh_per_second=2,  # Drawing competes with the program being timed.
     ) as display:
-        task = display.add_task(title, total=None)
+        task = display.add_task(printable(title), total=None)
         yield lambda done, total: display.update(task, completed=done, total=total)
 
 

@@ -1,14 +1,19 @@
 """Reading users' files, and writing ours so that none is ever half there."""
 
 import hashlib
+import io
 import json
 import os
+import tempfile
 import uuid
 from pathlib import Path
+from typing import BinaryIO
 
 from compiler_opt.errors import UsageError
 
 StrPath = str | os.PathLike[str]
+
+_CHUNK = 1 << 20
 
 
 def user_path(path: StrPath, base: Path = Path()) -> Path:
@@ -22,19 +27,36 @@ def user_path(path: StrPath, base: Path = Path()) -> Path:
 
 def read_text(path: Path, what: str, limit_mb: int) -> str:
     """A user's UTF-8 file. `what` names its kind in errors."""
-    limit = limit_mb << 20
+    return io.TextIOWrapper(io.BytesIO(read_utf8(path, what, limit_mb)), "utf-8").read()
+
+
+def read_utf8(path: Path, what: str, limit_mb: int) -> bytes:
+    """The same as bytes, without a BOM."""
     try:
-        if path.stat().st_size <= limit:
-            with path.open(encoding="utf-8-sig") as file:
-                # A pipe has no size to ask for.
-                text = file.read() if path.is_file() else file.read(limit + 1)
-            if len(text) <= limit:
-                return text
+        with path.open("rb") as file:
+            data = _read_up_to(file, limit_mb << 20)
+        if data is None:
+            raise UsageError(f"The {what} {path} is larger than the limit of {limit_mb} MB.")
+        return data if data.isascii() else data.decode("utf-8-sig").encode()
     except OSError as error:
         raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise UsageError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from None
-    raise UsageError(f"The {what} {path} is larger than the limit of {limit_mb} MB.")
+
+
+def _read_up_to(file: BinaryIO, limit: int) -> bytes | None:
+    if size := os.fstat(file.fileno()).st_size:
+        return file.read() if size <= limit else None
+    # A pipe or a device has no size to ask for, and may never end. It waits on disk until it does.
+    with tempfile.SpooledTemporaryFile(_CHUNK) as spool:
+        while chunk := file.read(_CHUNK):
+            if b"\0" in chunk:
+                raise UnicodeError
+            if spool.tell() + len(chunk) > limit:
+                return None
+            spool.write(chunk)
+        spool.seek(0)
+        return spool.read()
 
 
 def check_writable(path: Path) -> None:

@@ -27,12 +27,14 @@ ElfFile::ElfFile(const std::string& path) : fd_(open(path.c_str(), O_RDONLY | O_
   gelf_getehdr(elf_.get(), &header_);
 }
 
+std::vector<GElf_Phdr> ElfFile::Segments() const {
+  std::vector<GElf_Phdr> segments(header_.e_phnum);
+  for (int i = 0; i < header_.e_phnum; ++i) gelf_getphdr(elf_.get(), i, &segments[i]);
+  return segments;
+}
+
 bool ElfFile::has_interpreter() const {
-  for (int i = 0; i < header_.e_phnum; ++i) {
-    GElf_Phdr segment{};
-    if (gelf_getphdr(elf_.get(), i, &segment) && segment.p_type == PT_INTERP) return true;
-  }
-  return false;
+  return std::ranges::count(Segments(), PT_INTERP, &GElf_Phdr::p_type) > 0;
 }
 
 uint64_t ElfFile::code_size() const {
@@ -54,13 +56,24 @@ Elf_Scn* ElfFile::FindSection(const std::function<bool(const GElf_Shdr&)>& match
 
 Bytes ElfFile::Section(size_t index) const { return ContentsOf(elf_getscn(elf_.get(), index)); }
 
-Bytes ElfFile::Section(std::string_view name) const {
+std::string_view ElfFile::NameOf(const GElf_Shdr& header) const {
   size_t names = 0;
   elf_getshdrstrndx(elf_.get(), &names);
-  return ContentsOf(FindSection([&](const GElf_Shdr& header) {
-    const char* found = elf_strptr(elf_.get(), names, header.sh_name);
-    return found && found == name;
-  }));
+  const char* name = elf_strptr(elf_.get(), names, header.sh_name);
+  return name ? name : "";
+}
+
+Bytes ElfFile::Section(std::string_view name) const {
+  return ContentsOf(FindSection([&](const GElf_Shdr& header) { return NameOf(header) == name; }));
+}
+
+void ElfFile::ForEachSection(
+    const std::function<void(std::string_view, const GElf_Shdr&, Bytes)>& visit) const {
+  size_t index = 0;
+  FindSection([&](const GElf_Shdr& header) {
+    visit(NameOf(header), header, Section(++index));
+    return false;
+  });
 }
 
 Bytes ElfFile::Code(uint64_t address, uint64_t size) const {
@@ -86,15 +99,18 @@ void ElfFile::ForEachSymbol(const std::function<void(const Symbol&)>& visit) con
     const size_t names = HeaderOf(table).sh_link;
     GElf_Sym symbol{};
     Elf32_Word large_index = 0;
+    std::string_view source;
     for (int i = 0; gelf_getsymshndx(data, type == SHT_SYMTAB ? large_indices : nullptr, i, &symbol,
                                      &large_index);
          ++i) {
       const char* name = elf_strptr(elf_.get(), names, symbol.st_name);
       if (!name || symbol.st_shndx == SHN_UNDEF) continue;
+      if (GELF_ST_TYPE(symbol.st_info) == STT_FILE) source = name;
       visit({name, symbol.st_value, symbol.st_size,
              symbol.st_shndx == SHN_XINDEX ? large_index : symbol.st_shndx,
              GELF_ST_TYPE(symbol.st_info) == STT_FUNC,
-             GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC, type == SHT_DYNSYM});
+             GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC, type == SHT_DYNSYM,
+             GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? source : ""});
     }
   }
 }

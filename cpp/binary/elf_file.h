@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/fd.h"
 
@@ -21,7 +22,8 @@ struct Symbol {
   uint64_t size;
   size_t section;
   bool function, ifunc;
-  bool exported;  // This entry is from the dynamic symbol table.
+  bool exported;            // This entry is from the dynamic symbol table.
+  std::string_view source;  // The name of a local symbol's source file.
 };
 
 // An object, executable or shared library. Whatever it returns lives as long as it does.
@@ -31,10 +33,15 @@ class ElfFile {
   explicit ElfFile(const std::string& path);
 
   bool valid() const { return header_.e_version != 0; }
+  const GElf_Ehdr& header() const { return header_; }
   int machine() const { return header_.e_machine; }
   bool has_interpreter() const;
   uint64_t code_size() const;
 
+  std::vector<GElf_Phdr> Segments() const;
+  // Each one's name, header and contents.
+  void ForEachSection(
+      const std::function<void(std::string_view, const GElf_Shdr&, Bytes)>& visit) const;
   Bytes Section(size_t index) const;
   Bytes Section(std::string_view name) const;
   // The code at a link-time address: less than `size` if its section ends first.
@@ -45,6 +52,7 @@ class ElfFile {
   void ForEachImport(const std::function<void(std::string_view)>& visit) const;
 
  private:
+  std::string_view NameOf(const GElf_Shdr& header) const;
   Elf_Scn* FindSection(const std::function<bool(const GElf_Shdr&)>& matches) const;
 
   Fd fd_;

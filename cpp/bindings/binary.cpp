@@ -52,6 +52,34 @@ py::list DescribeBlocks(BlockTable& table, const std::vector<uint64_t>& ids) {
   return blocks;
 }
 
+py::list Functions(const ElfFile& file) {
+  py::list functions;
+  file.ForEachSymbol([&](const Symbol& symbol) {
+    if (symbol.function && !symbol.exported)
+      functions.append(py::make_tuple(Text(symbol.name), symbol.address, Text(symbol.source)));
+  });
+  return functions;
+}
+
+py::list Segments(const ElfFile& file) {
+  py::list segments;
+  for (const GElf_Phdr& s : file.Segments())
+    segments.append(py::make_tuple(s.p_type, s.p_flags, s.p_vaddr, s.p_memsz, s.p_align));
+  return segments;
+}
+
+py::list Sections(const ElfFile& file) {
+  py::list sections;
+  file.ForEachSection([&](std::string_view name, const GElf_Shdr& header, Bytes bytes) {
+    const py::object contents = bytes.empty()
+                                    ? py::object(py::bytes())
+                                    : py::memoryview::from_memory(bytes.data(), std::ssize(bytes));
+    sections.append(
+        py::make_tuple(py::bytes(name), header.sh_flags, header.sh_addr, header.sh_size, contents));
+  });
+  return sections;
+}
+
 py::str Demangle(const std::string& name) {
   // Without the prefix, a C function named `f` would read as the type float.
   const std::unique_ptr<char, void (*)(void*)> readable(
@@ -74,6 +102,15 @@ void bind_binary(py::module_& module) {
       .def_readonly("test_hooks", &ModuleFacts::test_hooks)
       .def_readonly("indexed_debug_strings", &ModuleFacts::indexed_debug_strings);
   module.def("inspect_module", &Inspect);
+  py::class_<ElfFile>(module, "ElfFile")
+      .def(py::init([](const Path& path) { return std::make_unique<ElfFile>(path); }))
+      .def("header",
+           [](const ElfFile& file) {
+             return std::tuple(file.header().e_type, file.machine(), file.header().e_entry);
+           })
+      .def("segments", &Segments)
+      .def("sections", &Sections)
+      .def("functions", &Functions);
   py::class_<BlockTable>(module, "BlockTable")
       .def(py::init([](const Path& path) { return std::make_unique<BlockTable>(path); }))
       .def("describe", &DescribeBlocks);

@@ -1,15 +1,20 @@
 import csv
 import io
 import json
+import re
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from result_fixtures import EXACT, failure, measured
+from comparing import compare_in_words
+from result_fixtures import EXACT, failure, measured, saved
 
-from compiler_opt.analysis.comparison import compare_results
+import compiler_opt
 from compiler_opt.cli.main import main
-from compiler_opt.report.render import csv_text, render
+from compiler_opt.report.records import csv_lines
+from compiler_opt.report.samples import report_failures
+from compiler_opt.report.wording import WORDS
+from compiler_opt.support import console
 
 AWKWARD = ["=cmd()", "[red]a[/red]", "a\x1b[2Jb\nc", 'BM<a,"b">']
 
@@ -75,7 +80,7 @@ def test_the_grid():
 
     base = result("greedy", spills=[0, 10], STORES=[100, 1e6])
     exp = result("basic", spills=[4, 25], STORES=[99, 1e6 + 1])
-    assert render(compare_results(base, exp), "table").splitlines() == [
+    assert compare_in_words(base, exp).text("table").splitlines() == [
         "bench",
         "loads   spills    STORES  case",
         "    =     0->4    -1.00%  BM_a",
@@ -100,7 +105,7 @@ def test_a_long_table_keeps_whole_names_and_points_to_the_largest_changes():
     names = [f"BM_{'long' * 40}/{size}" for size in range(50)]
     base = measured({name: [100] for name in names})
     exp = measured({name: [90 + size] for size, name in enumerate(names)})
-    cases, extremes = render(compare_results(base, exp), "table").split("Largest changes in loads")
+    cases, extremes = compare_in_words(base, exp).text("table").split("Largest changes in loads")
     assert all(f"{name}\n" in cases for name in names)
     assert extremes.split()[:3] == ["+39.00%", "worse", names[-1]]
 
@@ -112,6 +117,47 @@ def test_csv_is_what_the_csv_module_would_write():
     names = [*AWKWARD[1::2], "", " a"] * 750
     expected = io.StringIO()
     csv.writer(expected, lineterminator="\n").writerows(zip(names, numbers.tolist(), strict=True))
-    frame = pd.DataFrame({"name": names, "value": numbers})
-    assert csv_text(frame, header=False, undefined="nan") == expected.getvalue()
-    assert csv_text(frame.head(0), header=True, undefined="") == "name,value\n"
+    assert csv_lines([names, numbers.tolist()], undefined="nan") == expected.getvalue()
+    assert csv_lines([[], []], undefined="") == ""
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json", "markdown", "html"])
+def test_outputs_that_differ_are_a_warning_in_every_format(tmp_path, capsys, form):
+    digests = {"base": {"a": "1", "b": "2", "c": "3"}, "exp": {"a": "1", "b": "4", "d": "5"}}
+    for side, outputs in digests.items():
+        cases = dict.fromkeys("abcd", (1,))
+        measured(cases, executables={"bench": {"outputs": outputs}}).write(tmp_path / side)
+    flags = [f"--format={form}", "--fail_above=0"]
+    assert main(["compare", f"{tmp_path}/base", f"{tmp_path}/exp", *flags]) == 0
+    output = capsys.readouterr()
+    assert "outputs differ in b, which may be a miscompile" in (
+        output.err if form == "csv" else output.out
+    )
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json", "markdown", "html"])
+def test_the_output_grows_with_the_values_and_not_with_cases_times_counters(tmp_path, capsys, form):
+    def size(cases):
+        rows = ({"name": f"case{at}", f"c{at // 20}": 1} for at in range(cases))
+        path = str(saved(tmp_path / "result.json", *rows))
+        assert main(["compare", path, path, f"--format={form}"]) == 0
+        return len(capsys.readouterr().out)
+
+    assert size(2000) < 4.2 * size(500)
+
+
+def test_no_text_on_stderr_steers_the_terminal_or_forges_a_line(capsys):
+    text = "a\x1b[31mb\nforged"
+    assert report_failures([measured({}, failures=[failure(text) | {"output": text}])]) == 1
+    console.warn(text)
+    assert main(["compare", text, text]) == 2
+    lines = capsys.readouterr().err.splitlines()
+    assert lines[0] == r"crashed: bench a\x1b[31mb\nforged: 'SIGSEGV'"
+    assert all(line.isprintable() and not line.startswith("forged") for line in lines)
+
+
+def test_every_remark_has_its_words():
+    sources = Path(compiler_opt.__file__).parent.rglob("*.py")
+    kinds = {kind for path in sources for kind in re.findall(r'remark\("(\w+)"', path.read_text())}
+    assert len(kinds) > 20
+    assert kinds - {"method"} <= WORDS.keys()

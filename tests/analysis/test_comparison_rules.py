@@ -1,11 +1,11 @@
 import math
 
 import pytest
+from comparing import compare_in_words
 from result_fixtures import EXACT, PERF, failure, google_row, measured, plain
 
-from compiler_opt.analysis.api import compare, load, samples
-from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.errors import UsageError
+from compiler_opt.report.api import compare, load, samples
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -19,7 +19,7 @@ def warned(comparison, text):
 
 
 def test_exact_counts_need_no_test_and_have_no_floor():
-    comparison = compare_results(
+    comparison = compare_in_words(
         measured({"a": [1e12], "b": [8, 8], "c": [5]}),
         measured({"a": [1e12 + 1], "b": [4, 4], "c": [5, 5]}, run="other"),
     )
@@ -30,13 +30,13 @@ def test_exact_counts_need_no_test_and_have_no_floor():
 
 
 def test_exact_counts_that_vary_are_noisy():
-    comparison = compare_results(measured({"a": [100, 110]}), measured({"a": [112, 101]}))
+    comparison = compare_in_words(measured({"a": [100, 110]}), measured({"a": [112, 101]}))
     assert verdicts(comparison) == ["inconclusive"]
     assert warned(comparison, "vary")
 
 
 def test_zeros_keep_their_verdicts_but_leave_the_geomean():
-    comparison = compare_results(
+    comparison = compare_in_words(
         measured({"a": [0], "b": [0], "c": [5], "d": [10]}),
         measured({"a": [5], "b": [0], "c": [0], "d": [20]}),
     )
@@ -52,14 +52,14 @@ def test_zeros_keep_their_verdicts_but_leave_the_geomean():
     [(0, 100, "same"), (5, 100, "worse"), (5, 50, "better"), (5000, 99, "inconclusive")],
 )
 def test_the_summary_verdict_does_not_overlook_new_spills(zero, other, verdict):
-    comparison = compare_results(
+    comparison = compare_in_words(
         measured({"a": [0], "b": [100]}), measured({"a": [zero], "b": [other]})
     )
     assert comparison.summary[0]["verdict"] == verdict
 
 
 def test_one_noisy_sample_is_inconclusive():
-    comparison = compare_results(plain(google_row("a", 1, "us")), plain(google_row("a", 2000)))
+    comparison = compare_in_words(plain(google_row("a", 1, "us")), plain(google_row("a", 2000)))
     [row] = comparison.rows.to_dict("records")
     assert (row["counter"], row["change"], row["verdict"]) == ("time", 1, "inconclusive")
     assert "one sample" in row["reason"]
@@ -71,7 +71,7 @@ def test_a_higher_rate_is_better():
     base, exp = (
         plain(*(google_row("a", items_per_second=rate + i) for i in range(5))) for rate in (50, 99)
     )
-    comparison = compare_results(base, exp, ["items_per_second"])
+    comparison = compare_in_words(base, exp, ["items_per_second"])
     assert verdicts(comparison) == ["better"]
     assert comparison.summary[0]["verdict"] == "better"
     assert warned(comparison, "drift")
@@ -87,7 +87,7 @@ def test_a_higher_rate_is_better():
     ],
 )
 def test_unlike_methods_get_no_verdict(base, exp, reason):
-    comparison = compare_results(
+    comparison = compare_in_words(
         measured({"a": [1, 1]}, method=base), measured({"a": [2, 2]}, method=exp)
     )
     assert verdicts(comparison) == [comparison.summary[0]["verdict"]] == ["inconclusive"]
@@ -97,7 +97,7 @@ def test_unlike_methods_get_no_verdict(base, exp, reason):
 
 def test_an_override_affects_only_its_executable():
     override = {"y": {"counters": {"loads": {"region": "process"}}}}
-    comparison = compare_results(
+    comparison = compare_in_words(
         measured({("x", "a"): [1], ("y", "b"): [1]}),
         measured({("x", "a"): [2], ("y", "b"): [900]}, executables=override),
     )
@@ -110,12 +110,12 @@ def test_fixed_iterations_must_agree_but_timed_ones_need_not():
     exp.benchmarks[0]["iterations"] = 7
     base.benchmarks.append(google_row("b", executable="bench", iterations=123))
     exp.benchmarks.append(google_row("b", executable="bench", iterations=456))
-    reasons = list(compare_results(base, exp).rows["reason"])
+    reasons = list(compare_in_words(base, exp).rows["reason"])
     assert reasons == ["unlike fixed iterations", "", "one sample cannot show the noise"]
 
 
 def test_cases_match_by_name_only_where_it_is_unique():
-    comparison = compare_results(
+    comparison = compare_in_words(
         measured({("x", "twice"): [1], ("y", "twice"): [2], ("x", "once"): [3]}),
         measured({("z", "twice"): [9], ("y", "twice"): [4], ("z", "once"): [6], ("z", "new"): [1]}),
     )
@@ -132,7 +132,7 @@ def test_cases_match_by_name_only_where_it_is_unique():
 
 
 def test_a_failure_under_one_variant_comes_first_and_blocks_the_verdict():
-    comparison = compare_results(
+    comparison = compare_in_words(
         measured({"a": [9], "b": [9], "s": [1]}, failures=[failure("both")]),
         measured(
             {"a": [1]},
@@ -152,7 +152,7 @@ def test_a_failure_under_one_variant_comes_first_and_blocks_the_verdict():
 
 def test_a_side_without_samples_still_shows_its_failures():
     exp = measured({}, failures=[failure("")], complete=False)
-    comparison = compare_results(measured({"a": [1]}), exp, ["loads"])
+    comparison = compare_in_words(measured({"a": [1]}), exp, ["loads"])
     assert comparison.rows.empty
     assert comparison.failures[0]["possible_miscompile"]
     assert warned(comparison, "interrupted")
@@ -160,19 +160,19 @@ def test_a_side_without_samples_still_shows_its_failures():
 
 def test_counter_names_match_in_any_letter_case():
     base, exp = measured({"a": [1]}, "LOADS"), measured({"a": [2]}, "loads")
-    assert verdicts(compare_results(base, exp)) == ["worse"]
-    assert list(compare_results(base, exp, ["Loads", "loads"]).rows["counter"]) == ["Loads"]
+    assert verdicts(compare_in_words(base, exp)) == ["worse"]
+    assert list(compare_in_words(base, exp, ["Loads", "loads"]).rows["counter"]) == ["Loads"]
     with pytest.raises(UsageError, match="Did you mean 'loads'"):
-        compare_results(base, exp, ["lods"])
+        compare_in_words(base, exp, ["lods"])
 
 
 def test_a_counter_that_one_side_lacks_is_never_dropped_silently():
     base, exp = plain(google_row("a", x=1), google_row("b")), plain(google_row("a"))
-    assert warned(compare_results(base, exp), "'x' is not compared")
+    assert warned(compare_in_words(base, exp), "'x' is not compared")
     with pytest.raises(UsageError, match="no counter 'x' in exp"):
-        compare_results(base, exp, ["x"])
+        compare_in_words(base, exp, ["x"])
     exp.benchmarks.append(google_row("b", x=1))
-    reasons = list(compare_results(base, exp, ["x"]).rows["reason"])
+    reasons = list(compare_in_words(base, exp, ["x"]).rows["reason"])
     assert reasons == ["no value in exp", "no value in base"]
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from comparing import compare_in_words
 from result_fixtures import PERF, measured
 from scipy import stats
 
-from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.statistics import yuen
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def compared(base, exp, paired=True):
     """A row of each matrix is a case."""
-    return compare_results(
+    return compare_in_words(
         measured({f"c{i}": row for i, row in enumerate(base)}, method=PERF),
         measured(
             {f"c{i}": row for i, row in enumerate(exp)}, method=PERF, run="r1" if paired else "r2"
@@ -27,7 +27,7 @@ def trials(base, exp, paired=True):
         for row, of_row in zip(result.benchmarks, values.reshape(len(values), -1).T, strict=True):
             row.update((str(trial), value) for trial, value in enumerate(of_row.tolist()))
         results.append(result)
-    return compare_results(*results)
+    return compare_in_words(*results)
 
 
 def test_the_independent_form_agrees_with_scipy():
@@ -52,7 +52,7 @@ def test_pairs_are_found_by_id_and_a_lone_sample_is_dropped():
     base = measured({"a": drift}, method=PERF)
     exp = measured({"a": drift * 1.003}, method=PERF)
     exp.benchmarks = exp.benchmarks[:0:-1]
-    comparison = compare_results(base, exp)
+    comparison = compare_in_words(base, exp)
     assert comparison.rows["change"][0] == pytest.approx(0.003)
     assert comparison.rows["verdict"][0] == "worse"
     assert comparison.warnings == []

@@ -2,11 +2,9 @@ import html
 import random
 import re
 
+from comparing import compare_in_words
 from markdown_it import MarkdownIt
 from result_fixtures import EXACT, HOSTILE, failure, measured
-
-from compiler_opt.analysis.comparison import compare_results
-from compiler_opt.report.render import render
 
 OUR_TAGS = {"p", "strong", "code", "pre", "details", "summary"}
 OUR_TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
@@ -14,13 +12,13 @@ OUR_TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
 
 def rendered(base, exp):
     page = MarkdownIt().enable(["table", "strikethrough"])
-    return page.render(render(compare_results(base, exp), "markdown"))
+    return page.render(compare_in_words(base, exp).text("markdown"))
 
 
 def test_it_opens_with_the_verdict_and_then_the_failures():
     base = measured({"a": [100], "b": [100], "c": [1]}, variant="greedy")
     exp = measured({"a": [121], "b": [100]}, variant="basic", failures=[failure("c")])
-    lines = render(compare_results(base, exp), "markdown").splitlines()
+    lines = compare_in_words(base, exp).text("markdown").splitlines()
     assert lines[0] == (
         "Against `greedy`, `basic` is **worse** on `loads` (+10.00%); **1 possible miscompile**."
     )
@@ -56,7 +54,7 @@ def test_the_worst_case_fits_a_comment_and_says_what_is_left_out():
             made.benchmarks[0][name] = i
         return made
 
-    text = render(compare_results(result(0), result(1)), "markdown")
+    text = compare_in_words(result(0), result(1)).text("markdown")
     assert 30_000 < len(text.encode()) < 60_000
     assert text.count("more, which `--format=html` shows") == 7
     assert "150 worse" in text

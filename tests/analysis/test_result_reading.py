@@ -1,18 +1,18 @@
+import contextlib
 import copy
 import json
 import math
 import random
+import subprocess
 
 import pandas as pd
 import pytest
+from comparing import compare_in_words
 from result_fixtures import failure, google_row, measured, saved
 
-from compiler_opt.analysis.api import load
-from compiler_opt.analysis.comparison import compare_results
-from compiler_opt.analysis.side import read_side, tabulate
 from compiler_opt.errors import UsageError
-from compiler_opt.report.render import render
-from compiler_opt.results import columns
+from compiler_opt.report.api import load
+from compiler_opt.results import read, table
 from compiler_opt.results.fields import split_counters
 from compiler_opt.results.read import read_result
 
@@ -87,9 +87,9 @@ def test_doubtful_input_is_pointed_out(path, rows, warning):
         ('{"benchmarks": [{"iterations": 5.206, "real_time": 4,76e+03}]}', "locale's.*4,76e"),
         ('{"benchmarks": [{"iterations": 5,206, "real_time": 4.76e+03}]}', "locale's.*5,206"),
         ("[]", '"benchmarks" list'),
-        ('{"benchmarks": {}}', "benchmarks must be a list"),
-        ('{"benchmarks": [1]}', r"benchmarks\[0\] must be an object"),
-        ('{"benchmarks": [{"x": 1}]}', r"benchmarks\[0\].name is missing"),
+        ('{"benchmarks": {}}', '"benchmarks" list'),
+        ('{"benchmarks": [1]}', r"benchmarks\[0\]: expected object, got int"),
+        ('{"benchmarks": [{"x": 1}]}', r"benchmarks\[0\]: object missing required field name"),
         ('{"benchmarks": [{"name": "a", "x": "12"}]}', "x must be a number, not '12'"),
         ('{"benchmarks": [{"name": "a", "x": 1}, {"name": "a", "x": true}]}', "must be a number"),
         ('{"benchmarks": [{"name": "a", "time_unit": "min"}]}', "ns, us, ms or s"),
@@ -133,43 +133,100 @@ def test_a_damaged_file_is_either_refused_or_compared(path):
         owner[key] = chance.choice(junk)
         path.write_text(json.dumps(document))
         try:
-            comparison = compare_results(good, read_result(path))
+            comparison = compare_in_words(good, read_result(path))
         except UsageError:
             continue
         compared += 1
-        assert "Change from base to exp" in render(comparison, "table")
-        assert json.loads(render(comparison, "json"), parse_constant=pytest.fail)["summary"]
+        assert "Change from base to exp" in comparison.text("table")
+        assert json.loads(comparison.text("json"), parse_constant=pytest.fail)["summary"]
     assert 20 < compared < 100
 
 
-def test_the_quick_reader_agrees_with_the_careful_one_or_leaves_the_file_to_it(path, monkeypatch):
-    monkeypatch.setattr(columns, "_ROWS_IN_CACHE", 3)
+def test_a_file_read_in_blocks_gives_what_it_gives_whole(path, monkeypatch):
     good = measured({"é": [1, 2, 3], "b": [0, 0]}, failures=[failure("c")])
     good.benchmarks += [
         google_row("d", unit="us", label="x", host="h", **{"L1-misses/op": 4}),
-        google_row("d", family_index=1),
-        google_row("d_cv", run_name="d", run_type="aggregate", aggregate_name="cv", own=1),
-        google_row("e_cv", run_name="e", run_type="aggregate", aggregate_name="cv"),
         google_row("f", error_occurred=True, error_message="no input"),
         google_row("g", skipped=True),
     ]
     junk = [None, True, False, 0, -1, 0.5, 1e308, 10**30, math.nan, "", "7", "s", [], {}, "\ud800"]
     chance = random.Random(2)
-    quick = 0
-    for trial in range(300):
+    loaded = 0
+    for _ in range(150):
         document = copy.deepcopy(vars(good))
         owner, key = chance.choice(list(_slots(document)))
-        if trial % 3 == 1:
-            del owner[key]
-        elif trial:
-            owner[key] = chance.choice(junk)
-        path.write_text(json.dumps(document), encoding=chance.choice(["utf-8", "utf-8-sig"]))
-        if columns.read_columns(path) is None:
-            assert trial
-            continue
-        quick += 1
-        side, expected = read_side(path), tabulate(read_result(path))
-        pd.testing.assert_frame_equal(side.samples, expected.samples, check_like=True)
-        assert (side.failures, side.warnings) == (expected.failures, expected.warnings)
-        assert json.dumps(side.context) == json.dumps(expected.context)
-    assert 100 < quick < 250
+        owner[key] = chance.choice(junk)
+        frames = []
+        # A NaN anywhere makes the parser take the file in one piece.
+        for rows, extra in ((3, {}), (1000, {"unknown": math.nan})):
+            monkeypatch.setattr(table, "_ROWS_IN_CACHE", rows)
+            path.write_text(json.dumps(document | extra), chance.choice(["utf-8", "utf-8-sig"]))
+            with contextlib.suppress(UsageError):
+                frames.append(load(path))
+        if frames:
+            loaded += 1
+            pd.testing.assert_frame_equal(frames[0], frames[1])
+            assert json.dumps(frames[0].attrs) == json.dumps(frames[1].attrs)
+    assert 30 < loaded < 130
+
+
+def old_rows(*names, iterations=1000):
+    """As Google Benchmark wrote them before 1.5."""
+    return [{"name": name, "iterations": iterations, "x": at} for at, name in enumerate(names)]
+
+
+@pytest.mark.parametrize(
+    ("names", "samples", "missing"),
+    [
+        ("a a a_mean a_median a_stddev a_max b", "a a b", ""),
+        ("a a a_mean a_stddev a_big a_big a_big_mean a_big_stddev", "a a a_big a_big", ""),
+        ("a/1 a/2 a_BigO a_RMS", "a/1 a/2", ""),
+        ("a_mean a_median a_stddev a_b_mean a_b_median a_b_stddev", "", "a a_b"),
+        ("a a a_mean a_stddev a a a_mean a_stddev", "a#1 a#1 a#2 a#2", ""),
+        # Benchmarks that merely have such names.
+        ("a a_mean a_median a_stddev", "a a_mean a_median a_stddev", ""),
+        ("a a a_mean b_stddev b_RMS", "a a a_mean b_stddev b_RMS", ""),
+        ("a a a_mean a_stddev a_mean a_mean a_mean_mean a_mean_stddev", "a a a_mean a_mean", ""),
+        ("a_mean a_mean a_stddev a_stddev", "a_mean a_mean a_stddev a_stddev", ""),
+    ],
+)
+def test_aggregates_that_only_their_names_mark(path, names, samples, missing):
+    result = read_result(saved(path, *old_rows(*names.split())))
+    assert [row["name"].replace(" ", "") for row in result.benchmarks] == samples.split()
+    assert [row["name"] for row in result.failures] == missing.split()
+
+
+def test_benchmarks_named_like_aggregates_survive(path):
+    marked = [google_row(name) for name in ("a", "a", "a_mean", "a_stddev")]
+    unmarked = old_rows("b_mean", iterations=7) + old_rows("b_stddev", iterations=9)
+    assert len(load(saved(path, *marked, *unmarked))) == 6
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        [{"family_index": family} for family in (0, 1, 1, 0)],
+        [{"family_index": 3, "per_family_instance_index": each} for each in (0, 1, 1, 0)],
+        [{"repetition_index": each} for each in (0, 0, 1, 1)],
+    ],
+)
+def test_benchmarks_that_share_a_name_stay_apart(path, marks):
+    frame = load(saved(path, *({"name": "a", "x": 1} | mark for mark in marks)))
+    assert list(frame["name"][:2]) == ["a #1", "a #2"]
+    assert list(frame["name"].value_counts()) == [2, 2]
+
+
+def test_an_endless_file_is_refused(monkeypatch):
+    with pytest.raises(UsageError, match="not UTF-8 text"):
+        load("/dev/zero")
+    monkeypatch.setattr(read, "LIMIT_MB", 3)
+    with subprocess.Popen(["yes", "["], stdout=subprocess.PIPE) as endless:
+        with pytest.raises(UsageError, match="limit of 3 MB"):
+            load(f"/dev/fd/{endless.stdout.fileno()}")
+        endless.kill()
+
+
+def test_a_pipe_is_read(path):
+    saved(path, *({"name": "a", "x": at} for at in range(60_000)))
+    with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as pipe:
+        assert list(load(f"/dev/fd/{pipe.stdout.fileno()}")["x"]) == list(range(60_000))

@@ -1,6 +1,7 @@
 """What users have stored keeps opening. `stored/` has two cases of a real run of each release."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,8 +9,10 @@ import pytest
 
 import compiler_opt
 from compiler_opt.cli.main import main
+from compiler_opt.results.read import read_table
 
 STORED = Path(__file__).with_name("stored") / "0.1.0"
+RUN = STORED.with_name("0.1.0-run")  # With its block counts, and without its builds.
 BASE, EXP = STORED / "base.json", STORED / "exp.json"
 
 
@@ -45,3 +48,68 @@ def test_a_file_that_went_through_windows_gives_the_same(tmp_path):
     saved.parent.mkdir()
     saved.write_text(EXP.read_text() + "\n \n", encoding="utf-8-sig", newline="\r\n")
     assert compiler_opt.compare(BASE, saved).equals(compiler_opt.compare(BASE, EXP))
+
+
+def test_a_run_folder_of_the_release_is_compared_reported_and_explained(tmp_path, capsys):
+    folder = shutil.copytree(RUN, tmp_path / "out")
+    files = [str(folder / "short.json"), str(folder / "long.json")]
+    rows = compiler_opt.compare(*files).set_index("counter")
+    assert list(rows.verdict) == ["worse", "worse", "same", "inconclusive", "same"]
+    assert list(rows.loc["loads", ["base", "exp"]]) == [104, 304]
+    (ranked,) = compiler_opt.explain(folder, "sum").data["counters"][1]["functions"]
+    assert (ranked["function"], ranked["difference"]) == ("planted", 200)
+    assert main(["compare", *files, "--format=html"]) == 0
+    assert re.search(r"100.0% +\+200 .* planted", capsys.readouterr().out)
+
+
+def test_the_traits_that_the_release_left_unsaid_are_filled_in():
+    about = read_table(RUN / "long.json").about
+    methods = map(about.method, ("loads", "time", "cpu_time", "code_size"))
+    assert [(m.noisy, m.iterations, m.blind_to_prebuilt, m.definition) for m in methods] == [
+        (False, 1, True, 1),
+        (True, None, False, 1),
+        (True, None, False, 1),
+        (False, None, False, 1),
+    ]
+
+
+def test_a_result_from_before_a_correction_gets_no_verdict_on_that_counter(tmp_path, capsys):
+    folder = shutil.copytree(RUN, tmp_path / "out")
+    result = json.loads((folder / "long.json").read_text())
+    result["context"]["optbench"]["counters"]["reloads"]["definition"] = 2
+    result["context"]["optbench"]["executables"]["sum"]["block_table"] = 3
+    for row in result["benchmarks"]:
+        row["external_calls"] = 4
+    (folder / "long.json").write_text(json.dumps(result))
+
+    rows = compiler_opt.compare(folder / "short.json", folder / "long.json").set_index("counter")
+    assert (rows.verdict["loads"], rows.verdict["reloads"]) == ("worse", "inconclusive")
+    assert rows.attrs["external_calls"] == []
+    calls, reloads = rows.attrs["warnings"]
+    assert "external_calls differ in 1 case, but their definition was corrected after base" in calls
+    assert reloads.startswith("reloads: the counter's definition was corrected after base was")
+    assert reloads.endswith("measure base again")
+    (warning,) = compiler_opt.explain(folder, "sum").warnings
+    assert "corrected after 'short' was stored" in warning
+    assert main(["compare", f"{folder}/long.json", f"{folder}/short.json", "--fail_above=9"]) == 1
+    assert "corrected after exp was stored" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("change", "advice"),
+    [
+        ({"compiler": {"version": "gcc (Debian) 12"}}, "only what clang builds, and this is gcc"),
+        ({"compiler": None}, "prebuilt"),
+        ({"suite": {"kind": "wasm"}}, "wasm"),
+        ({}, "needs clang in all variants"),
+        ({"settings": {"engine": "auto", "counters": ["time"]}}, "Run again with"),
+        ({"settings": {"engine": "valgrind"}}, "Run again with"),
+    ],
+)
+def test_explain_never_advises_the_run_that_was_just_made(tmp_path, capsys, change, advice):
+    for path in RUN.glob("*.json"):
+        result = json.loads(path.read_text())
+        result["context"]["optbench"] |= {"counters": {"loads": {"engine": "valgrind"}}, **change}
+        (tmp_path / path.name).write_text(json.dumps(result))
+    assert main(["explain", str(tmp_path), "sum"]) == 2
+    assert advice in capsys.readouterr().err

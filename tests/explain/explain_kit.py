@@ -122,6 +122,7 @@ def run_planted(folder):
         [OPTBENCH, "run", config, f"--output_dir={folder / 'out'}"], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    (folder / "said.txt").write_text(done.stderr, encoding="utf-8")
     return folder / "out"
 
 

@@ -10,7 +10,7 @@ import pytest
 from compiler_opt.explaining.assembly import parse
 from compiler_opt.explaining.functions import match_functions
 from compiler_opt.explaining.loops import find_loops
-from compiler_opt.explaining.side_by_side import amount, pair_lines
+from compiler_opt.report.explanation.side_by_side import amount, pair_lines
 from compiler_opt.results.profiles_reader import Function, Module
 from compiler_opt.results.profiles_symbols import Origin, plain_name
 

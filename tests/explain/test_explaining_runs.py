@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import shlex
 import shutil
 import sqlite3
 from fractions import Fraction
@@ -21,8 +22,9 @@ from explain_kit import (
 )
 
 import compiler_opt
+from compiler_opt import explain
 from compiler_opt.errors import UsageError
-from compiler_opt.explaining.api import explain, explain_case
+from compiler_opt.explaining.api import explain_case
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the plant is x86-64")
 
@@ -146,6 +148,11 @@ def test_a_shared_library_and_hostile_names(out, capsys):
     assert "[red]<b>&\\x08[2J é" in text
     assert "odd<b>[red]é  [libodd.so]" in text
     assert 'add "-g"' in text
+
+
+def test_the_command_that_a_run_of_three_variants_suggests_works(out, capsys):
+    (command,) = re.findall("optbench explain (.*)", (out.parent / "said.txt").read_text("utf-8"))
+    assert "zero -> planted" in explain_command(capsys, *shlex.split(command))
 
 
 def test_the_table(out, capsys, monkeypatch):

@@ -1,8 +1,8 @@
 """Samples that invite a wrong verdict."""
 
 import pytest
+from comparing import compare_in_words
 
-from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.experiment.commands import run_config
 from compiler_opt.results.model import Result
 
@@ -25,7 +25,7 @@ def result(values, event="type=4,config=0x1:u"):
 
 
 def test_a_row_without_the_counter_is_not_a_zero():
-    (row,) = compare_results(result([8, 8, 8]), result([8, None, None, None, 8])).rows.itertuples()
+    (row,) = compare_in_words(result([8, 8, 8]), result([8, None, None, None, 8])).rows.itertuples()
     assert (row.base, row.exp) == pytest.approx((8, 8))
     assert row.verdict not in ("better", "worse")
 
@@ -40,7 +40,7 @@ def test_a_row_without_the_counter_is_not_a_zero():
     ],
 )
 def test_a_hardware_event_that_is_always_zero_is_pointed_out(event, exp, warned):
-    warnings = compare_results(result([3, 4], event), result(exp, event)).warnings
+    warnings = compare_in_words(result([3, 4], event), result(exp, event)).warnings
     assert any("0 in every sample" in warning for warning in warnings) == warned
 
 
@@ -61,6 +61,6 @@ def test_a_command_that_slows_steadily_does_not_differ_from_itself(tmp_path):
     counts = [row["instructions"] for row in a.benchmarks]
     assert max(counts) > 1.5 * min(counts)
     assert not set(counts) & {row["instructions"] for row in b.benchmarks}
-    (row,) = compare_results(a, b).rows.itertuples()
+    (row,) = compare_in_words(a, b).rows.itertuples()
     assert row.verdict not in ("better", "worse")
     assert abs(row.change) < 0.02

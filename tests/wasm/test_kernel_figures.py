@@ -6,10 +6,11 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from comparing import compare_in_words
 from wasm_kit import optbench
 
-from compiler_opt.analysis.comparison import compare_results
-from compiler_opt.report import kernel_data, kernel_figures
+from compiler_opt.report.kernels import data as kernel_data
+from compiler_opt.report.kernels import figures as kernel_figures
 from compiler_opt.results.model import Result
 from compiler_opt.results.read import read_result
 from compiler_opt.toolchain.clang import find_clang
@@ -109,7 +110,7 @@ def test_google_benchmark_cases_in_the_cache_stay_under_the_measured_peak(tmp_pa
     done = optbench("measure", "./copy", *flags, cwd=tmp_path)
     assert "One core's measured peaks" in done.stdout
     measured = read_result(tmp_path / "out.json")
-    methods = {e["counter"]: e["measured_by"] for e in compare_results(measured, measured).summary}
+    methods = {e["counter"]: e["measured_by"] for e in compare_in_words(measured, measured).summary}
     assert methods["bytes_per_second"] == ["as the benchmark reports it"]
     (figures,) = kernel_data.collect({"copy": measured})["copy"]
     assert figures.rates["bytes_per_second"] / figures.rates["items_per_second"] == pytest.approx(

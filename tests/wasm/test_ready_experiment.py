@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from wasm_kit import WASM, Run, optbench
 
-from compiler_opt.report import kernel_data
+from compiler_opt.report.kernels import data as kernel_data
 from compiler_opt.results.read import read_result
 
 CONFIG = Path(__file__).parents[2] / "benchmark_configs" / "wasm.toml"

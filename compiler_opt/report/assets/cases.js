@@ -74,7 +74,7 @@ function caseRow(index) {
   const value = (number) => html("td", { class: "number" }, amount(number, unit));
   const [change, interval, verdict] = verdictCells(series, index);
   const calls = externalCalls(view.comparison, index);
-  verdict.title = reasonOf(view.comparison, series, index);
+  verdict.title = reasonOf(series, index);
   if (calls) verdict.append(html("span", { class: "flag", title: calls }, "⚠ calls"));
   const plot = html("td", { class: "plot" }, forest(series, index, scale));
   const opener = html("button", { "aria-expanded": false }, name);

@@ -21,17 +21,26 @@ const executableOf = (index) => data.executables[executableNumbers[index]];
 // One counter of one comparison, as arrays with an entry a case.
 function seriesOf(comparison, counter) {
   const packed = data.comparisons[comparison].series[counter];
+  const spread = (text, Type, absent = NaN) => {
+    const [values, all] = [unpack(text, Type), new Type(data.names.length).fill(absent)];
+    casesOf(comparison, counter).forEach((index, at) => (all[index] = values[at]));
+    return all;
+  };
   return (packed.unpacked ??= {
-    base: unpack(packed.base, Float64Array),
-    exp: unpack(packed.exp, Float64Array),
-    change: unpack(packed.change, Float32Array),
-    low: unpack(packed.ci_low, Float32Array),
-    high: unpack(packed.ci_high, Float32Array),
-    state: unpack(packed.state, Uint8Array),
-    reason: unpack(packed.reason, Uint16Array),
+    base: spread(packed.base, Float64Array),
+    exp: spread(packed.exp, Float64Array),
+    change: spread(packed.change, Float32Array),
+    low: spread(packed.ci_low, Float32Array),
+    high: spread(packed.ci_high, Float32Array),
+    state: spread(packed.state, Uint8Array, ABSENT),
+    reason: spread(packed.reason, Uint16Array, 0),
+    reasons: packed.reasons,
   });
 }
 
+const casesOf = (comparison, counter) =>
+  unpack(data.comparisons[comparison].series[counter].cases, Uint32Array);
+const reasonOf = (series, index) => series.reasons[series.reason[index]];
 const verdictOf = (series, index) => VERDICTS[series.state[index] % REPEAT];
 
 // A change from 0 has no percentage, but it has a place: beyond all the others.
@@ -49,17 +58,17 @@ async function samplesOf(index) {
   const chunk = byId(`samples-${Math.floor(index / data.casesAChunk)}`).textContent;
   const stream = new Blob([unpack(chunk, Uint8Array)]).stream();
   const inflated = new Response(stream.pipeThrough(new DecompressionStream("deflate")));
-  const table = new Float64Array(await inflated.arrayBuffer());
-  const rows = table.length / (3 + data.counters.length);
+  const buffer = await inflated.arrayBuffer();
+  const rows = buffer.byteLength / 20;
+  const values = new Float64Array(buffer, 0, rows);
+  const pairs = new Float32Array(buffer, 8 * rows, rows);
+  const [series, cases] = [12, 16].map((start) => new Uint32Array(buffer, start * rows, rows));
+  const variants = data.variants.length;
   const samples = data.counters.map(() => data.variants.map(() => []));
   for (let row = 0; row < rows; row++) {
-    if (table[row] !== index) continue;
-    samples.forEach((variants, counter) => {
-      const own = variants[table[rows + row]];
-      const pair = table[2 * rows + row];
-      const value = table[(3 + counter) * rows + row];
-      if (!Number.isNaN(value)) own.push([Number.isNaN(pair) ? own.length : pair, value]);
-    });
+    if (cases[row] !== index) continue;
+    const own = samples[Math.floor(series[row] / variants)][series[row] % variants];
+    own.push([Number.isNaN(pairs[row]) ? own.length : pairs[row], values[row]]);
   }
   return samples;
 }

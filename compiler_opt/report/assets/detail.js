@@ -11,16 +11,13 @@ function verdictCells(series, index) {
   ];
 }
 
-const reasonOf = (comparison, series, index) =>
-  data.comparisons[comparison].reasons[series.reason[index]];
-
 function valuesTable(index, samples) {
   const several = data.comparisons.length > 1;
   const cell = (text) => html("td", { class: "number" }, text);
   const bodies = data.counters.map((counter, number) => {
     const rows = data.comparisons.flatMap((_, comparison) => {
+      if (!casesOf(comparison, number).includes(index)) return [];
       const series = seriesOf(comparison, number);
-      if (series.state[index] === ABSENT) return [];
       const counts = [0, comparison + 1].map((variant) => samples[number][variant]?.length);
       const whose = counter.per_executable && html("small", { class: "muted" }, " executable");
       return html(
@@ -33,7 +30,7 @@ function valuesTable(index, samples) {
         !alone && [
           cell(inFull(series.exp[index], counter.unit)),
           ...verdictCells(series, index),
-          html("td", { class: "muted" }, reasonOf(comparison, series, index)),
+          html("td", { class: "muted" }, reasonOf(series, index)),
         ],
       );
     });

@@ -4,9 +4,10 @@ import dataclasses
 import statistics
 from collections.abc import Sequence
 
-from compiler_opt.report.kernel_data import Figures, SpeedUp, bandwidth_roof
-from compiler_opt.report.text import printable, quantity
+from compiler_opt.report.kernels.data import Figures, SpeedUp, bandwidth_roof
+from compiler_opt.report.text import quantity
 from compiler_opt.results.model import Row
+from compiler_opt.support.console import printable
 
 _NOISE = 1.1
 

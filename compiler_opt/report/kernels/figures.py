@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from compiler_opt.report import kernel_data, kernel_roofline
-from compiler_opt.report.kernel_data import Figures
-from compiler_opt.report.kernel_tables import Table, kernel_table, peak_notes, speed_up_table
-from compiler_opt.report.text import aligned, printable
+from compiler_opt.report.kernels import data, roofline
+from compiler_opt.report.kernels.data import Figures
+from compiler_opt.report.kernels.tables import Table, kernel_table, peak_notes, speed_up_table
+from compiler_opt.report.text import aligned
 from compiler_opt.results.model import Result
+from compiler_opt.support.console import printable
 
 _ROWS_IN_TEXT = 60
 _ROWS_IN_HTML = 600
@@ -38,7 +39,7 @@ _STYLE = """<style>
 
 
 def text(results: Mapping[str, Result]) -> str | None:
-    figures = kernel_data.collect(results)
+    figures = data.collect(results)
     if not figures:
         return None
     baseline = next(iter(results))
@@ -47,30 +48,30 @@ def text(results: Mapping[str, Result]) -> str | None:
         + _text_table(kernel_table(own[:_ROWS_IN_TEXT], baseline))
         for variant, own in figures.items()
     ]
-    if notes := peak_notes(kernel_data.peaks_of(results[baseline]), _all(figures)):
+    if notes := peak_notes(data.peaks_of(results[baseline]), _all(figures)):
         parts.append("".join(f"{note}\n" for note in notes))
-    if speed_ups := kernel_data.speed_ups(figures, baseline)[:_ROWS_IN_TEXT]:
+    if speed_ups := data.speed_ups(figures, baseline)[:_ROWS_IN_TEXT]:
         parts.append(f"{_text_table(speed_up_table(speed_ups))}{_NO_VERDICT}\n")
     return "\n".join(parts)
 
 
 def section(results: Mapping[str, Result]) -> str | None:
     """HTML for report.html, whose colours and table styles it uses."""
-    figures = kernel_data.collect(results)
+    figures = data.collect(results)
     if not figures:
         return None
     baseline = next(iter(results))
-    peaks = kernel_data.peaks_of(results[baseline])
+    peaks = data.peaks_of(results[baseline])
     parts = [_STYLE, "<h2>Kernel throughput</h2>"]
-    if speed_ups := kernel_data.speed_ups(figures, baseline)[:_ROWS_IN_HTML]:
+    if speed_ups := data.speed_ups(figures, baseline)[:_ROWS_IN_HTML]:
         parts.append(f'<div class="card">{_html_table(speed_up_table(speed_ups))}</div>')
         parts.append(f"<p>{_NO_VERDICT}</p>")
-    if plots := kernel_roofline.rooflines(figures, peaks):
+    if plots := roofline.rooflines(figures, peaks):
         shown = "".join(
             f"<figure><figcaption>Roofline of {_html(variant)}</figcaption>{plot}</figure>"
             for variant, plot in plots.items()
         )
-        key = kernel_roofline.legend(_all(figures))
+        key = roofline.legend(_all(figures))
         parts.append(
             f'<div class="card"><div class="plots">{shown}</div><p class="key">{key}'
             "<span>Only kernels that declare both floating-point operations and bytes.</span>"

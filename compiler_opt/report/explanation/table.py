@@ -1,11 +1,12 @@
 """An explanation as text for a terminal."""
 
-import textwrap
 from collections import Counter
 from typing import Any
 
-from compiler_opt.explaining.side_by_side import Line, amount, clip, pair_lines, signed
-from compiler_opt.report.text import aligned, percent, printable
+from compiler_opt.report.explanation.side_by_side import Line, amount, clip, pair_lines, signed
+from compiler_opt.report.text import aligned, paragraphs, percent
+from compiler_opt.report.wording import count_of
+from compiler_opt.support.console import printable
 
 LINES = 40  # Of a pair of blocks.
 _SHORTEST_NAME = 40
@@ -13,6 +14,17 @@ _SHORTEST_NAME = 40
 
 def table(data: dict[str, Any], width: int = 120, lines: int = LINES) -> str:
     return "".join("".join(text for text, _ in line) + "\n" for line in styled(data, width, lines))
+
+
+def coloured(data: dict[str, Any], width: int, lines: int) -> str:
+    from rich.console import Console
+    from rich.text import Text
+
+    terminal = Console(soft_wrap=True)
+    with terminal.capture() as captured:
+        for line in styled(data, width, lines):
+            terminal.print(Text.assemble(*line))
+    return captured.get()
 
 
 def styled(data: dict[str, Any], width: int, lines: int) -> list[Line]:
@@ -38,7 +50,7 @@ def styled(data: dict[str, Any], width: int, lines: int) -> list[Line]:
             rest = f"In its other blocks ({others['blocks']}): {_differences(others['difference'])}"
             out += [[], *_wrapped(f"{rest}. --blocks shows more.", width, "dim")]
     if notes := _notes(data):
-        out += [[], *(line for note in notes for line in _wrapped(printable(note), width))]
+        out += [[], *(line for note in notes for line in _wrapped(note, width))]
     return out
 
 
@@ -84,7 +96,7 @@ def _ranking(
         ">>>>",
     )
     room = width - len(figures[0]) - 4
-    rest = f"{others['functions']} other{'s' * (others['functions'] != 1)}, "
+    rest = count_of(others["functions"], "other") + ", "
     rest += f"{others['changed']} changed" if others["changed"] else "unchanged"
     return [
         [(counter, "bold"), (summary, "")],
@@ -118,10 +130,7 @@ def _differences(differences: dict[str, float]) -> str:
 
 
 def _wrapped(text: str, width: int, style: str = "") -> list[Line]:
-    lines = textwrap.wrap(
-        text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-    )
-    return [_line(line, style) for line in lines]
+    return [_line(line, style) for line in paragraphs([text], width)]
 
 
 def _line(text: str, style: str = "") -> Line:

@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
-from compiler_opt.report.kernel_data import Figures, bandwidth_roof
-from compiler_opt.report.kernel_tables import binary_size, giga
-from compiler_opt.report.text import printable
+from compiler_opt.report.kernels.data import Figures, bandwidth_roof
+from compiler_opt.report.kernels.tables import binary_size, giga
 from compiler_opt.results.model import Row
+from compiler_opt.support.console import printable
 
 _WIDTH, _HEIGHT = 380, 380
 _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 372, 8, 342

@@ -9,7 +9,8 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from compiler_opt.report.text import printable
+from compiler_opt.report.wording import count_of
+from compiler_opt.support.console import printable
 
 Line = list[tuple[str, str]]  # Pieces of text, each with a style of rich's.
 Instruction = dict[str, Any]
@@ -106,7 +107,7 @@ def _gap(instructions: list[Instruction]) -> str:
 
 
 def _counted(counts: dict[str, int]) -> str:
-    return ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items() if n)
+    return ", ".join(count_of(n, noun) for noun, n in counts.items() if n)
 
 
 def _cell(instruction: Instruction | None, home: str | None, width: int) -> tuple[str, str]:

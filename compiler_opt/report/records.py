@@ -1,0 +1,80 @@
+"""A comparison for programs: CSV, JSON, and the columns of a DataFrame."""
+
+import functools
+import operator
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import pydantic_core
+
+from compiler_opt.analysis.comparison import Comparison
+from compiler_opt.report.wording import words
+from compiler_opt.support.console import printable
+
+_COPIED = ("counter", "base", "exp", "change", "ci_low", "ci_high", "verdict")
+
+
+def columns(comparison: Comparison) -> dict[str, list[Any]]:
+    rows, reason = comparison.rows, functools.cache(words)
+    return {
+        "executable": [row.case[0] for row in rows],
+        "name": [row.case[1] for row in rows],
+        **{field: list(map(operator.attrgetter(field), rows)) for field in _COPIED},
+        "reason": [reason(row.reason) for row in rows],
+    }
+
+
+def other_parts(comparison: Comparison) -> dict[str, list[Any]]:
+    return {
+        "summary": [
+            entry
+            | {"reason": words(entry["reason"]), "measured_by": [*map(words, entry["measured_by"])]}
+            for entry in comparison.summary
+        ],
+        "failures": comparison.matching.failures,
+        "unmatched": comparison.matching.unmatched,
+        "warnings": list(map(words, comparison.warnings)),
+        "external_calls": comparison.external_calls,
+    }
+
+
+def as_json(comparison: Comparison) -> str:
+    table = columns(comparison)
+    rows = map(dict, map(zip, repeat(table), zip(*table.values(), strict=True)))
+    parts = {"rows": rows, **other_parts(comparison)}
+    # Several times faster than json.dumps, and it writes NaN as null.
+    return pydantic_core.to_json(parts, indent=1, inf_nan_mode="null").decode() + "\n"
+
+
+def as_csv(comparison: Comparison) -> str:
+    table = columns(comparison)
+    return ",".join(table) + "\n" + csv_lines(table.values(), undefined="")
+
+
+def csv_lines(columns: Iterable[Sequence[Any]], undefined: str) -> str:
+    """csv.writer would take four times as long, mostly to spell the numbers."""
+    cells = (
+        map(functools.cache(_text), column)
+        if isinstance(column[0], str)
+        else _spelled(column, undefined)
+        for column in filter(None, columns)
+    )
+    return "".join(",".join(row) + "\n" for row in zip(*cells, strict=True))
+
+
+def _text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
+    text = printable(text)
+    text = f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text
+
+
+def _spelled(numbers: Sequence[float], undefined: str) -> list[str]:
+    """As `repr` has them. JSON's spelling is the same, but for exponents."""
+    texts = msgspec.json.encode(numbers).decode()[1:-1].replace("null", undefined).split(",")
+    return [
+        repr(number) if 0 < abs(number) < 1e-4 or abs(number) >= 1e15 else text
+        for number, text in zip(numbers, texts, strict=True)
+    ]

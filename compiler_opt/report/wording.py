@@ -1,0 +1,91 @@
+"""The words for each kind of remark."""
+
+from compiler_opt.results.remarks import Count, Remark
+
+_NAMED = {"calls_differ": 5, "outputs_differ": 20}  # Cases, at most.
+_ONE_SAMPLE = "one sample cannot show the noise"
+_SAME_CODE = "both variants produced the same code"
+WORDS = {
+    "about": "{}: {}",
+    "as_given": "{}",
+    # Of a result.
+    "unfinished": "the run was interrupted or is still under way",
+    "shared_names": "benchmarks that share a name, such as '{}', are numbered in their order",
+    "own_time": "its own counter 'time' is left out: that name means real_time",
+    "no_time_unit": "its times have no time_unit, and are taken as nanoseconds",
+    "not_finite": "'{}' is NaN or infinite in {} of the samples; left out",
+    "own_counter": "as the benchmark reports it",
+    # Reasons.
+    "one_sample": _ONE_SAMPLE,
+    "within_noise": "the interval holds 0",
+    "same_code": _SAME_CODE,
+    "no_value": "no value in {}",
+    "also_failed": "the case also failed",
+    "unlike": "unlike {}s ({} against {})",
+    "unlike_iterations": "unlike fixed iterations",
+    "unlike_definitions": "unlike definitions (corrected after {} was stored)",
+    "no_pair_of_values": "no case has both values",
+    "zeros_differ": "cases with a zero go both ways",
+    "zeros_turn_totals": "cases with a zero turn the totals the other way",
+    # Warnings.
+    "no_cases": "no case has samples on both sides",
+    "no_counters": "the two sides have no counter in common",
+    "lacks_counter": "'{}' is not compared: {} does not have it",
+    "unclear_names": "names that several executables use, such as '{}', are matched only where "
+    "the executable is the same",
+    "not_alike": "{} in {}, so no verdict; measure both sides alike",
+    "redefined": "the counter's definition was corrected after {0} was stored, so no verdict in "
+    "{1}; measure {0} again",
+    "counts_vary": "exact counts vary between samples in {}; treated as noisy",
+    "needs_repetitions": _ONE_SAMPLE + " in {}; measure with --repetitions=10 (Google Benchmark: "
+    "--benchmark_repetitions=10)",
+    "unpaired": "the samples were not taken in pairs, so drift between the two runs is not "
+    "accounted for; `optbench run` takes them in pairs",
+    "same_code_twice": _SAME_CODE + " in {}, so any change there is not theirs",
+    "other_machines": "measured on different {} ({} against {})",
+    "always_zero": "0 in every sample of a side; the CPU or the hypervisor may not count "
+    "this event",
+    "from_to": "{} ({:g} to {:g})",
+    "calls_differ": "external_calls, the calls that leave instrumented code, differ in {}. Work in "
+    "libc and other prebuilt code is not counted, so a change there may be work that only moved; "
+    "check it with time or the valgrind engine",
+    "calls_redefined": "external_calls differ in {1}, but their definition was corrected after {0} "
+    "was stored; measure {0} again to see whether work moved into prebuilt code",
+    "outputs_differ": "the variants' outputs differ in {}, which may be a miscompile",
+}
+
+
+def count_of(number: int, noun: str = "case") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def words(remark: Remark | None) -> str:
+    if remark is None:
+        return ""
+    if remark.kind == "method":
+        return _method(*remark.facts)
+    return WORDS[remark.kind].format(
+        *(_fact(each, _NAMED.get(remark.kind)) for each in remark.facts)
+    )
+
+
+def _fact(fact: object, most: int | None = None) -> object:
+    if isinstance(fact, Count):
+        return count_of(*fact)
+    if isinstance(fact, tuple):
+        named = [str(_fact(each)) for each in fact[:most]]
+        rest = len(fact) - len(named)
+        return ", ".join(named) + (f" and {rest:,} more" if rest else "")
+    if isinstance(fact, Remark):
+        return words(fact)
+    return "none recorded" if fact is None else fact
+
+
+def _method(engine: str, region: str, event: str, substitute: str) -> str:
+    parts = [
+        f"{engine} engine" if engine else "engine not recorded",
+        region and f"{region} region",
+        event and f"event {event}",
+        substitute and f"event missing, so '{substitute}' was counted instead",
+    ]
+    return ", ".join(filter(None, parts))
