@@ -56,6 +56,7 @@ add_executable(optbench-launcher
   cpp/instrument/archive.cpp
   cpp/instrument/assembly.cpp
   cpp/instrument/blocks.cpp
+  cpp/instrument/call_report.cpp
   cpp/instrument/compiler_call.cpp
   cpp/instrument/counted_object.cpp
   cpp/instrument/invocation.cpp

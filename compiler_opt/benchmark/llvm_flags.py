@@ -52,8 +52,9 @@ def variant(values: flags.FlagValues) -> dict[str, Any]:
         console.note("--tensorflow_c_lib_path is ignored: LLVM no longer uses that library.")
     table = {"advisor": values.advisor, "flags": values.compiler_flag, "model": values.model_path}
     if not values.compile_llvm:
-        # Here an empty path names no model: the compiler's own, if any, is the one that is meant.
-        return {**table, "compiler": values.llvm_build_path, "model": values.model_path or None}
+        # Scripts pass an empty path to the default advisor too, and then mean no model.
+        model = values.model_path if values.advisor == "release" else values.model_path or None
+        return {**table, "compiler": values.llvm_build_path, "model": model}
     for name in ("llvm_source_path", "llvm_build_path"):
         if not values[name].value:
             raise UsageError(

@@ -14,7 +14,8 @@ from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.model.program import Program
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console, process
-from compiler_opt.support.files import file_hash, write_atomically
+from compiler_opt.support.cache import remembered_hash
+from compiler_opt.support.files import write_atomically
 from compiler_opt.toolchain.clang import Clang
 
 # Every case, the same number of times, whatever is measured later: training for a fixed time
@@ -34,7 +35,7 @@ def train(suite: Suite, clang: Clang, directory: Path, jobs: int | None) -> dict
         for done, program in enumerate(build.programs):
             advance(done, len(build.programs))
             # Named after the executable's contents, because a wrong profile compiles silently.
-            name = f"{program.path.name}-{file_hash(program.path)[:16]}.profdata"
+            name = f"{program.path.name}-{remembered_hash(program.path)[:16]}.profdata"
             profiles[program.name] = profile = directory / build_dirs.MARKER / "profiles" / name
             if not profile.exists():
                 write_atomically(profile, _profile(program, profdata))

@@ -83,8 +83,7 @@ def _usable_builds(
     if any(map(has_manifest, folders.values())):
         wanted = prepare_compilers(experiment.variants, Path(), directory, suite)[name].describe()
         for instrumented, folder in folders.items():
-            build = finished_build(suite, folder)
-            if build and build.made_with == wanted:
+            if build := finished_build(suite, folder, wanted):
                 builds[instrumented] = build
     programs = suite.programs(directory)
     missing = [program.path for program in programs if not program.path.exists()]

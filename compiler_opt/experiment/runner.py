@@ -20,7 +20,7 @@ from compiler_opt.measuring.subjects import Subject
 from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role, Suite
 from compiler_opt.suites.wasm import engine
-from compiler_opt.support import build_dirs
+from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import check_writable, data_hash
 from compiler_opt.toolchain.clang import find_clang
 
@@ -104,10 +104,17 @@ def _directories(
             if variant.build_path:
                 folder = suite.directory_of(role, variant.build_path)
             else:
-                folder = suite.default_directory(role, name, places.builds)
+                folder = suite.default_directory(role, build_dirs.alias(name), places.builds)
             if folder in directories.values():
                 raise UsageError(f"Two builds would share {folder}. Name another build_path.")
+            suite.check_directory(folder)
             directories[name, role] = folder
+    lengths = {(role, len(bytes(path.resolve()))) for (_, role), path in directories.items()}
+    if len(lengths) > len(dict(lengths)):
+        console.warn(
+            "The variants' build directories have paths of unlike lengths, which a program can see "
+            "and which can move its counts. Give each a build_path of the same length, or none."
+        )
     return directories
 
 
@@ -128,6 +135,9 @@ def _build_all(
             profiles[clang.sha256] = train(suite, clang, folder, jobs)
         builds, folders = {}, {}
         for role in [role for variant, role in directories if variant == name]:
+            if not named:
+                link = suite.default_directory(role, name, places.builds)
+                build_dirs.link(link, directories[name, role])
             folders[role == "instrumented"] = directories[name, role]
             builds[role == "instrumented"] = make_build(
                 suite,

@@ -25,9 +25,7 @@ class BuildJob:
     environment: Mapping[str, str]
     profiles: Mapping[str, Path]  # By program name.
     jobs: int | None
-    flags: Sequence[
-        str
-    ] = ()  # The variant's and its advisor's, for what the launcher does not see.
+    flags: Sequence[str]  # The variant's and its advisor's, for what the launcher does not see.
 
     def run(
         self,
@@ -78,6 +76,9 @@ class Suite(Settings, abc.ABC):
     def default_directory(self, role: Role, variant: str, builds: Path) -> Path:
         """For a variant that names no path. `builds` is the run's own folder for them."""
         return builds / f"{variant}-{role}"
+
+    def check_directory(self, directory: Path) -> None:
+        """Refuses a folder that it cannot build in, before anything there is changed."""
 
     @abc.abstractmethod
     def check(self) -> None:

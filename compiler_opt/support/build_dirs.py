@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import random
 import re
 import shutil
 from collections.abc import Iterator
@@ -14,6 +15,23 @@ MARKER = ".optbench"
 
 _BUILD_FILES = ("CMakeCache.txt", "args.gn")
 _SOURCE_FILES = ("CMakeLists.txt", "BUILD.gn", ".gn", ".git", ".hg", ".svn")
+
+
+def alias(variant: str) -> str:
+    """A program can see its own path. In every alias it finds the same letters, in some order."""
+    order = random.Random(variant)  # Python promises that random() keeps its sequence.
+    return "".join(sorted("ghjkmnpqrvwz", key=lambda _: order.random()))
+
+
+def link(name: Path, directory: Path) -> None:
+    """Gives a build directory a second name beside it, which may have been a build's own."""
+    if name.is_symlink():
+        name.unlink()
+    elif name.exists():
+        with reserved(name):
+            empty_build_dir(name)
+            shutil.rmtree(name)
+    name.symlink_to(directory.name)
 
 
 def check_build_dir(path: Path) -> None:

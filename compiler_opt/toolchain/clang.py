@@ -160,8 +160,9 @@ def _inspect_gcc(program: Path, version: str) -> Clang:
     if cc == cxx or not process.is_program(cc) or not process.is_program(cxx):
         raise UsageError(f"Both gcc and g++ are needed, and {real.parent} has not both.")
     major = process.capture([cc, "-dumpversion"]).text.split(".")[0]
-    generator = Path(process.capture([cxx, "-print-prog-name=cc1plus"]).text.strip())
-    identity = data_hash([remembered_hash(path) for path in (cc, generator) if path.is_file()])
+    asked = [[str(cxx), f"-print-prog-name={name}"] for name in ("cc1", "cc1plus", "lto1")]
+    programs = [cc, *(Path(process.capture(argv).text.strip()) for argv in asked)]
+    identity = data_hash([remembered_hash(path) for path in programs if path.is_file()])
     return Clang(cc, cxx, version, int(major), identity, is_gcc=True)
 
 

@@ -1,16 +1,30 @@
 """Sets up optbench-launcher, through which a variant's flags and advisor reach the compiler."""
 
 import json
+import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.support.cache import remembered_hash
-from compiler_opt.support.files import data_hash, file_hash, write_if_changed
+from compiler_opt.support.files import data_hash, write_if_changed
 from compiler_opt.support.process import native_file
 from compiler_opt.toolchain.clang import Clang
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 
+REPORTS = "reports"  # If this folder is beside the settings, each call says there what it read.
+TOOLCHAIN = (
+    "toolchain"  # A file beside the settings that changes when every compile must be redone.
+)
+SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+
+_VARIABLES = (
+    *SEARCH_VARIABLES,
+    *("CCC_OVERRIDE_OPTIONS", "CLANG_NO_DEFAULT_CONFIG", "COMPILER_PATH", "GCC_EXEC_PREFIX"),
+    *("GNUTARGET", "LDEMULATION", "LD_RUN_PATH", "SOURCE_DATE_EPOCH"),
+)
+_TOOLS = ("as", "ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold")
 _QUIET = "-Qunused-arguments"
 # The compiler under test is often newer than a project that uses -Werror, and warns of more.
 _LENIENT = "-Wno-error"
@@ -38,18 +52,22 @@ _ABI_FLAGS = (
 def write_launcher(
     folder: Path, clang: Clang, flags: Sequence[str], *, instrument: bool, model_hash: str | None
 ) -> list[str]:
-    """The words that go before the compiler. `model_hash` is that of a model to be served.
-
-    A build tool reruns a command whose words changed, so the settings' file name covers all that
-    every compile depends on. The launcher lists the file itself as a dependency of the rest.
-    """
+    """The words that go before the compiler. `model_hash` is that of a model to be served."""
     launcher = native_file("optbench-launcher")
     # One list serves compiles and links.
     flags = [_LENIENT, *flags] if clang.is_gcc else [_LENIENT, *flags, _QUIET]
     harness_flags = [flag for flag in flags if flag.startswith((*_ABI_FLAGS, _LENIENT, _QUIET))]
-    linker = clang.lld and remembered_hash(clang.lld.resolve())
-    name = data_hash([clang.sha256, linker, file_hash(launcher), harness_flags])[:12]
-    path = folder / f"launcher-{name}.json"
+    # clang reads a config file beside it unasked.
+    programs = [launcher, *filter(None, [clang.lld]), *sorted(clang.cc.parent.glob("*.cfg"))]
+    toolchain = data_hash(
+        [
+            [clang.sha256, *(remembered_hash(each.resolve()) for each in programs)],
+            surroundings(),
+            harness_flags,
+        ]
+    )
+    write_if_changed(folder / TOOLCHAIN, toolchain.encode())
+    path = folder / f"launcher-{toolchain[:12]}.json"  # A new name has CMake probe again.
     settings = {
         "c_flags": [flag for flag in flags if language_of(flag) != "c++"],
         "cxx_flags": [flag for flag in flags if language_of(flag) != "c"],
@@ -63,9 +81,16 @@ def write_launcher(
         "nm": str(clang.cc.with_name("llvm-nm")),
         "model": model_hash,
         "path": str(path),
+        "reports": str(folder / REPORTS),
     }
     write_if_changed(path, json.dumps(settings, indent=1).encode())
     return [str(launcher), str(path)]
+
+
+def surroundings() -> str:
+    """A hash of what the environment tells a compiler and a linker."""
+    tools = [os.path.realpath(shutil.which(name) or "/") for name in _TOOLS]
+    return data_hash([*map(os.environ.get, _VARIABLES), *tools])
 
 
 def language_of(flag: str) -> str | None:

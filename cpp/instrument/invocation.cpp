@@ -76,12 +76,12 @@ std::string Invocation::SuffixOf(std::string_view prefix) const {
 }
 
 std::string Invocation::source() const {
-  static const std::set<std::string> kExtensions = {".c",   ".cc", ".cpp", ".cxx", ".c++",
-                                                    ".C",   ".cp", ".CPP", ".CC",  ".cppm",
-                                                    ".ixx", ".i",  ".ii",  ".ll",  ".bc"};
+  static const std::set<std::string> kExtensions = {
+      ".c",   ".cc",   ".cpp",  ".cxx", ".c++", ".C", ".cp", ".CPP", ".CC", ".cppm",
+      ".ccm", ".cxxm", ".c++m", ".ixx", ".pcm", ".i", ".ii", ".ll",  ".bc", ".ast"};
   for (size_t i = arguments_.size(); i-- > 0;) {
-    const bool is_value =
-        i > 0 && (arguments_[i - 1] == "-include" || arguments_[i - 1] == "-Xclang");
+    static const std::set<std::string> kTakeFiles = {"-include", "-Xclang", "-o", "-MT", "-MQ"};
+    const bool is_value = i > 0 && kTakeFiles.contains(arguments_[i - 1]);
     if (!is_value && !arguments_[i].starts_with('-') &&
         kExtensions.contains(std::filesystem::path(arguments_[i]).extension())) {
       return arguments_[i];
@@ -90,17 +90,38 @@ std::string Invocation::source() const {
   return "";
 }
 
-bool Invocation::makes_object() const {
-  const std::string language = ValueOf("-x");
-  const bool c_family = language == "c" || language == "c++" || !source().empty();
-  return Has("-c") && c_family && !language.ends_with("-header") && !Has("-emit-pch") &&
-         !Has("-E") && !Has("-S") && !Has("-emit-llvm");
+bool Invocation::stops_before_object() const {
+  static const std::set<std::string> kActions = {"-E",
+                                                 "-S",
+                                                 "-M",
+                                                 "-MM",
+                                                 "-###",
+                                                 "--analyze",
+                                                 "--precompile",
+                                                 "-fsyntax-only",
+                                                 "-fdriver-only",
+                                                 "-emit-ast",
+                                                 "-emit-llvm",
+                                                 "-emit-llvm-bc",
+                                                 "-emit-pch",
+                                                 "-emit-header-unit",
+                                                 "-extract-api"};
+  const auto stops = [](const std::string& word) {
+    return kActions.contains(word) || word.starts_with("-fmodule-header") ||
+           word.starts_with("-emit-module") || word.starts_with("-emit-reduced-module");
+  };
+  return std::any_of(arguments_.begin(), arguments_.end(), stops) ||
+         language().find("-header") != std::string::npos;
 }
 
-bool Invocation::links() const {
-  return !output().empty() && !Has("-c") && !Has("-S") && !Has("-E") && !Has("-M") && !Has("-MM") &&
-         !Has("--precompile");
+std::string Invocation::language() const { return Has("-x") ? ValueOf("-x") : SuffixOf("-x"); }
+
+bool Invocation::makes_object() const {
+  const bool c_family = language() == "c" || language().starts_with("c++") || !source().empty();
+  return Has("-c") && c_family && !stops_before_object();
 }
+
+bool Invocation::links() const { return !output().empty() && !Has("-c") && !stops_before_object(); }
 
 bool Invocation::uses_lto() const {
   bool lto = false;

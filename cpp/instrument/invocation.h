@@ -28,6 +28,8 @@ class Invocation {
   std::string output() const { return ValueOf("-o"); }
   // The C or C++ file that is compiled, or nothing.
   std::string source() const;
+  // What -x says, or nothing.
+  std::string language() const;
   bool makes_object() const;
   bool links() const;
   bool uses_lto() const;
@@ -36,6 +38,8 @@ class Invocation {
   bool targets_aarch64() const;
 
  private:
+  bool stops_before_object() const;
+
   Words command_, arguments_;
 };
 

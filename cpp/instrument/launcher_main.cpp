@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/usage.h"
+#include "instrument/call_report.h"
 #include "instrument/compiler_call.h"
 #include "instrument/counted_object.h"
 #include "instrument/lto.h"
@@ -25,20 +26,49 @@ struct Settings {
   bool is_clang = true;
   bool has_lld = true;
   std::string nm;
-  std::string path;  // Of the settings themselves.
+  std::string path;     // Of the settings themselves.
+  std::string reports;  // The folder for each CallReport.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
-                                   harness_markers, instrument, served, is_clang, has_lld, nm, path)
+                                   harness_markers, instrument, served, is_clang, has_lld, nm, path,
+                                   reports)
 
 namespace {
 
 namespace fs = std::filesystem;
 
-bool IsHarness(const Invocation& call, const Settings& settings) {
-  if (call.source().ends_with("gtest-all.cc")) return true;  // Fused, it may lie anywhere.
-  const fs::path folder = fs::path(call.source()).parent_path();
-  return std::any_of(settings.harness_markers.begin(), settings.harness_markers.end(),
-                     [&](const std::string& marker) { return fs::exists(folder / marker); });
+bool IsHarness(const fs::path& source, const Settings& settings) {
+  if (source.filename() == "gtest-all.cc") return true;  // Fused, it may lie anywhere.
+  return std::any_of(
+      settings.harness_markers.begin(), settings.harness_markers.end(),
+      [&](const std::string& marker) { return fs::exists(source.parent_path() / marker); });
+}
+
+// A unity file that includes a harness's sources, and has no code of its own.
+bool OnlyIncludesHarness(const Invocation& call, const Settings& settings) {
+  if (!fs::is_regular_file(call.source())) return false;
+  Words folders{fs::path(call.source()).parent_path()};
+  for (const std::string& word : call.arguments()) {
+    if (!word.starts_with('-') || word.starts_with("-I")) {
+      folders.push_back(word.substr(word.starts_with("-I") ? 2 : 0));
+    }
+  }
+  bool found = false;
+  std::ifstream file(call.source());
+  for (std::string line; std::getline(file >> std::ws, line);) {
+    if (line.starts_with("//") || line.starts_with("/*") || line.starts_with('*')) continue;
+    if (!line.starts_with('#')) return false;
+    if (!line.starts_with("#include")) continue;
+    const size_t start = line.find_first_of("\"<") + 1;
+    const fs::path name = line.substr(start, line.find_first_of("\">", start) - start);
+    const auto holds_it = [&](const fs::path& folder) {
+      std::error_code too_long;
+      return fs::exists(folder / name, too_long) && IsHarness(folder / name, settings);
+    };
+    if (std::none_of(folders.begin(), folders.end(), holds_it)) return false;
+    found = true;
+  }
+  return found;
 }
 
 void GeneratePlain(const Invocation& call, const Settings& settings) {
@@ -51,41 +81,29 @@ void CompileWithCounters(const Invocation& call, const Settings& settings) {
   const ScratchFolder scratch(object + ".optbench");
   Invocation to_assembly = call;
   to_assembly.Add(FlagsForCounting(call));
-  to_assembly.Add({"-S", "-fverbose-asm", "-fintegrated-as", "-o", scratch / "plain.s"});
-  if (call.Has("-MD") || call.Has("-MMD")) {  // Their defaults would follow the new output name.
-    if (!call.Has("-MT") && !call.Has("-MQ")) to_assembly.Add({"-MQ", object});
-    if (!call.Has("-MF")) to_assembly.Add({"-MF", fs::path(object).replace_extension(".d")});
-  }
+  // Under the object's name, since clang names all its other files after that.
+  to_assembly.Add({"-S", "-fverbose-asm", "-fintegrated-as"});
   Runner runner(settings.served);
   runner.KeepLoaded(call.command()[0]);
   Generate(runner, to_assembly, object, settings.served);
+  fs::rename(object, scratch / "plain.s");
+  if (call.Has("-save-temps") || !call.SuffixOf("-save-temps=").empty()) {
+    const fs::path beside = call.Has("-save-temps=obj") ? fs::path(object).parent_path() : "";
+    WriteFile(beside / fs::path(call.source()).stem() += ".s", ReadFile(scratch / "plain.s"));
+  }
   AssembleWithCounters(runner, call, scratch / "plain.s", object, call.source());
 }
 
-// Makes the build tool compile again when `file` changes.
-void AddDependency(const Invocation& call, const std::string& file) {
-  const std::string list = call.ValueOf("-MF");
-  if (file.empty() || !fs::exists(list)) return;
-  std::string escaped = " ";
-  for (const char c : file) {
-    if (c == ' ' || c == '#') escaped += '\\';
-    escaped += c == '$' ? "$$" : std::string{c};
-  }
-  std::string text = ReadFile(list);
-  size_t end = text.find('\n');  // Of the first rule, which may be continued over many lines.
-  while (end != std::string::npos && end > 0 && text[end - 1] == '\\')
-    end = text.find('\n', end + 1);
-  WriteFile(list, text.insert(std::min(end, text.size()), escaped));
-}
-
-void Compile(Invocation call, const Settings& settings) {
-  if (IsHarness(call, settings)) {
+void Compile(Invocation& call, const Settings& settings, CallReport& report) {
+  if (IsHarness(call.source(), settings) || OnlyIncludesHarness(call, settings)) {
     call.Add(settings.harness_flags);
     call.Add({"-fno-lto"});  // Inlined into a benchmark, its functions could not mark a region.
     return Runner().Call(call.command());
   }
-  const bool is_c = call.Has("-x") ? call.ValueOf("-x") == "c" || call.ValueOf("-x") == "c-header"
-                                   : call.source().ends_with(".c");
+  report.Add({settings.path});
+  const std::string language = call.language();
+  const bool is_c =
+      language.empty() ? call.source().ends_with(".c") : language == "c" || language == "c-header";
   call.Add(is_c ? settings.c_flags : settings.cxx_flags);
   if (!call.makes_object()) {
     Runner().Call(call.command());
@@ -97,14 +115,14 @@ void Compile(Invocation call, const Settings& settings) {
   } else {
     GeneratePlain(call, settings);
   }
-  AddDependency(call, call.SuffixOf("-fprofile-instr-use="));
-  AddDependency(call, settings.path);
 }
 
-void Link(Invocation call, const Settings& settings) {
+void Link(Invocation call, const Settings& settings, CallReport& report) {
   if (!call.source().empty()) {
     throw Error("cannot compile and link " + call.source() + " in one command. Use -c first");
   }
+  report.Add({settings.path});
+  report.Add(settings.link_flags);
   Invocation with_flags = call;
   with_flags.Add(settings.link_flags);
   if (!settings.is_clang || (!with_flags.uses_lto() && !LinksBitcode(call))) {
@@ -118,14 +136,13 @@ void Link(Invocation call, const Settings& settings) {
   }
   // The key of a ThinLTO cache is the same for two builds of one LLVM revision.
   call.Add({"-fuse-ld=lld", "-Wl,--thinlto-cache-dir="});
-  if (settings.instrument) return LinkWithCounters(call, settings.served, settings.nm);
+  report.Add({"-fuse-ld=lld"});
+  if (settings.instrument) return report.Add(LinkWithCounters(call, settings.served, settings.nm));
   GeneratePlain(call, settings);
 }
 
 // For `compile_time`: appends the CPU microseconds of this call, and its output.
-void ReportCost(const Invocation& call) {
-  const char* log = std::getenv("OPTBENCH_COSTS");
-  if (!log) return;
+void ReportCost(const Invocation& call, const char* log) {
   const std::string output = fs::absolute(call.output()).lexically_normal();
   std::ofstream(log, std::ios::app) << std::to_string(ChildrenMicroseconds()) + " " + output + "\n";
 }
@@ -138,9 +155,12 @@ int main(int argc, char** argv) {
   try {
     if (argc < 3) throw Error("usage: optbench-launcher SETTINGS.json COMPILER ARGUMENTS...");
     const auto settings = nlohmann::json::parse(ReadFile(argv[1])).get<Settings>();
-    const Invocation call({argv + 2, argv + argc});
-    call.links() ? Link(call, settings) : Compile(call, settings);
-    ReportCost(call);
+    Invocation call({argv + 2, argv + argc});
+    const char* costs = std::getenv("OPTBENCH_COSTS");  // The output is then thrown away.
+    CallReport report(costs ? "" : settings.reports, call);
+    call.links() ? Link(call, settings, report) : Compile(call, settings, report);
+    report.Write(call);
+    if (costs) ReportCost(call, costs);
     return 0;
   } catch (const CompilerFailed&) {
     return 1;

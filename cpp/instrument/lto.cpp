@@ -57,10 +57,16 @@ Inputs BitcodeInputs(const Words& trace) {
   return inputs;
 }
 
+Words FilesOf(const Inputs& inputs) {
+  Words files;
+  for (const auto& [file, members] : inputs) files.push_back(fs::absolute(file));
+  return files;
+}
+
 // ThinLTO also leaves each module's assembly beside its input, named after the output.
 void RemoveStrays(const Inputs& inputs, const std::string& output_name) {
   std::set<fs::path> folders;
-  for (const auto& [file, members] : inputs) folders.insert(fs::absolute(file).parent_path());
+  for (const fs::path file : FilesOf(inputs)) folders.insert(file.parent_path());
   for (const fs::path& folder : folders) {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
       if (entry.path().filename().string().starts_with(output_name + ".lto.")) fs::remove(entry);
@@ -96,9 +102,7 @@ Words InstrumentModules(const Invocation& call, const std::string& prefix) {
 // name has to come from the bitcode.
 std::string ListInlineFunctions(const Invocation& call, const Inputs& inputs, const std::string& nm,
                                 const ScratchFolder& scratch) {
-  Words files;
-  for (const auto& [file, members] : inputs) files.push_back(fs::absolute(file));
-  WriteFile(scratch / "inputs.rsp", ResponseFile(files));
+  WriteFile(scratch / "inputs.rsp", ResponseFile(FilesOf(inputs)));
   Runner(false, scratch / "symbols")
       .Call({nm, "--defined-only", "--quiet", "@" + scratch / "inputs.rsp"});
   constexpr std::string_view kWeakBitcode = "---------------- W ";
@@ -171,7 +175,7 @@ bool LinksBitcode(const Invocation& call) {
   });
 }
 
-void LinkWithCounters(const Invocation& call, bool served, const std::string& nm) {
+Words LinkWithCounters(const Invocation& call, bool served, const std::string& nm) {
   const ScratchFolder scratch(call.output() + ".optbench");
   const std::string unique = "optbench-" + std::to_string(getpid());
   Invocation first = call;
@@ -201,6 +205,7 @@ void LinkWithCounters(const Invocation& call, bool served, const std::string& nm
                 ": some of its bitcode is in a form that it does not know, such as a prebuilt "
                 "fat LTO object. Add -fno-lto to the variants' flags");
   }
+  return FilesOf(inputs);
 }
 
 }  // namespace optbench

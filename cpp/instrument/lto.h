@@ -12,6 +12,7 @@ namespace optbench {
 bool LinksBitcode(const Invocation& call);
 
 // `served` says whether eviction decisions come from the advisor server. `nm` is llvm-nm.
-void LinkWithCounters(const Invocation& call, bool served, const std::string& nm);
+// Gives the bitcode files, which the second link's dependency file leaves out.
+Words LinkWithCounters(const Invocation& call, bool served, const std::string& nm);
 
 }  // namespace optbench

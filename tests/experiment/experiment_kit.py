@@ -66,9 +66,10 @@ def about(path: Path) -> dict:
 def take_compiled(builds: Path) -> dict[str, set[str]]:
     """The sources that each build has compiled since the last call. Clears the logs."""
     compiled = {}
+    links = {path.resolve(): path.name for path in builds.rglob("*-*") if path.is_symlink()}
     for log in builds.rglob("build.log"):
         if names := re.findall(r"Building C(?:XX)? object .*/(\S+)\.o$", log.read_text(), re.M):
-            compiled[log.parents[1].name] = set(names)
+            compiled[links.get(log.parents[1], log.parents[1].name)] = set(names)
         log.unlink()
     return compiled
 

@@ -12,13 +12,13 @@ from experiment.experiment_kit import (
     write_project,
 )
 
-# Kills its own process, which is optbench, once one of the two crowded files has been compiled.
+# Kills its parent, which is optbench, once one of the two crowded files has been compiled.
 POLICY = """
 import os, pathlib
 def policy(features):
     folder = pathlib.Path(__file__).parent
     if (folder / "armed").exists() and any(folder.glob("out/builds/*/CMakeFiles/work.dir/*.o")):
-        os.kill(os.getpid(), 9)
+        os.kill(os.getppid(), 9)
     return features["mask"].argmax()
 """
 

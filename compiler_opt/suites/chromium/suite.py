@@ -60,6 +60,13 @@ class ChromiumSuite(Suite):
     def default_directory(self, role: Role, variant: str, builds: Path) -> Path:
         return self.source / "out" / f"optbench-{variant}-{role}"
 
+    def check_directory(self, directory: Path) -> None:
+        if any((directory / name).exists() for name in (".siso_deps", ".siso_fs_state")):
+            raise UsageError(
+                f"Siso built in {directory}, and optbench builds with Ninja. Name another folder, "
+                f"or first run: gn clean {directory}"
+            )
+
     def check(self) -> None:
         if not (self.source / ".gn").is_file():
             what = "has no .gn" if self.source.is_dir() else "is not a folder"

@@ -13,9 +13,13 @@ from compiler_opt.suites.base import BuildJob
 from compiler_opt.suites.cmake.hints import with_hints
 from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import data_hash, write_atomically
+from compiler_opt.toolchain.launcher import HARNESS_MARKERS
 
 _API = Path(".cmake/api/v1")
-_READ_BY_CMAKE = ("CFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_PREFIX_PATH", "CMAKE_TOOLCHAIN_FILE")
+_READ_BY_CMAKE = (
+    *("ASM", "ASMFLAGS", "CFLAGS", "CXXFLAGS", "LDFLAGS"),
+    *("CMAKE_PREFIX_PATH", "CMAKE_TOOLCHAIN_FILE", "PKG_CONFIG_PATH"),
+)
 _OUTPUT_KINDS = {"EXECUTABLE": "RUNTIME", "STATIC_LIBRARY": "ARCHIVE"}
 # Runs after the project has had its say, so that its own launcher (ccache) cannot replace ours.
 _USE_LAUNCHER = Path(__file__).with_name("use_launcher.cmake")
@@ -43,6 +47,8 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
         "-DCMAKE_BUILD_TYPE=Release",
         # Or the build folder's name would be in every executable, and move its code.
         "-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON",
+        # use_launcher.cmake undoes this value in a project that has C++20 modules.
+        "-DCMAKE_CXX_SCAN_FOR_MODULES=IGNORE",
         *(re.sub(r"^-DCMAKE(_PROJECT_INCLUDE[:=])", r"-DOPTBENCH\1", each) for each in options),
         f"-DCMAKE_C_COMPILER={job.clang.cc}",
         f"-DCMAKE_CXX_COMPILER={job.clang.cxx}",
@@ -50,6 +56,7 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
         f"-DOPTBENCH_CXX_COMPILER={job.clang.cxx}",
         f"-DCMAKE_PROJECT_INCLUDE={_USE_LAUNCHER}",
         f"-DOPTBENCH_LAUNCHER={';'.join(job.launcher)}",
+        f"-DOPTBENCH_HARNESS_MARKERS={';'.join(HARNESS_MARKERS)}",
     ]
     key = data_hash([argv, [os.environ.get(name) for name in _READ_BY_CMAKE]])
     stamp = job.directory / build_dirs.MARKER / "configured"

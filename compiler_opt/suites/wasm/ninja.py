@@ -13,7 +13,6 @@ from pathlib import Path
 
 from compiler_opt.suites.base import BuildJob
 from compiler_opt.suites.wasm.wasm_tools import WasmTools
-from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.files import StrPath, write_if_changed
 from compiler_opt.toolchain.clang import backend_flags, grouped
 from compiler_opt.toolchain.launcher import language_of
@@ -66,10 +65,8 @@ def write_ninja(
     wasm_flags: Sequence[str],
 ) -> None:
     """The launcher gives native commands the variant's flags. `wasm_flags` are those for wasm."""
-    hashes = [job.clang.sha256, *map(remembered_hash, [tools.linker.resolve(), *tools.libraries])]
     plan = _Plan(job, tools, common_flags, wasm_flags)
     for name, lines in (
-        ("objects/toolchain.txt", hashes),
         ("objects/imports.txt", _IMPORTS),
         ("objects/signatures.c", _SIGNATURES),
         ("build.ninja", [_RULES, *plan.steps(kernels, shared)]),
@@ -148,6 +145,6 @@ class _Plan:
 
 def _step(rule: str, output: str, inputs: Sequence[str], argv: Sequence[StrPath]) -> str:
     """A source is not among the inputs, as Ninja cannot spell every path. Its depfile has it."""
-    needs = " ".join(path.replace(" ", "$ ") for path in (*inputs, "objects/toolchain.txt"))
+    needs = " ".join(path.replace(" ", "$ ") for path in inputs)
     command = shlex.join([*map(str, argv), "-o", output]).replace("$", "$$")
     return f"build {output.replace(' ', '$ ')}: {rule} {needs}\n  argv = {command}"

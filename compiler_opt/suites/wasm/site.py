@@ -23,7 +23,12 @@ def open_site(folder: Path, port: int) -> Server:
 
 
 def _front_page(folder: Path) -> str:
-    rows = [_row(folder, path) for path in sorted(folder.glob(f"builds/*/{CATALOGUE}"))]
+    found = sorted(folder.glob(f"builds/*/{CATALOGUE}"))
+    linked = {path.parent.resolve() for path in found if path.parent.is_symlink()}
+    named = (
+        each for each in found if each.parent.is_symlink() or each.parent.resolve() not in linked
+    )
+    rows = [_row(folder, path) for path in named]
     if not rows:
         raise UsageError(
             f"{folder} {'has no wasm build' if folder.is_dir() else 'is not a folder'}. Name the "

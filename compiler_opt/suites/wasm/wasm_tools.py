@@ -19,7 +19,6 @@ _DEBIAN_BUILTINS = "llvm-*/lib/clang/*/lib/wasi/libclang_rt.builtins-wasm32.a"
 @dataclasses.dataclass(frozen=True)
 class WasmTools:
     target: Sequence[str]  # For every compile and link.
-    linker: Path
     libraries: Sequence[Path]  # In the order in which to link them.
 
 
@@ -45,9 +44,9 @@ def find_tools(clang: Clang, sysroot: Path, needs_cxx: bool) -> WasmTools:
             f"C++ kernels need {missing[0]}. Install it: sudo apt-get install "
             f"libc++-{clang.major}-dev-wasm32 libc++abi-{clang.major}-dev-wasm32"
         )
-    linker = clang.tool("lld").with_name("wasm-ld")
+    clang.tool("lld")
     libraries = [*cxx, _library(sysroot, "c"), _builtins(clang, sysroot)]
-    return WasmTools(target_flags(sysroot), linker, libraries)
+    return WasmTools(target_flags(sysroot), libraries)
 
 
 @functools.cache

@@ -12,13 +12,13 @@ from compiler_opt.support.process import Output
 from compiler_opt.toolchain.advisors.channel import CHANNEL_OPTION, open_channel
 from compiler_opt.toolchain.advisors.features import AdviceError, Observation
 from compiler_opt.toolchain.advisors.models import MOCK, MOCK_WARNING, Model
-from compiler_opt.toolchain.advisors.policies import Policy, decide, first_unmasked, load_policy
+from compiler_opt.toolchain.advisors.policies import Policy, decide, first_unmasked
+from compiler_opt.toolchain.advisors.server import load_policy
 from compiler_opt.toolchain.clang import Clang, backend_flags
 from compiler_opt.toolchain.llvm_manifest import embedded_model
 from compiler_opt.toolchain.probe import FUNCTION, compile_probe
 
 _RELEASE = ("-mllvm", "-regalloc-enable-advisor=release")
-_STOP_SECONDS = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,19 +81,18 @@ def choose_advisor(
 
 
 def _try_serving(clang: Clang, model: Model, flags: list[str]) -> None:
-    policy = load_policy(model)
     try:
-        first, asked = _served_compile(clang, policy, flags)
-        if not first.ok:
-            raise UsageError(
-                f"{clang.cc} cannot be served a model. Use clang 19 or later, or build LLVM with "
-                f"the model embedded. It says:\n{first.text[:500].rstrip()}"
-            )
-        if not asked:
-            raise _never_asked(clang)
-        second, _ = _served_compile(clang, policy, flags)
+        with load_policy(model) as policy:
+            (first, asked), (second, _) = (_served_compile(clang, policy, flags) for _ in range(2))
     except AdviceError as error:
         raise UsageError(f"The model {model.name} failed a trial compile. {error}") from None
+    if not first.ok:
+        raise UsageError(
+            f"{clang.cc} cannot be served a model. Use clang 19 or later, or build LLVM with "
+            f"the model embedded. It says:\n{first.text[:500].rstrip()}"
+        )
+    if not asked:
+        raise _never_asked(clang)
     if first != second:
         raise UsageError(
             f"The model {model.name} compiled the same function in two ways, so its builds could "
@@ -122,14 +121,12 @@ def _served_compile(clang: Clang, policy: Policy, flags: list[str]) -> tuple[Out
 
     running, ended = socket.socketpair()
     with ended, open_channel() as channel:
-        # A daemon, so that Ctrl-C ends even a policy that never returns.
+        # A daemon, so that Ctrl-C need not wait for the policy.
         thread = threading.Thread(target=serve, daemon=True)
         thread.start()
         with running:
             output = compile_probe(clang.cc, [*flags, "-mllvm", f"{CHANNEL_OPTION}={channel.base}"])
-        thread.join(_STOP_SECONDS)
-        if thread.is_alive():
-            raise AdviceError(f"In function '{FUNCTION}', the policy did not return")
+        thread.join()
     if faults:
         raise faults[0]
     return output, sum(decisions)

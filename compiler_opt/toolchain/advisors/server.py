@@ -6,34 +6,60 @@ write side, and we close. Anything else that we send is a fault: the launcher th
 """
 
 import contextlib
+import functools
 import os
 import socket
 import struct
 import threading
 import time
 import uuid
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
 from compiler_opt.errors import OptbenchError
+from compiler_opt.toolchain.advisors import networks, policy_process
 from compiler_opt.toolchain.advisors.channel import open_channel
 from compiler_opt.toolchain.advisors.features import AdviceError, Observation
 from compiler_opt.toolchain.advisors.models import Model
-from compiler_opt.toolchain.advisors.policies import decide, load_policy
+from compiler_opt.toolchain.advisors.policies import Policy, decide, first_unmasked
 
 _CREDENTIALS = struct.Struct("iII")  # struct ucred: pid, uid, gid.
 _STOP_SECONDS = 2  # A policy that never returns must not hold up Ctrl-C.
 
 
+@contextlib.contextmanager
+def load_policy(model: Model) -> Iterator[Policy]:
+    """The result is not thread-safe."""
+    model.check_unchanged()
+    if model.script and model.function:
+        with policy_process.started(model.script, model.function) as policy:
+            yield policy
+    elif model.tflite:
+        yield networks.LiteRtPolicy(model.tflite)
+    elif model.saved_model:
+        yield networks.SavedModelPolicy(model.saved_model)
+    else:
+        yield first_unmasked
+
+
 class AdvisorServer:
     """A context manager. Leaving it raises the first fault, even if the build overlooked it."""
 
-    def __init__(self, model: Model, work_dir: Path) -> None:
+    def __init__(
+        self,
+        model: Model,
+        work_dir: Path,
+        on_served: Callable[[str, int, Iterable[str]], None] = lambda *_: None,
+    ) -> None:
+        """`on_served` gets an output, its decisions, and the files that the policy has read."""
         self.address = f"optbench-{uuid.uuid4().hex}"  # An abstract socket, without the NUL.
         self.decisions: dict[str, int] = {}  # By output file.
         self.cpu_seconds: dict[str, float] = {}  # Spent serving, by output file.
         self._model = model
         self._work_dir = work_dir
+        self._on_served = on_served
+        self._loaded = contextlib.ExitStack()
         self._faults: list[str] = []
         self._sessions: dict[socket.socket, threading.Thread] = {}
         self._state_lock = threading.Lock()
@@ -41,8 +67,8 @@ class AdvisorServer:
         self._stopping = False
 
     def __enter__(self) -> Self:
-        self._policy = load_policy(self._model)
         self._work_dir.mkdir(parents=True, exist_ok=True)
+        self._policy = self._loaded.enter_context(load_policy(self._model))
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(f"\0{self.address}")
         self._listener.listen(socket.SOMAXCONN)
@@ -64,6 +90,7 @@ class AdvisorServer:
                 connection.shutdown(socket.SHUT_RDWR)
         for thread in threads:
             thread.join(_STOP_SECONDS / len(threads))
+        self._loaded.close()
         # CMake takes a failed try_compile for a missing feature, and goes on.
         if faults and error_type is None:
             raise OptbenchError(faults[0])
@@ -99,10 +126,14 @@ class AdvisorServer:
                     return
                 channel = stack.enter_context(open_channel(self._work_dir))
                 _send(connection, str(channel.base))
-                count = channel.serve(self._decide, until=connection.fileno())
+                elsewhere: list[float] = []
+                answer = functools.partial(self._decide, elsewhere)
+                count = channel.serve(answer, until=connection.fileno())
+                seconds = time.thread_time() + sum(elsewhere)
                 with self._state_lock:
-                    self.decisions[output] = self.decisions.get(output, 0) + count
-                    self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + time.thread_time()
+                    self.decisions[output] = count
+                    self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + seconds
+                    self._on_served(output, count, getattr(self._policy, "files", ()))
             except BaseException as error:  # Closing in silence would read as success.
                 reason = error if isinstance(error, AdviceError) else repr(error)
                 message = f"The model {self._model.name} failed on {output}. {reason}"
@@ -114,9 +145,12 @@ class AdvisorServer:
             del self._sessions[connection]
             connection.close()
 
-    def _decide(self, features: Observation) -> int:
+    def _decide(self, elsewhere: list[float], features: Observation) -> int:
+        """Adds to `elsewhere` the CPU seconds that it took in another process."""
         with self._policy_lock:
-            return decide(self._policy, features)
+            column = decide(self._policy, features)
+            elsewhere.append(getattr(self._policy, "cpu_seconds", 0))
+            return column
 
 
 def _send(connection: socket.socket, line: str) -> None:
