@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 _SEARCH_FLAGS = ("-I", "-L", "-isystem", "-iquote", "-idirafter", "-cxx-isystem")
+_SEARCH_FLAG = re.compile(f"^({'|'.join(_SEARCH_FLAGS)})=?")
 _NEVER_WRITTEN = re.compile(r"^@|^--config|plugin|profile.*use|list=|\.so$")
 _ASSEMBLER_INCLUDE = re.compile(rb'\.(?:incbin|include)\s+\\?"([^"\\\n]+)')
 _SOURCES = (".s", ".S", ".c", ".cc", ".cpp", ".cxx")
@@ -24,6 +25,7 @@ class Call:
     started: int  # In nanoseconds. What changed later may have been read in an earlier state.
     reads: set[str]
     searched: set[str]  # Folders of headers and libraries.
+    watched: frozenset[str] = frozenset()  # Also read, and the build tool compares their times.
 
 
 class Reader:
@@ -77,7 +79,7 @@ class Reader:
 
     def searched(self, cwd: str, words: Sequence[str]) -> set[str]:
         flags = (word for word in _joined(words, _SEARCH_FLAGS) if word.startswith(_SEARCH_FLAGS))
-        return {self._join(cwd, re.sub(r"^-(I|L|[a-z-]+)=?", "", flag)) for flag in flags}
+        return {self._join(cwd, _SEARCH_FLAG.sub("", flag)) for flag in flags}
 
     def _named_by(self, cwd: str, program: str, word: str) -> tuple[list[str], list[str]]:
         """The files that a word names, and the words in those that hold more."""

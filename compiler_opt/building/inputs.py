@@ -77,11 +77,12 @@ class Inputs:
         unproven = set(changed)  # Only their times can tell which content a new call saw.
         for call in self._calls(reports, reader, fresh):
             state.searched |= call.searched
-            for path in call.reads.difference(state.hashes):
+            reads = call.reads | call.watched
+            for path in reads.difference(state.hashes):
                 if digest := self._memo.hash(path):
                     state.hashes[path] = digest
                     unproven.add(path)
-            if any(reader.changed_at(path) > call.started for path in call.reads & unproven):
+            if any(reader.changed_at(path) > call.started for path in reads & unproven):
                 state.stale.add(call.output)
         state.stale |= self._take_in_served(changed)
         if changed or shadowed:
@@ -130,7 +131,7 @@ class Inputs:
             if call.output not in fresh:
                 fresh.add(call.output)
                 call.reads.update([toolchain] if kind == "launched" else [])
-                text = os.fsencode("\0".join([call.output, *call.reads]))
+                text = os.fsencode("\0".join([call.output, *call.reads, "", *call.watched]))
                 write_atomically(self._record(kind, call.output), zlib.compress(text, 1))
                 yield call
 
@@ -147,11 +148,15 @@ class Inputs:
         return set(state.decisions) if edited or state.model_files & changed.keys() else set()
 
     def _readers(self, changed: set[str], shadowed: set[str], but: set[str]) -> set[str]:
+        # To delete what the build tool will remake anyway would cost all that depends on it too.
+        unseen = {path for path in changed if not _is_newer(path, self._state.updated)}
         outputs = set()
         for record in self._ours.glob("reads/[!.]*"):
             output, *reads = os.fsdecode(zlib.decompress(record.read_bytes())).split("\0")
             hidden = shadowed and not shadowed.isdisjoint(map(_search_name, reads))
-            if output not in but and (hidden or not changed.isdisjoint(reads)):
+            unwatched = reads[: reads.index("")]
+            current = changed.isdisjoint(unwatched) and unseen.isdisjoint(reads)
+            if output not in but and (hidden or not current):
                 outputs.add(output)
         return outputs
 
@@ -188,6 +193,10 @@ class Inputs:
     def _save(self) -> None:
         write_atomically(self._file, json.dumps(msgspec.to_builtins(self._state)))
         self._memo.save()
+
+
+def _is_newer(path: str, than: int) -> bool:
+    return Path(path).is_file() and Path(path).stat().st_mtime_ns >= than
 
 
 def _search_name(path: str) -> str:

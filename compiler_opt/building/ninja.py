@@ -47,7 +47,7 @@ class Ninja:
         self, since: int, launched: Callable[[str], bool], reader: Reader, toolchain: str
     ) -> Iterator[Call]:
         """The commands that ran past the launcher: generators, assemblers, CMake itself."""
-        cwd = str(self.directory)
+        cwd, inside = str(self.directory), f"{self.directory}/"
         if max(reader.changed_at(f"{cwd}/{f}") for f in ("build.ninja", ".ninja_log")) < since:
             return
         rules = dict(line.rpartition(": ")[::2] for line in self._ask("targets", ["all"]))
@@ -66,15 +66,17 @@ class Ninja:
                 if rules.get(each) == "phony":
                     pending += [other for other in inputs[each] if other not in declared]
                     declared |= dict.fromkeys(inputs[each])
-            reads = {str(self.directory / each) for each in declared} | listed.get(name, set())
+            watched = {str(self.directory / each) for each in declared} | listed.get(name, set())
             if name.startswith("build.ninja"):  # The generator has its own files in hand.
-                reads = {each for each in reads if not os.path.normpath(each).startswith(f"{cwd}/")}
+                watched = {
+                    each for each in watched if not os.path.normpath(each).startswith(inside)
+                }
             words = commands.get(name, [])
-            reads |= {each for each in reader.named(cwd, words) if reader.changed_at(each) < since}
+            reads = {each for each in reader.named(cwd, words) if reader.changed_at(each) < since}
             if any(map(_COMPILER.search, words)):
                 reads.add(toolchain)
-            output = paths[name]
-            yield Call(output, reader.changed_at(output), reads, reader.searched(cwd, words))
+            started, searched = reader.changed_at(paths[name]), reader.searched(cwd, words)
+            yield Call(paths[name], started, reads - watched, searched, frozenset(watched))
 
     def _listed(self, outputs: Sequence[str], reader: Reader) -> dict[str, set[str]]:
         """By the outputs' dependency files, some of which Ninja takes in, and some not."""

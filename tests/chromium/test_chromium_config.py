@@ -32,7 +32,7 @@ def test_variants_are_built_under_out_with_their_own_flags(tmp_path):
     counts = run(source, '[variants.exp]\nflags = ["-UMIX_ROUNDS", "-DMIX_ROUNDS=2000"]')
     assert 1.95 < counts["exp"]["MixTest.Once"] / counts["base"]["MixTest.Once"] < 2.05
     assert "DataTest.IsFound" in counts["base"]
-    folders = {path.name for path in (source / "out").iterdir()}
+    folders = {path.name for path in (source / "out").iterdir() if path.is_symlink()}
     assert folders == {"optbench-base-instrumented", "optbench-exp-instrumented"}
 
 

@@ -74,3 +74,13 @@ def test_extra_args_replace_defaults():
     lines = gn_args.file_text(['symbol_level=1 name="a b=c"', 'list = ["x"]'], []).splitlines()
     assert {"symbol_level = 1", 'name = "a b=c"', 'list = ["x"]', "is_debug = false"} < set(lines)
     assert "symbol_level = 0" not in lines
+
+
+def test_a_folder_that_siso_built_in_is_left_as_it_was(source):
+    build = source / "out/Release"
+    build.mkdir(parents=True)
+    files = {"args.gn": "use_siso = true\n", ".siso_deps": ""}
+    for name, text in files.items():
+        (build / name).write_text(text)
+    assert "gn clean" in refusal(source)
+    assert {path.name: path.read_text() for path in build.iterdir()} == files

@@ -2,8 +2,10 @@ import dataclasses
 import sys
 
 import pytest
+from absl import flags
 from tiny_tflite import PYTHON_TWIN, write_model
 
+from compiler_opt.benchmark import llvm_flags
 from compiler_opt.errors import UsageError
 from compiler_opt.toolchain.advisors.advisor import choose_advisor
 from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
@@ -139,3 +141,11 @@ def test_an_embedded_mock_is_loud(tmp_path, capsys):
 def test_an_embedded_model_never_stands_in_for_the_named_one(tmp_path, model):
     with pytest.raises(UsageError, match="never asks the model"):
         choose_advisor(embedding_clang(tmp_path, ignores_channel=True), "release", model)
+
+
+@pytest.mark.parametrize(("advisor", "model"), [("release", ""), ("default", None)])
+def test_an_empty_model_path_names_the_mock_for_the_release_advisor(advisor, model):
+    values = flags.FlagValues()
+    llvm_flags.define(values)
+    values(["script", f"--advisor={advisor}", "--nocompile_llvm", "--model_path="])
+    assert llvm_flags.variant(values)["model"] == model

@@ -14,7 +14,7 @@ def folder(tmp_path_factory):
     (top / "secret.txt").write_text("secret")
     (top / "out-too").mkdir()
     (top / "out-too" / "secret.txt").write_text("secret")
-    build = top / "out" / "builds" / "my ü-plain"
+    build = top / "out" / "builds" / "alias-plain"
     (build / ".optbench").mkdir(parents=True)
     (build / ".optbench" / "build.log").write_text("secret")
     context = {"variant": "my ü", "flags": ["-DX=<script>"]}
@@ -22,6 +22,7 @@ def folder(tmp_path_factory):
     (build / "index.html").write_text("the page")
     (build / "runtime.wasm").write_bytes(b"\0asm")
     links = {
+        "builds/my ü-plain": "alias-plain",
         "file": "../secret.txt",
         "up": "..",
         "loop": "loop",
@@ -49,7 +50,7 @@ def get(port, path, method="GET", **headers):
 def test_the_front_page_leads_to_each_variant(port):
     front = get(port, "/")[1].decode()
     assert 'href="builds/my%20%C3%BC-plain/index.html"' in front
-    assert "-DX=&lt;script&gt;" in front
+    assert front.count("-DX=&lt;script&gt;") == 1
     assert get(port, "/builds/my%20%C3%BC-plain/?x=1")[1] == b"the page"
 
 

@@ -1,0 +1,39 @@
+"""What a Python policy does beside deciding stays away from the run."""
+
+import pytest
+from building import CLANGS
+
+from compiler_opt.errors import UsageError
+from compiler_opt.toolchain.advisors import policy_process
+from compiler_opt.toolchain.advisors.advisor import choose_advisor
+from compiler_opt.toolchain.advisors.models import resolve_model
+
+
+def try_out(folder, source):
+    (folder / "p.py").write_text(source)
+    choose_advisor(CLANGS[0], "release", resolve_model("p.py", folder))
+
+
+def test_all_that_it_prints_goes_to_stderr(tmp_path, capfd):
+    source = (
+        "import ctypes, os\nprint('at import')\ndef policy(f):\n"
+        "  print('print'); os.write(1, b'write'); ctypes.CDLL(None).puts(b'from C')\n"
+        "  return f['mask'].argmax()"
+    )
+    try_out(tmp_path, source)
+    said = capfd.readouterr()
+    assert said.out == ""
+    assert all(text in said.err for text in ("at import", "print", "write", "from C"))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("__import__('re').match('(a*)*b', 'a' * 99)", "did not return"),  # It holds the GIL.
+        ("__import__('os')._exit(0)", "ended its process"),
+    ],
+)
+def test_a_hang_or_a_crash_names_the_policy_and_the_function(tmp_path, monkeypatch, body, message):
+    monkeypatch.setattr(policy_process, "DECISION_SECONDS", 1 if "re" in body else 60)
+    with pytest.raises(UsageError, match=rf"p\.py:policy.*'optbench_probe'.*{message}"):
+        try_out(tmp_path, f"def policy(f): {body}")
