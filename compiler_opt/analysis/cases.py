@@ -59,7 +59,7 @@ def match_cases(sides: Sides) -> Matching:
     failures, unmatched, warnings = [], [], []
     for side, own, other in zip(SIDES, (base, exp), (exp, base), strict=True):
         failures += [_describe(failure, side, own, other) for failure in own.side.failures]
-        alone = [case for case in own.sampled if own.twin(case, other) is None]
+        alone = [c for c in own.sampled if c not in other.all and not own.twin(c, other)]
         unmatched += [{"side": side, "executable": case[0], "name": case[1]} for case in alone]
         if unclear := [name for _, name in alone if own.uses[name] > 1 and name in other.uses]:
             warnings.append(remark("about", side, remark("unclear_names", unclear[0])))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler_opt.analysis.cases import Matching, Sides
-from compiler_opt.results.table import Floats, Indices, Labels, Mask
+from compiler_opt.results.table import Floats, Indices, Mask
 from compiler_opt.statistics import yuen
 
 
@@ -17,7 +17,15 @@ class Samples(NamedTuple):
     sample: Indices  # Its place in the side's table.
     value: Floats
 
+    def ordered(self, pairs: Indices) -> "Samples":
+        """By case and then by pair, as our own files already are."""
+        pair = pairs[self.sample]
+        key = self.case * (pair.max(initial=0) + 2) + pair
+        return self if (key[1:] >= key[:-1]).all() else self.take(np.argsort(key, kind="stable"))
+
     def take(self, which: Indices | Mask) -> "Samples":
+        if which.dtype == bool and which.all():
+            return self
         return Samples(self.case[which], self.sample[which], self.value[which])
 
     def ranges(self, values: Floats, cases: int) -> Floats:
@@ -44,8 +52,10 @@ def collect(
         samples, values = side.values(column)
         own = Samples(case_of_sample[samples], samples, values)
         found.append(own.take(own.case >= 0))
-    cases = np.union1d(found[0].case, found[1].case)
-    base, exp = (own._replace(case=np.searchsorted(cases, own.case)) for own in found)
+    cases = np.union1d(*(own.case[np.diff(own.case, prepend=-1) != 0] for own in found))
+    numbers = np.empty(len(matching.cases), np.intp)
+    numbers[cases] = np.arange(len(cases))
+    base, exp = (own._replace(case=numbers[own.case]) for own in found)
     return cases, base, exp
 
 
@@ -53,10 +63,7 @@ class Estimates:
     """Each array has an entry a case, NaN where there are too few samples."""
 
     def __init__(self, base: Samples, exp: Samples, pairs: list[Indices], cases: int) -> None:
-        base, exp = (
-            own.take(np.lexsort((pair[own.sample], own.case)))
-            for own, pair in zip((base, exp), pairs, strict=True)
-        )
+        base, exp = base.ordered(pairs[0]), exp.ordered(pairs[1])
         self.vary = base.vary(cases) | exp.vary(cases)
         base, exp, self.paired = _pair_up(base, exp, pairs, cases)
         base_count, exp_count = base.counts(cases), exp.counts(cases)
@@ -107,14 +114,17 @@ class Estimates:
 
 def pair_numbers(sides: Sides) -> list[Indices]:
     """For each sample a number of its (run, pair), the same on both sides; -1 without those."""
-    runs = Labels.of([None, *sides[0].run.names, *sides[1].run.names]).numbers[1:]
-    of_sides = np.split(runs, [len(sides[0].run.names)])
-    pairs = np.union1d(sides[0].pair, sides[1].pair)
-    numbers = []
-    for side, own in zip(sides, of_sides, strict=True):
-        run, pair = own[side.run.numbers], np.searchsorted(pairs, side.pair)
-        numbers.append(np.where((run > 0) & ~np.isnan(side.pair), run * len(pairs) + pair, -1))
-    return numbers
+    runs = {run: number for number, run in enumerate(sides[0].run.names + sides[1].run.names)}
+    runs[None] = -1
+    run = np.concatenate(
+        [
+            np.array([runs[name] for name in side.run.names], np.intp)[side.run.numbers]
+            for side in sides
+        ]
+    )
+    pairs, pair = np.unique(np.append(sides[0].pair, sides[1].pair), return_inverse=True)
+    numbers = np.where((run >= 0) & ~np.isnan(pairs)[pair], run * len(pairs) + pair, -1)
+    return np.split(numbers, [len(sides[0].pair)])
 
 
 def _pair_up(
@@ -124,12 +134,10 @@ def _pair_up(
     base_pair, exp_pair = pairs[0][base.sample], pairs[1][exp.sample]
     stride = max(base_pair.max(initial=0), exp_pair.max(initial=0)) + 2
     of_base, of_exp = base.case * stride + base_pair, exp.case * stride + exp_pair
-    first = np.searchsorted(of_exp, of_base)
-    partners = np.searchsorted(of_exp, of_base, side="right") - first
-    repeated = (np.diff(of_base, prepend=-2) == 0) | (np.diff(of_base, append=-2) == 0)
-    base_shared = (base_pair >= 0) & (partners == 1) & ~repeated
-    exp_shared = np.zeros(len(of_exp), dtype=bool)
-    exp_shared[first[base_shared]] = True
+    base_shared = exp_shared = (base_pair >= 0) & _single(of_base)
+    if not np.array_equal(of_base, of_exp):
+        base_shared &= np.isin(of_base, of_exp[_single(of_exp)])
+        exp_shared = np.isin(of_exp, of_base[base_shared])
     shared = np.bincount(base.case[base_shared], minlength=cases)
     paired = (shared >= 2) & (2 * shared > np.minimum(base.counts(cases), exp.counts(cases)))
     return (
@@ -137,6 +145,11 @@ def _pair_up(
         exp.take(~paired[exp.case] | exp_shared),
         paired,
     )
+
+
+def _single(ordered: Indices) -> Mask:
+    steps: Mask = np.diff(ordered, prepend=-2, append=-2) != 0
+    return steps[1:] & steps[:-1]
 
 
 def _alike(base_count: Indices, exp_count: Indices, paired: Mask) -> Iterator[Indices]:

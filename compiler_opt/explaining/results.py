@@ -66,7 +66,7 @@ def choose_variants(directory: Path, base: str | None, exp: str | None) -> tuple
     for name in (base, exp):
         if name is not None and name not in paths:
             hint = did_you_mean(name, paths) or f" It has: {_listed(paths) or 'none'}."
-            raise UsageError(f"{directory} has no variant '{printable(name)}'.{hint}")
+            raise UsageError(f"{directory} has no variant {name!r}.{hint}")
     if base is None or exp is None:
         names, baseline = _variants(directory, paths)
         base = base or baseline
@@ -124,13 +124,11 @@ def find_cases(base: Variant, exp: Variant, executable: str | None, name: str) -
             _no_such_case(name, sorted({case[1] for cases in known for case in cases}))
         )
     if executable is not None and executable not in homes:
-        raise UsageError(
-            f"'{printable(name)}' is not in '{printable(executable)}', but in: {_listed(homes)}."
-        )
+        raise UsageError(f"{name!r} is not in {executable!r}, but in: {_listed(homes)}.")
     if any(len(cases) > 1 for cases in found):
         if executable is None:
             raise UsageError(
-                f"Several executables have a case '{printable(name)}'. "
+                f"Several executables have a case {name!r}. "
                 f"Choose with --executable: {_listed(homes)}."
             )
         found = [[(executable, name)], [(executable, name)]]
@@ -143,7 +141,7 @@ def _no_such_case(name: str, names: list[str]) -> str:
         hint = f" Did you mean {_listed([f'{each!r}' for each in parts])}?"
     else:
         hint = printable(did_you_mean(name, names)) or f" There are: {_listed(names) or 'none'}."
-    return f"There is no case '{printable(name)}'.{hint}"
+    return f"There is no case {name!r}.{hint}"
 
 
 def _listed(names: Collection[str]) -> str:

@@ -77,7 +77,7 @@ def _lines_as_built(file: Path, module: Path) -> list[bytes]:
     """Nothing, if it was edited since: a line may now hold something else."""
     try:
         unedited = file.is_file() and file.stat().st_mtime_ns <= module.stat().st_mtime_ns
-        return _read_lines(file, stamp(file)) if unedited else []
+        return file.read_bytes().splitlines() if unedited else []
     except OSError:
         return []
 
@@ -86,11 +86,6 @@ def _text(lines: list[bytes], number: int) -> str | None:
     return (
         lines[number - 1].decode("utf-8-sig", "replace").strip() if number <= len(lines) else None
     )
-
-
-@functools.lru_cache(maxsize=64)
-def _read_lines(path: Path, version: object) -> list[bytes]:
-    return path.read_bytes().splitlines()
 
 
 @functools.lru_cache(maxsize=16)

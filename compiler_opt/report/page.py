@@ -16,7 +16,7 @@ from compiler_opt.report.kernels import figures as kernel_figures
 from compiler_opt.report.page_code import explain_views
 from compiler_opt.report.page_data import PageData
 from compiler_opt.report.sentence import sentence
-from compiler_opt.report.table import notes
+from compiler_opt.report.table import merged_failures, notes
 from compiler_opt.report.text import interval, percent
 from compiler_opt.report.wording import count_of, words
 from compiler_opt.results.model import Result, Row
@@ -46,9 +46,8 @@ def write_report(
 
 
 def page(
-    compared: Sequence[Comparison], paths: Mapping[str, Path], figures: str | None = None
+    compared: Sequence[Comparison], paths: Mapping[str, Path], kernels: Row | None = None
 ) -> str:
-    """`figures` is HTML, and goes in as it is."""
     sides = {
         name: side
         for each in compared
@@ -65,7 +64,7 @@ def page(
         base=tables[0],
         case_count=len(data.numbers),
         counters=data.counters,
-        failures=page_facts.failures(compared),
+        failures=merged_failures(compared),
         unmatched=page_facts.unmatched(compared),
         warnings=_gathered(compared, [list(map(words, own)) for own in warnings]),
         notes=_gathered(compared, [notes(each.summary) for each in compared]),
@@ -75,7 +74,7 @@ def page(
         places=_placer([entry for each in compared for entry in each.summary]),
         provenance=page_facts.provenance(tables),
         executables=page_facts.executables(tables),
-        figures=Markup(figures or ""),
+        kernels=kernels,
         data=data.main(),
         sample_chunks=map(Markup, data.sample_chunks()),
         style=Markup((assets / "page.css").read_text("utf-8")),

@@ -1,4 +1,4 @@
-"""What report.html says in words: failures, and how the run was made."""
+"""What report.html says in words: unmatched cases, and how the run was made."""
 
 import json
 import shlex
@@ -6,26 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from compiler_opt.analysis.cases import SIDES
 from compiler_opt.analysis.comparison import Comparison
 from compiler_opt.report.text import case_label
-from compiler_opt.results.model import Row
+from compiler_opt.results.model import Row, case_of
 from compiler_opt.results.table import Table
 
 _FIRST = ("compiler", "flags", "advisor", "suite", "settings", "cpu")
 _TOLD_ELSEWHERE = ("variant", "counters", "executables", "format_version")
-
-
-def failures(comparisons: Sequence[Comparison]) -> list[Row]:
-    """Possible miscompiles come first. The same failure under several variants is told once."""
-    told: dict[tuple[str, ...], Row] = {}
-    for comparison in comparisons:
-        for row in comparison.matching.failures:
-            key = tuple(row[field] for field in ("executable", "name", "status", "message"))
-            entry = told.setdefault(key, row | {"case": case_label(*key[:2]), "variants": {}})
-            entry["variants"][comparison.variants[SIDES.index(row["side"])]] = None
-            entry["possible_miscompile"] |= row["possible_miscompile"]
-    return sorted(told.values(), key=lambda entry: not entry["possible_miscompile"])
 
 
 def unmatched(comparisons: Sequence[Comparison]) -> dict[tuple[str, str], list[str]]:
@@ -35,7 +22,7 @@ def unmatched(comparisons: Sequence[Comparison]) -> dict[tuple[str, str], list[s
         base, exp = comparison.variants
         for row in comparison.matching.unmatched:
             key = (base, exp) if row["side"] == "base" else (exp, base)
-            cases[key].append(case_label(row["executable"], row["name"]))
+            cases[key].append(case_label(*case_of(row)))
     return cases
 
 

@@ -3,11 +3,10 @@
 import functools
 import operator
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 from typing import Any
 
 import msgspec
-import pydantic_core
+import numpy as np
 
 from compiler_opt.analysis.comparison import Comparison
 from compiler_opt.report.wording import words
@@ -42,10 +41,10 @@ def other_parts(comparison: Comparison) -> dict[str, list[Any]]:
 
 def as_json(comparison: Comparison) -> str:
     table = columns(comparison)
-    rows = map(dict, map(zip, repeat(table), zip(*table.values(), strict=True)))
-    parts = {"rows": rows, **other_parts(comparison)}
+    rows = list(map(msgspec.defstruct("Row", table, gc=False), *table.values()))
     # Several times faster than json.dumps, and it writes NaN as null.
-    return pydantic_core.to_json(parts, indent=1, inf_nan_mode="null").decode() + "\n"
+    text = msgspec.json.encode({"rows": rows, **other_parts(comparison)})
+    return msgspec.json.format(text, indent=1).decode() + "\n"
 
 
 def as_csv(comparison: Comparison) -> str:
@@ -74,7 +73,7 @@ def _text(text: str) -> str:
 def _spelled(numbers: Sequence[float], undefined: str) -> list[str]:
     """As `repr` has them. JSON's spelling is the same, but for exponents."""
     texts = msgspec.json.encode(numbers).decode()[1:-1].replace("null", undefined).split(",")
-    return [
-        repr(number) if 0 < abs(number) < 1e-4 or abs(number) >= 1e15 else text
-        for number, text in zip(numbers, texts, strict=True)
-    ]
+    sizes = np.abs(numbers)
+    for index in np.flatnonzero((sizes >= 1e15) | ((sizes < 1e-4) & (sizes > 0))).tolist():
+        texts[index] = repr(numbers[index])
+    return texts

@@ -1,7 +1,9 @@
 """The comparison as plain text: failures first, then the cases, and the summary last."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.analysis.comparison import Comparison
@@ -49,21 +51,29 @@ def _variant(comparison: Comparison, side: str) -> str:
     return side if name == side else f"{side} '{printable(name)}'"
 
 
+def merged_failures(comparisons: Sequence[Comparison]) -> list[Row]:
+    """Possible miscompiles come first. The same failure under several variants is told once."""
+    told: dict[tuple[str, ...], Row] = {}
+    for comparison in comparisons:
+        for row in comparison.matching.failures:
+            key = *case_of(row), row["status"], row["message"]
+            entry = told.setdefault(key, row | {"case": case_label(*case_of(row)), "variants": {}})
+            entry["variants"][comparison.variants[SIDES.index(row["side"])]] = row["side"]
+            entry["possible_miscompile"] |= row["possible_miscompile"]
+    return sorted(told.values(), key=lambda entry: not entry["possible_miscompile"])
+
+
 def _failures(comparison: Comparison) -> Iterator[list[str]]:
-    titles = {True: "POSSIBLE MISCOMPILE: fails under one variant only", False: "Failed or not run"}
-    for suspect, title in titles.items():
-        # The same failure on both sides is told once.
-        sides: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
-        for failure in comparison.matching.failures:
-            if failure["possible_miscompile"] == suspect:
-                key = tuple(failure[field] for field in ("executable", "name", "status", "message"))
-                sides[key][_variant(comparison, failure["side"])] = None
-        lines = []
-        for (executable, name, status, message), where in sides.items():
-            lines.append(f"  {case_label(executable, name)}")
-            what = f"{printable(status)} under {' and '.join(where)}"
-            lines += [f"    {line}" for line in _message(what, message)]
-        yield [title, *lines] if lines else []
+    for suspect, some in groupby(merged_failures([comparison]), itemgetter("possible_miscompile")):
+        lines = [
+            "POSSIBLE MISCOMPILE: fails under one variant only" if suspect else "Failed or not run"
+        ]
+        for failure in some:
+            where = (_variant(comparison, side) for side in failure["variants"].values())
+            what = f"{printable(failure['status'])} under {' and '.join(where)}"
+            lines.append(f"  {failure['case']}")
+            lines += [f"    {line}" for line in _message(what, failure["message"])]
+        yield lines
 
 
 def _message(what: str, message: str) -> list[str]:

@@ -2,34 +2,38 @@
 
 from collections import Counter, defaultdict
 
-from compiler_opt.results.model import Case, Row, case_of
+from compiler_opt.results.model import Case, Row, Sample
 
 _ONLY_AGGREGATES = "only aggregate rows; run it without --benchmark_report_aggregates_only"
 _COMPLEXITY = ("_BigO", "_RMS")  # These belong to no one case.
 
 
-def sort_rows(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+def sort_rows(rows: list[Sample]) -> tuple[list[Sample], list[Row]]:
     """The samples and the failures."""
-    samples, failures, aggregated = [], [], []
+    samples, aggregated = [], []
+    failures: dict[tuple[Case, str, str], None] = {}  # Each repetition reports the same again.
     for row in rows:
-        if row.get("error_occurred"):
-            failures.append(_failure(row, "failed", row.get("error_message")))
-        elif row.get("skipped"):
-            failures.append(_failure(row, "skipped", row.get("skip_message")))
-        elif row.get("run_type") != "aggregate":
+        if row.error_occurred:
+            failures[_benchmark(row), "failed", str(row.error_message or "")] = None
+        elif row.skipped:
+            failures[_benchmark(row), "skipped", str(row.skip_message or "")] = None
+        elif row.run_type != "aggregate":
             samples.append(row)
-        elif not row["name"].endswith(_COMPLEXITY):
-            aggregated.append(row | {"name": _benchmark(row)[1]})
-    seen = set(map(case_of, samples + failures)) if aggregated else set()
-    lost = (row for row in aggregated if case_of(row) not in seen)
-    failures += [_failure(row, "missing", _ONLY_AGGREGATES) for row in lost]
-    # Each repetition and each aggregate reports the same failure again.
-    return samples, list({tuple(failure.values()): failure for failure in failures}.values())
+        elif not row.name.endswith(_COMPLEXITY):
+            aggregated.append(_benchmark(row))
+    seen = {*map(_benchmark, samples), *(case for case, _, _ in failures)} if aggregated else ()
+    failures |= {
+        (case, "missing", _ONLY_AGGREGATES): None for case in aggregated if case not in seen
+    }
+    return samples, [
+        {"name": name, **({"executable": home} if home else {}), "status": status, "message": text}
+        for (home, name), status, text in failures
+    ]
 
 
-def mark_old_aggregates(rows: list[Row]) -> None:
+def mark_old_aggregates(rows: list[Sample]) -> None:
     """Before 1.5, only names and order showed them: X, X, X_mean, X_median, X_stddev, X_own."""
-    names = [row["name"] if row.get("run_type") is None else "" for row in rows]
+    names = [row.name if row.run_type is None else "" for row in rows]
     for start, name in enumerate(names):
         stem, _, kind = name.rpartition("_")
         following, end = names[start + 1 : start + 3], start
@@ -42,41 +46,43 @@ def mark_old_aggregates(rows: list[Row]) -> None:
             while end < len(names) and _is_statistic(names[end : end + 2], stem):
                 end += 1
             # Without its repetitions, it could be a benchmark. Those choose their own iterations.
-            iterations = {row.get("iterations") for row in rows[start:end]} - {0, None}
+            iterations = {row.iterations for row in rows[start:end]} - {0, None}
             before = names[max(start - 2, 0) : start]
             alone = not {stem, name} & {*before[-1:]} and len(iterations) == 1
             if before != [stem, stem] and not alone:
                 continue
         for row in rows[start:end]:
-            row.update(run_type="aggregate", run_name=stem)
+            row.run_type, row.run_name = "aggregate", stem
 
 
-def number_namesakes(rows: list[Row]) -> list[str]:
+def number_namesakes(rows: list[Sample]) -> list[str]:
     """Calls the benchmarks that share a name "NAME #1", "NAME #2". Gives those names."""
     repetitions = Counter[tuple[Case, str]]()
     finished = Counter[Case]()
-    found: dict[Case, dict[tuple[float, float], list[Row]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[Case, dict[tuple[float, float], list[Sample]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for row in rows:
-        case, aggregate = _benchmark(row), row.get("run_type") == "aggregate"
+        case, aggregate = _benchmark(row), row.run_type == "aggregate"
         # Each version of the format has a sign of its own. The newest comes first.
-        if row.get("family_index") is not None:
-            place = row["family_index"], row.get("per_family_instance_index") or 0
+        if row.family_index is not None:
+            place = row.family_index, row.per_family_instance_index or 0
         elif aggregate:
             place = max(found[case], default=(0, 0))
             finished[case] = int(place[0]) + 1
-        elif "repetition_index" in row:
-            key = case, str(row["repetition_index"])
+        elif row.repetition_index is not None:
+            key = case, str(row.repetition_index)
             place = repetitions[key], 0
             repetitions[key] += 1
         else:
             place = finished[case], 0
-        if not (aggregate and row["name"].endswith(_COMPLEXITY)):
+        if not (aggregate and row.name.endswith(_COMPLEXITY)):
             found[case][place].append(row)
     shared = {case: places for case, places in found.items() if len(places) > 1}
     for (_, name), places in shared.items():
         for number, place in enumerate(sorted(places), 1):
             for row in places[place]:
-                row["name"] = row["run_name"] = f"{name} #{number}"
+                row.name = row.run_name = f"{name} #{number}"
     return [name for _, name in shared]
 
 
@@ -87,13 +93,7 @@ def _is_statistic(names: list[str], stem: str) -> bool:
     return own and following != [name]
 
 
-def _benchmark(row: Row) -> Case:
-    executable, name = case_of(row)
-    if row.get("run_type") == "aggregate":
-        name = row.get("run_name") or name.rpartition("_")[0] or name
-    return executable, name
-
-
-def _failure(row: Row, status: str, message: object) -> Row:
-    case = {key: row[key] for key in ("name", "executable") if row.get(key) is not None}
-    return case | {"status": status, "message": str(message or "")}
+def _benchmark(row: Sample) -> Case:
+    if row.run_type != "aggregate":
+        return row.executable or "", row.name
+    return row.executable or "", row.run_name or row.name.rpartition("_")[0] or row.name

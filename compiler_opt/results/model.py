@@ -6,7 +6,7 @@ Null means the same as absent. Fields that are not named here are kept, and not 
 import dataclasses
 import json
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -94,8 +94,7 @@ class Sample(msgspec.Struct, gc=False):
     run: int | str | None = None
     pair: Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)] | None = None
     iterations: float | None = None
-    real_time: float | None = None
-    cpu_time: float | None = None
+    time_iterations: Any = None
     time_unit: str | None = None
     # The rest are Google Benchmark's.
     run_name: str | None = None
@@ -104,6 +103,19 @@ class Sample(msgspec.Struct, gc=False):
     per_family_instance_index: float | None = None
     error_occurred: bool | None = None
     skipped: bool | None = None
+    error_message: Any = None
+    skip_message: Any = None
+    aggregate_name: Any = None
+    aggregate_unit: Any = None
+    complexity_n: Any = None
+    label: Any = None
+    repetition_index: Any = None
+    repetitions: Any = None
+    threads: Any = None
+
+    # A subclass's further fields, and those that are counters, with their names in the file.
+    names: ClassVar[dict[str, str]] = {}
+    counters: ClassVar[dict[str, str]] = {}
 
 
 class Failure(msgspec.Struct):

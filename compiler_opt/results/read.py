@@ -4,7 +4,6 @@ import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import pydantic_core
@@ -13,7 +12,8 @@ from compiler_opt.errors import UsageError
 from compiler_opt.results import google_benchmark, model
 from compiler_opt.results.model import FORMAT_VERSION, Result, Row, ShapeError, checked
 from compiler_opt.results.remarks import Remark, remark
-from compiler_opt.results.table import Table, in_blocks, table_of, tabulate
+from compiler_opt.results.samples import SampleReader, as_row
+from compiler_opt.results.table import Table, table_of
 from compiler_opt.support.files import read_utf8
 
 LIMIT_MB = 2048
@@ -33,17 +33,15 @@ def read_result(path: Path) -> Result:
     """Only samples stay in `benchmarks`. Errored and skipped rows move to `failures`."""
     with _naming(path):
         file = _File(path)
-        samples = [row for rows in file.samples() for row in rows]
-        result = Result(file.context, samples, file.failures)
-        tabulate(result)  # It checks the counters.
-        return result
+        rows = [as_row(sample) for samples in file.samples() for sample in samples]
+        return Result(file.context, rows, file.failures)
 
 
 @contextlib.contextmanager
 def _naming(path: Path) -> Iterator[None]:
     try:
         yield
-    except ShapeError as error:
+    except (ShapeError, ValueError) as error:
         raise UsageError(f"{path} is not a valid result file: {error}. {_EXPECTED}") from None
     except MemoryError:
         raise UsageError(f"{path} is too large for the memory that is free.") from None
@@ -57,15 +55,17 @@ class _Parts(msgspec.Struct):
 
 class _File:
     def __init__(self, path: Path) -> None:
-        self._path = path
         data = read_utf8(path, "result file", LIMIT_MB)
         # Rows stay text until their turn, since all of them as dicts take several times the memory.
-        self._texts: list[msgspec.Raw] = []
+        texts: list[msgspec.Raw] = []
         with contextlib.suppress(msgspec.DecodeError, RecursionError):  # As for NaN.
             parts = msgspec.json.decode(data, type=_Parts)
-            self._texts = parts.benchmarks
+            texts = parts.benchmarks
             data = b'{"benchmarks":[],"context":%b,"failures":%b}' % (parts.context, parts.failures)
-        document = self._parse(data)
+        try:
+            document = pydantic_core.from_json(data, allow_inf_nan=True)
+        except ValueError as error:
+            raise UsageError(f"{path} {_syntax_problem(data, str(error))}") from None
         # Before any other check: a later format may have any shape.
         with contextlib.suppress(KeyError, TypeError):
             if document["context"]["optbench"]["format_version"] > FORMAT_VERSION:
@@ -75,16 +75,16 @@ class _File:
                 )
         if not isinstance(document, dict) or not isinstance(document.get("benchmarks"), list):
             raise ShapeError('it is not an object with a "benchmarks" list')
-        self._rows: list[Row] = document["benchmarks"]
+        self._rows = texts or document["benchmarks"]
         self.context: Row = {} if document.get("context") is None else document["context"]
         self.failures: list[Row] = [] if document.get("failures") is None else document["failures"]
         self.warnings: list[Remark] = []
         model.run_of(self.context)
         checked(self.failures, list[model.Failure], "failures")
 
-    def samples(self) -> Iterator[list[Row]]:
+    def samples(self) -> Iterator[list[model.Sample]]:
         """Some at a time. `failures` and `warnings` are whole once all have been taken."""
-        blocks = self._blocks()
+        blocks = SampleReader().read(self._rows)
         if "optbench" not in self.context:
             rows = [row for block in blocks for row in block]
             google_benchmark.mark_old_aggregates(rows)
@@ -93,21 +93,7 @@ class _File:
             blocks = iter([rows])
         for samples, failures in map(google_benchmark.sort_rows, blocks):
             self.failures += failures
-            yield from in_blocks(samples)
-
-    def _blocks(self) -> Iterator[list[Row]]:
-        parsed = (self._parse(b"[%b]" % b",".join(texts)) for texts in in_blocks(self._texts))
-        first = 0
-        for rows in parsed if self._texts else in_blocks(self._rows):
-            checked(rows, list[model.Sample], "benchmarks", first)
-            first += len(rows)
-            yield rows
-
-    def _parse(self, data: bytes) -> Any:
-        try:
-            return pydantic_core.from_json(data, allow_inf_nan=True)
-        except ValueError as error:
-            raise UsageError(f"{self._path} {_syntax_problem(data, str(error))}") from None
+            yield samples
 
 
 def _syntax_problem(data: bytes, error: str) -> str:

@@ -12,7 +12,7 @@ from result_fixtures import failure, google_row, measured, saved
 
 from compiler_opt.errors import UsageError
 from compiler_opt.report.api import load
-from compiler_opt.results import read, table
+from compiler_opt.results import read, samples
 from compiler_opt.results.fields import split_counters
 from compiler_opt.results.read import read_result
 
@@ -90,11 +90,14 @@ def test_doubtful_input_is_pointed_out(path, rows, warning):
         ('{"benchmarks": {}}', '"benchmarks" list'),
         ('{"benchmarks": [1]}', r"benchmarks\[0\]: expected object, got int"),
         ('{"benchmarks": [{"x": 1}]}', r"benchmarks\[0\]: object missing required field name"),
-        ('{"benchmarks": [{"name": "a", "x": "12"}]}', "x must be a number, not '12'"),
-        ('{"benchmarks": [{"name": "a", "x": 1}, {"name": "a", "x": true}]}', "must be a number"),
+        ('{"benchmarks": [{"name": "a", "x": "12"}]}', r"\[0\].x: expected float, got str"),
+        (
+            '{"benchmarks": [{"name": "a", "x": 1}, {"name": "a", "x": true}]}',
+            r"\[1\].x: expected float",
+        ),
         ('{"benchmarks": [{"name": "a", "time_unit": "min"}]}', "ns, us, ms or s"),
         (json.dumps({"benchmarks": [google_row("a"), google_row("b", 1, None)]}), "no time_unit"),
-        (json.dumps({"benchmarks": [{"name": "a", "x": 10**400}]}), "too large"),
+        (json.dumps({"benchmarks": [{"name": "a", "x": 10**400}]}), "x: number out of range"),
         (json.dumps({"benchmarks": [{"name": "a", f"x{i}": 1} for i in range(1001)]}), "1000"),
         ('{"context": {"optbench": {"format_version": 2}}}', "Upgrade optbench"),
     ],
@@ -159,7 +162,7 @@ def test_a_file_read_in_blocks_gives_what_it_gives_whole(path, monkeypatch):
         frames = []
         # A NaN anywhere makes the parser take the file in one piece.
         for rows, extra in ((3, {}), (1000, {"unknown": math.nan})):
-            monkeypatch.setattr(table, "_ROWS_IN_CACHE", rows)
+            monkeypatch.setattr(samples, "_ROWS_IN_CACHE", rows)
             path.write_text(json.dumps(document | extra), chance.choice(["utf-8", "utf-8-sig"]))
             with contextlib.suppress(UsageError):
                 frames.append(load(path))
@@ -176,7 +179,7 @@ def old_rows(*names, iterations=1000):
 
 
 @pytest.mark.parametrize(
-    ("names", "samples", "missing"),
+    ("names", "kept", "missing"),
     [
         ("a a a_mean a_median a_stddev a_max b", "a a b", ""),
         ("a a a_mean a_stddev a_big a_big a_big_mean a_big_stddev", "a a a_big a_big", ""),
@@ -190,9 +193,9 @@ def old_rows(*names, iterations=1000):
         ("a_mean a_mean a_stddev a_stddev", "a_mean a_mean a_stddev a_stddev", ""),
     ],
 )
-def test_aggregates_that_only_their_names_mark(path, names, samples, missing):
+def test_aggregates_that_only_their_names_mark(path, names, kept, missing):
     result = read_result(saved(path, *old_rows(*names.split())))
-    assert [row["name"].replace(" ", "") for row in result.benchmarks] == samples.split()
+    assert [row["name"].replace(" ", "") for row in result.benchmarks] == kept.split()
     assert [row["name"] for row in result.failures] == missing.split()
 
 

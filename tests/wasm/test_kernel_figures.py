@@ -11,6 +11,8 @@ from wasm_kit import optbench
 
 from compiler_opt.report.kernels import data as kernel_data
 from compiler_opt.report.kernels import figures as kernel_figures
+from compiler_opt.report.kernels.tables import speed_up_table
+from compiler_opt.report.page import write_report
 from compiler_opt.results.model import Result
 from compiler_opt.results.read import read_result
 from compiler_opt.toolchain.clang import find_clang
@@ -48,9 +50,10 @@ def test_the_mean_speed_up_is_geometric_and_leaves_failures_out():
     base = result({("node", name): [1000] for name in "abcd"})
     exp = result({("node", n): [t] for n, t in zip("abcd", (250, 2000, 1000, 1), strict=True)})
     exp.failures.append({"executable": "node", "name": "d"})
-    (found,) = kernel_data.speed_ups(kernel_data.collect({"base": base, "exp": exp}), "base")
-    assert found.mean == pytest.approx(2 ** (1 / 3))
-    assert (found.best, found.worst, found.kernels) == ((4, "a"), (0.5, "b"), 3)
+    (found,) = speed_up_table(kernel_data.collect({"base": base, "exp": exp}), "base")
+    assert (found["mean speed-up"], found["kernels"]) == (f"{2 ** (1 / 3):.3f}x", "3")
+    assert (found["best"], found["best kernel"]) == ("4.000x", "a")
+    assert (found["worst"], found["worst kernel"]) == ("0.500x", "b")
 
 
 @pytest.mark.parametrize(
@@ -76,10 +79,11 @@ def test_results_without_throughput_have_no_figures():
     assert kernel_figures.text(plain) is None and kernel_figures.section(plain) is None
 
 
-def test_the_roofline_puts_a_kernel_at_its_share_of_the_roof_and_names_stay_text():
+def test_the_roofline_puts_a_kernel_at_its_share_of_the_roof_and_names_stay_text(tmp_path):
     name = "</svg><script>&"
     times = {("native", name): [400], ("node", name): [4000], ("chromium", name): [800]}
-    section = kernel_figures.section({name: result(times)})
+    write_report({name: result(times)}, {}, tmp_path / "report.html")
+    section = (tmp_path / "report.html").read_text("utf-8").partition("</main>")[0]
     assert "<script>" not in section
     plot = ElementTree.fromstring(re.search(r"<svg [^>]*Roofline.*?</svg>", section)[0])
     heights = {}

@@ -3,10 +3,10 @@
 import dataclasses
 import re
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from compiler_opt.results.fields import NANOSECONDS
-from compiler_opt.results.model import Result, Row
+from compiler_opt.results.model import Case, Result, Row, case_of
 
 NATIVE = "native"
 RATES = ("items_per_second", "bytes_per_second", "flops_per_second")
@@ -31,22 +31,6 @@ class Figures:
         return statistics.median(self.times)
 
 
-@dataclasses.dataclass(frozen=True)
-class SpeedUp:
-    variant: str
-    executable: str
-    against: str
-    mean: float
-    best: tuple[float, str]
-    worst: tuple[float, str]
-    kernels: int
-
-    @property
-    def is_even(self) -> bool:
-        """As for the same code, which has no best kernel."""
-        return self.best[0] == self.worst[0] == 1
-
-
 def collect(results: Mapping[str, Result]) -> dict[str, list[Figures]]:
     """By variant, the baseline first: the kernels, and benchmarks that declare a throughput."""
     cases = {variant: _cases(result) for variant, result in results.items()}
@@ -61,20 +45,6 @@ def collect(results: Mapping[str, Result]) -> dict[str, list[Figures]]:
     return {variant: list(own.values()) for variant, own in cases.items() if own}
 
 
-def speed_ups(figures: Mapping[str, Sequence[Figures]], baseline: str) -> list[SpeedUp]:
-    groups: dict[tuple[str, str, str], list[tuple[float, str]]] = {}
-    for field, against in (("against_base", baseline), ("against_native", "its native build")):
-        for variant, own in figures.items():
-            for each in own:
-                if speed := getattr(each, field):
-                    key = (variant, each.executable, against)
-                    groups.setdefault(key, []).append((speed, each.name))
-    return [
-        SpeedUp(*key, statistics.geometric_mean(s for s, _ in own), max(own), min(own), len(own))
-        for key, own in groups.items()
-    ]
-
-
 def peaks_of(result: Result) -> Row:
     peaks: Row = result.context.get("optbench", {}).get("peaks", {})
     return peaks
@@ -87,11 +57,11 @@ def bandwidth_roof(peaks: Row, footprint: float) -> float:
     return max(rate for size, rate in measured.items() if size >= floor)
 
 
-def _cases(result: Result) -> dict[tuple[str, str], Figures]:
-    failed = {(failure.get("executable"), failure.get("name")) for failure in result.failures}
-    grouped: dict[tuple[str, str], list[Row]] = {}
+def _cases(result: Result) -> dict[Case, Figures]:
+    failed = set(map(case_of, result.failures))
+    grouped: dict[Case, list[Row]] = {}
     for row in result.benchmarks:
-        if _time(row) and (key := (row.get("executable", ""), row["name"])) not in failed:
+        if _time(row) and (key := case_of(row)) not in failed:
             grouped.setdefault(key, []).append(row)
     return {
         key: Figures(

@@ -1,22 +1,16 @@
 """Kernel figures as cells of text, for the terminal and the report alike."""
 
-import dataclasses
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from compiler_opt.report.kernels.data import Figures, SpeedUp, bandwidth_roof
+from compiler_opt.report.kernels.data import Figures, bandwidth_roof
 from compiler_opt.report.text import quantity
 from compiler_opt.results.model import Row
 from compiler_opt.support.console import printable
 
 _NOISE = 1.1
-
-
-@dataclasses.dataclass(frozen=True)
-class Table:
-    header: list[str]
-    rows: list[list[str]]
-    words: frozenset[str]  # The headings of the columns that are not numbers.
+Table = list[dict[str, str]]  # A row has a cell for each heading.
+WORDS = ("kernel", "variant", "run by", "against", "best kernel", "worst kernel")  # Not numbers.
 
 
 def kernel_table(figures: Sequence[Figures], baseline: str) -> Table:
@@ -41,25 +35,27 @@ def kernel_table(figures: Sequence[Figures], baseline: str) -> Table:
         }
         for each in sorted(figures, key=lambda each: order[each.name])
     ]
-    return _table(rows, "kernel", "run by")
+    return _filled(rows)
 
 
-def speed_up_table(speed_ups: Sequence[SpeedUp]) -> Table:
-    rows = [
-        {
-            "variant": each.variant,
-            "run by": each.executable,
-            "against": each.against,
-            "kernels": str(each.kernels),
-            "mean speed-up": _speed(each.mean),
-            "best": _speed(each.best[0]),
-            "best kernel": "" if each.is_even else each.best[1],
-            "worst": _speed(each.worst[0]),
-            "worst kernel": "" if each.is_even else each.worst[1],
-        }
-        for each in speed_ups
-    ]
-    return _table(rows, "variant", "run by", "against", "best kernel", "worst kernel")
+def speed_up_table(figures: Mapping[str, Sequence[Figures]], baseline: str) -> Table:
+    groups: dict[tuple[str, str, str], list[tuple[float, str]]] = {}
+    for field, against in (("against_base", baseline), ("against_native", "its native build")):
+        for variant, own in figures.items():
+            for each in own:
+                if speed := getattr(each, field):
+                    key = (variant, each.executable, against)
+                    groups.setdefault(key, []).append((speed, each.name))
+    rows = []
+    for key, speeds in groups.items():
+        row = dict(zip(("variant", "run by", "against"), key, strict=True))
+        row["kernels"] = str(len(speeds))
+        row["mean speed-up"] = _speed(statistics.geometric_mean(speed for speed, _ in speeds))
+        even = all(speed == 1 for speed, _ in speeds)  # The same code has no best kernel.
+        for rank, (speed, kernel) in {"best": max(speeds), "worst": min(speeds)}.items():
+            row |= {rank: _speed(speed), f"{rank} kernel": "" if even else kernel}
+        rows.append(row)
+    return _filled(rows)
 
 
 def peak_notes(peaks: Row, figures: Sequence[Figures]) -> list[str]:
@@ -111,8 +107,7 @@ def _speed(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.3f}x"
 
 
-def _table(rows: Sequence[dict[str, str]], *words: str) -> Table:
+def _filled(rows: Table) -> Table:
     """Without the columns that are empty."""
     header = [key for key in (rows[0] if rows else ()) if any(row[key] for row in rows)]
-    cells = [[printable(row[key]) for key in header] for row in rows]
-    return Table(list(map(printable, header)), cells, frozenset(words))
+    return [{printable(key): printable(row[key]) for key in header} for row in rows]
