@@ -62,6 +62,7 @@ add_executable(optbench-launcher
   cpp/instrument/invocation.cpp
   cpp/instrument/launcher_main.cpp
   cpp/instrument/lto.cpp
+  cpp/instrument/marks.cpp
   cpp/instrument/placement.cpp
   cpp/instrument/probes.cpp
   cpp/instrument/rewriter.cpp
@@ -111,7 +112,8 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/session/callgrind_dumps.cpp
   cpp/session/hook_plan.cpp
   cpp/base/process.cpp
-  cpp/session/session.cpp)
+  cpp/session/session.cpp
+  cpp/session/tasks.cpp)
 target_link_libraries(_core PRIVATE binary pfm)
 
 # Most of the time of a build, and of clang-tidy, would go on reading the same headers again.
@@ -130,7 +132,7 @@ install(TARGETS _core optbench-fork-server optbench-guard optbench-launcher optb
   DESTINATION compiler_opt)
 # support/emulation.py compiles the runtime for other CPUs.
 install(DIRECTORY cpp/runtime DESTINATION compiler_opt/runtime-source)
-foreach(file binary/table_format.h pmu/counter_group.cpp pmu/counter_group.h base/fd.h)
+foreach(file binary/table_format.h pmu/counter_group.cpp pmu/counter_group.h base/fd.h base/task_filter.h)
   cmake_path(GET file PARENT_PATH folder)
   install(FILES cpp/${file} DESTINATION compiler_opt/runtime-source/${folder})
 endforeach()

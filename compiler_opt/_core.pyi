@@ -15,6 +15,7 @@ class ModuleFacts:
     elf: bool
     machine: str
     code_size: int
+    block_table: int
     dynamic: bool
     instrumented: bool
     loop_hooks: bool
@@ -57,6 +58,7 @@ class Job:
         event_names: Sequence[str],
         events: Sequence[Event],
         cpus: Sequence[int],
+        own_paths: list[bytes],
         timeout: float,
     ) -> None: ...
 

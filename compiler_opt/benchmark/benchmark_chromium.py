@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from absl import flags
 
-from compiler_opt.benchmark import llvm_flags, sampling_flags
+from compiler_opt.benchmark import llvm_flags, option_flags
 from compiler_opt.benchmark.classic import run_script
 from compiler_opt.support.files import user_path
 
@@ -30,12 +30,7 @@ flags.DEFINE_alias("gn_args", "gn_arg", _FLAGS)
 flags.DEFINE_multi_string("drop_flag", [], "A flag of Chromium's that this clang rejects.", _FLAGS)
 flags.DEFINE_string("output_file", "output.json", "The result file.", _FLAGS)
 flags.DEFINE_multi_string("perf_counters", _DEFAULT_COUNTERS, "A counter.", _FLAGS)
-flags.DEFINE_integer("num_threads", 1, "Tests to run side by side.", flag_values=_FLAGS)
-flags.DEFINE_string("isolation", None, "auto (the default), fork, process or none.", _FLAGS)
-flags.DEFINE_string("engine", None, "auto (the default), exact, perf or valgrind.", _FLAGS)
-flags.DEFINE_string("filter", None, "Only the tests that match this regex.", _FLAGS)
-sampling_flags.define(_FLAGS)
-flags.DEFINE_float("timeout", None, "Seconds for each test: 600.", flag_values=_FLAGS)
+option_flags.define(_FLAGS)
 flags.DEFINE_integer("jobs", None, "Compiles to run side by side.", flag_values=_FLAGS)
 
 
@@ -46,10 +41,9 @@ def main() -> int:
 
     source = user_path(_FLAGS.chromium_src_path)
     build = user_path(_FLAGS.chromium_build_path, source)
-    keys = ("num_threads", "isolation", "engine", "filter", "timeout", "jobs")
     settings = {
-        **{key: _FLAGS[key].value for key in keys},
-        **sampling_flags.settings(_FLAGS),
+        "jobs": _FLAGS.jobs,
+        **option_flags.settings(_FLAGS),
         "counters": split_counters(_FLAGS.perf_counters),
         "suite": {
             "kind": "chromium",

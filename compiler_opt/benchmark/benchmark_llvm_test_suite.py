@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from absl import flags
 
-from compiler_opt.benchmark import llvm_flags, sampling_flags
+from compiler_opt.benchmark import llvm_flags, option_flags
 from compiler_opt.benchmark.classic import run_script
 from compiler_opt.errors import UsageError
 
@@ -30,13 +30,7 @@ flags.DEFINE_multi_string(
     flag_values=_FLAGS,
 )
 flags.DEFINE_boolean("pgo", True, "Train first, and build with the profiles.", flag_values=_FLAGS)
-flags.DEFINE_string(
-    "engine", None, "auto (the default), exact, perf or valgrind.", flag_values=_FLAGS
-)
-flags.DEFINE_string("filter", None, "Only the cases that match this regex.", flag_values=_FLAGS)
-sampling_flags.define(_FLAGS)
-flags.DEFINE_integer("iterations", None, "Of each counted loop: 100.", flag_values=_FLAGS)
-flags.DEFINE_float("timeout", None, "Seconds for each case: 600.", flag_values=_FLAGS)
+option_flags.define(_FLAGS)
 
 
 def main() -> int:
@@ -49,8 +43,7 @@ def main() -> int:
     if not source and (_FLAGS.compile_testsuite or not build):
         raise UsageError("Name the checkout of llvm-test-suite with --llvm_test_suite_path.")
     settings = {
-        **{key: _FLAGS[key].value for key in ("engine", "filter", "iterations", "timeout")},
-        **sampling_flags.settings(_FLAGS),
+        **option_flags.settings(_FLAGS),
         "counters": split_counters(_FLAGS.perf_counter),
         "suite": {
             "kind": "llvm-test-suite",

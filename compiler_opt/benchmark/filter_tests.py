@@ -4,6 +4,7 @@ from typing import NoReturn
 
 from absl import flags
 
+from compiler_opt.benchmark import option_flags
 from compiler_opt.benchmark.classic import run_script
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.support import console
@@ -16,9 +17,7 @@ flags.DEFINE_string("output_tests", None, "The test description to write.", _FLA
 flags.DEFINE_string(
     "executable_path", None, "The executable, or its build directory.", _FLAGS, required=True
 )
-flags.DEFINE_integer("num_threads", 1, "Tests to run side by side.", flag_values=_FLAGS)
-flags.DEFINE_float("timeout", None, "Seconds for each test: 600.", flag_values=_FLAGS)
-flags.DEFINE_string("isolation", None, "auto (the default), fork, process or none.", _FLAGS)
+option_flags.define(_FLAGS, ("num_threads", "timeout", "isolation"))
 flags.DEFINE_integer("repetitions", None, "Runs: 1, or 3 to see what varies.", flag_values=_FLAGS)
 flags.DEFINE_boolean("drop_varying", False, "Also drop tests whose counts vary.", _FLAGS)
 flags.DEFINE_string("counter", "instructions", "What --drop_varying counts.", _FLAGS)
@@ -32,13 +31,12 @@ flags.DEFINE_float(
 
 
 def main() -> int:
-    from compiler_opt.experiment.config import Measurement, validated
+    from compiler_opt.experiment.config import validated
     from compiler_opt.experiment.gtest_lists import Steadiness, filter_tests
+    from compiler_opt.measuring.settings import Measurement
     from compiler_opt.suites.chromium.descriptions import find_description, read_description
 
-    keys = ("num_threads", "timeout", "isolation", "repetitions")
-    given = {key: _FLAGS[key].value for key in keys if _FLAGS[key].value is not None}
-    settings = validated(Measurement, given, "the flags")
+    settings = validated(Measurement, option_flags.settings(_FLAGS), "the flags")
     steady = Steadiness(_FLAGS.counter, _FLAGS.tolerance) if _FLAGS.drop_varying else None
     if steady and settings.repetitions == 1:
         raise UsageError("One run cannot vary. Give --drop_varying at least --repetitions=2.")

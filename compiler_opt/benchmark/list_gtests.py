@@ -24,8 +24,9 @@ flags.DEFINE_float("timeout", 600, "Seconds for the listing.", flag_values=_FLAG
 
 
 def main() -> int:
-    from compiler_opt.experiment.config import Measurement, validated
+    from compiler_opt.experiment.config import validated
     from compiler_opt.experiment.gtest_lists import list_tests
+    from compiler_opt.measuring.settings import Measurement
 
     limits = validated(Measurement, {"timeout": _FLAGS.timeout}, "the flags").limits
     output = user_path(_FLAGS.output_file) if _FLAGS.output_file else None

@@ -5,9 +5,8 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from compiler_opt.cli import sampling_flags
+from compiler_opt.cli import options
 from compiler_opt.cli.compare import add_gate_argument
-from compiler_opt.results.fields import split_counters
 from compiler_opt.support.ready import ready_configs
 
 if TYPE_CHECKING:
@@ -42,19 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="optbench-out",
         help="gets <variant>.json and report.html, and keeps the builds; default: %(default)s",
     )
-    parser.add_argument(
-        "--counters", metavar="A,B", action="append", default=[], help="default: the config's"
-    )
-    parser.add_argument(
-        "--filter", metavar="REGEX", help="measure the cases whose name has a match"
-    )
-    sampling_flags.add_arguments(parser)
-    parser.add_argument(
-        "--measure_same_code",
-        action="store_true",
-        default=None,
-        help="measure a variant's executable even if an earlier variant has the same code",
-    )
+    options.add_arguments(parser)
     add_gate_argument(parser)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = _EXAMPLE
@@ -73,10 +60,7 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.config,
         arguments.output_dir,
         show=show,
-        counters=split_counters(arguments.counters) or None,
-        filter=arguments.filter,
-        measure_same_code=arguments.measure_same_code,
-        **sampling_flags.values(arguments),
+        **options.values(arguments),
     )
     return status
 

@@ -1,47 +1,36 @@
 """What an engine is: the way a counter gets counted."""
 
 import abc
-import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from compiler_opt import _core
+from compiler_opt.model.counters import Counter, Pass
 from compiler_opt.model.program import Program
+from compiler_opt.toolchain.clang import Clang
 
-
-@dataclasses.dataclass(frozen=True)
-class Counter:
-    name: str  # As the user typed it.
-    source: str  # What the engine counts for it.
-    substitute: bool = False  # `source` stands in for an event that this machine lacks.
-    # Goes into the result's description of it: `unit`, `higher_is_better`, `noisy`.
-    traits: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-
-
-@dataclasses.dataclass(frozen=True)
-class Pass:
-    """Counters that one run of a program gives together."""
-
-    engine: str
-    counters: Sequence[Counter] = ()
-    instrumented: bool = False
-    timed: bool = False
-    events: Mapping[str, _core.Event] = dataclasses.field(default_factory=dict)
-    cpus: Sequence[int] = ()
-    default_repetitions: int = 10
-    # Whether a second run should give the same values, whatever else the machine is doing.
-    deterministic: bool = False
-    # For counters of the executable itself, by source. No case runs, and each gets these values.
-    of_executable: Callable[[Program], Mapping[str, float]] | None = None
+__all__ = ["Counter", "Engine", "Pass"]
 
 
 class Engine(abc.ABC):
     name: str
     own_counters: Sequence[str] = ()  # No other engine has them, so `engine` has no say.
+    shared_counters: Sequence[str] = ()  # `auto` takes the first engine that can count one.
+    counts_events = False  # Whether it takes the names of the CPU's and the kernel's events.
+    instrumented: bool | None = None  # Which build it measures, if only one will do.
+    needs_region = True  # Whether the harness has to mark what counts.
+    true_under_qemu = False
+    suite: str | None = None  # A kind of suite that has this engine alone, as no other has it.
 
     @abc.abstractmethod
     def why_not(self, counter: str) -> str | None:
         """Why this engine cannot count that here, with the fix if there is one."""
+
+    def why_not_with(self, compiler: Clang) -> str | None:
+        """Why it cannot count that compiler's code."""
+        return None
+
+    def why_not_on(self, program: Program) -> str | None:
+        """Why it cannot count that program."""
+        return None
 
     @abc.abstractmethod
     def passes(self, counters: Sequence[Counter]) -> list[Pass]: ...

@@ -3,30 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 from compiler_opt import _core
-from compiler_opt.engines import exact
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.engines.clock import Clock
 from compiler_opt.engines.costs import BuildCosts
 from compiler_opt.engines.events import find_event
+from compiler_opt.engines.exact import Exact
 from compiler_opt.engines.perf import Perf
 from compiler_opt.engines.valgrind import Valgrind
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.suites.wasm.engine import KernelRunner
 from compiler_opt.support import console
+from compiler_opt.support.plugins import plugged_in
 
 # In order of preference: exact counts repeat, and are the same on every machine.
-ENGINES: tuple[Engine, ...] = (
-    exact.Exact(),
-    Perf(),
-    Valgrind(),
-    Clock(),
-    BuildCosts(),
-    KernelRunner(),
-)
-ENGINE_CHOICES = ("auto", "exact", "perf", "valgrind")
+ENGINES: tuple[Engine, ...] = (Exact(), Perf(), Valgrind(), Clock(), BuildCosts())
 
-_OWNERS = {counter: engine for engine in ENGINES for counter in engine.own_counters}
-PORTABLE = (*exact.COUNTERS, "cycles", *_OWNERS)
 DEFAULT_COUNTERS = ("instructions", "loads", "stores", "spills", "reloads", "time")
 # Events that existing command lines name, and what to count on a machine that lacks them.
 _EQUIVALENTS = {
@@ -40,6 +30,14 @@ _EQUIVALENTS = {
 
 class CannotCountError(UsageError):
     pass
+
+
+def engines() -> tuple[Engine, ...]:
+    return (*ENGINES, *plugged_in("engines"))
+
+
+def engine_choices() -> tuple[str, ...]:
+    return ("auto", *(each.name for each in engines() if each.shared_counters))
 
 
 def plan_passes(names: Sequence[str] | None, engine: str, barred: Mapping[str, str]) -> list[Pass]:
@@ -78,21 +76,23 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return list(spellings.values())
 
 
+def _portable() -> list[str]:
+    names = (name for each in engines() for name in (*each.shared_counters, *each.own_counters))
+    return list(dict.fromkeys(names))
+
+
 def _choose(name: str, wanted: str, barred: Mapping[str, str]) -> tuple[Engine, Counter]:
-    block_counts, perf, simulator = ENGINES[:3]
+    sharing = [each for each in engines() if each.shared_counters]
+    if owner := next((each for each in engines() if name.lower() in each.own_counters), None):
+        options, wanted = [(owner, Counter(name, name.lower()))], owner.name
     # In capitals, INSTRUCTIONS is libpfm4's name for the hardware event.
-    if name.lower() in PORTABLE and name != "INSTRUCTIONS":
-        counter = Counter(name, name.lower())
-        options = [(engine, counter) for engine in (block_counts, perf, simulator)]
-        if owner := _OWNERS.get(counter.source):
-            options, wanted = [(owner, counter)], owner.name
+    elif name.lower() in _portable() and name != "INSTRUCTIONS":
+        options = [(engine, Counter(name, name.lower())) for engine in sharing]
     else:
-        options = [(perf, Counter(name, name))]
+        options = [(engine, Counter(name, name)) for engine in engines() if engine.counts_events]
         if portable := _EQUIVALENTS.get(name.lower().replace(".", ":")):
-            options += [
-                (engine, Counter(name, portable, True))
-                for engine in (perf, block_counts, simulator)
-            ]
+            sharing.sort(key=lambda engine: not engine.counts_events)
+            options += [(engine, Counter(name, portable, True)) for engine in sharing]
         elif find_event(name) is None:
             raise UsageError(_unknown(name))
 
@@ -112,8 +112,8 @@ def _choose(name: str, wanted: str, barred: Mapping[str, str]) -> tuple[Engine, 
 def _unknown(name: str) -> str:
     # libpfm4 has perf's names in capitals: PAGE-FAULTS.
     events = [event.lower() if "-" in event else event for event in _core.event_names()]
-    hint = did_you_mean(name, [*events, *_EQUIVALENTS, *PORTABLE])
+    hint = did_you_mean(name, [*events, *_EQUIVALENTS, *_portable()])
     return (
-        f"Unknown counter '{name}'.{hint} A counter is one of {', '.join(PORTABLE)}, a libpfm4 "
+        f"Unknown counter '{name}'.{hint} A counter is one of {', '.join(_portable())}, a libpfm4 "
         "or `perf list` name that this machine has, or a raw code such as r81d0."
     )

@@ -7,7 +7,9 @@ from compiler_opt.engines.base import Counter, Engine, Pass
 
 class Clock(Engine):
     name = "time"
+    instrumented = False
     own_counters = ("time",)
+    needs_region = False
 
     def why_not(self, counter: str) -> str | None:
         return None if counter == "time" else "it measures only time"

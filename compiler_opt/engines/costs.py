@@ -11,7 +11,10 @@ from compiler_opt.model.program import Program
 
 class BuildCosts(Engine):
     name = "build"
+    instrumented = False
     own_counters = ("code_size", "compile_time")
+    needs_region = False
+    true_under_qemu = True
 
     def why_not(self, counter: str) -> str | None:
         return None if counter in self.own_counters else "it has no such counter"
@@ -21,7 +24,7 @@ class BuildCosts(Engine):
 
     def _pass(self, counter: Counter) -> Pass:
         size = counter.source == "code_size"
-        traits = {"unit": "bytes" if size else "s", "noisy": not size}
+        traits = {"unit": "bytes" if size else "s"}
         return Pass(
             self.name,
             [Counter(counter.name, counter.source, traits=traits)],
@@ -33,7 +36,7 @@ class BuildCosts(Engine):
 
 def own_modules(program: Program) -> list[Path]:
     """The executable, and those of its shared libraries that lie in its build."""
-    root = program.path.parents[len(Path(program.name).parts) - 1].resolve()
+    root = program.root.resolve()
     executable, *libraries = (module.resolve() for module in program.modules)
     return [executable, *dict.fromkeys(each for each in libraries if each.is_relative_to(root))]
 
@@ -41,10 +44,6 @@ def own_modules(program: Program) -> list[Path]:
 def _code_size(program: Program) -> dict[str, float]:
     if not program.facts[0].elf:
         raise UsageError(f"Cannot count 'code_size': {program.name} is not an ELF file.")
-    if program.instrumented:
-        raise UsageError(
-            f"Cannot count 'code_size': {program.name} is instrumented. Use the plain build."
-        )
     return {"code_size": sum(_core.inspect_module(each).code_size for each in own_modules(program))}
 
 

@@ -1,22 +1,53 @@
 """Block counts times static weights. Needs no PMU, but a build of its own."""
 
+import dataclasses
 import platform
 from collections.abc import Sequence
 
+from compiler_opt import _core
 from compiler_opt.engines.base import Counter, Engine, Pass
+from compiler_opt.model.program import Program
+from compiler_opt.support.console import some_of
+from compiler_opt.toolchain.clang import Clang
 
 COUNTERS = ("instructions", "loads", "stores", "branches", "spills", "reloads", "external_calls")
+# Block tables before version 3 lack some of these, so they count by an earlier definition.
+CORRECTED, CORRECTED_IN = ("spills", "reloads", "external_calls"), 3
+
+_OLDEST_CLANG = 14
 
 
 class Exact(Engine):
     name = "exact"
+    shared_counters = COUNTERS
+    instrumented = True
+    true_under_qemu = True
 
     def why_not(self, counter: str) -> str | None:
         if platform.machine() not in ("x86_64", "aarch64"):
             return "it works on x86-64 and AArch64 only"
         return None if counter in COUNTERS else f"it counts only {', '.join(COUNTERS)}"
 
+    def why_not_with(self, compiler: Clang) -> str | None:
+        usable = not compiler.is_gcc and compiler.major >= _OLDEST_CLANG
+        return None if usable else f"it needs clang {_OLDEST_CLANG} or later"
+
+    def why_not_on(self, program: Program) -> str | None:
+        names = [_core.demangle(name) for name in _core.dropped_functions(program.modules)]
+        if not names:
+            return None
+        return (
+            f"{program.name} takes {some_of(names, 5)} from code without counters, in place of the "
+            "instrumented copy. Link that code last, build it with the project, or use the "
+            "valgrind engine"
+        )
+
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
+        def described(counter: Counter) -> Counter:
+            definition = {"definition": 2} if counter.source in CORRECTED else {}
+            return dataclasses.replace(counter, traits={"blind_to_prebuilt": True, **definition})
+
+        counters = list(map(described, counters))
         # The second run shows whether the program itself is deterministic.
         return [
             Pass(self.name, counters, instrumented=True, default_repetitions=2, deterministic=True)

@@ -15,6 +15,9 @@ _PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
 class Perf(Engine):
     name = "perf"
+    instrumented = False
+    shared_counters = ("instructions", "loads", "stores", "branches", "cycles")
+    counts_events = True
 
     def why_not(self, counter: str) -> str | None:
         event = find_event(counter)

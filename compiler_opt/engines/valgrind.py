@@ -2,10 +2,12 @@
 
 import functools
 import re
+import shutil
 from collections.abc import Sequence
 
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.errors import UsageError
+from compiler_opt.model.program import Program
 from compiler_opt.support import process
 
 COUNTERS = ("instructions", "loads", "stores", "branches")
@@ -13,6 +15,8 @@ COUNTERS = ("instructions", "loads", "stores", "branches")
 
 class Valgrind(Engine):
     name = "valgrind"
+    instrumented = False
+    shared_counters = COUNTERS
 
     def why_not(self, counter: str) -> str | None:
         if counter not in COUNTERS:
@@ -23,8 +27,23 @@ class Valgrind(Engine):
             return str(error)
         return None
 
+    def why_not_on(self, program: Program) -> str | None:
+        for module, facts in zip(program.modules, program.facts, strict=True):
+            if (
+                facts.indexed_debug_strings
+                and shutil.which("valgrind")
+                and not reads_clangs_dwarf_5()
+            ):
+                return (
+                    f"Valgrind before 3.20 cannot read the debug information of {module.name}. "
+                    "Compile it with -gdwarf-4, or run strip --strip-debug on it"
+                )
+        return None
+
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
-        return [Pass(self.name, counters, default_repetitions=2, deterministic=True)]
+        return [
+            Pass(self.name, counters, default_repetitions=2, deterministic=True, simulated=True)
+        ]
 
 
 def find_valgrind() -> str:

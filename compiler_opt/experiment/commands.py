@@ -10,7 +10,6 @@ from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import (
     BUILTIN,
     Experiment,
-    Measurement,
     overridden,
     read_config,
     validated,
@@ -19,6 +18,7 @@ from compiler_opt.experiment.prebuilt import measure_build, measure_executable
 from compiler_opt.experiment.runner import Places, run_experiment
 from compiler_opt.measuring.cluster import executor_for
 from compiler_opt.measuring.sampling import Session
+from compiler_opt.measuring.settings import Measurement
 from compiler_opt.results.model import Result
 from compiler_opt.support import console
 from compiler_opt.support.files import StrPath, check_writable, user_path

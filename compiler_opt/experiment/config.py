@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     Field,
@@ -12,18 +12,16 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 
-from compiler_opt.engines.choose import ENGINE_CHOICES
-from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config_text import read_toml
-from compiler_opt.harnesses.base import Limits
+from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.variant import Variant
 from compiler_opt.suites.base import Suite
 from compiler_opt.suites.builtin import BuiltinSuite
-from compiler_opt.suites.kinds import SUITES
-from compiler_opt.support.settings import Count, Seconds, Settings
+from compiler_opt.suites.kinds import suites
+from compiler_opt.support.settings import Count, Settings, one_of
 
 BUILTIN = {"variants": {"base": {}, "exp": {"flags": ["-mllvm", "-regalloc=basic"]}}}
 
@@ -34,56 +32,6 @@ _UNQUOTED = {
 }
 
 _SettingsT = TypeVar("_SettingsT", bound=Settings)
-
-
-class Measurement(Settings):
-    """What `run` and `measure` have in common."""
-
-    counters: Annotated[list[str], Field(min_length=1)] | None = None
-    engine: str = "auto"
-    filter: str | None = None
-    repetitions: Count | None = None
-    iterations: Count = Limits.iterations
-    min_time: Seconds = Limits.min_time
-    timeout: Seconds = Limits.timeout
-    num_threads: Annotated[Count, Field(le=1024)] = Limits.num_threads
-    isolation: str = Limits.isolation
-    precision: Annotated[float, Field(gt=0, le=100, strict=True)] | None = None
-    time_budget: Seconds | None = None
-    warmup: Annotated[int, Field(ge=0, le=1000, strict=True)] | None = None
-    pin: StrictBool = True
-    measure_same_code: StrictBool = False
-
-    @property
-    def limits(self) -> Limits:
-        return Limits(
-            self.iterations, self.min_time, self.timeout, self.num_threads, self.isolation
-        )
-
-    @model_validator(mode="after")
-    def _one_way_to_stop(self) -> Self:
-        if self.repetitions and (self.precision or self.time_budget):
-            raise ValueError("give either `repetitions`, or `precision` and `time_budget`.")
-        return self
-
-    @field_validator("engine")
-    @classmethod
-    def _known_engine(cls, engine: str) -> str:
-        return _one_of(engine, ENGINE_CHOICES, "engine")
-
-    @field_validator("isolation")
-    @classmethod
-    def _known_isolation(cls, isolation: str) -> str:
-        return _one_of(isolation, ("auto", "fork", "process", "none"), "isolation")
-
-    @field_validator("filter")
-    @classmethod
-    def _valid_filter(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"'{pattern!s:.200}' is not a regular expression: {error}.") from None
-        return pattern
 
 
 class Experiment(Measurement):
@@ -99,9 +47,9 @@ class Experiment(Measurement):
             return table
         keys = {key.lower(): key for key in table} if isinstance(table, dict) else {}
         if "kind" not in keys:
-            raise ValueError(f"needs to be a table with a `kind`: one of {', '.join(SUITES)}.")
-        kind = _one_of(str(table[keys["kind"]]), tuple(SUITES), "kind")
-        return SUITES[kind].model_validate({**table, keys["kind"]: kind}, context=info.context)
+            raise ValueError(f"needs to be a table with a `kind`: one of {', '.join(suites())}.")
+        kind = one_of(str(table[keys["kind"]]), tuple(suites()), "kind")
+        return suites()[kind].model_validate({**table, keys["kind"]: kind}, context=info.context)
 
     @field_validator("variants")
     @classmethod
@@ -162,10 +110,3 @@ def _explain(problem: Any) -> str:
     else:
         message = f"{problem['msg']}, not {str(problem['input'])[:60]!r}."
     return f"{where}: {message}" if where else message
-
-
-def _one_of(word: str, choices: tuple[str, ...], what: str) -> str:
-    if word.lower() not in choices:
-        hint = did_you_mean(word, choices)
-        raise ValueError(f"unknown {what} '{word}'.{hint} The choices are {', '.join(choices)}.")
-    return word.lower()

@@ -8,21 +8,21 @@ from pathlib import Path
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import CannotCountError, announce, plan_passes
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.experiment.config import Measurement
-from compiler_opt.experiment.prebuilt import barred_engines, mirror_of_cwd
-from compiler_opt.harnesses.base import CannotListError, Limits
+from compiler_opt.experiment.prebuilt import mirror_of_cwd
+from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits
 from compiler_opt.harnesses.gtest import GoogleTest
 from compiler_opt.harnesses.selection import select
-from compiler_opt.measuring.ledger import WHOLE_PROGRAM
+from compiler_opt.measuring.barred import barred_by_program
+from compiler_opt.measuring.executables import BuiltVariant
+from compiler_opt.measuring.samples import WHOLE_PROGRAM
 from compiler_opt.measuring.sampling import sample
-from compiler_opt.measuring.subjects import Subject
+from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Result
 from compiler_opt.suites.chromium.descriptions import Description
 from compiler_opt.support import console
 
-_ONLY_RUN = Pass("none", default_repetitions=1)
 _HARDWARE_JITTER_PERCENT = 0.1  # Interrupts add to a hardware count, even of instructions.
 
 
@@ -59,9 +59,9 @@ def filter_tests(
         cases = _cases(program, settings.limits)
         selected = select(cases, description.tests)
         names = [*(cases[index] for index in selected.indices), *selected.missing_names]
-        passes = [_counting_pass(program, steady) if steady else _ONLY_RUN]
+        passes = [_counting_pass(program, steady) if steady else UNCOUNTED]
         builds = {passes[0].instrumented: Build([program], {}, {})}
-        (result,) = sample([Subject({}, builds, None)], passes, settings)
+        (result,) = sample([BuiltVariant({}, builds, None)], passes, settings)
 
     dropped = {each["name"]: f"{each['status']}: {each['message']}" for each in result.failures}
     if WHOLE_PROGRAM in dropped:
@@ -86,7 +86,7 @@ def _cases(program: Program, limits: Limits) -> list[str]:
 
 def _counting_pass(program: Program, steady: Steadiness) -> Pass:
     try:
-        (counting,) = plan_passes([steady.counter], "auto", barred_engines(program))
+        (counting,) = plan_passes([steady.counter], "auto", barred_by_program(program))
     except CannotCountError as error:
         raise UsageError(
             f"{error}\nTo find the tests whose counts vary, name the instrumented executable that "

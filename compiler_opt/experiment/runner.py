@@ -10,16 +10,16 @@ from typing import Any
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler, prepare_compilers
 from compiler_opt.building.training import train
-from compiler_opt.engines.barred import barred_by_compiler
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
+from compiler_opt.engines.costs import BuildCosts
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import Experiment
+from compiler_opt.measuring.barred import barred_by_compiler, barred_by_suite
+from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import Session, sample
-from compiler_opt.measuring.subjects import Subject
 from compiler_opt.results.model import Result
-from compiler_opt.suites.base import Role, Suite
-from compiler_opt.suites.wasm import engine
+from compiler_opt.suites.base import Role
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import check_writable, data_hash
 from compiler_opt.toolchain.clang import find_clang
@@ -70,13 +70,8 @@ def label(experiment: Experiment, variant: str) -> dict[str, Any]:
     return {"variant": variant, "variants": list(experiment.variants), "suite": suite}
 
 
-def barred_by(suite: Suite) -> dict[str, str]:
-    """Why an engine cannot be used on a suite's programs."""
-    return {**engine.barred_engines(kernels=suite.kind == "wasm"), **suite.barred_engines}
-
-
 def _plan(experiment: Experiment, base: Path) -> list[Pass]:
-    barred = barred_by(experiment.suite)
+    barred = barred_by_suite(experiment.suite)
     find = functools.cache(find_clang)
     for name, variant in experiment.variants.items():
         clang = None if variant.llvm else find(variant.compiler, base)
@@ -84,7 +79,7 @@ def _plan(experiment: Experiment, base: Path) -> list[Pass]:
     counters = experiment.counters or experiment.suite.default_counters
     passes = plan_passes(counters, experiment.engine, barred)
     named = any(counter.source == "code_size" for one in passes for counter in one.counters)
-    if named or not experiment.record_code_size or "build" in barred:
+    if named or not experiment.record_code_size or BuildCosts.name in barred:
         return passes
     (size,) = plan_passes(["code_size"], "auto", {})
     (counter,) = size.counters
@@ -123,7 +118,7 @@ def _build_all(
     compilers: Mapping[str, Compiler],
     directories: Mapping[tuple[str, Role], Path],
     places: Places,
-) -> list[Subject]:
+) -> list[BuiltVariant]:
     suite, jobs = experiment.suite, experiment.jobs
     profiles: dict[str, dict[str, Path]] = {}  # By compiler.
     subjects = []
@@ -148,5 +143,7 @@ def _build_all(
                 profiles=profiles.get(clang.sha256, {}),
                 jobs=jobs,
             )
-        subjects.append(Subject(label(experiment, name), builds, places.outputs[name], folders))
+        subjects.append(
+            BuiltVariant(label(experiment, name), builds, places.outputs[name], folders)
+        )
     return subjects

@@ -2,28 +2,32 @@
 
 import abc
 import dataclasses
+import json
 import os
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from compiler_opt import _core
-from compiler_opt.engines.barred import barred_for
-from compiler_opt.engines.base import Pass
-from compiler_opt.engines.valgrind import find_valgrind
-from compiler_opt.errors import UsageError
+from compiler_opt.model.counters import Pass
+from compiler_opt.model.options import Options
 from compiler_opt.model.program import Program
+from compiler_opt.results.model import Row
 from compiler_opt.support import process
 from compiler_opt.support.emulation import emulated_runtime
+
+WHOLE_PROGRAM_INDEX = -1  # The "case" of a failure that belongs to no one case.
+UNCOUNTED = Pass("none", default_repetitions=1)
 
 
 @dataclasses.dataclass(frozen=True)
 class Limits:
-    iterations: int = 100
-    min_time: float = 0.05
-    timeout: float = 600
-    num_threads: int = 1
-    isolation: str = "auto"
+    iterations: int = Options.iterations
+    min_time: float = Options.min_time
+    timeout: float = Options.timeout
+    num_threads: int = Options.num_threads
+    isolation: str = Options.isolation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +39,8 @@ class Request:
     chosen: Sequence[int]  # Indices into `cases`.
     counting: Pass
     limits: Limits
-    samples: Path  # Gets a line of JSON a case, with its index as "case".
-    on_case: Callable[[], None]
+    samples: Path = Path()  # Gets a line of JSON a case, with its index as "case".
+    on_case: Callable[[], None] = lambda: None
     profile: bool = False  # Whether each line is to say where the counts arose, as "profile".
 
     def job(
@@ -44,8 +48,10 @@ class Request:
     ) -> _core.Job:
         """`arguments` follow the program's own, and `environment` replaces its own."""
         program, counting = self.program, self.counting
-        if why := barred_for(program).get(counting.engine):
-            raise UsageError(f"The {counting.engine} engine cannot be used: {why}.")
+        # As by hand, and so the same text in every build.
+        path = (
+            f"./{program.path.name}" if program.path.parent == program.directory else program.path
+        )
         streams = (program.stdin, program.stdout, program.stderr)
         return _core.Job(
             guard=process.native_file("optbench-guard"),
@@ -53,10 +59,8 @@ class Request:
             if program.emulator
             else process.native_file("optbench-runtime.so"),
             emulator=list(map(os.fsencode, program.emulator)),
-            valgrind=find_valgrind() if counting.engine == "valgrind" else "",
-            argv=[
-                os.fsencode(word) for word in (str(program.path), *program.arguments, *arguments)
-            ],
+            valgrind=process.require_program("valgrind", "valgrind") if counting.simulated else "",
+            argv=[os.fsencode(word) for word in (path, *program.arguments, *arguments)],
             environment=process.environment(environment or program.environment),
             directory=program.directory,
             streams=[os.fsencode(path or "") for path in streams],
@@ -68,12 +72,15 @@ class Request:
             event_names=list(counting.events),
             events=list(counting.events.values()),
             cpus=counting.cpus,
+            own_paths=[bytes(program.root), bytes(program.root.resolve())],
             timeout=self.limits.timeout,
         )
 
 
 class Harness(abc.ABC):
     name: str
+    has_cases = True  # False for a program that may do anything when it is run.
+    lists_all_its_code = False  # Whether the program's file changes with all that it runs.
 
     @abc.abstractmethod
     def recognises(self, program: Program) -> bool: ...
@@ -86,6 +93,18 @@ class Harness(abc.ABC):
         """Why no engine can find the region in this program. Time may still be measured."""
         return None
 
+    def can_split(self, program: Program, limits: Limits, at_once: bool) -> bool:
+        """Whether its cases can be run a few at a time: in turn, or `at_once` on a cluster."""
+        return True
+
+    def shares_a_process(self, limits: Limits) -> bool:
+        """Whether a case can leave something behind for the next."""
+        return False
+
+    def check(self, request: Request) -> list[Row]:
+        """Failures of the whole program that measuring these cases would not show."""
+        return []
+
     def describe(self, program: Program) -> dict[str, Any]:
         """More for the program's entry in the result's context."""
         return {}
@@ -96,6 +115,27 @@ class Harness(abc.ABC):
 
     @abc.abstractmethod
     def run(self, request: Request) -> None: ...
+
+    def follow(self, request: Request, on_outcome: Callable[[Row], None]) -> None:
+        """Runs the request, and hands over each of its lines as it comes."""
+        # The file has no name, so that a kill leaves nothing behind.
+        with tempfile.TemporaryFile() as log:
+
+            def read_new() -> None:
+                for line in log:
+                    if not line.endswith(b"\n"):
+                        log.seek(-len(line), os.SEEK_CUR)
+                        break
+                    on_outcome(json.loads(line))
+
+            path = Path(f"/proc/{os.getpid()}/fd/{log.fileno()}")
+            self.run(dataclasses.replace(request, samples=path, on_case=read_new))
+            read_new()
+
+    def outcomes(self, request: Request) -> list[Row]:
+        found: list[Row] = []
+        self.follow(request, found.append)
+        return found
 
 
 class CannotListError(Exception):

@@ -20,12 +20,16 @@ from compiler_opt.model.program import Program
 
 class Command(Harness):
     name = "command"
+    has_cases = False
 
     def recognises(self, program: Program) -> bool:
         return True
 
     def region(self, program: Program) -> str:
         return "process"
+
+    def can_split(self, program: Program, limits: Limits, at_once: bool) -> bool:
+        return not at_once  # Its cases may write to the same files.
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         if isinstance(program, ScriptedProgram):
@@ -68,6 +72,7 @@ def _total(samples: Sequence[Outcome]) -> Outcome:
     total = dict(samples[0])
     for group in filter(total.get, ("counts", "times")):
         total[group] = {key: sum(each[group][key] for each in samples) for key in total[group]}
+    total.pop("printed", None)
     if "profile" in total:
         modules: dict[str, collections.Counter[int]] = collections.defaultdict(collections.Counter)
         for sample in samples:

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt import _core
-from compiler_opt.engines.base import Pass
-from compiler_opt.harnesses.base import Limits, Request
+from compiler_opt.harnesses.base import UNCOUNTED, Limits, Request
 from compiler_opt.model.program import Program
 
 Outcome = dict[str, Any]  # A sample, or a failure, which has a "status".
 
 _TAIL_BYTES = 600
+_KEPT_BYTES = 1 << 20  # Of the output of a step that failed, which may have printed without end.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,6 +88,9 @@ def run_step(step: Step, request: Request, exit_status: int | None) -> Outcome:
     if "status" in outcome:
         if not outcome.get("output") and (written := stderr or stdout):
             outcome["output"] = _tail(written)
+        for file in filter(None, (stdout, stderr)):
+            if file.stat().st_size > _KEPT_BYTES:
+                os.truncate(file, _KEPT_BYTES)
     elif exit_status is None and stdout:
         with stdout.open("a") as output:
             output.write(f"exit {status}\n")
@@ -98,7 +101,7 @@ def first_complaint(steps: Sequence[Step], folder: Path, limits: Limits) -> str 
     """Runs steps that do not count, by default in `folder`, until one fails."""
     for step in steps:
         tool = Program(Path(step.argv[0]).name, Path(step.argv[0]), folder)
-        request = Request(tool, (), (), Pass("none"), limits, Path(), lambda: None)
+        request = Request(tool, (), (), UNCOUNTED, limits)
         outcome = run_step(step, request, 0)
         if "status" in outcome:
             said = outcome.get("output", "").strip()[-300:] or outcome["message"]

@@ -5,17 +5,17 @@ from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
 from compiler_opt.harnesses.gtest import GoogleTest
 from compiler_opt.model.program import Program
-from compiler_opt.suites.wasm.harness import Kernel
+from compiler_opt.support.plugins import plugged_in
 
-HARNESSES: tuple[Harness, ...] = (GoogleTest(), GoogleBenchmark(), Kernel(), Command())
+HARNESSES: tuple[Harness, ...] = (GoogleTest(), GoogleBenchmark(), Command())
 
 
 def harness_of(program: Program) -> Harness:
+    known: tuple[Harness, ...] = (*plugged_in("harnesses"), *HARNESSES)
     if program.harness:
-        return next(harness for harness in HARNESSES if harness.name == program.harness)
-    return next(harness for harness in HARNESSES if harness.recognises(program))
+        return next(harness for harness in known if harness.name == program.harness)
+    return next(harness for harness in known if harness.recognises(program))
 
 
 def has_cases(program: Program) -> bool:
-    """Whether it is a benchmark or a test, rather than a tool that may do anything when run."""
-    return not isinstance(harness_of(program), Command)
+    return harness_of(program).has_cases

@@ -1,8 +1,11 @@
 """Google Benchmark 1.7 to 1.9. The region is the timed loop."""
 
 import difflib
+import json
 import os
 import random
+import re
+import tempfile
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import Harness, Limits, Request, run_for_listing
@@ -31,6 +34,9 @@ class GoogleBenchmark(Harness):
             )
         return None
 
+    def shares_a_process(self, limits: Limits) -> bool:
+        return True
+
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         flags = ["--benchmark_list_tests=true", "--benchmark_format=console"]
         listing = run_for_listing(program, [*flags, "--benchmark_filter=."], limits)
@@ -38,7 +44,9 @@ class GoogleBenchmark(Harness):
             # A main() may well treat "no benchmarks" as an error.
             nothing = [*flags, "--benchmark_filter=^$"]
             chatter = run_for_listing(program, nothing, limits, may_fail=True)
-            self._names[listing] = without_chatter(listing, chatter)
+            self._names[listing] = without_chatter(listing, chatter) or _that_run(
+                program, listing, limits
+            )
         return list(self._names[listing])
 
     def run(self, request: Request) -> None:
@@ -61,6 +69,20 @@ class GoogleBenchmark(Harness):
             request.samples,
             request.on_case,
         )
+
+
+def _that_run(program: Program, listing: str, limits: Limits) -> list[str]:
+    """The names in the listing of a program that ignores the filter, as when main() sets one."""
+    with tempfile.NamedTemporaryFile(prefix="optbench-") as report:
+        flags = [
+            "--benchmark_min_time=0",
+            "--benchmark_list_tests=false",
+            "--benchmark_out_format=json",
+        ]
+        run_for_listing(program, [*flags, f"--benchmark_out={report.name}"], limits)
+        reported = report.read().decode(errors="replace")
+    names = {json.loads(name, strict=False) for name in re.findall(r'"run_name": (".*")', reported)}
+    return [line for line in listing.split("\n") if line in names]
 
 
 def without_chatter(listing: str, chatter: str) -> list[str]:

@@ -7,8 +7,15 @@ import tempfile
 from pathlib import Path
 
 from compiler_opt import _core
-from compiler_opt.harnesses.base import Harness, Limits, Request, run_for_listing
+from compiler_opt.harnesses.base import (
+    WHOLE_PROGRAM_INDEX,
+    Harness,
+    Limits,
+    Request,
+    run_for_listing,
+)
 from compiler_opt.model.program import Program
+from compiler_opt.results.model import Row
 from compiler_opt.support import console
 
 # Whatever the user's shell has set, each test runs once, in order, and whatever the others do.
@@ -45,6 +52,20 @@ class GoogleTest(Harness):
         found = program.takes_runtime and any(facts.test_hooks for facts in program.facts)
         return "test" if found else "process"
 
+    def can_split(self, program: Program, limits: Limits, at_once: bool) -> bool:
+        return not self.shares_a_process(limits)
+
+    def shares_a_process(self, limits: Limits) -> bool:
+        return limits.isolation == "none"
+
+    def check(self, request: Request) -> list[Row]:
+        """A fork ends before its suite and the program are torn down, which may find a fault."""
+        if _isolation(request) != "fork" or self.region(request.program) != "test":
+            return []
+        limits = dataclasses.replace(request.limits, isolation="none", num_threads=1)
+        outcomes = self.outcomes(dataclasses.replace(request, limits=limits))
+        return [each for each in outcomes if each["case"] == WHOLE_PROGRAM_INDEX]
+
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
             report = Path(scratch, "tests.json")
@@ -56,15 +77,12 @@ class GoogleTest(Harness):
 
     def run(self, request: Request) -> None:
         program, limits = request.program, request.limits
-        isolation = limits.isolation
-        if isolation == "auto":
-            isolation = "fork" if program.fork_safe else "process"
         flags = [f"--{_CHROMIUM_FLAG}"] if request.program.contains(_CHROMIUM_FLAG.encode()) else []
         unforked = _core.run_gtest(
             request.job(flags, _undisturbed(program).environment),
             request.cases,
             request.chosen,
-            _ISOLATION[isolation],
+            _ISOLATION[_isolation(request)],
             self.region(request.program) == "test",
             min(limits.num_threads, len(request.chosen)),
             request.samples,
@@ -76,6 +94,12 @@ class GoogleTest(Harness):
                 "a fork is not safe once set-up has failed or started threads or children, or "
                 "where LTO has inlined TestInfo::Run."
             )
+
+
+def _isolation(request: Request) -> str:
+    if request.limits.isolation != "auto":
+        return request.limits.isolation
+    return "fork" if request.program.fork_safe else "process"
 
 
 def _undisturbed(program: Program) -> Program:

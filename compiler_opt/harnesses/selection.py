@@ -17,7 +17,9 @@ class Selected:
 
 def select(cases: Sequence[str], selection: Sequence[str]) -> Selected:
     """An entry that starts with `-` excludes. Patterns leave disabled tests out."""
-    index_of = {case: index for index, case in enumerate(cases)}
+    indices_of: dict[str, list[int]] = {}  # Cases can share a name.
+    for index, case in enumerate(cases):
+        indices_of.setdefault(case, []).append(index)
     exclusions = [entry[1:] for entry in selection if entry.startswith("-")]
     wanted = [entry for entry in selection if not entry.startswith("-")]
     if exclusions and not wanted:
@@ -30,12 +32,12 @@ def select(cases: Sequence[str], selection: Sequence[str]) -> Selected:
 
     indices, missing, unmatched = [], [], []
     for entry in filter(kept, dict.fromkeys(wanted)):
-        if entry in index_of:
-            indices.append(index_of[entry])
+        if entry in indices_of:
+            indices += indices_of[entry]
         elif not _is_pattern(entry):
             missing.append(entry)
         elif matches := [c for c in filter(_matcher(entry), cases) if not _DISABLED.search(c)]:
-            indices += [index_of[case] for case in matches if kept(case)]
+            indices += [index for case in matches if kept(case) for index in indices_of[case]]
         else:
             unmatched.append(entry)
     return Selected(list(dict.fromkeys(indices)), missing, unmatched)

@@ -1,4 +1,4 @@
-"""Sends turns to the workers of a Dask cluster. docs/running.md says what that asks of them."""
+"""Sends pairs to the workers of a Dask cluster. docs/running.md says what that asks of them."""
 
 import contextlib
 import itertools
@@ -11,7 +11,7 @@ from typing import Any
 
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.measuring import worker
-from compiler_opt.measuring.turns import Executor, Task
+from compiler_opt.measuring.pairs import Executor, Pair
 from compiler_opt.support import console
 
 _CONNECT_SECONDS = 10
@@ -46,27 +46,26 @@ def executor_for(scheduler: str | None, mirror_of: Path | None = None) -> Iterat
 
 
 class Cluster(Executor):
-    """A turn is one Dask task. So its sides share a worker, and Dask repeats it if that is lost."""
+    """A pair is one Dask task. So its sides share a worker, and Dask repeats it if that is lost."""
 
     spreads = True
 
     def __init__(self, client: Any, mirror_of: Path | None) -> None:
         self._client, self._mirror_of = client, mirror_of
 
-    def run(self, tasks: Iterable[Task]) -> None:
-        waiting = iter(tasks)
-        running: dict[Any, Task] = {}
+    def run(self, pairs: Iterable[Pair]) -> None:
+        waiting = iter(pairs)
+        running: dict[Any, Pair] = {}
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         said = False
         try:
             while True:
                 room = max(2 * self._threads(), 1) - len(running)
-                for task in itertools.islice(waiting, max(room, 0)):
-                    order = worker.order_for(task.turn, self._mirror_of)
+                for pair in itertools.islice(waiting, max(room, 0)):
                     future = self._client.submit(
-                        worker.serve, order, key=f"optbench-{uuid.uuid4()}"
+                        worker.remote(pair, self._mirror_of), key=f"optbench-{uuid.uuid4()}"
                     )
-                    running[future] = task
+                    running[future] = pair
                     future.add_done_callback(ended.put)
                 if not running:
                     return
@@ -78,12 +77,12 @@ class Cluster(Executor):
                     said = deserted
                     continue
                 if done := self._result(future):
-                    task = running.pop(future)
+                    pair = running.pop(future)
                     future.release()
-                    outcomes, seen = done
+                    outcomes, (end,) = done
                     for position, outcome in outcomes:
-                        task.deliver(position, outcome)
-                    task.finish(seen)
+                        pair.deliver(position, outcome)
+                    pair.finish(*end)
                 else:
                     future.add_done_callback(ended.put)
         finally:
@@ -96,10 +95,10 @@ class Cluster(Executor):
         except Exception as error:
             raise _lost(error) from None
 
-    def _result(self, future: Any) -> worker.Served | None:
+    def _result(self, future: Any) -> worker.Calls | None:
         """None if its worker was lost since it finished, so that it is running again."""
         try:
-            served: worker.Served = future.result(timeout=_QUIET_SECONDS)
+            served: worker.Calls = future.result(timeout=_QUIET_SECONDS)
         except TimeoutError:
             return None
         except OptbenchError:

@@ -16,26 +16,26 @@ _CPUS = Path("/sys/devices/system/cpu")
 _RETRY_SECONDS = 0.01
 
 
-class Need(enum.Enum):
-    FREE = "not pinned"
+class Pinning(enum.Enum):
+    NONE = "not pinned"
     ONE = "one CPU"
     ALL = "every CPU, for threads"
-    UNKNOWN = "several CPUs, while we watch for threads"
+    WATCH = "several CPUs, while we watch for threads"
 
 
 @contextlib.contextmanager
-def local_cpus(need: Need) -> Iterator[Sequence[int]]:
+def local_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
     """Nothing means wherever the program likes."""
     usable = _usable()
-    if need is Need.ONE:
+    if pinning is Pinning.ONE:
         # The kernel found this one the least busy when it last woke us, and we are about to wait.
         current = int(_status(Path("/proc/thread-self"))[36])
         usable = [current if current in usable else usable[-1]]
-    yield [] if need is Need.FREE else usable
+    yield [] if pinning is Pinning.NONE else usable
 
 
 @contextlib.contextmanager
-def exclusive_cpus(need: Need) -> Iterator[Sequence[int]]:
+def exclusive_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
     """Waits for cores that no other thread or worker of this machine is measuring on.
 
     The locks are on the kernel's own folders, which every user can open and none has to clean up.
@@ -43,10 +43,10 @@ def exclusive_cpus(need: Need) -> Iterator[Sequence[int]]:
     cores: dict[int, list[int]] = {}
     for cpu in _usable():
         cores.setdefault(_first_sibling(cpu), []).append(cpu)
-    wanted = min({Need.ALL: len(cores), Need.UNKNOWN: 2}.get(need, 1), len(cores))
+    wanted = min({Pinning.ALL: len(cores), Pinning.WATCH: 2}.get(pinning, 1), len(cores))
     held: list[int] = []
     with contextlib.ExitStack() as stack:
-        # One at a time may collect cores, so that two cannot each hold half of what they need.
+        # One at a time may collect cores, so that two cannot each hold half of what they pinning.
         with _open(_CPUS) as turnstile:
             fcntl.flock(turnstile, fcntl.LOCK_EX)
             folders = {core: stack.enter_context(_open(_CPUS / f"cpu{core}")) for core in cores}
@@ -58,7 +58,7 @@ def exclusive_cpus(need: Need) -> Iterator[Sequence[int]]:
                     break
                 time.sleep(_RETRY_SECONDS)
         cpus = [cpu for core in held for cpu in cores[core]]
-        yield {Need.FREE: [], Need.ONE: cpus[:1]}.get(need, cpus)
+        yield {Pinning.NONE: [], Pinning.ONE: cpus[:1]}.get(pinning, cpus)
 
 
 class ThreadWatch:
@@ -81,10 +81,10 @@ class ThreadWatch:
         self._thread.join()
 
     @property
-    def need(self) -> Need:
+    def pinning(self) -> Pinning:
         # A parent and its fork overlap now and then, without working side by side.
         crowded = self._crowded_looks > max(2, self._looks / 4)
-        return Need.ALL if self._threads or crowded else Need.ONE
+        return Pinning.ALL if self._threads or crowded else Pinning.ONE
 
     def _watch(self) -> None:
         while not self._threads and not self._stop.wait(min(0.001 * (1 + self._looks / 4), 0.02)):

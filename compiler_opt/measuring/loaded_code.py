@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt import _core
-from compiler_opt.harnesses.detect import has_cases
+from compiler_opt.harnesses.detect import harness_of, has_cases
 from compiler_opt.model.program import Program
 from compiler_opt.support import build_dirs
 from compiler_opt.support.files import data_hash, file_hash
@@ -36,8 +36,11 @@ class LoadedCode:
         """`root` is the folder of its build, and `programs` all that are measured there."""
         parts = [self._file(module).sha256 for module in program.modules]
         callers = [module for module in program.modules if not module.name.startswith(_C_LIBRARY)]
-        # A kernel's file already holds the hashes of all that it runs.
-        if root and program.harness != "kernel" and any(self._file(m).starts_code for m in callers):
+        if (
+            root
+            and not harness_of(program).lists_all_its_code
+            and any(self._file(m).starts_code for m in callers)
+        ):
             if root not in self._companions:
                 self._companions[root] = self._others(root, programs)
             parts.append(self._companions[root])

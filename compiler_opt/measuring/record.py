@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import itertools
 import os
 import platform
 from collections.abc import Mapping, Sequence
@@ -9,16 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.engines.base import Counter, Pass
+from compiler_opt.engines.choose import engines
 from compiler_opt.engines.cpu import this_cpu
+from compiler_opt.engines.exact import CORRECTED_IN
 from compiler_opt.errors import UsageError
-from compiler_opt.experiment.config import Measurement
-from compiler_opt.harnesses.base import Harness
 from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.measuring.barred import why_not_on
+from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.journal import Journal
-from compiler_opt.measuring.ledger import Ledger
 from compiler_opt.measuring.loaded_code import LoadedCode, invocation
-from compiler_opt.measuring.subjects import Subject
-from compiler_opt.measuring.turns import steering_variables
+from compiler_opt.measuring.pairs import steering_variables
+from compiler_opt.measuring.samples import Samples
+from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import FORMAT_VERSION, Result, Row
 from compiler_opt.support import console, process
@@ -29,14 +32,19 @@ from compiler_opt.support.version import version
 @dataclasses.dataclass(frozen=True)
 class Record:
     context: dict[str, Any]
-    ledgers: dict[str, Ledger]  # By executable.
+    samples: dict[str, Samples]  # By executable.
     passes: Sequence[Pass]
     kept: int  # Samples of an interrupted run.
 
     def result(self, complete: bool) -> Result:
-        context = {**self.context, "optbench": {**self.context["optbench"], "complete": complete}}
-        rows = [row for ledger in self.ledgers.values() for row in ledger.rows(self.passes)]
-        failures = [row for ledger in self.ledgers.values() for row in ledger.failure_rows()]
+        ours = {**self.context["optbench"], "complete": complete}
+        for name, samples in self.samples.items():
+            source = samples.twin or samples
+            found = {"outputs": source.outputs, "warnings": source.warnings}
+            ours["executables"][name] |= {key: value for key, value in found.items() if value}
+        context = {**self.context, "optbench": ours}
+        rows = [row for samples in self.samples.values() for row in samples.rows(self.passes)]
+        failures = [row for samples in self.samples.values() for row in samples.failure_rows()]
         return Result(context, rows, failures)
 
 
@@ -45,7 +53,7 @@ class _Original:
     """The first variant to have some code."""
 
     variant: str
-    ledger: Ledger
+    samples: Samples
     inputs: Mapping[str, str]
 
     def reads_the_same(self, other: "_Original") -> bool:
@@ -54,7 +62,7 @@ class _Original:
 
 
 def open_records(
-    subjects: Sequence[Subject],
+    variants: Sequence[BuiltVariant],
     journals: Sequence[Journal],
     passes: Sequence[Pass],
     settings: Measurement,
@@ -72,48 +80,48 @@ def open_records(
     conditions = [machine, runtime, steering_variables(), "cluster" if spreads else platform.node()]
     originals: dict[tuple[str, str], list[_Original]] = {}  # By code and command.
     records = []
-    for subject, journal in zip(subjects, journals, strict=True):
-        ours = _describe(subject, passes, settings, code)
-        made_with = next(iter(subject.builds.values())).made_with
+    for variant, journal in zip(variants, journals, strict=True):
+        ours = _describe(variant, passes, settings, code)
+        made_with = next(iter(variant.builds.values())).made_with
         how = [
             conditions,
-            subject.label.get("suite"),
+            variant.label.get("suite"),
             made_with,
             ours["settings"],
             ours["counters"],
         ]
-        ledgers = {}
-        for name, programs in subject.programs.items():
+        samples_of = {}
+        for name, programs in variant.programs.items():
             entry = ours["executables"][name]
             inputs = {word: sha for p in programs.values() for word, sha in code.inputs(p).items()}
-            command = _unplaced(repr([*map(invocation, programs.values())]), subject)
-            key = data_hash([how, entry, command, subject.mirror_of])[:16]
-            ledgers[name] = ledger = Ledger(name, journal, key, inputs)
-            if len(subjects) > 1 and not settings.measure_same_code:
-                files = {_unplaced(word, subject): sha for word, sha in inputs.items()}
-                own = _Original(subject.label["variant"], ledger, files)
+            command = _unplaced(repr([*map(invocation, programs.values())]), variant)
+            key = data_hash([how, entry, command, variant.mirror_of])[:16]
+            samples_of[name] = samples = Samples(name, journal, key, inputs)
+            if len(variants) > 1 and not settings.measure_same_code:
+                files = {_unplaced(word, variant): sha for word, sha in inputs.items()}
+                own = _Original(variant.label["variant"], samples, files)
                 alike = originals.setdefault((entry["code_sha256"], command), [])
                 if original := next(filter(own.reads_the_same, alike), None):
-                    entry["same_code_as"], ledger.twin = original.variant, original.ledger
+                    entry["same_code_as"], samples.twin = original.variant, original.samples
                 else:
                     alike.append(own)
         _say_same_code(ours)
-        kept = sum(ledger.count() for ledger in ledgers.values())
+        kept = sum(samples.count() for samples in samples_of.values())
         context = {
             "date": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
             "host_name": platform.node(),
             "num_cpus": os.cpu_count(),
             "optbench": {**machine, "run": run, "complete": False, "resumed_samples": kept, **ours},
         }
-        records.append(Record(context, ledgers, passes, kept))
+        records.append(Record(context, samples_of, passes, kept))
     return records
 
 
-def _unplaced(text: str, subject: Subject) -> str:
+def _unplaced(text: str, variant: BuiltVariant) -> str:
     """Without the folders that differ from variant to variant, or from run to run."""
-    folders: list[Path] = list(subject.directories.values())
-    if subject.mirror_of:
-        folders += [each.directory for build in subject.builds.values() for each in build.programs]
+    folders: list[Path] = list(variant.directories.values())
+    if variant.mirror_of:
+        folders += [each.directory for build in variant.builds.values() for each in build.programs]
     for folder in sorted(map(str, folders), key=len, reverse=True):
         text = text.replace(folder, "BUILD")
     return text
@@ -123,7 +131,7 @@ def _say_same_code(ours: Mapping[str, Any]) -> None:
     twins = {name: each.get("same_code_as") for name, each in ours["executables"].items()}
     for variant in filter(None, dict.fromkeys(twins.values())):
         names = [name for name in twins if twins[name] == variant]
-        shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        shown = console.some_of(names, 3)
         console.note(
             f"'{ours['variant']}' has the same code as '{variant}' in {shown}, which is not "
             "measured twice. --measure_same_code measures both."
@@ -131,23 +139,28 @@ def _say_same_code(ours: Mapping[str, Any]) -> None:
 
 
 def _describe(
-    subject: Subject, passes: Sequence[Pass], settings: Measurement, code: LoadedCode
+    variant: BuiltVariant, passes: Sequence[Pass], settings: Measurement, code: LoadedCode
 ) -> dict[str, Any]:
     """All that is needed to repeat the measurement."""
-    build = next(iter(subject.builds.values()))
-    context = {**subject.label, **build.made_with}
+    build = next(iter(variant.builds.values()))
+    context = {**variant.label, **build.made_with}
     if build.decisions is not None:
         context["advisor"] = {**context["advisor"], "decisions": build.decisions}
     executables: dict[str, Any] = {}
-    for name, programs in subject.programs.items():
+    for name, programs in variant.programs.items():
         program = programs.get(False) or programs[True]
         harness = harness_of(program)
         regions = {key: harness.region(each) for key, each in programs.items()}
         if "process" in regions.values() and not program.harness:
             console.warn(f"No region can be found in {name}, so the whole process counts.")
-        counters = _describe_counters(passes, regions, settings.iterations)
+        table = (
+            min(f.block_table for f in programs[True].facts if f.instrumented)
+            if True in programs
+            else 0
+        )
+        counters = _describe_counters(passes, regions, settings.iterations, table)
         loaded = [
-            code.sha256(each, subject.directories.get(key), subject.builds[key].programs)
+            code.sha256(each, variant.directories.get(key), variant.builds[key].programs)
             for key, each in sorted(programs.items())
         ]
         executables[name] = entry = {
@@ -158,11 +171,12 @@ def _describe(
         }
         if True in programs:
             entry["instrumented_sha256"] = file_hash(programs[True].path)
+            entry["block_table"] = table
         if name in build.profiles:
             entry["profile_sha256"] = build.profiles[name]
         if context.setdefault("counters", counters) != counters:
             entry["counters"] = counters
-        _check_countable(harness, programs, passes)
+        _check_countable(programs, passes)
     return {
         "counters": {},
         **context,
@@ -171,28 +185,29 @@ def _describe(
     }
 
 
-def _check_countable(
-    harness: Harness, programs: Mapping[bool, Program], passes: Sequence[Pass]
-) -> None:
-    for counting in passes:
-        if counting.timed or counting.of_executable:
-            continue
-        if why := harness.why_not_countable(programs[counting.instrumented]):
-            raise UsageError(f"Cannot count '{counting.counters[0].name}': {why}.")
+def _check_countable(programs: Mapping[bool, Program], passes: Sequence[Pass]) -> None:
+    for counting, engine in itertools.product(passes, engines()):
+        if engine.name == counting.engine and (
+            why := why_not_on(engine, programs[counting.instrumented])
+        ):
+            raise UsageError(
+                f"Cannot count '{counting.counters[0].name}' with the {engine.name} engine: {why}."
+            )
 
 
 def _describe_counters(
-    passes: Sequence[Pass], regions: Mapping[bool, str], iterations: int
+    passes: Sequence[Pass], regions: Mapping[bool, str], iterations: int, table: int
 ) -> dict[str, Row]:
-    """`regions` is by whether the build is instrumented."""
+    """`regions` is by whether the build is instrumented, and `table` its block table's version."""
 
     def describe(counting: Pass, counter: Counter) -> Row:
         region = "executable" if counting.of_executable else regions[counting.instrumented]
-        how: Row = {"engine": counting.engine, "region": region, **counter.traits}
-        if not counting.timed and not counting.of_executable and counting.engine != "kernel":
+        how: Row = {"engine": counting.engine, "region": region}
+        how |= {"noisy": not counting.deterministic, **counter.traits}
+        if counting.instrumented and table < CORRECTED_IN:
+            how.pop("definition", None)
+        if not (counting.timed or counting.of_executable or counting.self_paced):
             how["iterations"] = iterations if region == "loop" else 1
-        if counting.of_executable:
-            how["noisy"] = not counting.deterministic
         if event := counting.events.get(counter.source):
             modes = "u" * event.user + "k" * event.kernel
             how["event"] = f"type={event.type},config={event.config:#x}:{modes}"

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import errno
+import itertools
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -10,14 +11,15 @@ from pathlib import Path
 
 from compiler_opt.engines.base import Pass
 from compiler_opt.errors import OptbenchError
-from compiler_opt.experiment.config import Measurement
+from compiler_opt.measuring.after import check_cases, measure_executables
+from compiler_opt.measuring.executables import BuiltVariant, Executable, list_executables
 from compiler_opt.measuring.journal import Journal, open_journal
+from compiler_opt.measuring.pairs import Executor
 from compiler_opt.measuring.peaks import peaks_for
 from compiler_opt.measuring.record import Record, open_records
+from compiler_opt.measuring.sampler import Sampler
 from compiler_opt.measuring.schedule import Schedule
-from compiler_opt.measuring.streams import Stream
-from compiler_opt.measuring.subjects import Subject, list_subjects
-from compiler_opt.measuring.turns import Executor
+from compiler_opt.measuring.settings import Measurement
 from compiler_opt.results.model import Result
 from compiler_opt.results.profiles import ProfileWriter
 from compiler_opt.support import console
@@ -39,7 +41,7 @@ class Session:
 
 
 def sample(
-    subjects: Sequence[Subject],
+    variants: Sequence[BuiltVariant],
     passes: Sequence[Pass],
     settings: Measurement,
     session: Session | None = None,
@@ -54,34 +56,28 @@ def sample(
     run = uuid.uuid4().hex[:12]
     with contextlib.ExitStack() as stack:
         stack.enter_context(_explaining_a_full_disk())
-        journals = [stack.enter_context(open_journal(s.file, session.fresh)) for s in subjects]
+        journals = [stack.enter_context(open_journal(s.file, session.fresh)) for s in variants]
         spreads = session.executor.spreads
-        records = open_records(subjects, journals, passes, settings, run, spreads)
-        _say_what_is_kept(subjects, journals, records, session.fresh)
-        groups = list_subjects(subjects, [record.ledgers for record in records], settings)
-        for subject, record in zip(subjects, records, strict=True):
-            if subject.file:
-                writer = stack.enter_context(ProfileWriter(subject.file, fresh=not record.kept))
+        records = open_records(variants, journals, passes, settings, run, spreads)
+        _say_what_is_kept(variants, journals, records, session.fresh)
+        groups = list_executables(variants, [record.samples for record in records], settings)
+        for variant, record in zip(variants, records, strict=True):
+            if variant.file:
+                writer = stack.enter_context(ProfileWriter(variant.file, fresh=not record.kept))
                 for side in (side for group in groups for side in group):
-                    if side.ledger is record.ledgers.get(side.ledger.executable):
+                    if side.samples is record.samples.get(side.samples.executable):
                         side.profiles = writer
-        streams = [
-            Stream(sides, number, counting, settings, run, spreads)
-            for group in groups
-            for number, counting in enumerate(passes)
-            if (sides := [side for side in group if side.has(counting)])
-        ]
         for path in session.outdated:
             path.unlink(missing_ok=True)
-        reason = _take_samples(subjects, records, streams, settings, session.executor)
+        reason = _take_samples(variants, records, groups, passes, settings, run, session.executor)
 
         results = [record.result(complete=True) for record in records]
         peaks = None if spreads else peaks_for(results)  # They would not be the workers'.
-        for subject, result in zip(subjects, results, strict=True):
+        for variant, result in zip(variants, results, strict=True):
             result.context["optbench"]["settings"]["stopped_by"] = reason
             result.context["optbench"].update({"peaks": peaks} if peaks else {})
-            if subject.output:
-                result.write(subject.output)
+            if variant.output:
+                result.write(variant.output)
         try:
             session.present(results)
         except BrokenPipeError:  # The reader left, as `head` does. The run is finished even so.
@@ -91,10 +87,12 @@ def sample(
 
 
 def _take_samples(
-    subjects: Sequence[Subject],
+    variants: Sequence[BuiltVariant],
     records: Sequence[Record],
-    streams: Sequence[Stream],
+    groups: Sequence[Sequence[Executable]],
+    passes: Sequence[Pass],
     settings: Measurement,
+    run: str,
     executor: Executor,
 ) -> str:
     due = 0.0
@@ -102,9 +100,9 @@ def _take_samples(
     def save() -> None:
         nonlocal due
         started = time.monotonic()
-        for subject, record in zip(subjects, records, strict=True):
-            if subject.file:
-                record.result(complete=False).write(subject.file)
+        for variant, record in zip(variants, records, strict=True):
+            if variant.file:
+                record.result(complete=False).write(variant.file)
         due = time.monotonic() + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVE_SHARE)
 
     def checkpoint() -> None:
@@ -114,7 +112,22 @@ def _take_samples(
     save()  # All at once, so that no variant's file is left over from an earlier run.
     try:
         with console.progress("Measuring") as advance:
-            return Schedule(streams, settings, executor, advance, checkpoint).run()
+            measured = [[side for side in group if not side.samples.twin] for group in groups]
+            samplers = [
+                Sampler(sides, number, counting, settings, run, executor.spreads)
+                for sides in filter(None, measured)
+                for number, counting in enumerate(passes)
+                if not counting.of_executable
+            ]
+            reason = Schedule(samplers, settings, executor, advance, checkpoint).run()
+            for side in itertools.chain(*measured):
+                check_cases(side, passes, settings.limits, compared=len(variants) > 1)
+            # Last, so that an executable whose cases failed gets none.
+            for (number, counting), group in itertools.product(enumerate(passes), groups):
+                if counting.of_executable:
+                    pairs = settings.repetitions or counting.default_repetitions
+                    measure_executables(group, number, counting, pairs, run)
+            return reason
     except BaseException:
         with contextlib.suppress(OSError):  # The first error is the one to report.
             save()
@@ -122,18 +135,21 @@ def _take_samples(
 
 
 def _say_what_is_kept(
-    subjects: Sequence[Subject], journals: Sequence[Journal], records: Sequence[Record], fresh: bool
+    variants: Sequence[BuiltVariant],
+    journals: Sequence[Journal],
+    records: Sequence[Record],
+    fresh: bool,
 ) -> None:
     kept = sum(record.kept for record in records)
     if kept:
         console.note(f"Resuming an interrupted run, with {kept:,} samples. --fresh starts again.")
-    lost = any(ledger.outdated for record in records for ledger in record.ledgers.values())
+    lost = any(samples.outdated for record in records for samples in record.samples.values())
     if lost or any(journal.has_unclaimed_cases() for journal in journals):
         console.note(
             f"{'Some' if kept else 'The'} samples of the interrupted run are not used: its "
             "builds, inputs, counters, settings or machine were not the same."
         )
-    elif not kept and not fresh and any(each.file and each.file.exists() for each in subjects):
+    elif not kept and not fresh and any(each.file and each.file.exists() for each in variants):
         console.note(
             "Nothing to resume, and a finished run is not reused: every case is measured again."
         )

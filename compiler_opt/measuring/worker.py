@@ -1,118 +1,109 @@
-"""The part of a turn that runs on a Dask worker."""
+"""The part of a pair that runs on a Dask worker."""
 
 import contextlib
 import dataclasses
 import functools
 import platform
+from collections.abc import Callable
 from pathlib import Path
 
 from compiler_opt.engines.cpu import performance_cores
 from compiler_opt.engines.events import find_event
 from compiler_opt.errors import OptbenchError
-from compiler_opt.measuring.cores import exclusive_cpus
+from compiler_opt.harnesses.base import Request
+from compiler_opt.measuring.cores import Pinning, exclusive_cpus
+from compiler_opt.measuring.pairs import Pair, steering_variables, take_pair
 from compiler_opt.measuring.scratch import mirror
-from compiler_opt.measuring.turns import Seen, Turn, Visit, steering_variables, take_turn
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Row
 from compiler_opt.support import process
-from compiler_opt.support.files import file_hash
+from compiler_opt.support.cache import remembered_hash
 
 _SYSTEM_FOLDERS = ("lib", "lib64", "usr")
 
-Served = tuple[list[tuple[int, Row]], Seen]
+# The arguments of each call to Pair.deliver, and of the one to Pair.finish.
+Calls = tuple[list[tuple[int, Row]], list[tuple[float, Pinning]]]
 
 
-@dataclasses.dataclass(frozen=True)
-class Order:
-    turn: Turn
-    events: dict[str, tuple[int, int]]  # The type and config that the result will name.
-    hashes: dict[Path, str]  # Of each executable, and of the libraries that were built with it.
-    runtime: str
-    mirror_of: Path | None
-
-
-def order_for(turn: Turn, mirror_of: Path | None) -> Order:
+def remote(pair: Pair, mirror_of: Path | None) -> Callable[[], Calls]:
     """Leaves out what cannot be pickled, or is true of this machine only."""
 
-    def portable(visit: Visit) -> Visit:
-        environment = {**steering_variables(), **visit.program.environment}
-        program = dataclasses.replace(visit.program, environment=environment, recompile=None)
-        return Visit(program, type(visit.harness)(), visit.cases, visit.chosen)
+    def portable(request: Request) -> Request:
+        environment = {**steering_variables(), **request.program.environment}
+        program = dataclasses.replace(request.program, environment=environment, recompile=None)
+        counting = dataclasses.replace(request.counting, events={}, cpus=())
+        return dataclasses.replace(request, program=program, counting=counting)
 
-    visits = list(map(portable, turn.visits))
-    counting = dataclasses.replace(turn.counting, events={}, cpus=())
-    return Order(
-        dataclasses.replace(turn, visits=visits, counting=counting),
-        {name: (event.type, event.config) for name, event in turn.counting.events.items()},
-        {path: _hash(path) for each in turn.visits for path in _shared_files(each.program)},
+    events = pair.requests[0].counting.events
+    return functools.partial(
+        _serve,
+        list(map(portable, pair.requests)),
+        pair.warmups,
+        pair.pinning,
+        {name: (event.type, event.config) for name, event in events.items()},
+        {path: remembered_hash(path) for each in pair.requests for path in _shared(each.program)},
         _runtime_hash(),
         mirror_of,
     )
 
 
-def serve(order: Order) -> Served:
+def _serve(
+    requests: list[Request],
+    warmups: int,
+    pinning: Pinning,
+    codes: dict[str, tuple[int, int]],
+    hashes: dict[Path, str],
+    runtime: str,
+    mirror_of: Path | None,
+) -> Calls:
     from distributed import get_worker
 
     host, worker = platform.node(), get_worker()
     key = worker.get_current_task()
-    _check_files(order, host)
-    outcomes: list[tuple[int, Row]] = []
+    _check_files(hashes, runtime, host)
+    events = {name: event for name in codes if (event := find_event(name))}
+    for name, code in codes.items():
+        if name not in events or (events[name].type, events[name].config) != code:
+            raise OptbenchError(f"The worker {host} lacks the event {name}. Use CPUs of one kind.")
+    counting = dataclasses.replace(
+        requests[0].counting, events=events, cpus=performance_cores() if events else []
+    )
+    calls: Calls = [], []
 
     def deliver(position: int, outcome: Row) -> None:
         if getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled":
             raise OptbenchError("The run that asked for this has ended.")
-        outcomes.append((position, {**outcome, "host": host}))
+        calls[0].append((position, {**outcome, "host": host}))
 
-    turn = _for_this_cpu(order, host)
-    with contextlib.ExitStack() as stack:
-        if order.mirror_of:
-            directory = stack.enter_context(mirror(order.mirror_of))
-            visits = [
-                dataclasses.replace(v, program=dataclasses.replace(v.program, directory=directory))
-                for v in turn.visits
-            ]
-            turn = dataclasses.replace(turn, visits=visits)
-        return outcomes, take_turn(turn, deliver, exclusive_cpus)
-
-
-def _for_this_cpu(order: Order, host: str) -> Turn:
-    events = {}
-    for name, code in order.events.items():
-        event = find_event(name)
-        if event is None or (event.type, event.config) != code:
-            raise OptbenchError(f"The worker {host} lacks the event {name}. Use CPUs of one kind.")
-        events[name] = event
-    cpus = performance_cores() if events else []
-    counting = dataclasses.replace(order.turn.counting, events=events, cpus=cpus)
-    return dataclasses.replace(order.turn, counting=counting)
+    with mirror(mirror_of) if mirror_of else contextlib.nullcontext() as scratch:
+        for position, request in enumerate(requests):
+            program = dataclasses.replace(
+                request.program, directory=scratch or request.program.directory
+            )
+            requests[position] = dataclasses.replace(request, program=program, counting=counting)
+        take_pair(
+            Pair(requests, warmups, pinning, deliver, lambda *end: calls[1].append(end)),
+            exclusive_cpus,
+        )
+    return calls
 
 
-def _check_files(order: Order, host: str) -> None:
-    if order.runtime != _runtime_hash():
+def _check_files(hashes: dict[Path, str], runtime: str, host: str) -> None:
+    if runtime != _runtime_hash():
         raise OptbenchError(f"The worker {host} has another build of optbench. Install this one.")
-    for path, sha256 in order.hashes.items():
-        if not path.is_file() or _hash(path) != sha256:
+    for path, sha256 in hashes.items():
+        if not path.is_file() or remembered_hash(path) != sha256:
             raise OptbenchError(
                 f"The worker {host} {'has another' if path.is_file() else 'cannot see'} {path}. "
                 "Workers need the builds at the same paths, as on a shared file system."
             )
 
 
-def _shared_files(program: Program) -> list[Path]:
+def _shared(program: Program) -> list[Path]:
     """The system's libraries are each machine's own affair."""
     executable, *libraries = program.modules
     return [executable, *(each for each in libraries if each.parts[1] not in _SYSTEM_FOLDERS)]
 
 
 def _runtime_hash() -> str:
-    return _hash(process.native_file("optbench-runtime.so"))
-
-
-def _hash(path: Path) -> str:
-    status = path.stat()
-    return _hash_of_version(path, status.st_ctime_ns, status.st_size)
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def _hash_of_version(path: Path, changed: int, size: int) -> str:
-    return file_hash(path)
+    return remembered_hash(process.native_file("optbench-runtime.so"))

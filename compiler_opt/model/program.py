@@ -56,10 +56,10 @@ class Program:
         foreign = _core.inspect_module(self.path).machine == "aarch64" != platform.machine()
         return emulation.emulator() if foreign else ()
 
-    @functools.cached_property
-    def dropped_functions(self) -> list[str]:
-        """Inline functions that were instrumented, but of which a plain copy would run."""
-        return [_core.demangle(name) for name in _core.dropped_functions(self.modules)]
+    @property
+    def root(self) -> Path:
+        """The folder of its build."""
+        return self.path.parents[min(len(Path(self.name).parts), len(self.path.parents)) - 1]
 
     @functools.cached_property
     def facts(self) -> list[_core.ModuleFacts]:
@@ -76,10 +76,14 @@ class Program:
 
     def contains(self, text: bytes) -> bool:
         """Strings survive stripping, and looking for them does not run the program."""
-        return any(
-            facts.elf and _contains(module, text)
-            for module, facts in zip(self.modules, self.facts, strict=True)
-        )
+        if text not in self._found:
+            modules = zip(self.modules, self.facts, strict=True)
+            self._found[text] = any(facts.elf and _contains(path, text) for path, facts in modules)
+        return self._found[text]
+
+    @functools.cached_property
+    def _found(self) -> dict[bytes, bool]:
+        return {}
 
 
 def _contains(path: Path, text: bytes) -> bool:

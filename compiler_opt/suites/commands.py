@@ -73,7 +73,9 @@ class NamedCommand(Settings):
         def tool(argv: list[str], stdin: Path | None = None) -> tuple[Step, ...]:
             return (Step(expanded(argv), directory, environment, stdin),) if argv else ()
 
-        output = places["stdout"]
+        words = [*self.arguments, *self.prepare, *self.environment.values()]
+        is_read = self.expected_output or self.verify or any("{stdout}" in word for word in words)
+        output = places["stdout"] if is_read else None
         argv = (str(executable), *expanded(self.arguments))
         return Case(
             self.title,

@@ -8,6 +8,7 @@ from compiler_opt.suites.commands import CommandsSuite
 from compiler_opt.suites.corpus.suite import CorpusSuite
 from compiler_opt.suites.llvm_test_suite.suite import LlvmTestSuite
 from compiler_opt.suites.wasm.suite import WasmSuite
+from compiler_opt.support.plugins import plugins
 
 SUITES: dict[str, type[Suite]] = {
     "builtin": BuiltinSuite,
@@ -18,3 +19,7 @@ SUITES: dict[str, type[Suite]] = {
     "corpus": CorpusSuite,
     "commands": CommandsSuite,
 }
+
+
+def suites() -> dict[str, type[Suite]]:
+    return SUITES | plugins("suites")

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 Advance = Callable[[int, int], None]
 
@@ -76,3 +76,8 @@ def _log_lines(title: str) -> Iterator[Advance]:
             note(f"{title}: {done}/{total}")
 
     yield advance
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -50,3 +50,10 @@ class Settings(BaseModel):
 
 def lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
+
+
+def one_of(word: str, choices: tuple[str, ...], what: str) -> str:
+    if word.lower() not in choices:
+        hint = did_you_mean(word, choices)
+        raise ValueError(f"unknown {what} '{word}'.{hint} The choices are {', '.join(choices)}.")
+    return word.lower()

@@ -1,9 +1,18 @@
 // What Process and optbench-guard say to each other over the guard's socket.
 #pragma once
 
+#include <sys/socket.h>
+
 namespace optbench::guard {
 
 constexpr int kSocket = 3;
+
+enum Option : int {
+  kFixedAddresses = 1,
+  kWatchTasks = 2,       // kForked brings the listener of base/task_filter.h, if there is one.
+  kWaitForChildren = 4,  // For kChildSeconds after the command has ended.
+};
+constexpr int kChildSeconds = 2;
 
 // The guard sends kForked and waits for one byte. Then the command starts.
 enum Event : int { kForked, kCannotStart, kExited };
@@ -12,6 +21,18 @@ struct Report {
   Event event;
   int value;  // The pid, an errno or a wait status.
   long cpu_microseconds;
+  bool waited_in_vain;
+};
+
+// A Report as sendmsg and recvmsg take it, with room for a descriptor.
+struct Envelope {
+  Report report{};
+  struct {
+    size_t size = CMSG_LEN(sizeof(int));
+    int level = SOL_SOCKET, type = SCM_RIGHTS, descriptor = -1;
+  } enclosed = {};
+  iovec contents{&report, sizeof report};
+  msghdr message{nullptr, 0, &contents, 1, &enclosed, sizeof enclosed, 0};
 };
 
 }  // namespace optbench::guard

@@ -1,4 +1,4 @@
-// optbench-guard DIRECTORY fixed|random COUNT ENVIRONMENT... COMMAND...
+// optbench-guard DIRECTORY OPTIONS COUNT ENVIRONMENT... COMMAND...
 //
 // Stands between optbench and a command. When the command ends, or optbench does (even by
 // SIGKILL, which closes the socket), it kills everything that the command started.
@@ -13,27 +13,33 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
+#include <optional>
 
 #include "base/fd.h"
 #include "base/guard.h"
+#include "base/task_filter.h"
 #include "base/usage.h"
 
 namespace optbench::guard {
 namespace {
 
-void Send(Event event, int value) {
-  const Report report{event, value, ChildrenMicroseconds()};
-  Retry([&] { return send(kSocket, &report, sizeof report, MSG_NOSIGNAL); });
+void Send(Event event, int value, bool waited_in_vain = false, int descriptor = -1) {
+  Envelope envelope{{event, value, ChildrenMicroseconds(), waited_in_vain}};
+  envelope.enclosed.descriptor = descriptor;
+  if (descriptor < 0) envelope.message.msg_controllen = 0;
+  Retry([&] { return sendmsg(kSocket, &envelope.message, MSG_NOSIGNAL); });
 }
 
-[[noreturn]] void BecomeCommand(char** argv) {
+[[noreturn]] void BecomeCommand(char** argv, long options) {
   char go = 0;
-  Send(kForked, getpid());
+  Send(kForked, getpid(), false, options & kWatchTasks ? FilterTasks() : -1);
   if (Retry([&] { return read(kSocket, &go, 1); }) != 1) _exit(127);
 
   sigset_t none;
@@ -43,7 +49,7 @@ void Send(Event event, int value) {
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   // Best effort: some containers forbid it.
-  if (std::strcmp(argv[2], "fixed") == 0) personality(ADDR_NO_RANDOMIZE);
+  if (options & kFixedAddresses) personality(ADDR_NO_RANDOMIZE);
 
   char** environment = argv + 4;
   char** command = environment + std::strtol(argv[3], nullptr, 10);
@@ -92,26 +98,35 @@ int Guard(char** argv) {
   sigprocmask(SIG_BLOCK, &handled, nullptr);
   const Fd signals(signalfd(-1, &handled, SFD_CLOEXEC));
 
+  const long options = std::strtol(argv[2], nullptr, 10);
   const pid_t command = fork();
-  if (command == 0) BecomeCommand(argv);
+  if (command == 0) BecomeCommand(argv, options);
   if (command < 0) return 1;
 
+  using namespace std::chrono;
   int status = SIGKILL;
+  std::optional<steady_clock::time_point> deadline;  // Once the command has ended.
+  bool in_vain = false;
   for (bool running = true; running;) {
     pollfd events[] = {{kSocket, POLLRDHUP, 0}, {signals.get(), POLLIN, 0}};
-    Retry([&] { return poll(events, 2, -1); });
+    const int wait =
+        deadline ? std::max<int>(0, ceil<milliseconds>(*deadline - steady_clock::now()).count())
+                 : -1;
+    in_vain = Retry([&] { return poll(events, 2, wait); }) == 0;
     signalfd_siginfo signal{};
-    if (events[0].revents || read(signals.get(), &signal, sizeof signal) < 0) break;
-    running = signal.ssi_signo == SIGCHLD;
+    if (in_vain || events[0].revents || read(signals.get(), &signal, sizeof signal) < 0) break;
     int child_status = 0;
-    for (pid_t pid = 0; (pid = waitpid(-1, &child_status, WNOHANG)) > 0;) {
+    pid_t pid = 0;
+    while ((pid = waitpid(-1, &child_status, WNOHANG)) > 0) {
       if (pid != command) continue;
       status = child_status;
-      running = false;
+      deadline = steady_clock::now() + seconds(kChildSeconds);
     }
+    const bool waits = pid == 0 && (options & kWaitForChildren) && WIFEXITED(status);
+    running = signal.ssi_signo == SIGCHLD && (!deadline || waits);
   }
   KillDescendants();
-  Send(kExited, status);
+  Send(kExited, status, in_vain);
   return 0;
 }
 

@@ -8,7 +8,6 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/guard.h"
 #include "base/system.h"
 
 namespace optbench {
@@ -16,8 +15,7 @@ namespace {
 
 // The environment goes as arguments, so that LD_PRELOAD does not apply to the guard itself.
 std::vector<std::string> GuardArguments(const Command& command) {
-  std::vector<std::string> words{command.guard, command.directory,
-                                 command.fixed_addresses ? "fixed" : "random",
+  std::vector<std::string> words{command.guard, command.directory, std::to_string(command.options),
                                  std::to_string(command.environment.size())};
   words.insert(words.end(), command.environment.begin(), command.environment.end());
   words.insert(words.end(), command.argv.begin(), command.argv.end());
@@ -91,10 +89,14 @@ void Process::Start() {
 }
 
 void Process::Poll(std::chrono::milliseconds timeout, int other) {
-  pollfd events[] = {{output_.get(), POLLIN, 0}, {socket_.get(), POLLIN, 0}, {other, POLLIN, 0}};
-  if (poll(events, 3, static_cast<int>(timeout.count())) <= 0) return;
+  pollfd events[] = {{output_.get(), POLLIN, 0},
+                     {socket_.get(), POLLIN, 0},
+                     {other, POLLIN, 0},
+                     {listener_.get(), POLLIN, 0}};
+  if (poll(events, 4, static_cast<int>(timeout.count())) <= 0) return;
   if (events[0].revents) ReadOutput();
   if (events[1].revents) ReadReport();
+  if (events[3].revents & POLLHUP) listener_ = Fd();
 }
 
 void Process::Kill() {
@@ -109,21 +111,19 @@ std::string DescribeStatus(int status) {
 }
 
 void Process::ReadReport() {
-  guard::Report report{};
-  if (Retry([&] { return read(socket_.get(), &report, sizeof report); }) != sizeof report) {
+  guard::Envelope envelope;
+  if (Retry([&] { return recvmsg(socket_.get(), &envelope.message, MSG_CMSG_CLOEXEC); }) <= 0) {
     throw Error("optbench-guard ended before " + program_ + " did.");
   }
-  switch (report.event) {
-    case guard::kForked:
-      pid_ = report.value;
-      break;
-    case guard::kCannotStart:
-      throw Error("Cannot start " + program_ + ": " + Reason(report.value));
-    case guard::kExited:
-      status_ = report.value;
-      cpu_time_ = std::chrono::microseconds(report.cpu_microseconds);
-      while (ReadOutput()) {
-      }
+  last_ = envelope.report;
+  if (last_.event == guard::kCannotStart) {
+    throw Error("Cannot start " + program_ + ": " + Reason(last_.value));
+  }
+  if (last_.event == guard::kForked) {
+    pid_ = last_.value;
+    listener_ = Fd(envelope.enclosed.descriptor);
+  }
+  while (ended() && ReadOutput()) {
   }
 }
 

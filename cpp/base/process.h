@@ -4,12 +4,12 @@
 
 #include <chrono>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/fd.h"
+#include "base/guard.h"
 
 namespace optbench {
 
@@ -18,7 +18,7 @@ struct Command {
   std::vector<std::string> argv;
   std::vector<std::string> environment;  // KEY=value
   std::string directory;
-  bool fixed_addresses = false;
+  int options = 0;  // Of guard::Option.
   // Files in place of /dev/null and of the pipe to `on_output`. The last two may be the same.
   std::string stdin_path = {}, stdout_path = {}, stderr_path = {};
 };
@@ -39,27 +39,31 @@ class Process {
   ~Process();
 
   void Start();
-  // Handles output and the command's end. Returns early if `other` has something to read.
+  // Handles output and the command's end. Returns early if `other` or the listener has
+  // something to read.
   void Poll(std::chrono::milliseconds timeout, int other = -1);
   // Handles a pipeful of output, if there is any.
   bool ReadOutput();
   void Kill();
 
   pid_t pid() const { return pid_; }
-  bool ended() const { return status_.has_value(); }
-  bool succeeded() const { return status_ == 0; }
-  int status() const { return status_.value_or(0); }
-  std::chrono::nanoseconds cpu_time() const { return cpu_time_; }
+  const Fd& listener() const { return listener_; }
+  bool ended() const { return last_.event == guard::kExited; }
+  // These say how it ended.
+  int status() const { return last_.value; }
+  std::chrono::microseconds cpu_time() const {
+    return std::chrono::microseconds(last_.cpu_microseconds);
+  }
+  bool waited_in_vain() const { return last_.waited_in_vain; }
 
  private:
   void ReadReport();
 
   std::string program_;
   OnOutput on_output_;
-  Fd socket_, output_;
+  Fd socket_, output_, listener_;
   pid_t guard_ = 0, pid_ = 0;
-  std::optional<int> status_;
-  std::chrono::nanoseconds cpu_time_{};
+  guard::Report last_{};
 };
 
 }  // namespace optbench

@@ -51,10 +51,11 @@ struct Pipe {
   Fd read, write;
 };
 
-// A name by which a child can open one of our descriptors. It needs no cleaning up, and it works
-// in a program that closes the descriptors it inherits.
+// A name by which a child can open one of our descriptors. It needs no cleaning up, it works in a
+// program that closes the descriptors it inherits, and its length is always the same.
 inline std::string PathOf(const Fd& fd) {
-  return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(fd.get());
+  const std::string rest = std::to_string(getpid()) + "/fd/" + std::to_string(fd.get());
+  return "/proc" + std::string(22 - rest.size(), '/') + rest;
 }
 
 }  // namespace optbench

@@ -57,16 +57,16 @@ BlockTable::Function BlockTable::ReadFunction(Bytes& rest) {
   };
   Function function{At<table::Function>(take(1, sizeof(table::Function)), 0), {}, {}, {}, {}};
   const table::Function& header = function.header;
-  const bool detailed = header.magic == table::kMagic;
-  if ((!detailed && header.magic != table::kMagicWithoutDetails) || header.block_count == 0 ||
+  const uint32_t version = header.magic - table::kMagic;
+  if (version < 1 || version > table::kVersion || header.block_count == 0 ||
       !ArchitectureOf(file_)) {
     throw Damaged(path_);
   }
   const Bytes name = take(header.name_size, 1);
   function.name = {reinterpret_cast<const char*>(name.data()), name.size()};
   function.blocks = take(header.block_count, sizeof(table::Block));
-  knows_callees_ &= detailed;
-  if (detailed) {
+  version_ = std::min(version_, version);
+  if (version > 1) {
     function.callees = take(header.block_count, sizeof(uint64_t));
     function.marks = take(MarksBefore(function.blocks, header.block_count), sizeof(uint32_t));
   }
@@ -77,6 +77,16 @@ bool BlockTable::Covers(uint64_t address) const {
   const auto after = std::partition_point(
       ranges_.begin(), ranges_.end(), [&](const auto& range) { return range.first <= address; });
   return after != ranges_.begin() && address < after[-1].second;
+}
+
+bool BlockTable::Defines(uint64_t name) {
+  if (own_.empty()) {
+    for (const Function& function : functions_) own_.insert(table::NameHash(function.name));
+    file_.ForEachSymbol([&](const Symbol& alias) {
+      if (alias.function && Covers(alias.address)) own_.insert(table::NameHash(alias.name));
+    });
+  }
+  return own_.contains(name);
 }
 
 const LinkedBlock& BlockTable::BlockOf(uint64_t id) {
@@ -92,7 +102,7 @@ const LinkedBlock& BlockTable::BlockOf(uint64_t id) {
   return blocks_[id] = Decode(function, index);
 }
 
-LinkedBlock BlockTable::Decode(const Function& function, size_t index) const {
+LinkedBlock BlockTable::Decode(const Function& function, size_t index) {
   const auto stored = At<table::Block>(function.blocks, index);
   const uint64_t base = function.header.code;
   LinkedBlock block{};
@@ -134,6 +144,7 @@ LinkedBlock BlockTable::Decode(const Function& function, size_t index) const {
   if ((last.flow == Flow::kCall || last.flow == Flow::kJump) &&
       !(last.direct && Covers(addresses.back() + last.distance))) {
     block.callee = At<uint64_t>(function.callees, index);
+    if (!last.direct && block.callee && Defines(block.callee)) block.callee = 0;
   }
   const size_t marks = size_t{stored.spills} + stored.reloads;
   const size_t first_mark = marks ? MarksBefore(function.blocks, index) : 0;

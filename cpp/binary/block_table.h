@@ -33,7 +33,8 @@ class BlockTable {
   explicit BlockTable(const std::string& path);
 
   const std::string& path() const { return path_; }
-  bool knows_callees() const { return knows_callees_; }
+  // The oldest among its records.
+  uint32_t version() const { return version_; }
 
   // A block's id is the link-time address of its counter, over 8.
   const LinkedBlock& BlockOf(uint64_t id);
@@ -50,15 +51,16 @@ class BlockTable {
   };
 
   Function ReadFunction(Bytes& rest);
-  LinkedBlock Decode(const Function& function, size_t index) const;
+  LinkedBlock Decode(const Function& function, size_t index);
+  bool Defines(uint64_t name);
 
   std::string path_;
   ElfFile file_;
-  bool knows_callees_ = true;
+  uint32_t version_ = table::kVersion;
   std::vector<Function> functions_;                    // By counter address.
   std::vector<std::pair<uint64_t, uint64_t>> ranges_;  // Of their code, in order.
-  std::unordered_set<uint64_t> exports_;
-  std::unordered_map<uint64_t, LinkedBlock> blocks_;  // Decoded on first use: most never run.
+  std::unordered_set<uint64_t> exports_, own_;         // NameHashes of counted functions.
+  std::unordered_map<uint64_t, LinkedBlock> blocks_;   // Decoded on first use: most never run.
 };
 
 }  // namespace optbench

@@ -11,6 +11,10 @@ namespace optbench {
 
 enum class Flow { kNext, kConditional, kJump, kCall, kReturn, kSystemCall, kTrap };
 
+inline bool FallsThrough(Flow flow) {
+  return flow != Flow::kJump && flow != Flow::kReturn && flow != Flow::kTrap;
+}
+
 struct Instruction {
   unsigned length;
   Flow flow;
@@ -19,6 +23,7 @@ struct Instruction {
   bool landing_mark;  // endbr64 or bti, which must stay first in its block.
   bool ends_exclusive_access;
   unsigned loads, stores;
+  bool updates_memory;                // One operand is both read and written. x86-64 only.
   uint32_t flags_read, flags_killed;  // x86-64 only.
 };
 

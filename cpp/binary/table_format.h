@@ -6,9 +6,8 @@
 
 namespace optbench::table {
 
-// A note of this name holds two 32-bit offsets, each from itself: to the start and to the end of
-// the module's counters. Notes can be found in memory before any of the module's code runs.
-constexpr char kNoteName[] = "optbench";
+// The runtime finds a module's counters by this name, before any of the module's code runs.
+constexpr char kCounterSection[] = "optbench_counts";
 
 // This section is not loaded, so its addresses are link-time ones and need no relocation. The
 // linker drops a function's record together with the function. A record is:
@@ -17,8 +16,9 @@ constexpr char kNoteName[] = "optbench";
 //   for each block, the 64-bit NameHash of the symbol that it calls or jumps to, or 0;
 //   for each block, 32-bit positions among its instructions: its spills, then its reloads.
 constexpr char kSection[] = ".optbench_blocks";
-constexpr uint32_t kMagic = 0x4f420002;
-constexpr uint32_t kMagicWithoutDetails = 0x4f420001;  // Such a record ends after its Blocks.
+constexpr uint32_t kMagic = 0x4f420000;  // Plus the version.
+// A record of version 1 ends after its Blocks. Version 2 lacks some spills, reloads and callees.
+constexpr uint32_t kVersion = 3;
 
 // The names of the inline functions that were instrumented, each ended by a NUL. They stay even if
 // the linker takes another copy.
@@ -40,8 +40,7 @@ struct Block {
 };
 
 // FNV-1a.
-constexpr uint64_t NameHash(std::string_view name) {
-  uint64_t hash = 0xcbf29ce484222325;
+constexpr uint64_t NameHash(std::string_view name, uint64_t hash = 0xcbf29ce484222325) {
   for (const unsigned char c : name) hash = (hash ^ c) * 0x100000001b3;
   return hash;
 }

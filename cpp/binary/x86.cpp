@@ -153,8 +153,11 @@ std::optional<Instruction> Decode(Bytes code) {
         IsHint(info)) {
       continue;
     }
-    result.loads += (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0;
-    result.stores += (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
+    const bool reads = operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ;
+    const bool writes = operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+    result.loads += reads;
+    result.stores += writes;
+    result.updates_memory |= reads && writes;
   }
   if (const ZydisAccessedFlags* flags = info.cpu_flags) {
     result.flags_read = flags->tested;

@@ -15,6 +15,7 @@ struct ModuleFacts {
   std::string machine;
   bool dynamic, instrumented, loop_hooks, test_hooks, indexed_debug_strings;
   uint64_t code_size;
+  int block_table;  // Its version, which is a record's first byte.
 };
 
 ModuleFacts Inspect(const Path& path) {
@@ -30,7 +31,8 @@ ModuleFacts Inspect(const Path& path) {
           !sites.loop.empty(),
           !sites.test.empty(),
           !file.Section(".debug_str_offsets").empty(),
-          file.code_size()};
+          file.code_size(),
+          file.Section(table::kSection).empty() ? 0 : file.Section(table::kSection)[0]};
 }
 
 py::str Text(std::string_view name) { return py::bytes(name).attr("decode")("utf-8", "replace"); }
@@ -95,6 +97,7 @@ void bind_binary(py::module_& module) {
   py::class_<ModuleFacts>(module, "ModuleFacts")
       .def_readonly("elf", &ModuleFacts::elf)
       .def_readonly("code_size", &ModuleFacts::code_size)
+      .def_readonly("block_table", &ModuleFacts::block_table)
       .def_readonly("machine", &ModuleFacts::machine)
       .def_readonly("dynamic", &ModuleFacts::dynamic)
       .def_readonly("instrumented", &ModuleFacts::instrumented)

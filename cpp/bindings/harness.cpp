@@ -15,20 +15,21 @@ Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
            const Path& directory, const std::array<std::string, 3>& streams,
            std::optional<int> exit_status, bool fixed_addresses, bool count_blocks, bool profile,
            const Words& event_names, const std::vector<Event>& events, const std::vector<int>& cpus,
-           double timeout) {
-  return {
-      {guard, argv, environment, directory, fixed_addresses, streams[0], streams[1], streams[2]},
-      runtime,
-      emulator,
-      valgrind,
-      count_blocks,
-      profile,
-      exit_status,
-      event_names,
-      events,
-      cpus,
-      timeout,
-      ThrowIfInterrupted};
+           const Words& own_paths, double timeout) {
+  return {{guard, argv, environment, directory, fixed_addresses ? guard::kFixedAddresses : 0,
+           streams[0], streams[1], streams[2]},
+          runtime,
+          emulator,
+          valgrind,
+          count_blocks,
+          profile,
+          exit_status,
+          event_names,
+          events,
+          cpus,
+          own_paths,
+          timeout,
+          ThrowIfInterrupted};
 }
 
 }  // namespace
@@ -38,7 +39,8 @@ void bind_harness(py::module_& module) {
   py::class_<Job>(module, "Job")
       .def(py::init(&NewJob), "guard"_a, "runtime"_a, "emulator"_a, "valgrind"_a, "argv"_a,
            "environment"_a, "directory"_a, "streams"_a, "exit_status"_a, "fixed_addresses"_a,
-           "count_blocks"_a, "profile"_a, "event_names"_a, "events"_a, "cpus"_a, "timeout"_a);
+           "count_blocks"_a, "profile"_a, "event_names"_a, "events"_a, "cpus"_a, "own_paths"_a,
+           "timeout"_a);
 
   module.def("run_command", [](const Job& job, const Path& samples, const OnCase& on_case) {
     const py::gil_scoped_release no_gil;

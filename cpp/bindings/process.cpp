@@ -37,7 +37,7 @@ std::string RunTool(const std::filesystem::path& guard, const std::vector<std::s
     ThrowIfInterrupted();
   }
   if (!pending.empty()) emit();
-  return process.succeeded() ? "" : DescribeStatus(process.status());
+  return process.status() == 0 ? "" : DescribeStatus(process.status());
 }
 
 }  // namespace

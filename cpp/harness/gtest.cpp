@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <fstream>
 #include <future>
@@ -53,6 +54,12 @@ std::optional<Failure> OutcomeOf(std::string_view name, const std::string& repor
 int RunShare(const Job& job, const TestSelection& selection, Tests pending, SampleLog& log) {
   if (!selection.has_regions) {
     for (const auto& test : pending) {
+      if (std::ranges::count(selection.names, test.second) > 1) {
+        log.AddFailure(test.first, {"failed",
+                                    "another test has its name, and would run in the same process. "
+                                    "Rename one, or link dynamically and do not strip"});
+        continue;
+      }
       const Fd report(Checked(memfd_create("report", MFD_CLOEXEC), "memfd_create"));
       RunWholeProcess(job,
                       {TestFilter({test}, false).flag(), "--gtest_output=json:" + PathOf(report)},

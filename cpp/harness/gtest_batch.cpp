@@ -44,7 +44,11 @@ TestBatch::TestBatch(const Job& job, const TestSelection& selection, Tests& pend
       session_(job, {filter_.flag()},
                selection.isolation == Isolation::kFork ? Session::Scope::kForkedTests
                                                        : Session::Scope::kTests) {
-  for (const auto& [index, name] : batch_) by_name_.emplace(name, index);
+  for (const auto& [index, name] : batch_) by_name_[name];
+  for (int index = std::ssize(selection.names); index-- > 0;) {
+    const auto found = by_name_.find(selection.names[index]);
+    if (found != by_name_.end()) found->second.push_back(index);
+  }
 }
 
 void TestBatch::Run() {
@@ -72,8 +76,11 @@ TestAction TestBatch::Start(const Message& message) {
   session_.DropCounts();
   current_.reset();
   const auto found = by_name_.find(ToUtf8(message.path));
-  if (found == by_name_.end() || !batch_.contains(found->second)) return TestAction::kLeaveOut;
-  current_ = found->second;
+  if (found == by_name_.end() || found->second.empty()) return TestAction::kLeaveOut;
+  const int index = found->second.back();
+  found->second.pop_back();
+  if (!batch_.contains(index)) return TestAction::kLeaveOut;
+  current_ = index;
   any_started_ = true;
   return forks_ ? TestAction::kFork : TestAction::kRunInPlace;
 }
@@ -109,6 +116,7 @@ void TestBatch::ExplainTheRest() {
   if (current_) return Fail(*current_, EndedEarly(failure.value_or(FailureOfStatus(0))));
   if (batch_.empty()) {
     // A parent of forks tears down what its tests never touched, so its verdict means nothing.
+    // GoogleTest.check runs them together instead.
     const bool explained = forks_ || (any_failed_ && failure && failure->status == "failed");
     if (failure && !explained) {
       log_.AddFailure(SampleLog::kWholeProgram, *failure, session_.OutputTail());

@@ -41,7 +41,8 @@ class TestBatch {
 
   Tests& pending_;
   Tests batch_;
-  std::unordered_map<std::string_view, int> by_name_;
+  // Tests can share a name, and no filter parts them. Those yet to start, the next one last.
+  std::unordered_map<std::string_view, std::vector<int>> by_name_;
   SampleLog& log_;
   bool forks_;
   TestFilter filter_;

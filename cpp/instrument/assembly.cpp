@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <initializer_list>
+#include <utility>
 
 namespace optbench {
 namespace {
@@ -80,6 +81,7 @@ class Reader {
   void ReadStatement(string_view statement, string_view text) {
     Line line;
     line.text = text;
+    line.dialect = assembly_.dialect;
     line.inline_asm = inline_asm_;
     line.intel_syntax = intel_syntax_;
     line.frame_follows_sp = frame_follows_sp_;
@@ -108,7 +110,9 @@ class Reader {
   }
 
   void ReadComment(string_view comment) {
-    if (last_instruction_ == npos || comment.find("-byte ") == npos) return;
+    if (last_instruction_ == npos ||
+        (comment.find("-byte ") == npos && comment.find("-size ") == npos))
+      return;
     Line& line = assembly_.lines[last_instruction_];
     line.spill |= comment.ends_with(" Spill");
     line.reload |= comment.ends_with(" Reload");
@@ -204,6 +208,32 @@ class Reader {
 };
 
 }  // namespace
+
+Statement StatementOf(const Line& instruction) {
+  Statement statement{FirstWord(instruction.text), {}};
+  string_view rest = instruction.text.substr(statement.mnemonic.size());
+  for (size_t at = 0, depth = 0; !rest.empty(); ++at) {
+    if (at < rest.size() && (rest[at] != ',' || depth)) {
+      depth += IsOneOf(rest.substr(at, 1), {"(", "["}) - IsOneOf(rest.substr(at, 1), {")", "]"});
+      continue;
+    }
+    statement.operands.push_back(Trim(rest.substr(0, at)));
+    rest.remove_prefix(std::min(std::exchange(at, -1) + 1, rest.size()));
+  }
+  if (instruction.dialect == Dialect::kX86 && !instruction.intel_syntax) {
+    std::ranges::reverse(statement.operands);
+  }
+  return statement;
+}
+
+std::vector<string_view> WordsOf(string_view text) {
+  std::vector<string_view> words;
+  while (!text.empty()) {
+    if (!FirstWord(text).empty()) words.push_back(FirstWord(text));
+    text.remove_prefix(std::max<size_t>(WordLength(text), 1));
+  }
+  return words;
+}
 
 Assembly ReadAssembly(string_view text) {
   Reader reader(DialectOf(text), std::count(text.begin(), text.end(), '\n'));

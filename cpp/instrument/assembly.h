@@ -17,12 +17,15 @@ struct Line {
   std::string_view symbol;      // A label's name, or the symbol that is an instruction's operand.
   std::string_view got_symbol;  // The one whose entry in the GOT is an operand.
   Kind kind = kOther;
+  Dialect dialect = Dialect::kX86;
   bool incidental = false;  // Data or debug information: the code can be assembled without it.
   bool spill = false, reload = false;
   bool inline_asm = false;
   bool intel_syntax = false;
   bool frame_follows_sp = false;  // Here the unwind table finds the frame from the stack pointer.
 };
+
+inline bool IsLocalLabel(std::string_view name) { return name.starts_with(".L"); }
 
 // Points into the text that it was read from.
 struct Assembly {
@@ -34,10 +37,22 @@ struct Assembly {
   std::unordered_set<std::string_view> resolvers;         // Of ifuncs.
   // Named by something other than a direct branch or debug information: a jump table, say.
   std::unordered_set<std::string_view> address_taken;
+
+  bool MayBeTargetOfPointer(std::string_view label) const {
+    return !IsLocalLabel(label) || address_taken.contains(label);
+  }
 };
 
 Assembly ReadAssembly(std::string_view text);
 
-inline bool IsLocalLabel(std::string_view name) { return name.starts_with(".L"); }
+struct Statement {
+  std::string_view mnemonic;
+  std::vector<std::string_view> operands;  // In Intel's order, whatever the syntax.
+};
+
+Statement StatementOf(const Line& instruction);
+
+// The names and numbers in a piece of text.
+std::vector<std::string_view> WordsOf(std::string_view text);
 
 }  // namespace optbench

@@ -86,7 +86,7 @@ class Splitter {
     if (!block_open_) blocks.push_back({std::exchange(labels_, {}), {}});
     blocks.back().steps.push_back(step);
     block_open_ = flow == Flow::kNext;
-    reachable_ = flow != Flow::kJump && flow != Flow::kReturn && flow != Flow::kTrap;
+    reachable_ = FallsThrough(flow);
   }
 
   const Assembly& assembly_;
@@ -101,10 +101,15 @@ class Splitter {
 };
 
 // Probes move code, so a branch must name a label rather than a distance.
-void RefuseComputedTargets(const Assembly& assembly, const Function& function) {
+void RefuseFixedDistances(const Assembly& assembly, const Function& function) {
   for (const Block& block : function.blocks) {
     const Step& last = block.steps.back();
     const Line& line = assembly.lines[last.last_line];
+    if (line.text.find("__morestack") != std::string_view::npos) {
+      // It returns to a fixed distance, and the linker rewrites the function's first instructions.
+      throw Error("function " + std::string(function.name) +
+                  " is built with -fsplit-stack. Remove that flag, or use the valgrind engine");
+    }
     if (last.instruction.direct && line.symbol.empty()) {
       throw Error("function " + std::string(function.name) +
                   " branches to an address that is not a label: " + std::string(line.text));
@@ -154,7 +159,7 @@ std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked
   if (!functions.empty() && (architecture == &kX86) != (assembly.dialect == Dialect::kX86)) {
     throw Error("its assembly lacks clang's comments");
   }
-  for (const Function& function : functions) RefuseComputedTargets(assembly, function);
+  for (const Function& function : functions) RefuseFixedDistances(assembly, function);
   return functions;
 }
 

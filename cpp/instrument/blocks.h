@@ -16,6 +16,7 @@ struct Step {
   Instruction instruction;
   size_t line;       // kNoLine if it starts inside a data directive, where nothing can be added.
   size_t last_line;  // A prefix has a line of its own.
+  bool spill = false, reload = false;
 };
 
 // Runs whole or not at all: it also ends at a call, which may never return.
@@ -24,6 +25,7 @@ struct Block {
   std::vector<Step> steps;
   size_t probe_line = 0;  // The counter goes before this line.
   bool flags_live = false;
+  std::string_view callee = {};  // Where its last step goes, if that has a name.
 };
 
 struct Function {

@@ -1,11 +1,14 @@
 #include "instrument/probes.h"
 
+#include "base/task_filter.h"
+
 namespace optbench {
 namespace {
 
+static_assert(kAskListener == 0x4f42);
+
 constexpr char kBeforeInit[] = R"(
 .weak __optbench_module_loaded
-.hidden __start_optbench_counts, __stop_optbench_counts
 .section .text.__optbench_init,"axG",@progbits,__optbench_init,comdat
 .p2align 2
 .weak __optbench_init
@@ -19,8 +22,10 @@ constexpr char kX86Init[] = R"(
   jz 1f
   jmpq *%rax
 1:
-  retq
-  .reloc ., R_X86_64_NONE, .Loptbench_note)";
+  movl $157, %eax
+  movl $0x4f42, %edi
+  syscall
+  retq)";
 
 constexpr char kAArch64Init[] = R"(
   hint #34
@@ -29,20 +34,15 @@ constexpr char kAArch64Init[] = R"(
   cbz x16, 1f
   br x16
 1:
-  .reloc ., R_AARCH64_NONE, .Loptbench_note
+  mov x8, #167
+  mov x0, #0x4f42
+  svc #0
   ret)";
 
 constexpr char kAfterInit[] = R"(
 .section .init_array.00000,"awG",@init_array,__optbench_init,comdat
 .p2align 3
 .quad __optbench_init
-.section .note.optbench,"aG",@note,__optbench_init,comdat
-.p2align 2
-.Loptbench_note:
-.long 9, 8, 1
-.asciz "optbench"
-.p2align 2
-.long __start_optbench_counts - ., __stop_optbench_counts - .
 )";
 
 // Keeps the unwind table true after the stack pointer has moved down.
@@ -65,13 +65,13 @@ std::string X86Probe(const std::string& counter, bool flags_live, const Line& li
 }
 
 // The distance is in the second word of the thread control block, which the ABI reserves and
-// glibc does not use. There is no red zone to step over.
+// glibc does not use. It steps over the red zone of -aarch64-redzone.
 std::string AArch64Probe(const std::string& counter, const Line& line) {
   const std::string address = "[x16, :lo12:" + counter + "]\n";
-  return "stp x16, x17, [sp, #-16]!\n" + Moved(line, 16) +
+  return "stp x16, x17, [sp, #-144]!\n" + Moved(line, 144) +
          "mrs x16, tpidr_el0\nldr x16, [x16, #8]\nadrp x17, " + counter +
          "\nadd x16, x16, x17\nldr x17, " + address + "add x17, x17, #1\nstr x17, " + address +
-         "ldp x16, x17, [sp], #16\n" + Moved(line, -16);
+         "ldp x16, x17, [sp], #144\n" + Moved(line, -144);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace optbench {
 std::string Probe(Dialect dialect, const std::string& counter, bool flags_live, const Line& line);
 
 // One copy survives in each module. Its constructor tells the runtime, if there is one, that a
-// module was loaded; without the runtime the program runs as usual.
+// module was loaded. Without the runtime it calls prctl (see session/tasks.h), and runs as usual.
 std::string ModuleSupport(Dialect dialect);
 
 constexpr size_t kAArch64ProbeSize = 36;

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "binary/table_format.h"
+#include "instrument/marks.h"
 #include "instrument/placement.h"
 #include "instrument/probes.h"
 
@@ -26,19 +27,17 @@ std::string_view Unquoted(std::string_view name) {
 }
 
 // The positions of the block's instructions that have this mark.
-std::vector<size_t> Marked(const Assembly& assembly, const Block& block, bool Line::* mark) {
+std::vector<size_t> Marked(const Block& block, bool Step::* mark) {
   std::vector<size_t> positions;
   for (size_t i = 0; i < block.steps.size(); ++i) {
-    if (assembly.lines[block.steps[i].last_line].*mark) positions.push_back(i);
+    if (block.steps[i].*mark) positions.push_back(i);
   }
   return positions;
 }
 
-uint64_t CalleeOf(const Assembly& assembly, const Block& block) {
-  const Step& last = block.steps.back();
-  const Line& line = assembly.lines[last.last_line];
-  const std::string_view callee = last.instruction.direct ? line.symbol : line.got_symbol;
-  return callee.empty() || IsLocalLabel(callee) ? 0 : table::NameHash(Unquoted(callee));
+uint64_t CalleeOf(const Block& block) {
+  const std::string_view name = block.callee;
+  return name.empty() || IsLocalLabel(name) ? 0 : table::NameHash(Unquoted(name));
 }
 
 // What the table says of one counter, beside its labels.
@@ -52,9 +51,9 @@ std::string TableRecord(std::string_view name, size_t first_counter,
   const std::string code = Label("start", first_counter);
   // "o" ties the record to the function's section, and "?" puts it in the same COMDAT group.
   std::string text = std::string(".pushsection ") + table::kSection + ",\"o?\",@progbits," + code +
-                     "\n.long " + to_string(table::kMagic) + ", " + to_string(name.size()) +
-                     "\n.quad " + to_string(blocks.size()) + ", " + code + ", " +
-                     CounterAddress(first_counter) + "\n.ascii " + Quoted(name) + "\n";
+                     "\n.long " + to_string(table::kMagic + table::kVersion) + ", " +
+                     to_string(name.size()) + "\n.quad " + to_string(blocks.size()) + ", " + code +
+                     ", " + CounterAddress(first_counter) + "\n.ascii " + Quoted(name) + "\n";
   std::string callees, marks;
   size_t counter = first_counter;
   for (const Details& block : blocks) {
@@ -96,14 +95,14 @@ class Rewriter {
       before_[block.steps.front().line] += Label("start", counter_) + ":\n";
       before_[block.probe_line] += LabelledProbe(block.flags_live, block.probe_line);
       before_[last + 1] += Label("end", counter_) + ":\n";
-      details.push_back({Marked(assembly_, block, &Line::spill),
-                         Marked(assembly_, block, &Line::reload), CalleeOf(assembly_, block)});
+      details.push_back(
+          {Marked(block, &Step::spill), Marked(block, &Step::reload), CalleeOf(block)});
       ++counter_;
       if (block.steps.back().instruction.flow != Flow::kConditional) continue;
       if (MayLeave(assembly_.lines[last].symbol)) {
         Divert(last, Label("start", counter_) + ":\n" + LabelledProbe(true, last) +
                          Label("end", counter_) + ":\n");
-        details.push_back({{}, {}, CalleeOf(assembly_, block)});
+        details.push_back({{}, {}, CalleeOf(block)});
         ++counter_;
       } else if (far) {
         Divert(last, "");
@@ -125,8 +124,8 @@ class Rewriter {
     }
     if (insertion != before_.end()) text += insertion->second;
     if (counter_ == 0) return text;
-    return std::move(text) +
-           ".section optbench_counts,\"awR\",@nobits\n.p2align 3\n.Loptbench_counts:\n" + ".zero " +
+    return std::move(text) + ".section " + table::kCounterSection +
+           ",\"awR\",@nobits\n.p2align 3\n.Loptbench_counts:\n" + ".zero " +
            to_string(8 * counter_) + "\n" + InlineList(inline_) + ModuleSupport(assembly_.dialect);
   }
 
@@ -171,8 +170,9 @@ std::string InlineList(const std::vector<std::string_view>& names) {
 
 std::string WithCounters(const Assembly& assembly, std::vector<Function> functions) {
   Rewriter rewriter(assembly);
+  PlaceProbes(assembly, functions);
   for (Function& function : functions) {
-    PlaceProbes(assembly, function);
+    Mark(assembly, function);
     rewriter.Add(function);
   }
   return rewriter.Finish();

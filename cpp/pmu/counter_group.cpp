@@ -28,6 +28,7 @@ int CounterGroup::Open(std::span<const perf_event_attr> events, pid_t pid) {
                             PERF_FLAG_FD_CLOEXEC);
     if (fd < 0) return errno;
     fds_[i] = Fd(static_cast<int>(fd));
+    ioctl(fds_[i].get(), PERF_EVENT_IOC_ID, &ids_[i]);
   }
   return 0;
 }
@@ -38,6 +39,14 @@ void CounterGroup::Enable() const {
 
 void CounterGroup::Disable() const {
   if (fds_[0]) ioctl(fds_[0].get(), PERF_EVENT_IOC_DISABLE, 0);
+}
+
+bool CounterGroup::intact() const {
+  for (size_t i = 0; i < kMaxGroupSize && fds_[i]; ++i) {
+    uint64_t id = 0;
+    if (ioctl(fds_[i].get(), PERF_EVENT_IOC_ID, &id) != 0 || id != ids_[i]) return false;
+  }
+  return true;
 }
 
 Reading CounterGroup::Read() const {

@@ -34,9 +34,12 @@ class CounterGroup {
   void Enable() const;
   void Disable() const;
   Reading Read() const;
+  // False once the program has closed a descriptor, whose number may now be that of its own file.
+  bool intact() const;
 
  private:
   std::array<Fd, kMaxGroupSize> fds_;
+  std::array<uint64_t, kMaxGroupSize> ids_{};
 };
 
 }  // namespace optbench

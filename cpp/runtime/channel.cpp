@@ -42,7 +42,12 @@ bool IsPrimary() { return control && control->primary == getpid(); }
 Fd OpenMemory() { return Open(memory_path, O_RDWR); }
 
 void Tell(protocol::Message message) {
-  message.pid = getpid();
+  // As the host knows it, which getpid() does not say in a namespace.
+  char pid[16] = {};
+  message.pid =
+      message.kind == protocol::Kind::kExtent && readlink("/proc/self", pid, sizeof pid - 1) > 0
+          ? std::strtol(pid, nullptr, 10)
+          : 0;
   const Fd pipe = Open(control->message_path, O_WRONLY);
   if (Retry([&] { return write(pipe.get(), &message, sizeof message); }) < 0) {
     Fail("cannot write to optbench", errno);

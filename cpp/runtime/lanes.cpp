@@ -1,11 +1,13 @@
 #include "runtime/lanes.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <climits>
+#include <csignal>
 #include <cstring>
 
 #include "binary/table_format.h"
@@ -19,13 +21,13 @@ using protocol::Kind;
 using protocol::Message;
 
 constexpr int kMaxLanes = 4096, kMaxModules = 1024;
-constexpr uintptr_t kPage = 4096;
 // Lanes lie 4 to 20 TB from the modules, where Linux puts nothing unasked.
 constexpr intptr_t kFirstDistance = 1L << 42, kLaneSpacing = 1L << 32;
 
 struct Module {
   uintptr_t start, end;  // Whole pages.
   uintptr_t bias;
+  uint64_t name;  // A hash of the loader's.
   bool loaded;
   char path[sizeof(Message::path)];
 };
@@ -39,6 +41,8 @@ intptr_t direction = 1;
 pthread_key_t thread_end;
 thread_local int own_slot = -1;
 thread_local intptr_t own_base = 0;
+thread_local sigset_t mask_before_fork;
+unsigned long long scanned_at = 0;  // The loader's count of loads and unloads.
 
 intptr_t BaseOf(int slot) { return direction * (kFirstDistance + slot * kLaneSpacing); }
 
@@ -107,6 +111,20 @@ void EndLane(void* round) {
   own_base = 0;
 }
 
+// A signal would make a fork fail while it waits for the host.
+void BeforeFork() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &mask_before_fork);
+  pthread_mutex_lock(&mutex);
+  ++Starting();
+}
+
+void AfterFork() {
+  pthread_mutex_unlock(&mutex);
+  pthread_sigmask(SIG_SETMASK, &mask_before_fork, nullptr);
+}
+
 // The lanes that a child inherits are its parent's, and only the forking thread lives on.
 void RestartInChild() {
   Park();
@@ -114,49 +132,54 @@ void RestartInChild() {
     if (lane_ids[slot]) FreeSlot(slot);
   }
   TakeSlot();
-  pthread_mutex_unlock(&mutex);
   Unpark();
+  AfterFork();
 }
 
-bool FindCounters(const dl_phdr_info& object, Module& module) {
-  for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
-    if (segment.p_type != PT_NOTE) continue;
-    const auto align = [&](uintptr_t at) { return (at + segment.p_align - 1) & -segment.p_align; };
-    const uintptr_t first = object.dlpi_addr + segment.p_vaddr;
-    for (uintptr_t at = first; segment.p_align && at < first + segment.p_memsz;) {
-      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(at);
-      const uintptr_t body = align(at + sizeof *note + note->n_namesz);
-      at = align(body + note->n_descsz);
-      if (note->n_namesz != sizeof table::kNoteName ||
-          std::memcmp(note + 1, table::kNoteName, note->n_namesz) != 0) {
-        continue;
-      }
-      const auto* offsets = reinterpret_cast<const int32_t*>(body);
-      module = {(body + offsets[0]) & -kPage,
-                (body + 4 + offsets[1] + kPage - 1) & -kPage,
-                object.dlpi_addr,
-                true,
-                {}};
-      ModulePath(object.dlpi_name, module.path);
-      return true;
+// From the file's section table, which every linker and linker script keeps.
+void FindCounters(Module& module) {
+  const Fd file(open(module.path, O_RDONLY | O_CLOEXEC));
+  const auto read_at = [&](uint64_t offset, auto& into) {
+    return pread(file.get(), &into, sizeof into, static_cast<off_t>(offset)) == sizeof into;
+  };
+  ElfW(Ehdr) header;
+  ElfW(Shdr) names, section;
+  if (!read_at(0, header) || !read_at(header.e_shoff + header.e_shstrndx * sizeof names, names))
+    return;
+  for (int i = 0; i < header.e_shnum && read_at(header.e_shoff + i * sizeof section, section);
+       ++i) {
+    char name[sizeof table::kCounterSection];
+    if (!(section.sh_flags & SHF_WRITE) || !read_at(names.sh_offset + section.sh_name, name) ||
+        std::memcmp(name, table::kCounterSection, sizeof name) != 0) {
+      continue;
     }
+    const uintptr_t start = module.bias + section.sh_addr, page = getpagesize();
+    module.start = start & -page;
+    module.end = (start + section.sh_size + page - 1) & -page;
   }
-  return false;
 }
 
 int NoteModule(dl_phdr_info* object, size_t, void*) {
-  Module module{};
-  if (!FindCounters(*object, module)) return 0;
+  const uint64_t name = table::NameHash(object->dlpi_name);
   for (Module& known : std::span(modules, module_count)) {
     // A library can take the place of one that was unloaded.
-    if (known.start == module.start && std::strcmp(known.path, module.path) == 0) {
+    if (known.bias == object->dlpi_addr && known.name == name) {
       known.loaded = true;
       return 0;
     }
   }
+  Module module{0, 0, object->dlpi_addr, name, true, {}};
+  ModulePath(object->dlpi_name, module.path);
+  FindCounters(module);
+  if (module.start == module.end) return 0;
   if (module_count == kMaxModules) Fail("more than 1024 instrumented modules");
   modules[module_count++] = module;
   return 0;
+}
+
+int HasLoadedAny(dl_phdr_info* object, size_t, void*) {
+  const unsigned long long now = object->dlpi_adds + object->dlpi_subs;
+  return std::exchange(scanned_at, now) != now ? 1 : -1;
 }
 
 void ForEachLane(void (*action)(int, const Module&), const Module& module) {
@@ -191,15 +214,18 @@ void StartLanes() {
   if (any_base_works && getauxval(AT_PHDR) > kFirstDistance + kMaxLanes * kLaneSpacing)
     direction = -1;
   pthread_key_create(&thread_end, EndLane);
-  pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
-                 RestartInChild);
+  pthread_atfork(BeforeFork, [] { --Starting(), AfterFork(); }, RestartInChild);
   TakeSlot();
   UpdateModules();
 }
 
 void UpdateModules() {
   const Lock lock(mutex);
-  Rescan();
+  if (dl_iterate_phdr(HasLoadedAny, nullptr) > 0) Rescan();
+}
+
+std::atomic<uint8_t>& Starting() {
+  return control->starting[gettid() % std::size(control->starting)];
 }
 
 void AddLane() {

@@ -57,6 +57,8 @@ struct Control {
   int64_t reply;
   std::atomic<uint64_t> next_offset;  // In the memory file.
   std::atomic<uint32_t> lane_count;   // Ever made. A lane is the block counters of one thread.
+  // By thread id: how many threads are starting a task that will get a lane. See session/tasks.h.
+  std::atomic<uint8_t> starting[1 << 13];
   std::atomic<bool> failed;
   char failure[256];
   std::atomic<bool> runtime_loaded, counting;  // Under Callgrind.

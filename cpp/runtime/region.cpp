@@ -36,6 +36,13 @@ CounterGroup* OpenGroup(char* storage) {
   return opened;
 }
 
+Reading ReadGroup() {
+  if (!group->intact()) {
+    Fail("the program closed the descriptors of the perf engine's counters. Use another engine");
+  }
+  return group->Read();
+}
+
 void ReleaseGroup() {
   if (!group) return;
   if (group != process_group) group->~CounterGroup();
@@ -96,7 +103,7 @@ void PrepareRegion(bool apart) {
 
 void BeginRegion() {
   if (!primary || !group || state != State::kOutside) return;
-  at_begin = group->Read();
+  at_begin = ReadGroup();
   SwitchOn(Kind::kFirstOn);
 }
 
@@ -120,7 +127,7 @@ void EndRegion(int64_t iterations) {
   PauseRegion();
   if (state != State::kPaused) return;
   state = State::kOutside;
-  const Reading reading = group->Read().Since(at_begin);
+  const Reading reading = ReadGroup().Since(at_begin);
   ReleaseGroup();
   Ask({.kind = Kind::kRegionEnded,
        .lane = CurrentLane(),

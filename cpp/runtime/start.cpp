@@ -2,7 +2,9 @@
 // uses only libc, and never malloc, which the program may have replaced with code that counts.
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <threads.h>
 
+#include "base/task_filter.h"
 #include "runtime/callgrind.h"
 #include "runtime/hooks.h"
 #include "runtime/lanes.h"
@@ -34,16 +36,33 @@ bool CountsBlocks() {
   return control && control->count_blocks;
 }
 
+template <typename Result>
 struct ThreadStart {
-  void* (*routine)(void*);
+  Result (*routine)(void*);
   void* argument;
+
+  static Result Run(void* page) {
+    const ThreadStart start = *static_cast<ThreadStart*>(page);
+    munmap(page, sizeof start);
+    AddLane();
+    return start.routine(start.argument);
+  }
 };
 
-void* RunInLane(void* page) {
-  const ThreadStart start = *static_cast<ThreadStart*>(page);
-  munmap(page, sizeof start);
-  AddLane();
-  return start.routine(start.argument);
+// A new thread would otherwise inherit its creator's lane. `create` returns 0 if it started.
+template <typename Result, typename Create>
+int StartInLane(Result (*routine)(void*), void* argument, Create create) {
+  if (!CountsBlocks()) return create(routine, argument);
+  const ThreadStart<Result> start{routine, argument};
+  void* page =
+      mmap(nullptr, sizeof start, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) Fail("mmap", errno);
+  *static_cast<ThreadStart<Result>*>(page) = start;
+  ++Starting();
+  const int error = create(start.Run, page);
+  --Starting();
+  if (error) munmap(page, sizeof start);
+  return error;
 }
 
 }  // namespace
@@ -51,24 +70,24 @@ void* RunInLane(void* page) {
 
 using namespace optbench::runtime;
 
+#pragma GCC visibility push(default)
+
 // NOLINTNEXTLINE(bugprone-reserved-identifier): it must not clash with the program's names.
-extern "C" [[gnu::visibility("default")]] void __optbench_module_loaded() {
-  if (CountsBlocks()) UpdateModules();
+extern "C" void __optbench_module_loaded() {
+  if (CountsBlocks()) return UpdateModules();
+  prctl(optbench::kAskListener, 0, 0, 0, 0);
 }
 
-// A new thread would otherwise inherit its creator's lane.
-extern "C" [[gnu::visibility("default")]] int pthread_create(pthread_t* thread,
-                                                             const pthread_attr_t* attributes,
-                                                             void* (*routine)(void*),
-                                                             void* argument) noexcept {
-  static const auto kCreate =
-      reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
-  if (!CountsBlocks()) return kCreate(thread, attributes, routine, argument);
-  void* page = mmap(nullptr, sizeof(ThreadStart), PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) return EAGAIN;
-  *static_cast<ThreadStart*>(page) = {routine, argument};
-  const int error = kCreate(thread, attributes, RunInLane, page);
-  if (error) munmap(page, sizeof(ThreadStart));
-  return error;
+extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                              void* (*routine)(void*), void* argument) noexcept {
+  static const auto kNext = reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, __func__));
+  return StartInLane(routine, argument, [&](decltype(routine) run, void* page) {
+    return kNext(thread, attributes, run, page);
+  });
+}
+
+extern "C" int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
+  static const auto kNext = reinterpret_cast<decltype(&thrd_create)>(dlsym(RTLD_NEXT, __func__));
+  return StartInLane(routine, argument,
+                     [&](decltype(routine) run, void* page) { return kNext(thread, run, page); });
 }

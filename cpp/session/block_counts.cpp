@@ -38,7 +38,7 @@ Executions BlockCounts::Take() {
   };
   Executions all;
   for (const auto& [table, counts] : std::exchange(kept_, {})) {
-    if (!table->knows_callees()) all.external_calls.reset();
+    if (table->version() == 1) all.external_calls.reset();
     std::vector<uint64_t>& profile = all.profile[table->path()];
     for (const auto& [id, count] : counts) {
       const LinkedBlock& block = table->BlockOf(id);

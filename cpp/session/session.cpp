@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "session/hook_plan.h"
+#include "session/tasks.h"
 
 namespace optbench {
 namespace {
@@ -15,7 +16,7 @@ using protocol::Control;
 using protocol::Kind;
 using protocol::Message;
 
-constexpr size_t kOutputTail = 600;
+constexpr uintmax_t kOutputFileLimit = 1 << 30;
 constexpr size_t kPage = 4096;
 
 Fd NewMemory() {
@@ -55,10 +56,8 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
                [](Control* control) { munmap(control, protocol::kControlSize); }),
       blocks_(memory_),
       dumps_(job.valgrind.empty() ? nullptr : std::make_unique<CallgrindDumps>()),
-      process_(Prepare(arguments), [this](std::string_view text) {
-        output_ += text.substr(text.size() - std::min(text.size(), kOutputTail));
-        if (output_.size() > kOutputTail) output_.erase(0, output_.size() - kOutputTail);
-      }) {
+      output_(job.own_paths),
+      process_(Prepare(arguments), [this](std::string_view text) { output_.Add(text); }) {
   control_->primary = process_.pid();
   RestrictToCpus(process_.pid(), job.cpus);
   if (scope == Scope::kProcess) {
@@ -81,7 +80,10 @@ Command Session::Prepare(const std::vector<std::string>& arguments) {
   if ((scope_ != Scope::kNothing && scope_ != Scope::kProcess) || job_.count_blocks || dumps_) {
     PreloadRuntime(command);
   }
-  if (command.fixed_addresses) FixStackAlignment(command);
+  if (command.options & guard::kFixedAddresses) FixStackAlignment(command);
+  // qemu has threads of its own.
+  if (job_.count_blocks && job_.emulator.empty()) command.options |= guard::kWatchTasks;
+  if (scope_ == Scope::kProcess) command.options |= guard::kWaitForChildren;
   command.argv.insert(command.argv.begin(), job_.emulator.begin(), job_.emulator.end());
   return command;
 }
@@ -116,15 +118,11 @@ void Session::RestartTimeout() {
 }
 
 std::optional<Message> Session::Next() {
-  if (Clock::now() > next_interrupt_check_) {
-    job_.check_interrupt();
-    next_interrupt_check_ = Clock::now() + 50ms;
-  }
   process_.Poll(100ms, messages_.read.get());
-  if (!ended() && Clock::now() > deadline_) {
-    timed_out_ = true;
-    process_.Kill();
+  if (const std::string why = ReviewTask(process_.listener(), *control_); !why.empty()) {
+    Stop({"failed", why});
   }
+  if (Clock::now() > next_check_) CheckLimits();
   Message message{};
   // Bounded, so that a stream of messages cannot put off the timeout.
   for (int i = 0; control_->next_offset && (i < 64 || ended()); ++i) {
@@ -133,6 +131,27 @@ std::optional<Message> Session::Next() {
   }
   if (ended() && scope_ == Scope::kProcess) FinishProcess();
   return std::nullopt;
+}
+
+void Session::CheckLimits() {
+  job_.check_interrupt();
+  next_check_ = Clock::now() + 50ms;
+  if (!ended() && Clock::now() > deadline_) {
+    std::ostringstream message;
+    message << "still running after " << job_.timeout << " s. Raise the timeout if it needs longer";
+    Stop({"timeout", message.str()});
+  }
+  for (const std::string& path : {job_.command.stdout_path, job_.command.stderr_path}) {
+    std::error_code none;
+    if (std::filesystem::file_size(path, none) > kOutputFileLimit && !none) {
+      Stop({"failed", "it printed more than the limit of 1 GB for output that is checked"});
+    }
+  }
+}
+
+void Session::Stop(Failure why) {
+  stopped_ = std::move(why);
+  process_.Kill();
 }
 
 void Session::Reply(int64_t value) {
@@ -170,9 +189,11 @@ bool Session::Handle(const Message& message) {
       return false;
     case Kind::kTestStarting:
       offset_at_fork_ = control_->next_offset;
+      if (std::exchange(after_fork_, false)) control_->failed = false;  // That was the fork's own.
       return false;
     case Kind::kForkEnded:
       blocks_.Forget(offset_at_fork_);  // A daemon that the test left must not count in the next.
+      after_fork_ = true;
       return false;
     case Kind::kNewRun:
     case Kind::kTestEnded:
@@ -194,12 +215,7 @@ void Session::FinishProcess() {
 
 std::optional<Failure> Session::failure() const {
   if (control_->failed) return Failure{"failed", control_->failure};
-  if (timed_out_) {
-    std::ostringstream message;
-    message << "still running after " << job_.timeout << " s. Raise the timeout if it needs longer";
-    return Failure{"timeout", message.str()};
-  }
-  if (!ended()) return std::nullopt;
+  if (stopped_ || !ended()) return stopped_;
   const int code = WEXITSTATUS(process_.status());
   if (WIFEXITED(process_.status()) && job_.exit_status.value_or(code) == code) return std::nullopt;
   return FailureOfStatus(process_.status());
@@ -207,7 +223,7 @@ std::optional<Failure> Session::failure() const {
 
 std::string Session::OutputTail() {
   process_.ReadOutput();
-  return output_.substr(0, output_.find_last_not_of(" \r\n") + 1);
+  return output_.tail();
 }
 
 void Session::DropCounts() {

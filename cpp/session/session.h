@@ -11,6 +11,7 @@
 #include "pmu/events.h"
 #include "session/block_counts.h"
 #include "session/callgrind_dumps.h"
+#include "session/output.h"
 
 namespace optbench {
 
@@ -26,6 +27,7 @@ struct Job {
   std::vector<std::string> event_names;
   std::vector<Event> events;
   std::vector<int> cpus;
+  std::vector<std::string> own_paths;     // Of its build, which do not count as output.
   double timeout = 0;                     // Seconds, for each case.
   std::function<void()> check_interrupt;  // Throws to give up.
 };
@@ -49,9 +51,8 @@ class Session {
   std::optional<protocol::Message> Next();
   void Reply(int64_t value = 0);
 
+  const Process& process() const { return process_; }
   bool ended() const { return process_.ended(); }
-  int status() const { return process_.status(); }
-  std::chrono::nanoseconds cpu_time() const { return process_.cpu_time(); }
   // Times are taken only when nothing else is counted.
   bool timed() const { return !job_.count_blocks && !dumps_ && job_.events.empty(); }
   void RestartTimeout();
@@ -59,7 +60,8 @@ class Session {
   std::optional<Failure> failure() const;
   // The end of the program's output, for a message.
   std::string OutputTail();
-  void ClearOutput() { output_.clear(); }
+  void ClearOutput() { output_.ClearTail(); }
+  uint64_t output_hash() const { return output_.hash(); }
 
   void DropCounts();
   // Makes a sample of the counts since the last call of either, each divided by `iterations`.
@@ -73,6 +75,8 @@ class Session {
   bool Handle(const protocol::Message& message);
   void AddReading(const Reading& reading);
   void FinishProcess();
+  void CheckLimits();
+  void Stop(Failure why);
 
   const Job& job_;
   Scope scope_;
@@ -84,10 +88,11 @@ class Session {
   std::unique_ptr<CallgrindDumps> dumps_;
   CounterGroup process_group_;
   Reading events_{{}, 0, true};
-  std::string output_;
+  Output output_;
   uint64_t offset_at_fork_ = 0;
-  bool hooked_ = false, timed_out_ = false;
-  Clock::time_point deadline_, next_interrupt_check_;
+  bool hooked_ = false, after_fork_ = false;
+  std::optional<Failure> stopped_;  // Why we killed it.
+  Clock::time_point deadline_, next_check_;
   Process process_;  // Last, so that it ends before what it uses goes away.
 };
 

@@ -12,6 +12,7 @@ from manual import COMMANDS, OURS, PAGES, ROOT, SCRIPTS, blocks, code_in, sectio
 from compiler_opt.benchmark.classic import run_script
 from compiler_opt.cli import main as cli
 from compiler_opt.experiment.config import Experiment, validated
+from compiler_opt.model.options import OPTIONS
 from compiler_opt.model.variant import Llvm, Variant
 from compiler_opt.results.read import read_result
 from compiler_opt.suites.chromium.descriptions import read_description
@@ -95,6 +96,7 @@ def test_files_that_are_named_exist(page):
 @pytest.mark.parametrize("command", [*cli._COMMANDS, *SCRIPTS])
 def test_every_flag_is_described(command):
     described = flags_in("\n".join(map(code_in, FLAGS_ARE_IN[command])))
+    described |= {f"--{name}" for name in OPTIONS} | {"--nopin"}  # They are keys too.
     if BOTH in FLAGS_ARE_IN[command]:
         described |= flags_in(code_in("migrating.md#what-differs"))
     assert [spellings for spellings in flags_of(command) if not spellings & described] == []

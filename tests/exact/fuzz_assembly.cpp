@@ -1,4 +1,5 @@
 // A libFuzzer target for the assembly reader.
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 
@@ -31,6 +32,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     }
     if (!IsBlanksAndComments({next, line.text.begin()})) std::abort();
     next = line.text.end();
+    for (const std::string_view operand : optbench::StatementOf(line).operands) {
+      if (!std::ranges::all_of(optbench::WordsOf(operand), is_inside)) std::abort();
+    }
   }
   if (next > text.end() || !IsBlanksAndComments({next, text.end()})) std::abort();
   return 0;

@@ -51,7 +51,7 @@ def random_program(seed, statements=12, rounds=50, functions=6):
     return "\n".join(
         [
             '#ifdef __aarch64__\n#define IF_ODD "tbnz %0, #0, %l1"',
-            '#else\n#define IF_ODD "testb $1, %b0; jnz %l1"\n#endif',
+            '#else\n#define IF_ODD "test{b $1, %b0| %b0, 1}; jnz %l1"\n#endif',
             "#include <stdio.h>\ntypedef unsigned long u; _Thread_local u shared;",
             *definitions,
             "int main(void) { u x = 1;",

@@ -93,8 +93,8 @@ def test_every_class_of_memory_access_is_told_apart(tmp_path):
         f'.globl main\\n.type main,@function\\nmain:\\n{assembly}");'
     )
     program = build(tmp_path / "all", [tmp_path / "all.c"], [AARCH64], LINK)
-    symbols = run(CLANGS[0].tool("llvm-nm"), program)
-    first = int(re.search(r"(\w+) . __start_optbench_counts", symbols)[1], 16) // 8
+    sections = run(CLANGS[0].tool("llvm-objdump"), "-h", program)
+    first = int(re.search(r"optbench_counts +\w+ (\w+)", sections)[1], 16) // 8
     blocks = _core.BlockTable(program).describe(range(first, first + len(expected)))
     found = [(block["weights"]["loads"], block["weights"]["stores"]) for block in blocks]
     assert dict(zip(expected, found, strict=True)) == expected

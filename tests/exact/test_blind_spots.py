@@ -4,7 +4,7 @@ import platform
 import re
 
 import pytest
-from building import CLANGS, Measured, build, counts, run
+from building import AARCH64, CLANGS, Measured, build, counts, run
 
 CALLS = """
 #include <stdlib.h>
@@ -17,6 +17,17 @@ __attribute__((noinline)) void four_calls(int n) {
 }
 int main(int count, char** words) {
   for (int n = atoi(words[1]); n; --n) four_calls(n);
+}
+"""
+# It calls more functions than there are registers to hold them, and its own through a pointer.
+LOOP = """
+#include <unistd.h>
+__attribute__((noinline)) static void own(void) { __asm__(""); }
+void (*pointer)(void) = own;
+int main(int count, char** words) {
+  for (int i = 0; i < 100 * count; ++i) {
+    getpid(), getppid(), own(), getuid(), geteuid(), pointer(), getgid(), getegid(), getpgrp();
+  }
 }
 """
 # At -O2, clang ends these in `jne memcpy` and `jne in_other_file`.
@@ -39,7 +50,14 @@ int NAME(int x) { std::vector<int> all(x); all.push_back(x); return shapes::Area
 MAIN = "int Ours(int), Theirs(int); int main(int n, char**) { return Ours(n) - Theirs(n); }"
 
 
-@pytest.mark.parametrize("flags", [[], ["-fno-plt"], ["-fno-plt", "-masm=intel"], ["-flto=thin"]])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *([], ["-fno-plt"], ["-fno-plt", "-masm=intel"], ["-flto=thin"], ["-mcmodel=large"]),
+        ["-mcmodel=large", "-O0"],
+    ],
+    ids=str,
+)
 def test_calls_to_prebuilt_code_are_counted(tmp_path, flags):
     sources = {"main.c": CALLS, "other.c": "void in_other_file(void) {}"}
     sources["library.c"] = "void inner(void) {} void in_library(void) { inner(); }"
@@ -49,6 +67,18 @@ def test_calls_to_prebuilt_code_are_counted(tmp_path, flags):
     library = build(tmp_path / "libours.so", [tmp_path / "library.c"], flags, ["-shared"])
     program = build(tmp_path / "p", [tmp_path / "main.c", tmp_path / "other.c"], flags, [library])
     assert counts(program, 100, counters="external_calls") == {"external_calls": 201}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["-fno-plt"], ["-fno-plt", AARCH64], ["-mcmodel=large"], ["-mcmodel=large", "-fno-pic"]],
+    ids=str,
+)
+def test_calls_through_a_register_that_was_loaded_before_the_loop(tmp_path, flags):
+    (tmp_path / "main.c").write_text(LOOP)
+    link = ["-fuse-ld=lld", *(["-no-pie"] * ("-fno-pic" in flags)), *flags[1:]]
+    program = build(tmp_path / "p", [tmp_path / "main.c"], ["-O2", *flags], link)
+    assert counts(program, counters="external_calls") == {"external_calls": 700}
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has conditional tail calls")

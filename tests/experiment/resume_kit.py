@@ -1,5 +1,6 @@
 """A benchmark that tells what ran where, and the means to break off a run of it."""
 
+import dataclasses
 import functools
 import os
 import subprocess
@@ -8,7 +9,7 @@ import time
 from building import build
 from experiment_kit import OPTBENCH
 
-from compiler_opt.measuring.turns import Executor, Task
+from compiler_opt.measuring.pairs import Executor
 
 CASES = [f"Work/{size}" for size in range(1, 7)]
 
@@ -90,14 +91,14 @@ class Breaking(Executor):
     def __init__(self, samples):
         self.left = samples
 
-    def run(self, tasks):
-        def breaking(task):
+    def run(self, pairs):
+        def breaking(pair):
             def deliver(position, outcome):
-                task.deliver(position, outcome)
+                pair.deliver(position, outcome)
                 self.left -= 1
                 if not self.left:
                     raise KeyboardInterrupt
 
-            return Task(task.turn, deliver, task.finish)
+            return dataclasses.replace(pair, deliver=deliver)
 
-        super().run(map(breaking, tasks))
+        super().run(map(breaking, pairs))

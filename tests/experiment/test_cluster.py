@@ -66,8 +66,10 @@ def test_an_experiment_gives_the_counts_of_a_local_run(dask, tmp_path):
 
 def test_a_worker_with_another_executable_is_refused(dask, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    real = worker._hash
-    monkeypatch.setattr(worker, "_hash", lambda path: "0" if path.name == "true" else real(path))
+    real = worker.remembered_hash
+    monkeypatch.setattr(
+        worker, "remembered_hash", lambda path: "0" if path.name == "true" else real(path)
+    )
     with pytest.raises(OptbenchError, match=r"has another .*true.*same paths"):
         measure_path("true", (), None, None, counters=["time"], scheduler=dask.address)
 

@@ -7,15 +7,15 @@ import pytest
 from resume_kit import traced, traced_benchmark
 
 from compiler_opt.engines.base import Counter, Pass
-from compiler_opt.experiment.config import Measurement
 from compiler_opt.measuring import cores
-from compiler_opt.measuring.cores import Need, exclusive_cpus, local_cpus
+from compiler_opt.measuring.cores import Pinning, exclusive_cpus, local_cpus
+from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import sample
-from compiler_opt.measuring.subjects import Subject
+from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
 
-with local_cpus(Need.ALL) as usable:
+with local_cpus(Pinning.ALL) as usable:
     pytestmark = pytest.mark.skipif(len(usable) < 2, reason="needs two CPUs")
 
 
@@ -26,7 +26,7 @@ def widths(tmp_path, tmp_path_factory):
     program = Program("traced", path, tmp_path, environment={"TRACE": str(tmp_path / "trace")})
 
     def widths(**settings):
-        subject = Subject({}, {False: Build([program], {}, {})}, None)
+        subject = BuiltVariant({}, {False: Build([program], {}, {})}, None)
         time = Pass("time", [Counter("time", "time")], timed=True)
         # So short that the library runs each case once.
         (result,) = sample(
@@ -52,7 +52,7 @@ def test_both_can_be_turned_off(widths):
 
 def test_a_hybrid_cpu_uses_its_big_cores(monkeypatch):
     monkeypatch.setattr(cores, "performance_cores", lambda: [usable[0]])
-    for need in (Need.ONE, Need.ALL, Need.UNKNOWN):
+    for need in (Pinning.ONE, Pinning.ALL, Pinning.WATCH):
         with local_cpus(need) as cpus:
             assert cpus == [usable[0]]
 
@@ -68,7 +68,7 @@ def test_workers_never_share_a_core():
                 threading.Event().wait(0.005)
                 busy.difference_update(cpus)
 
-    needs = [Need.ONE] * (len(usable) + 1) + [Need.ALL, Need.UNKNOWN]
+    needs = [Pinning.ONE] * (len(usable) + 1) + [Pinning.ALL, Pinning.WATCH]
     threads = [threading.Thread(target=measure, args=[need]) for need in needs]
     for thread in threads:
         thread.start()

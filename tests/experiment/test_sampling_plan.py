@@ -11,15 +11,16 @@ import pytest
 
 from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.errors import UsageError
-from compiler_opt.experiment.config import BUILTIN, Experiment, Measurement, overridden, validated
+from compiler_opt.experiment.config import BUILTIN, Experiment, overridden, validated
 from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
-from compiler_opt.measuring.cores import Need
+from compiler_opt.measuring.cores import Pinning
+from compiler_opt.measuring.executables import Executable
 from compiler_opt.measuring.journal import Journal, open_journal
-from compiler_opt.measuring.ledger import Ledger
+from compiler_opt.measuring.pairs import Executor
+from compiler_opt.measuring.sampler import Sampler
+from compiler_opt.measuring.samples import Samples
 from compiler_opt.measuring.schedule import LOOKS, Schedule
-from compiler_opt.measuring.streams import Stream
-from compiler_opt.measuring.subjects import Listing
-from compiler_opt.measuring.turns import Executor, Seen
+from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.program import Program
 from compiler_opt.statistics import yuen
 from compiler_opt.statistics.stopping import is_precise
@@ -33,22 +34,22 @@ class Machine(Executor):
 
     def __init__(self, value, case_seconds=0.1, break_after=math.inf):
         self.value, self.case_seconds, self.break_after = value, case_seconds, break_after
-        self.now, self.turns, self.log = 0.0, [], []
+        self.now, self.pairs, self.log = 0.0, [], []
 
-    def run(self, tasks):
-        for task in tasks:
-            self.turns.append(task.turn)
-            for position, visit in enumerate(task.turn.visits):
-                for place, index in enumerate(visit.chosen):
+    def run(self, pairs):
+        for pair in pairs:
+            self.pairs.append(pair)
+            for position, request in enumerate(pair.requests):
+                for place, index in enumerate(request.chosen):
                     if len(self.log) >= self.break_after:
                         raise KeyboardInterrupt
                     self.now += self.case_seconds
-                    self.log.append((visit.program.name, visit.cases[index]))
+                    self.log.append((request.program.name, request.cases[index]))
                     value = self.value(*self.log[-1], place)
                     sample = {"times": {"real_time": value}, "counts": {"loads": value}}
-                    task.deliver(position, {"case": index, "iterations": 1, **sample})
-            need = Need.ONE if task.turn.need is Need.UNKNOWN else task.turn.need
-            task.finish(Seen(len(task.turn.visits[0].chosen) * self.case_seconds, need))
+                    pair.deliver(position, {"case": index, "iterations": 1, **sample})
+            pinning = Pinning.ONE if pair.pinning is Pinning.WATCH else pair.pinning
+            pair.finish(len(pair.requests[0].chosen) * self.case_seconds, pinning)
 
 
 def measure(machine, counting, cases, *, journal=None, run="r", start_up=0.0, **settings):
@@ -56,14 +57,14 @@ def measure(machine, counting, cases, *, journal=None, run="r", start_up=0.0, **
     settings = Measurement(**settings)
     sides = []
     for variant in ("base", "exp"):
-        ledger = Ledger("bench", journal or Journal(), variant, {})
-        ledger.order = cases
+        samples = Samples("bench", journal or Journal(), variant, {})
+        samples.order = cases
         programs = {False: Program(variant, Path(variant), Path())}
         chosen = dict(enumerate(cases))
-        sides.append(Listing(programs, GoogleBenchmark(), cases, chosen, ledger, start_up))
-    stream = Stream(sides, 0, counting, settings, run, spreads=False)
-    reason = Schedule([stream], settings, machine, clock=lambda: machine.now).run()
-    return *(list(side.ledger.rows([counting])) for side in sides), reason
+        sides.append(Executable(programs, GoogleBenchmark(), cases, chosen, samples, start_up))
+    sampler = Sampler(sides, 0, counting, settings, run, spreads=False)
+    reason = Schedule([sampler], settings, machine, clock=lambda: machine.now).run()
+    return *(list(side.samples.rows([counting])) for side in sides), reason
 
 
 def resumed(tmp_path, machines, counting, cases, **settings):
@@ -95,25 +96,25 @@ def test_the_sides_of_a_pair_are_neighbours_in_a_balanced_random_order():
         firsts[case].append(one)
     assert all(order.count("base") == 5 for order in firsts.values())
     assert len(set(map(tuple, firsts.values()))) > 10
-    assert [(turn.warmups, turn.need) for turn in machine.turns] == (
-        [(1, Need.UNKNOWN)] * 20 + [(0, Need.ONE)] * 180
+    assert [(pair.warmups, pair.pinning) for pair in machine.pairs] == (
+        [(1, Pinning.WATCH)] * 20 + [(0, Pinning.ONE)] * 180
     )
 
 
 def test_a_slow_start_is_shared_by_many_cases():
     machine = Machine(lambda *_: 1.0)
     measure(machine, TIME, [f"c{i}" for i in range(200)], start_up=1.0, repetitions=2)
-    sizes = [len(turn.visits[0].chosen) for turn in machine.turns]
+    sizes = [len(pair.requests[0].chosen) for pair in machine.pairs]
     assert sizes == [1, 8, 50, 50, 50, 41] * 2
 
 
 @pytest.mark.parametrize(
-    ("settings", "need"), [({"pin": False}, Need.FREE), ({"num_threads": 2}, Need.ALL)]
+    ("settings", "pinning"), [({"pin": False}, Pinning.NONE), ({"num_threads": 2}, Pinning.ALL)]
 )
-def test_what_is_not_pinned_to_one_cpu(settings, need):
+def test_what_is_not_pinned_to_one_cpu(settings, pinning):
     machine = Machine(lambda *_: 1.0)
     measure(machine, TIME, ["a", "b"], **settings)
-    assert {turn.need for turn in machine.turns} == {need}
+    assert {pair.pinning for pair in machine.pairs} == {pinning}
 
 
 def test_counts_that_vary_on_one_side_are_sampled_on_both():

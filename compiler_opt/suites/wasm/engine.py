@@ -21,6 +21,7 @@ TRAITS: Mapping[str, Mapping[str, Any]] = {
 class KernelRunner(Engine):
     name = "kernel"
     own_counters = tuple(TRAITS)
+    suite = "wasm"
 
     def why_not(self, counter: str) -> str | None:
         return None if counter in TRAITS else "it has no such counter"
@@ -28,23 +29,15 @@ class KernelRunner(Engine):
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
         described = [dataclasses.replace(each, traits=TRAITS[each.source]) for each in counters]
         passes = [
-            Pass(self.name, [each for each in described if each.source not in SIZES]),
+            Pass(
+                self.name, [each for each in described if each.source not in SIZES], self_paced=True
+            ),
             Pass(
                 self.name,
                 [each for each in described if each.source in SIZES],
                 default_repetitions=1,
                 deterministic=True,
+                self_paced=True,
             ),
         ]
         return [one for one in passes if one.counters]
-
-
-def barred_engines(kernels: bool) -> dict[str, str]:
-    """Why an engine cannot be used on the wasm suite's kernels, or on any other programs."""
-    if not kernels:
-        return {
-            KernelRunner.name: 'it needs a suite with kind = "wasm". A Google Benchmark case '
-            "gives its items_per_second and bytes_per_second along with the counter `time`"
-        }
-    reason = f"the wasm suite has only {', '.join(TRAITS)}"
-    return dict.fromkeys(("exact", "perf", "valgrind", "time", "build"), reason)

@@ -23,12 +23,16 @@ _SAMPLERS = {
 
 class Kernel(Harness):
     name = "kernel"
+    lists_all_its_code = True
 
     def recognises(self, program: Program) -> bool:
         return False  # The suite says so.
 
     def region(self, program: Program) -> str:
         return "loop"
+
+    def can_split(self, program: Program, limits: Limits, at_once: bool) -> bool:
+        return program.name != "chromium"  # A browser takes seconds to start.
 
     def describe(self, program: Program) -> dict[str, Any]:
         runner = _read(program.path)

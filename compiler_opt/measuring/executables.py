@@ -11,11 +11,11 @@ from typing import Any
 
 from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.experiment.config import Measurement
-from compiler_opt.harnesses.base import CannotListError, Harness, Limits
+from compiler_opt.harnesses.base import CannotListError, Harness, Limits, Request
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.selection import Selected, select
-from compiler_opt.measuring.ledger import WHOLE_PROGRAM, Ledger
+from compiler_opt.measuring.samples import WHOLE_PROGRAM, Samples
+from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
 from compiler_opt.results.profiles import ProfileWriter
@@ -25,7 +25,7 @@ _MAX_HINTS = 3  # Each looks through every case.
 
 
 @dataclasses.dataclass(frozen=True)
-class Subject:
+class BuiltVariant:
     """A variant, built."""
 
     label: dict[str, Any]  # Goes into the result's context.
@@ -50,14 +50,14 @@ class Subject:
 
 
 @dataclasses.dataclass(eq=False)
-class Listing:
+class Executable:
     """One executable of one variant."""
 
     programs: Mapping[bool, Program]  # By whether it is instrumented.
     harness: Harness
     cases: list[str]  # As the executable lists them.
     chosen: dict[int, str]  # Index into `cases`, and the case's name in the result.
-    ledger: Ledger
+    samples: Samples
     start_up_seconds: float = 0.0
     profiles: ProfileWriter | None = None
 
@@ -65,36 +65,46 @@ class Listing:
     def index_of(self) -> dict[str, int]:
         return {name: index for index, name in self.chosen.items()}
 
-    def has(self, counting: Pass) -> bool:
-        """Whether the pass is to measure it."""
-        if not counting.of_executable:
-            return self.ledger.twin is None
-        # A script has no code size, which is an error only if it was asked for.
-        optional = any(counter.traits.get("automatic") for counter in counting.counters)
-        return not optional or self.programs[False].facts[0].elf
+    def passed(self) -> list[str]:
+        return [name for name in self.index_of if not self.samples.has_failed(name)]
+
+    def request(
+        self,
+        names: Sequence[str],
+        counting: Pass,
+        limits: Limits,
+        profile: bool = False,
+        build: bool | None = None,
+    ) -> Request:
+        """`build` says whether to run the instrumented one, if not as the pass does."""
+        program = self.programs[counting.instrumented if build is None else build]
+        chosen = sorted(self.index_of[name] for name in names)
+        return Request(program, self.cases, chosen, counting, limits, profile=profile)
 
 
-def list_subjects(
-    subjects: Sequence[Subject], ledgers: Sequence[Mapping[str, Ledger]], settings: Measurement
-) -> list[list[Listing]]:
-    """For each executable, its listing in every variant that has it."""
-    pairs = [
+def list_executables(
+    variants: Sequence[BuiltVariant],
+    samples_of: Sequence[Mapping[str, Samples]],
+    settings: Measurement,
+) -> list[list[Executable]]:
+    """Each executable, in every variant that has it."""
+    every = [
         (programs, own[name])
-        for subject, own in zip(subjects, ledgers, strict=True)
-        for name, programs in subject.programs.items()
+        for variant, own in zip(variants, samples_of, strict=True)
+        for name, programs in variant.programs.items()
     ]
-    by_name: dict[str, list[Listing]] = {}
+    by_name: dict[str, list[Executable]] = {}
     failed = False
     with console.progress("Listing cases") as advance:
-        for done, (programs, ledger) in enumerate(pairs):
-            advance(done, len(pairs))
+        for done, (programs, samples) in enumerate(every):
+            advance(done, len(every))
             program = next(iter(programs.values()))
             harness = harness_of(program)
             try:
-                cases, seconds = _list(harness, program, ledger, settings.limits)
+                cases, seconds = _list(harness, program, samples, settings.limits)
             except CannotListError as error:
                 failure = {"status": error.status, "message": str(error), "output": error.output}
-                ledger.failures[WHOLE_PROGRAM] = failure
+                samples.failures[WHOLE_PROGRAM] = failure
                 failed = True
                 continue
             chosen = _choose(cases, settings.filter)
@@ -102,23 +112,24 @@ def list_subjects(
                 selected = select(cases, program.selection)
                 wanted = _choose(selected.missing_names, settings.filter).values()
                 selected = dataclasses.replace(selected, missing_names=list(wanted))
-                failed |= _report_absent(program, selected, cases, ledger)
+                failed |= _report_absent(program, selected, cases, samples)
                 chosen = {i: chosen[i] for i in sorted(selected.indices) if i in chosen}
-            ledger.order = list(chosen.values())
-            listing = Listing(programs, harness, cases, chosen, ledger, seconds)
-            by_name.setdefault(program.name, []).append(listing)
+            samples.order = list(chosen.values())
+            by_name.setdefault(program.name, []).append(
+                Executable(programs, harness, cases, chosen, samples, seconds)
+            )
 
-    listings = [listing for group in by_name.values() for listing in group]
-    if not failed and not any(listing.chosen for listing in listings):
-        raise _nothing_chosen([case for each in listings for case in each.cases], settings.filter)
+    listed = [each for group in by_name.values() for each in group]
+    if not failed and not any(each.chosen for each in listed):
+        raise _nothing_chosen([case for each in listed for case in each.cases], settings.filter)
     return list(by_name.values())
 
 
 def _list(
-    harness: Harness, program: Program, ledger: Ledger, limits: Limits
+    harness: Harness, program: Program, samples: Samples, limits: Limits
 ) -> tuple[list[str], float]:
     """Once for the same code, and not again on a resume. Gives the seconds that it took, too."""
-    owner = ledger.twin or ledger
+    owner = samples.twin or samples
     if owner.listing is None:
         started = time.monotonic()
         cases = harness.list_cases(program, limits)
@@ -139,14 +150,16 @@ def _choose(cases: Sequence[str], pattern: str | None) -> dict[int, str]:
     return chosen
 
 
-def _report_absent(program: Program, selected: Selected, cases: list[str], ledger: Ledger) -> bool:
+def _report_absent(
+    program: Program, selected: Selected, cases: list[str], samples: Samples
+) -> bool:
     """Whether any name is missing."""
     if selected.unmatched_patterns:
         console.warn(f"{program.name} has no case like {', '.join(selected.unmatched_patterns)}")
     for number, name in enumerate(selected.missing_names):
         hint = did_you_mean(name, cases) if number < _MAX_HINTS else ""
         message = f"the executable does not list it.{hint}"
-        ledger.failures[name] = {"status": "missing", "message": message}
+        samples.failures[name] = {"status": "missing", "message": message}
     return bool(selected.missing_names)
 
 

@@ -3,31 +3,25 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from compiler_opt.engines.base import Pass
 from compiler_opt.measuring.journal import Journal
+from compiler_opt.model.counters import Pass
+from compiler_opt.model.sample import Sample
 from compiler_opt.results.model import Row
+from compiler_opt.support import console
 
-WHOLE_PROGRAM = ""  # The name of a failure that belongs to no one case.
+WHOLE_PROGRAM = ""  # The name of a failure or a sample that belongs to no one case.
 
 # Whatever ended optbench may have reached the case first, so these are tried again.
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class Sample:
-    values: Row
-    run: str  # New at every start of optbench, so that no pair spans a break.
-    host: str | None = None
-    midway: bool = False  # Its process left out cases that had finished before a break.
-
-
-class Ledger:
+class Samples:
     """Every change goes through the journal, and is replayed from it on a resume."""
 
     def __init__(self, executable: str, journal: Journal, key: str, inputs: dict[str, str]) -> None:
         """`inputs` has the hash of each file that the command names, by path."""
         self.executable = executable
-        self.twin: Ledger | None = None  # Of a variant with the same code, which runs for both.
+        self.twin: Samples | None = None  # Of a variant with the same code, which runs for both.
         self.order: Sequence[str] = ()
         self._journal, self._key = journal, key
         self._forget()
@@ -45,18 +39,25 @@ class Ledger:
         self._inputs: dict[str, str] | None = None
         self.failures: dict[str, Row] = {}
         self.listing: tuple[list[str], float] | None = None  # With the seconds that it took.
+        self.warnings: list[str] = []
+        self.outputs: dict[str, str] = {}  # A hash by case, where it repeats from run to run.
         self.seconds = 0.0  # Of the time budget.
 
     def add_listing(self, cases: list[str], seconds: float) -> None:
         self._write({"listing": [cases, seconds]})
 
-    def add_sample(self, name: str, number: int, pair: int, sample: Sample) -> None:
+    def add(self, name: str, number: int, pair: int, sample: Sample) -> None:
         """`number` is the pass's. A sample that is taken again replaces the earlier one."""
-        fields = [sample.values, sample.run, sample.host, sample.midway]
+        fields = [getattr(sample, field.name) for field in dataclasses.fields(sample)]
         self._write({"name": name, "pass": number, "pair": pair, "sample": fields})
 
     def add_failure(self, name: str, pair: int, failure: Row) -> None:
         self._write({"name": name, "pair": pair, "failure": failure})
+
+    def add_warning(self, warning: str) -> None:
+        if warning not in self.warnings:
+            console.warn(warning)
+            self._write({"warning": warning})
 
     def withdraw(self, pair: int, failure: Row) -> None:
         """A program that gave a wrong answer has measured nothing, and neither has such a case."""
@@ -68,7 +69,7 @@ class Ledger:
     def has_failed(self, name: str) -> bool:
         return name in self.failures or (self.twin is not None and name in self.twin.failures)
 
-    def samples(self, name: str, number: int) -> dict[int, Sample]:
+    def of(self, name: str, number: int) -> dict[int, Sample]:
         """By pair."""
         return self._samples.get(name, {}).get(number, {})
 
@@ -93,8 +94,10 @@ class Ledger:
 
     def _of_case(self, name: str, passes: Sequence[Pass]) -> Iterator[tuple[Sample, int, bool]]:
         for number, counting in enumerate(passes):
-            owner = self.twin if self.twin and not counting.of_executable else self
-            samples = owner.samples(name, number)
+            if not counting.of_executable:
+                samples = (self.twin or self).of(name, number)
+            else:  # The format repeats an executable's own counters for each of its cases.
+                samples = {} if self.has_failed(name) else self.of(WHOLE_PROGRAM, number)
             steady = counting.deterministic and not vary(list(samples.values()), counting)
             yield from ((each, pair, steady) for pair, each in samples.items() if each.values)
 
@@ -124,6 +127,8 @@ class Ledger:
             for name in self._samples:
                 self.failures.setdefault(name, entry["withdrawn"])
             self._samples = {}
+        elif "warning" in entry:
+            self.warnings.append(entry["warning"])
         elif "seconds" in entry:
             self.seconds += entry["seconds"]
         elif "listing" in entry:

@@ -1,0 +1,69 @@
+"""Why an engine that works on this machine cannot be used on some code, by the engine's name."""
+
+import itertools
+import platform
+from collections.abc import Callable, Sequence
+
+from compiler_opt.engines.base import Engine
+from compiler_opt.engines.choose import engines
+from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.model.program import Program
+from compiler_opt.suites.base import Suite
+from compiler_opt.toolchain.clang import Clang
+
+_EMULATED = "is for AArch64 and runs under qemu, where only exact counts are true"
+
+
+def barred(why_not: Callable[[Engine], str | None]) -> dict[str, str]:
+    return {engine.name: why for engine in engines() if (why := why_not(engine))}
+
+
+def barred_by_suite(suite: Suite | None) -> dict[str, str]:
+    kind = suite.kind if suite else ""
+    own = [name for each in engines() if each.suite == kind for name in each.own_counters]
+
+    def why_not(engine: Engine) -> str | None:
+        if engine.suite:
+            return (
+                None if engine.suite == kind else f'it needs a suite with kind = "{engine.suite}"'
+            )
+        return f"the {kind} suite has only {', '.join(own)}" if own else None
+
+    return {**barred(why_not), **(suite.barred_engines if suite else {})}
+
+
+def barred_by_compiler(variant: str, clang: Clang | None, flags: Sequence[str]) -> dict[str, str]:
+    """`clang` is None for one that has yet to be built."""
+    targets = [value for flag, value in itertools.pairwise(flags) if flag == "-target"]
+    targets += [flag.partition("=")[2] for flag in flags if flag.startswith("--target=")]
+    emulated = targets and targets[-1].startswith("aarch64") and platform.machine() != "aarch64"
+
+    def why_not(engine: Engine) -> str | None:
+        if emulated and not engine.true_under_qemu:
+            return f"the variant '{variant}' {_EMULATED}"
+        why = clang and engine.why_not_with(clang)
+        return f"{why}, and '{variant}' has {clang.cc}" if clang and why else None
+
+    return barred(why_not)
+
+
+def why_not_on(engine: Engine, program: Program) -> str | None:
+    if program.emulator and not engine.true_under_qemu:
+        return f"{program.name} {_EMULATED}"
+    why = engine.why_not_on(program)
+    return why or (harness_of(program).why_not_countable(program) if engine.needs_region else None)
+
+
+def barred_by_program(program: Program) -> dict[str, str]:
+    """For an executable that comes without its other build."""
+
+    def why_not(engine: Engine) -> str | None:
+        if engine.instrumented in (None, program.instrumented):
+            return why_not_on(engine, program)
+        if engine.instrumented:
+            return f"{program.name} is not instrumented. Build it with `optbench run`"
+        return (
+            f"{program.name} is instrumented, and the counters would count too. Use the plain build"
+        )
+
+    return barred(why_not) | barred_by_suite(None)

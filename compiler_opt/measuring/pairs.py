@@ -1,0 +1,115 @@
+"""A pair runs the same cases in each variant, back to back, in fresh processes."""
+
+import contextlib
+import dataclasses
+import errno
+import functools
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+from compiler_opt.harnesses.base import Request
+from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.measuring.cores import Pinning, ThreadWatch, local_cpus
+from compiler_opt.model.program import Program
+from compiler_opt.results.model import Row
+
+WITHDRAWN = -2  # In place of a case's index: the program's output was wrong.
+
+_FULL_BELOW_BYTES = 1 << 16
+_STEERING = ("LD_", "GLIBC_", "MALLOC_", "OMP_", "KMP_", "ASAN_", "BENCHMARK_", "GTEST_")
+
+# Gets a request's position in its pair, and a line from the harness.
+Deliver = Callable[[int, Row], None]
+Reserve = Callable[[Pinning], contextlib.AbstractContextManager[Sequence[int]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Pair:
+    requests: Sequence[Request]  # In the order to run them.
+    warmups: int
+    pinning: Pinning
+    deliver: Deliver
+    # Gets the seconds of the longest request, and the pinning that the cases turned out to need.
+    finish: Callable[[float, Pinning], None]
+
+
+class Executor:
+    """Takes pairs on this machine, one after another."""
+
+    spreads = False
+
+    def run(self, pairs: Iterable[Pair]) -> None:
+        for pair in pairs:
+            take_pair(pair, local_cpus)
+
+
+def steering_variables() -> dict[str, str]:
+    """The part of our environment that is known to change what a measured program does."""
+    return {name: value for name, value in os.environ.items() if name.startswith(_STEERING)}
+
+
+def take_pair(pair: Pair, reserve: Reserve) -> None:
+    failed: set[tuple[int, int]] = set()
+
+    def only_failures(position: int, outcome: Row) -> None:
+        if "status" in outcome:
+            failed.add((position, outcome["case"]))
+            pair.deliver(position, outcome)
+
+    pinning = pair.pinning
+    for deliver in [only_failures] * pair.warmups + [pair.deliver]:
+        longest = 0.0
+        with reserve(pinning) as cpus, contextlib.ExitStack() as stack:
+            watch = stack.enter_context(ThreadWatch(cpus)) if pinning is Pinning.WATCH else None
+            for position, request in enumerate(pair.requests):
+                counting = dataclasses.replace(request.counting, cpus=cpus or request.counting.cpus)
+                chosen = [index for index in request.chosen if (position, index) not in failed]
+                started = time.monotonic()
+                if chosen:
+                    _run(
+                        dataclasses.replace(request, chosen=chosen, counting=counting),
+                        functools.partial(deliver, position),
+                    )
+                longest = max(longest, time.monotonic() - started)
+        pinning = watch.pinning if watch else pinning
+    pair.finish(longest, pinning)
+
+
+def _run(request: Request, deliver: Callable[[Row], None]) -> None:
+    program = request.program
+    unverified: list[Row] = []
+    unreported = set(request.chosen)
+    cut_short = False
+
+    def receive(outcome: Row) -> None:
+        nonlocal cut_short
+        unreported.discard(outcome["case"])
+        cut_short |= outcome.get("status") in ("crashed", "timeout")
+        if "status" in outcome:
+            _check_space(program)
+        if program.verify and "status" not in outcome:
+            unverified.append(outcome)
+        else:
+            deliver(outcome)
+
+    harness_of(program).follow(request, receive)
+    # A program that was cut short may not have written its output.
+    if program.verify and not cut_short and (wrong := program.verify()):
+        _check_space(program)
+        cases = [WITHDRAWN, *(outcome["case"] for outcome in unverified)]
+        unverified = [{"case": case, "status": "wrong_output", "message": wrong} for case in cases]
+    for outcome in unverified:
+        deliver(outcome)
+    for index in sorted(unreported):
+        deliver({"case": index, "status": "missing", "message": "it was not reported"})
+
+
+def _check_space(program: Program) -> None:
+    """A case that could not write its files has not failed, and must not be kept as if it had."""
+    for folder in (program.directory, tempfile.gettempdir()):
+        usage = shutil.disk_usage(folder)
+        if usage.total and usage.free < _FULL_BELOW_BYTES and os.access(folder, os.W_OK):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))

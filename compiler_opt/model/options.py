@@ -1,0 +1,92 @@
+"""How to measure. Each field is a config key, a flag of every command and a Python keyword."""
+
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+
+class Option:
+    """Describes a field without importing pydantic, which would slow every --help."""
+
+    def __init__(
+        self, metavar: str, about: str, bounds: Mapping[str, object] | None = None
+    ) -> None:
+        self.metavar, self.about, self._bounds = metavar, about, bounds or {}
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        schema = handler(source)
+        schema.get("schema", schema).update(self._bounds)  # Inside `| None`, if it has that.
+        return schema
+
+
+_STRICT = {"strict": True}
+_COUNT = {**_STRICT, "gt": 0, "lt": 2**40}
+_SECONDS = {**_STRICT, "gt": 0, "allow_inf_nan": False}
+
+
+class Options:
+    counters: Annotated[
+        list[str] | None,
+        Option(
+            "A,B",
+            "default: instructions, loads, stores, spills, reloads and time, where they work",
+            {"min_length": 1},
+        ),
+    ] = None
+    engine: Annotated[str, Option("NAME", "auto, exact, perf or valgrind")] = "auto"
+    filter: Annotated[str | None, Option("REGEX", "measure the cases whose name has a match")] = (
+        None
+    )
+    repetitions: Annotated[
+        int | None, Option("N", "default: 2 for exact counts, else 10", _COUNT)
+    ] = None
+    iterations: Annotated[int, Option("N", "of a counted loop", _COUNT)] = 100
+    min_time: Annotated[float, Option("S", "of a timed loop", _SECONDS)] = 0.05
+    timeout: Annotated[float, Option("S", "for each case", _SECONDS)] = 600
+    num_threads: Annotated[
+        int, Option("N", "gtest: tests side by side", {**_COUNT, "le": 1024})
+    ] = 1
+    isolation: Annotated[
+        str, Option("HOW", "gtest: auto, fork, process, or none for one process")
+    ] = "auto"
+    precision: Annotated[
+        float | None,
+        Option(
+            "PCT",
+            "sample each case until its interval is within PCT percent",
+            {**_SECONDS, "le": 100},
+        ),
+    ] = None
+    time_budget: Annotated[
+        float | None, Option("S", "measure for about S seconds at most", _SECONDS)
+    ] = None
+    warmup: Annotated[
+        int | None,
+        Option(
+            "N",
+            "unrecorded runs before noisy samples; default: 1",
+            {**_STRICT, "ge": 0, "le": 1000},
+        ),
+    ] = None
+    pin: Annotated[bool, Option("", "pin noisy samples to one CPU", _STRICT)] = True
+    measure_same_code: Annotated[
+        bool,
+        Option("", "measure an executable even if an earlier variant has the same code", _STRICT),
+    ] = False
+
+
+OPTIONS = tuple(Options.__annotations__)
+
+
+def described() -> Iterator[tuple[str, type, str, str]]:
+    """Each option's name, type, placeholder and help."""
+    for name, annotation in Options.__annotations__.items():
+        kind, option = typing.get_args(annotation)
+        kind = next(iter(typing.get_args(kind)), kind)
+        default = getattr(Options, name)
+        about = (
+            option.about
+            if default is None or kind is bool
+            else f"{option.about}; default: {default}"
+        )
+        yield name, typing.get_origin(kind) or kind, option.metavar, about

@@ -1,0 +1,19 @@
+"""What one run of a case gave."""
+
+import dataclasses
+from typing import Any, NotRequired, TypedDict
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Sample:
+    values: dict[str, Any]  # The fields of its row in the result.
+    run: str  # New at every start of optbench, so that no pair spans a break.
+    host: str | None = None
+    midway: bool = False  # Its process left out cases that had finished before a break.
+    printed: int | None = None  # A hash of its output, where nothing else checks that.
+
+
+class Failure(TypedDict):
+    status: str  # failed, crashed, timeout, wrong_output, skipped or missing.
+    message: str
+    output: NotRequired[str]

@@ -1,0 +1,46 @@
+// Has the kernel stop a program, and ask a listener, whenever it starts a thread or a process.
+#pragma once
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <iterator>
+
+namespace optbench {
+
+// No kernel has this option of prctl, but the listener is asked about it too.
+constexpr int kAskListener = 0x4f42;
+
+// The listener's descriptor, or -1 where the kernel or a sandbox has none to give.
+inline int FilterTasks() {
+#ifdef SYS_fork
+  constexpr int kFork = SYS_fork;
+#else
+  constexpr int kFork = SYS_clone;
+#endif
+  sock_filter steps[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone, 5, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone3, 4, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, kFork, 3, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_prctl, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, kAskListener, 0, 1),
+      BPF_STMT(BPF_RET, SECCOMP_RET_USER_NOTIF),
+      BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+  };
+  const sock_fprog filter{std::size(steps), steps};
+  const auto install = [&] {
+    constexpr auto kFlags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, kFlags, &filter));
+  };
+  if (const int listener = install(); listener >= 0) return listener;
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);  // Only root can do without.
+  return install();
+}
+
+}  // namespace optbench
