@@ -27,7 +27,6 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra $<$<BOOL:${OPTBENCH_WERROR}>:-Werror>)
 # GCC 12 finds overlaps that are not there in std::string (its bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
-include_directories(cpp)
 
 function(require_header header package)
   find_path(${package}_INCLUDE ${header})
@@ -47,41 +46,39 @@ if(NOT Python_FOUND)
 endif()
 find_package(pybind11 CONFIG REQUIRED)
 
-add_library(binary STATIC cpp/binary/aarch64.cpp cpp/binary/elf_file.cpp cpp/binary/x86.cpp)
-target_link_libraries(binary PUBLIC elf Zydis)
+# A folder of cpp/ can include the folders that its target links to, and no others.
+foreach(folder base binary bindings harness instrument pmu runtime session)
+  set(root ${CMAKE_BINARY_DIR}/cpp/${folder})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${CMAKE_SOURCE_DIR}/cpp/${folder} ${root}/${folder} SYMBOLIC)
+  add_library(${folder}-headers INTERFACE)
+  target_include_directories(${folder}-headers INTERFACE ${root})
+  file(GLOB ${folder}_SOURCES CONFIGURE_DEPENDS cpp/${folder}/*.cpp)
+endforeach()
+list(FILTER base_SOURCES EXCLUDE REGEX "/guard_main.cpp$")
+list(FILTER instrument_SOURCES EXCLUDE REGEX "/fork_server.cpp$")
 
+function(add_layer folder)
+  add_library(${folder} STATIC ${${folder}_SOURCES})
+  target_link_libraries(${folder} PUBLIC ${folder}-headers ${ARGN})
+endfunction()
+add_layer(base)
+add_layer(binary base elf Zydis)
+add_layer(pmu base pfm)
+add_layer(session binary pmu runtime-headers)
+add_layer(harness session)
+
+pybind11_add_module(_core NO_EXTRAS ${bindings_SOURCES})
+target_link_libraries(_core PRIVATE bindings-headers harness)
+add_executable(optbench-launcher ${instrument_SOURCES})
+target_link_libraries(optbench-launcher PRIVATE instrument-headers binary)
 add_executable(optbench-guard cpp/base/guard_main.cpp)
-
-add_executable(optbench-launcher
-  cpp/instrument/archive.cpp
-  cpp/instrument/assembly.cpp
-  cpp/instrument/blocks.cpp
-  cpp/instrument/call_report.cpp
-  cpp/instrument/compiler_call.cpp
-  cpp/instrument/counted_object.cpp
-  cpp/instrument/invocation.cpp
-  cpp/instrument/launcher_main.cpp
-  cpp/instrument/lto.cpp
-  cpp/instrument/marks.cpp
-  cpp/instrument/placement.cpp
-  cpp/instrument/probes.cpp
-  cpp/instrument/rewriter.cpp
-  cpp/instrument/runner.cpp)
-target_link_libraries(optbench-launcher PRIVATE binary)
+target_link_libraries(optbench-guard PRIVATE base-headers)
 
 add_library(optbench-fork-server MODULE cpp/instrument/fork_server.cpp)
-
-add_library(optbench-runtime MODULE
-  cpp/pmu/counter_group.cpp
-  cpp/runtime/callgrind.cpp
-  cpp/runtime/channel.cpp
-  cpp/runtime/google_benchmark.cpp
-  cpp/runtime/gtest.cpp
-  cpp/runtime/hooks.cpp
-  cpp/runtime/lanes.cpp
-  cpp/runtime/region.cpp
-  cpp/runtime/start.cpp)
-
+target_link_libraries(optbench-fork-server PRIVATE instrument-headers base-headers)
+add_library(optbench-runtime MODULE ${runtime_SOURCES} cpp/pmu/counter_group.cpp)
+target_link_libraries(optbench-runtime PRIVATE runtime-headers base-headers binary-headers pmu-headers)
 # These live in other people's programs, so they bring no C++ library, and they bind their symbols
 # when they are loaded rather than inside a region.
 foreach(target optbench-fork-server optbench-runtime)
@@ -91,36 +88,11 @@ foreach(target optbench-fork-server optbench-runtime)
   set_target_properties(${target} PROPERTIES PREFIX "")
 endforeach()
 
-pybind11_add_module(_core NO_EXTRAS
-  cpp/bindings/binary.cpp
-  cpp/bindings/harness.cpp
-  cpp/bindings/main.cpp
-  cpp/bindings/pmu.cpp
-  cpp/bindings/process.cpp
-  cpp/harness/benchmark_report.cpp
-  cpp/harness/command.cpp
-  cpp/harness/google_benchmark.cpp
-  cpp/harness/gtest.cpp
-  cpp/harness/gtest_batch.cpp
-  cpp/harness/sample_log.cpp
-  cpp/binary/block_table.cpp
-  cpp/binary/dropped.cpp
-  cpp/pmu/counter_group.cpp
-  cpp/pmu/events.cpp
-  cpp/pmu/pfm.cpp
-  cpp/session/block_counts.cpp
-  cpp/session/callgrind_dumps.cpp
-  cpp/session/hook_plan.cpp
-  cpp/base/process.cpp
-  cpp/session/session.cpp
-  cpp/session/tasks.cpp)
-target_link_libraries(_core PRIVATE binary pfm)
-
 # Most of the time of a build, and of clang-tidy, would go on reading the same headers again.
-set_target_properties(_core optbench-launcher PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+set_target_properties(_core harness session optbench-launcher PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 if(OPTBENCH_SANITIZE)
-  foreach(target binary optbench-guard optbench-launcher _core)
+  foreach(target base binary pmu session harness _core optbench-guard optbench-launcher)
     target_compile_options(${target} PRIVATE -O1 -g1 -fsanitize=${OPTBENCH_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${target} PRIVATE -fsanitize=${OPTBENCH_SANITIZE})
   endforeach()

@@ -1,15 +1,13 @@
 """The first stage of PGO: run a training build, and merge its profiles."""
 
 import dataclasses
-import json
 import tempfile
 from pathlib import Path
 
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler
-from compiler_opt.engines.base import Pass
 from compiler_opt.errors import OptbenchError
-from compiler_opt.harnesses.base import CannotListError, Limits, Request
+from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits, Request
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.model.program import Program
 from compiler_opt.suites.base import Suite
@@ -55,13 +53,8 @@ def _profile(program: Program, profdata: Path) -> bytes:
             cases = harness.list_cases(writing_to("listing"), _LIMITS)
         except CannotListError as error:
             raise OptbenchError(f"Cannot train {program.name}: {error}\n{error.output}") from None
-        everything = range(len(cases))
-        log = folder / "samples"
-        trainee = writing_to("%p.profraw")
-        harness.run(Request(trainee, cases, everything, Pass("none"), _LIMITS, log, lambda: None))
-        failures = [
-            each for line in log.read_bytes().splitlines() if "status" in (each := json.loads(line))
-        ]
+        request = Request(writing_to("%p.profraw"), cases, range(len(cases)), UNCOUNTED, _LIMITS)
+        failures = [each for each in harness.outcomes(request) if "status" in each]
         # A process that crashes writes no profile, and takes that of its earlier cases with it.
         if any(failure["status"] in ("crashed", "timeout") for failure in failures):
             console.warn(f"A case of {program.name} crashed or hung, so its profile is partial.")

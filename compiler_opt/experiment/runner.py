@@ -61,8 +61,8 @@ def run_experiment(
         if places.clean:
             for folder in [*named, *outside]:
                 build_dirs.empty_build_dir(folder)
-        subjects = _build_all(experiment, compilers, directories, places)
-        return dict(zip(compilers, sample(subjects, passes, experiment, session), strict=True))
+        built = _build_all(experiment, compilers, directories, places)
+        return dict(zip(compilers, sample(built, passes, experiment, session), strict=True))
 
 
 def label(experiment: Experiment, variant: str) -> dict[str, Any]:
@@ -121,7 +121,7 @@ def _build_all(
 ) -> list[BuiltVariant]:
     suite, jobs = experiment.suite, experiment.jobs
     profiles: dict[str, dict[str, Path]] = {}  # By compiler.
-    subjects = []
+    built = []
     for name, compiler in compilers.items():
         named, clang = experiment.variants[name].build_path, compiler.clang
         if suite.trains and clang.sha256 not in profiles:
@@ -143,7 +143,5 @@ def _build_all(
                 profiles=profiles.get(clang.sha256, {}),
                 jobs=jobs,
             )
-        subjects.append(
-            BuiltVariant(label(experiment, name), builds, places.outputs[name], folders)
-        )
-    return subjects
+        built.append(BuiltVariant(label(experiment, name), builds, places.outputs[name], folders))
+    return built
