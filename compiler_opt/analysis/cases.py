@@ -1,7 +1,7 @@
 """Which case of one side is which of the other, and what became of the rest."""
 
 import dataclasses
-from collections import Counter
+import functools
 
 import numpy as np
 
@@ -35,13 +35,19 @@ class _Cases:
         self.executables = {executable for executable, _ in self.sampled}
         self.failed = dict.fromkeys(map(case_of, side.failures))
         self.all = {**self.sampled, **self.failed}
-        self.uses = Counter(name for _, name in self.all)
-        self.by_name = {case[1]: case for case in self.all if self.uses[case[1]] == 1}
+
+    @functools.cached_property
+    def by_name(self) -> dict[str, Case | None]:
+        """None for a name that several executables use."""
+        found: dict[str, Case | None] = {}
+        for case in self.all:
+            found[case[1]] = None if case[1] in found else case
+        return found
 
     def twin(self, case: Case, other: "_Cases") -> Case | None:
         if case in other.all:
             return case
-        return other.by_name.get(case[1]) if case[1] and self.uses[case[1]] == 1 else None
+        return other.by_name.get(case[1]) if case[1] and self.by_name[case[1]] else None
 
     def passed(self, case: Case) -> bool:
         ran = case in self.sampled if case[1] else case[0] in self.executables
@@ -61,7 +67,9 @@ def match_cases(sides: Sides) -> Matching:
         failures += [_describe(failure, side, own, other) for failure in own.side.failures]
         alone = [c for c in own.sampled if c not in other.all and not own.twin(c, other)]
         unmatched += [{"side": side, "executable": case[0], "name": case[1]} for case in alone]
-        if unclear := [name for _, name in alone if own.uses[name] > 1 and name in other.uses]:
+        if unclear := [
+            name for _, name in alone if not own.by_name[name] and name in other.by_name
+        ]:
             warnings.append(remark("about", side, remark("unclear_names", unclear[0])))
     failures.sort(key=lambda row: (not row["possible_miscompile"], row["status"] in _NOT_RUN))
     return Matching(

@@ -52,8 +52,9 @@ def collect(
         samples, values = side.values(column)
         own = Samples(case_of_sample[samples], samples, values)
         found.append(own.take(own.case >= 0))
-    cases = np.union1d(*(own.case[np.diff(own.case, prepend=-1) != 0] for own in found))
-    numbers = np.empty(len(matching.cases), np.intp)
+    present = np.zeros(len(matching.cases), bool)
+    present[found[0].case] = present[found[1].case] = True
+    cases, numbers = np.flatnonzero(present), np.empty(len(present), np.intp)
     numbers[cases] = np.arange(len(cases))
     base, exp = (own._replace(case=numbers[own.case]) for own in found)
     return cases, base, exp

@@ -85,7 +85,7 @@ def table_of(
     parts = defaultdict[str, list[Values]](list)
     for rows in (list(alike) for block in blocks for _, alike in groupby(block, type)):
         for field, name in rows[0].counters.items():
-            parts[name].append(_present(list(map(attrgetter(field), rows)), len(pairs)))
+            parts[name].append(_present(rows, field, len(pairs)))
         for label, streak in groupby(map(_LABELS, rows)):
             labels.append(label)
             lengths.append(len(list(streak)))
@@ -103,16 +103,18 @@ def table_of(
         column((label[0] or "", label[1]) for label in labels),
         column(label[2] for label in labels),
         column(label[4] if type(label[4]) is str else None for label in labels),
-        np.array(pairs, float),
-        np.array(iterations, float),
+        np.fromiter(pairs, float),
+        np.fromiter(iterations, float),
         _counters(parts, column(label[3] for label in labels), warnings),
     )
 
 
-def _present(cells: list[float | None], first: int) -> Values:
-    values, samples = np.array(cells, float), np.arange(len(cells))
-    if np.isnan(values).any():
-        samples = np.flatnonzero([cell is not None for cell in cells])
+def _present(rows: list[Sample], field: str, first: int) -> Values:
+    cell = attrgetter(field)
+    values = np.fromiter(map(cell, rows), float, len(rows))
+    if not np.isnan(values).any():
+        return Values(np.arange(first, first + len(rows)), values)
+    samples = np.flatnonzero([cell(row) is not None for row in rows])
     return Values(first + samples, values[samples])
 
 

@@ -4,16 +4,14 @@ import hashlib
 import io
 import json
 import os
-import tempfile
 import uuid
 from pathlib import Path
-from typing import BinaryIO
 
 from compiler_opt.errors import UsageError
 
 StrPath = str | os.PathLike[str]
 
-_CHUNK = 1 << 20
+_PIPE_LIMIT_MB = 256
 
 
 def user_path(path: StrPath, base: Path = Path()) -> Path:
@@ -34,29 +32,20 @@ def read_utf8(path: Path, what: str, limit_mb: int) -> bytes:
     """The same as bytes, without a BOM."""
     try:
         with path.open("rb") as file:
-            data = _read_up_to(file, limit_mb << 20)
-        if data is None:
-            raise UsageError(f"The {what} {path} is larger than the limit of {limit_mb} MB.")
+            size = os.fstat(file.fileno()).st_size
+            # A pipe or a device has no size to ask for, and may never end.
+            limit = (limit_mb if size else min(limit_mb, _PIPE_LIMIT_MB)) << 20
+            data = b"" if size > limit else file.read((size or limit) + 1)
+        if max(size, len(data)) > limit:
+            raise UsageError(
+                f"The {what} {path} is larger than the limit of {limit >> 20} MB"
+                + ("." if limit >> 20 == limit_mb else " for a pipe. Save it to a file first.")
+            )
         return data if data.isascii() else data.decode("utf-8-sig").encode()
     except OSError as error:
         raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from None
-    except UnicodeError:
+    except UnicodeDecodeError:
         raise UsageError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def _read_up_to(file: BinaryIO, limit: int) -> bytes | None:
-    if size := os.fstat(file.fileno()).st_size:
-        return file.read() if size <= limit else None
-    # A pipe or a device has no size to ask for, and may never end. It waits on disk until it does.
-    with tempfile.SpooledTemporaryFile(_CHUNK) as spool:
-        while chunk := file.read(_CHUNK):
-            if b"\0" in chunk:
-                raise UnicodeError
-            if spool.tell() + len(chunk) > limit:
-                return None
-            spool.write(chunk)
-        spool.seek(0)
-        return spool.read()
 
 
 def check_writable(path: Path) -> None:

@@ -220,7 +220,7 @@ def test_benchmarks_that_share_a_name_stay_apart(path, marks):
 
 
 def test_an_endless_file_is_refused(monkeypatch):
-    with pytest.raises(UsageError, match="not UTF-8 text"):
+    with pytest.raises(UsageError, match="limit of 256 MB for a pipe"):
         load("/dev/zero")
     monkeypatch.setattr(read, "LIMIT_MB", 3)
     with subprocess.Popen(["yes", "["], stdout=subprocess.PIPE) as endless:
