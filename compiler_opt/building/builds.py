@@ -63,6 +63,11 @@ def make_build(
             break
     else:
         console.warn(f"Files that {title} is made from keep changing, so it may be out of date.")
+    for output in inputs.mixed_with_harness:
+        console.warn(
+            f"{output} includes the sources of GoogleTest or Google Benchmark, whose code is "
+            "therefore measured with the project's. Compile them in a file of their own."
+        )
 
     programs = suite.programs(directory)
     if role == "plain" and (directory / "build.ninja").exists():

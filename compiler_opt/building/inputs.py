@@ -4,9 +4,11 @@ Build tools go by times, and know only some of the files. So an output is delete
 inputs has other content, and any build tool then makes it again.
 """
 
+import dataclasses
 import itertools
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,24 +23,28 @@ from compiler_opt.support.files import data_hash, write_atomically
 from compiler_opt.toolchain.launcher import REPORTS, SEARCH_VARIABLES, TOOLCHAIN
 
 _LOCAL = ("/usr/local/include", "/usr/local/lib")
+_HARNESS_SOURCE = re.compile(rb"/(gtest|gtest-all|benchmark_runner)\.cc\0")
+_OUR_SETTINGS = re.compile(rb"/launcher-\w+\.json\0")  # A harness's own compile leaves them out.
 
 
 class _State(msgspec.Struct):
     updated: int = 0  # In nanoseconds.
-    hashes: dict[str, str] = {}
+    hashes: dict[str, str] = {}  # Of every file that was read.
     searched: set[str] = set()
     namesakes: set[str] = set()
-    stale: set[str] = set()
-    decisions: dict[str, int] = {}
+    stale: set[str] = set()  # Outputs that have yet to be deleted.
+    decisions: dict[str, int] = {}  # By served output.
     model_files: set[str] = set()
+    mixed: set[str] = set()
 
 
 class Inputs:
     """A check costs a `stat` for each file. Which output read it is looked up only on a change."""
 
     def __init__(self, ninja: Ninja) -> None:
-        self._ninja = ninja
-        self._ours = ninja.directory / MARKER
+        # The launcher knows only the real path.
+        self._ninja = dataclasses.replace(ninja, directory=ninja.directory.resolve())
+        self._ours = self._ninja.directory / MARKER
         self._file = self._ours / "inputs.json"
         self._served_log = self._ours / "served.log"
         self._memo = Memo(self._ours / "hashes.msgpack")
@@ -54,6 +60,11 @@ class Inputs:
     def model_hashes(self) -> list[str]:
         """Of the files that the served policy read."""
         return sorted(filter(None, (self._state.hashes[path] for path in self._state.model_files)))
+
+    @property
+    def mixed_with_harness(self) -> list[str]:
+        """The objects in which a harness was compiled as if it were the project's own code."""
+        return sorted(self._state.mixed)
 
     def are_unchanged(self) -> bool:
         return not (self._state.stale or self._changed() or self._shadowed())
@@ -106,11 +117,12 @@ class Inputs:
             return
         for output in state.stale:
             folder = Path(output).parent.resolve()
-            if folder.is_relative_to(self._ninja.directory.resolve()) and not Path(output).is_dir():
+            if folder.is_relative_to(self._ninja.directory) and not Path(output).is_dir():
                 Path(output).unlink(missing_ok=True)
             for kind in ("launched", "other"):
                 self._record(kind, output).unlink(missing_ok=True)
             state.decisions.pop(output, None)
+            state.mixed.discard(output)
         state.stale = set()
         if not state.decisions:
             state.model_files = set()
@@ -133,6 +145,8 @@ class Inputs:
                 call.reads.update([toolchain] if kind == "launched" else [])
                 text = os.fsencode("\0".join([call.output, *call.reads, "", *call.watched]))
                 write_atomically(self._record(kind, call.output), zlib.compress(text, 1))
+                if _HARNESS_SOURCE.search(text) and _OUR_SETTINGS.search(text):
+                    self._state.mixed.add(call.output)
                 yield call
 
     def _take_in_served(self, changed: dict[str, str]) -> set[str]:

@@ -69,7 +69,7 @@ class Ninja:
             watched = {str(self.directory / each) for each in declared} | listed.get(name, set())
             if name.startswith("build.ninja"):  # The generator has its own files in hand.
                 watched = {
-                    each for each in watched if not os.path.normpath(each).startswith(inside)
+                    each for each in watched if not os.path.realpath(each).startswith(inside)
                 }
             words = commands.get(name, [])
             reads = {each for each in reader.named(cwd, words) if reader.changed_at(each) < since}

@@ -164,3 +164,18 @@ def test_what_a_policy_imports_and_opens_is_followed_and_in_its_hash(tmp_path):
     code, hashes = zip(*seen, strict=True)
     assert code[0] == code[2] != code[1]
     assert len(set(hashes)) == 3
+
+
+def test_a_harness_stays_out_of_unity_files_or_draws_a_warning(tmp_path, capsys):
+    src = tmp_path / "src"
+    put(src / "gtest" / "gtest-internal-inl.h", "")
+    put(src / "gtest" / "gtest.cc", "#ifdef VARIANT\n#define SEEN 1\n#endif\n")
+    lists = "project(p CXX)\nset(CMAKE_UNITY_BUILD ON)\nadd_executable(app gtest/gtest.cc main.cc)"
+    put(src / "CMakeLists.txt", lists)
+    for include, warned in [
+        ("#ifdef SEEN\n#error\n#endif", False),
+        ('#include "gtest/gtest.cc"', True),
+    ]:
+        put(src / "main.cc", include + "\nint main() { return VARIANT; }")
+        build(src, Compiler(CLANG, ("-DVARIANT=0",)))
+        assert ("in a file of their own" in capsys.readouterr().err) == warned
