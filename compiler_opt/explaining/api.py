@@ -1,4 +1,4 @@
-"""The reason behind a case's change, as plain data. docs/explain.md lists the fields."""
+"""The reason behind a case's change, as plain data. docs/results.md lists the fields."""
 
 from collections.abc import Sequence
 from typing import Any

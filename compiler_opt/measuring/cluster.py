@@ -1,4 +1,4 @@
-"""Sends pairs to the workers of a Dask cluster. docs/running.md says what that asks of them."""
+"""Sends pairs to the workers of a Dask cluster. docs/measuring.md says what they need."""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""`--fail_above`: whether a comparison may pass a CI job. docs/reports.md has the rules."""
+"""`--fail_above`: whether a comparison may pass a CI job. docs/comparing.md has the rules."""
 
 import math
 from collections.abc import Iterator, Sequence

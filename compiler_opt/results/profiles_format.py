@@ -1,4 +1,10 @@
-"""The file of block counts beside a result. docs/explain.md describes the format."""
+"""The file of block counts beside a result: only blocks that ran, and a transaction a case.
+
+A block's `description` is JSON: start, end, weights, the addresses of spills and reloads, and the
+range of its probe. Functions of one name have a `number` among those whose file is named alike too
+(from 1 in link order, else 0), and `namesakes`, a hash of all their files in that order. An
+executable with `same_code_as` has its counts in that variant's file.
+"""
 
 import sqlite3
 import zlib

@@ -21,14 +21,15 @@ from compiler_opt.suites.kinds import SUITES
 from compiler_opt.support.ready import find_config
 
 BOTH = "migrating.md#flags-of-both-benchmark-scripts"
+OPTIONS_ARE_IN = "config.md#options"
 FLAGS_ARE_IN = {
-    "run": ["config.md#optbench-run"],
-    "measure": ["config.md#optbench-measure"],
+    "run": ["config.md#optbench-run", OPTIONS_ARE_IN],
+    "measure": ["config.md#optbench-measure", OPTIONS_ARE_IN],
     "doctor": ["config.md#optbench-doctor"],
-    "compare": ["results.md"],
-    "explain": ["explain.md"],
-    "embed": ["corpus.md"],
-    "serve": ["wasm.md#the-pages"],
+    "compare": ["comparing.md#optbench-compare", "comparing.md#a-gate-for-ci"],
+    "explain": ["comparing.md#optbench-explain"],
+    "embed": ["suites.md#optbench-embed"],
+    "serve": ["suites.md#wasm"],
     "benchmark_chromium": ["migrating.md#benchmark_chromium", BOTH],
     "benchmark_llvm_test_suite": ["migrating.md#benchmark_llvm_test_suite", BOTH],
     "benchmark_report_converter": ["migrating.md#benchmark_report_converter"],
@@ -36,14 +37,11 @@ FLAGS_ARE_IN = {
     "list_gtests": ["migrating.md#list_gtests-and-filter_tests"],
 }
 KEYS_ARE_IN = {
-    Experiment: "config.md#optbench-run",
-    Variant: "config.md#optbench-run",
-    Llvm: "advisors.md#embed-a-model",
-    NamedCommand: "suites.md#commands",
-    **{
-        suite: f"{kind}.md" if (ROOT / "docs" / f"{kind}.md").exists() else f"suites.md#{kind}"
-        for kind, suite in SUITES.items()
-    },
+    Experiment: ["config.md#optbench-run", OPTIONS_ARE_IN],
+    Variant: ["config.md#optbench-run"],
+    Llvm: ["advisors.md#embed-a-model"],
+    NamedCommand: ["suites.md#commands"],
+    **{suite: [f"suites.md#{kind}"] for kind, suite in SUITES.items()},
 }
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -80,6 +78,10 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in sections(target), link
 
 
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in PAGES) <= 12_000
+
+
 def test_the_readme_lists_every_page():
     assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links(PAGES[0]))
 
@@ -93,6 +95,14 @@ def test_files_that_are_named_exist(page):
         assert (ROOT / name).exists(), name
 
 
+def test_the_architecture_has_the_layers_that_are_enforced():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    *layers, _errors = project["tool"]["importlinter"]["contracts"][0]["layers"]
+    rows = re.findall(r"^\| (`\w+/`.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    shown = [" | ".join(re.findall(r"\w+", row)) for row in rows]
+    assert shown[: shown.index("cpp")] == ["compiler_opt", *layers]
+
+
 @pytest.mark.parametrize("command", [*cli._COMMANDS, *SCRIPTS])
 def test_every_flag_is_described(command):
     described = flags_in("\n".join(map(code_in, FLAGS_ARE_IN[command])))
@@ -104,7 +114,8 @@ def test_every_flag_is_described(command):
 
 @pytest.mark.parametrize("table", KEYS_ARE_IN, ids=lambda table: table.__name__)
 def test_every_key_is_described(table):
-    described = {"kind", *re.findall(r"(?<![\w-])\w+", code_in(KEYS_ARE_IN[table]))}
+    code = "\n".join(map(code_in, KEYS_ARE_IN[table]))
+    described = {"kind", *re.findall(r"(?<![\w-])\w+", code)}
     assert set(table.model_fields) - described == set()
 
 

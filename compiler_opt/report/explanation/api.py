@@ -1,4 +1,4 @@
-"""`optbench explain` for Python. docs/explain.md has examples."""
+"""`optbench explain` for Python. docs/config.md has an example."""
 
 import dataclasses
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Each kernel's figures, worked out from results. docs/wasm.md defines them."""
+"""Each kernel's figures, worked out from results. docs/suites.md describes them."""
 
 import dataclasses
 import re

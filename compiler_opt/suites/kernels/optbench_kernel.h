@@ -1,4 +1,4 @@
-// What a kernel of the wasm suite defines and may call, in C or C++. docs/wasm.md has an example.
+// What a kernel of the wasm suite defines and may call, in C or C++. docs/suites.md shows one.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-"""The sizes, times and rates of kernels, native and WebAssembly. docs/wasm.md defines them."""
+"""The sizes, times and rates of kernels, native and WebAssembly. docs/suites.md defines them."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Kernels built as WebAssembly and natively, from one source. docs/wasm.md is the reference."""
+"""Kernels built as WebAssembly and natively, from one source. docs/suites.md has the keys."""
 
 import re
 import shlex
