@@ -23,6 +23,8 @@ class Code:
         hashed = [bool(a.code_sha256) and a.code_sha256 == b.code_sha256 for a, b in pairs]
         self.copied = np.array(copied, bool)[numbers]  # The cases measured once for both sides.
         self.same = self.copied | np.array(hashed, bool)[numbers]
+        layouts = [min(a.layouts or 1, b.layouts or 1) for a, b in pairs]
+        self.layouts = np.array(layouts, int)[numbers]
 
         of_case = [pairs[number] for number in numbers.tolist()]
         differing = tuple(

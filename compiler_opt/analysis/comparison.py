@@ -95,7 +95,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     matching = match_cases(sides)
     pairs = pair_numbers(sides)
     code = Code(sides, matching)
-    machines = list(_unlike_machines(*sides))
+    machines = list(_machine_concerns(*sides))
     changes, summary, by_block = {}, [], []
     concerns: dict[Remark, list[str]] = defaultdict(list)
     for counter in selected:
@@ -112,9 +112,10 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
             executables=matching.executables.numbers[cases] if counter.per_executable else None,
         )
         changes[counter.name] = _changes(counter.name, cases.tolist(), matching, verdicts)
-        summary.append(
-            summarize(counter, estimates, verdicts) | {"measured_by": methods.descriptions}
-        )
+        entry = summarize(counter, estimates, verdicts)
+        layouts = code.layouts[cases][~code.copied[cases]].tolist()
+        entry["layouts"] = min(layouts, default=None) if methods.moves_with_layout else None
+        summary.append(entry | {"measured_by": methods.descriptions})
 
         noun = "executable" if counter.per_executable else "case"
         found = list(_concerns(estimates, methods, verdicts, code.same[cases], noun))
@@ -129,9 +130,12 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         for concern in found:
             concerns[concern].append(counter.name)
 
-    warnings = code.output_warnings.copy()
+    sides_of = defaultdict(list)
     for label, side in zip(SIDES, sides, strict=True):
-        warnings += [remark("about", label, warning) for warning in own_warnings(side)]
+        for warning in own_warnings(side):
+            sides_of[warning].append(label)
+    warnings = code.output_warnings.copy()
+    warnings += [remark("about", tuple(labels), warning) for warning, labels in sides_of.items()]
     warnings += matching.warnings + left_out
     warnings += [remark("about", tuple(names), concern) for concern, names in concerns.items()]
     if not matching.cases or not selected:
@@ -143,7 +147,12 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
 
 
 def own_warnings(side: Table) -> list[Remark]:
-    return [remark("unfinished")] * (side.about.complete is False) + side.warnings
+    executables = defaultdict(list)
+    for name in side.about.executables or ():
+        for text in side.about.executable(name).warnings or ():
+            executables[text].append(name)
+    found = [remark("of_executables", tuple(names), text) for text, names in executables.items()]
+    return [remark("unfinished")] * (side.about.complete is False) + side.warnings + found
 
 
 def _changes(
@@ -173,9 +182,14 @@ def _concerns(
             yield remark(kind) if kind == "unpaired" else remark(kind, Count(number, noun))
 
 
-def _unlike_machines(base: Table, exp: Table) -> Iterator[Remark]:
+def _machine_concerns(base: Table, exp: Table) -> Iterator[Remark]:
     """These matter to noisy counters only."""
     if base.about.cpu and exp.about.cpu and base.about.cpu != exp.about.cpu:
         yield remark("other_machines", "CPUs", str(base.about.cpu), str(exp.about.cpu))
     if base.hosts and exp.hosts and base.hosts != exp.hosts:
         yield remark("other_machines", "hosts", tuple(base.hosts), tuple(exp.hosts))
+    shares = [side.about.busy_sibling for side in (base, exp)]
+    if mixed := [share for share in shares if share is not None and 0.2 <= share <= 0.8]:
+        yield remark("mixed_regimes", mixed[0])
+    if shares[0] is not None and shares[1] is not None and abs(shares[0] - shares[1]) > 0.5:
+        yield remark("unlike_regimes", *shares)

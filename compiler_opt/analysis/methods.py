@@ -5,6 +5,7 @@ import numpy as np
 from compiler_opt.analysis.cases import SIDES, Matching, Sides
 from compiler_opt.analysis.counters import Selected
 from compiler_opt.analysis.estimate import Samples
+from compiler_opt.results.fields import is_time
 from compiler_opt.results.model import Method
 from compiler_opt.results.remarks import Remark, remark
 from compiler_opt.results.table import Floats, Indices, Labels, Table
@@ -36,14 +37,15 @@ class Methods:
         differ = np.abs(of_base - of_exp).sum(axis=0) > 0  # False where either is unknown.
         self.unlike[differ & ~self.unlike.astype(bool)] = remark("unlike_iterations")
 
-        everyone = {method for pair in pairs for method in pair}
+        everyone = [method for pair in pairs for method in pair]
         self.blind_to_prebuilt = any(method.blind_to_prebuilt for method in everyone)
         events = [method.event or "" for method in everyone]
+        self.moves_with_layout = is_time(counter.name) or any(events)
         self.hardware = any(
             e.startswith("type=") and not e.startswith(_KERNEL_EVENTS) for e in events
         )
         ours = bool(base.counters and exp.counters)
-        described = (each for pair in dict.fromkeys(pairs) for each in _described(*pair, ours))
+        described = (each for pair in pairs for each in _described(*pair, ours))
         self.descriptions = list(dict.fromkeys(described))
 
 
@@ -64,6 +66,8 @@ def _difference(base: Method, exp: Method) -> Remark | None:
         return remark("unlike", "unit", base.unit, exp.unit)
     if base.definition != exp.definition:
         return remark("unlike_definitions", SIDES[(base.definition or 1) > (exp.definition or 1)])
+    if base.weights != exp.weights:
+        return remark("unlike_weights")
     return None
 
 

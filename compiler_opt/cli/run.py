@@ -70,6 +70,7 @@ def _show(
 ) -> int:
     from compiler_opt.experiment.commands import REPORT
     from compiler_opt.report.gate import enforce_gate
+    from compiler_opt.report.headline import headline
     from compiler_opt.report.kernels import figures as kernel_figures
     from compiler_opt.report.samples import render_samples, report_failures
     from compiler_opt.report.table import table
@@ -80,8 +81,9 @@ def _show(
     kind = base.context["optbench"]["suite"]["kind"]
     tables = list(map(table, comparisons)) or [render_samples(base)]
     if figures := kernel_figures.text(results):
-        # What is printed last stays on the screen: elsewhere, that should be the verdicts.
-        tables.insert(len(tables) if kind == "wasm" else 0, figures.rstrip() + "\n")
+        tables.append(figures.rstrip() + "\n")
+    # The tables scroll, and what is printed last stays on the screen.
+    tables += [f"{headline(comparison)}\n" for comparison in comparisons]
     console.show("\n".join(tables))
 
     folder = arguments.output_dir

@@ -5,7 +5,7 @@ from typing import Any
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.explaining.counts import Counts, read_counts
+from compiler_opt.explaining.counts import Counts, Weights, read_counts, weighted
 from compiler_opt.explaining.functions import match_functions
 from compiler_opt.explaining.listings import listing
 from compiler_opt.explaining.ranking import difference, most_changed, rank
@@ -40,8 +40,8 @@ def explain_case(
     matches = match_functions(*sides)
     differences = {
         match: [
-            difference(match.counts[0][weight], match.counts[1][weight], iterations)
-            for weight in weights.values()
+            difference(weighted(match.counts[0], own), weighted(match.counts[1], own), iterations)
+            for own in weights.values()
         ]
         for match in (matches if listings else [])
     }
@@ -63,10 +63,12 @@ def explain_case(
     }
 
 
-def _choose_counters(sides: Sequence[Counts], wanted: Sequence[str] | None) -> dict[str, str]:
-    """The weight of each. Blocks have all the exact counters, also those no one asked for."""
+def _choose_counters(sides: Sequence[Counts], wanted: Sequence[str] | None) -> dict[str, Weights]:
+    """Blocks have all the exact counters, also those no one asked for."""
     measured = sides[1].counters | sides[0].counters
-    known = {w: w for side in sides for counts in side.functions.values() for w in counts}
+    known: dict[str, Weights] = {
+        w: {w: 1} for side in sides for counts in side.functions.values() for w in counts
+    }
     if not wanted:
         return sides[0].counters or known
     known |= {name.lower(): weight for name, weight in measured.items()}
@@ -104,6 +106,12 @@ def _warnings(base: Counts, exp: Counts) -> list[str]:
             f"Calls that leave instrumented code went from {calls[0]:g} to {calls[1]:g}. "
             "The work done out there, as in memcpy, is in no function's count."
         )
+    warnings += [
+        f"The variants weigh {name} differently. "
+        f"Both are shown with the weights of '{base.variant.name}'."
+        for name, weights in base.counters.items()
+        if len(weights) > 1 and exp.counters.get(name, weights) != weights
+    ]
     regions = [
         {side.variant.about.method(name, side.case[0]).region for name in side.counters}
         for side in (base, exp)

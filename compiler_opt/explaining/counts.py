@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 from compiler_opt.engines.exact import COUNTERS
@@ -14,13 +15,15 @@ from compiler_opt.support.console import printable
 
 _RUN_AGAIN = "Run the experiment again with `optbench run`."
 
+Weights = Mapping[str, float]  # A counter, as a weighted sum of the blocks' own counters.
+
 
 @dataclasses.dataclass(frozen=True)
 class Counts:
     variant: Variant
     case: Case
     iterations: int
-    counters: dict[str, str]  # The result's exact counters as typed, and the weight of each.
+    counters: dict[str, Weights]  # The result's exact counters, as typed.
     program: Module | None  # The executable itself, if any of its blocks ran.
     compiler: Path | None  # That built the modules.
     blocks: dict[Function, dict[Block, int]]  # With their executions.
@@ -42,8 +45,8 @@ def read_counts(variant: Variant, case: Case) -> Counts:
         *(variant.about.executable(executable).counters or ()),
     ]
     methods = {name: variant.about.method(name, executable) for name in names}
-    counters = {
-        name: how.substitute or name.lower()
+    counters: dict[str, Weights] = {
+        name: how.weights or {how.substitute or name.lower(): 1}
         for name, how in methods.items()
         if how.blind_to_prebuilt
     }
@@ -65,10 +68,10 @@ def read_counts(variant: Variant, case: Case) -> Counts:
     for counts in functions.values():
         totals.update(counts)
     if totals:
-        counters = {name: weight for name, weight in counters.items() if weight in totals}
+        counters = {name: own for name, own in counters.items() if totals.keys() & own}
 
     rows = [row for row in variant.rows[case] if any(name in row for name in counters)]
-    expected = {name: totals[weight] / profile.iterations for name, weight in counters.items()}
+    expected = {name: weighted(totals, own) / profile.iterations for name, own in counters.items()}
     matching = [row for row in rows if _agrees(row, expected)] if counters else variant.rows[case]
     rebuilt = program is None and any(
         str(each.path).endswith(f"/{executable}") for each in profile.modules
@@ -99,6 +102,10 @@ def weigh(blocks: dict[Block, int]) -> Counter[str]:
         for counter, weight in block.weights.items():
             counts[counter] += weight * executions
     return counts
+
+
+def weighted(counts: Counter[str], weights: Weights) -> float:
+    return sum(counts[name] * weight for name, weight in weights.items())
 
 
 def _agrees(row: Row, expected: dict[str, float]) -> bool:

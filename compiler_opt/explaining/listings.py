@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from compiler_opt.explaining.code import Code, Stretch
-from compiler_opt.explaining.counts import Counts
+from compiler_opt.explaining.counts import Counts, Weights, weighted
 from compiler_opt.explaining.functions import Match
 from compiler_opt.explaining.ranking import difference, most_changed
 
@@ -14,7 +14,7 @@ Pair = tuple[Stretch | None, Stretch | None]
 
 
 def listing(
-    match: Match, sides: Sequence[Counts], counters: Mapping[str, str], blocks: int
+    match: Match, sides: Sequence[Counts], counters: Mapping[str, Weights], blocks: int
 ) -> dict[str, Any]:
     codes: list[Code] = []
     stretches: list[list[Stretch]] = [[], []]
@@ -61,8 +61,8 @@ def listing(
     }
 
 
-def _count(stretch: Stretch | None, weight: str) -> int:
-    return stretch.executions * stretch.weights[weight] if stretch else 0
+def _count(stretch: Stretch | None, weights: Weights) -> float:
+    return stretch.executions * weighted(stretch.weights, weights) if stretch else 0
 
 
 def _pair(base: list[Stretch], exp: list[Stretch], iterations: Sequence[int]) -> dict[Pair, bool]:
@@ -93,7 +93,7 @@ def _pair(base: list[Stretch], exp: list[Stretch], iterations: Sequence[int]) ->
 
     # What is left was restructured, as by unrolling. The hottest are most likely counterparts.
     def by_heat(stretches: list[Stretch]) -> list[Stretch]:
-        return sorted(stretches, key=lambda each: -_count(each, "instructions"))
+        return sorted(stretches, key=lambda each: -_count(each, {"instructions": 1}))
 
     return pairs | dict.fromkeys(itertools.zip_longest(by_heat(base), by_heat(exp)), False)
 

@@ -3,25 +3,26 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from compiler_opt.explaining.counts import Weights, weighted
 from compiler_opt.explaining.functions import Match
 
 Item = TypeVar("Item")
 
 
-def difference(base: int, exp: int, iterations: Sequence[int]) -> int:
-    """The change per iteration, times both sides' iterations: a whole number, so sums are exact."""
+def difference(base: float, exp: float, iterations: Sequence[int]) -> float:
+    """The change per iteration, times both sides' iterations: whole counts keep sums exact."""
     return exp * iterations[0] - base * iterations[1]
 
 
 def rank(
-    matches: Sequence[Match], weight: str, iterations: Sequence[int], top: int | None
+    matches: Sequence[Match], weights: Weights, iterations: Sequence[int], top: int | None
 ) -> dict[str, Any]:
     """The functions past `top`, and those that did not change, are summed as `others`."""
-    counts = {match: (match.counts[0][weight], match.counts[1][weight]) for match in matches}
+    counts = {m: (weighted(m.counts[0], weights), weighted(m.counts[1], weights)) for m in matches}
     totals = _sums(counts.values())
     whole = difference(*totals, iterations)
 
-    def figures(base: int, exp: int) -> dict[str, Any]:
+    def figures(base: float, exp: float) -> dict[str, Any]:
         part = difference(base, exp, iterations)
         return {
             "base": base / iterations[0],
@@ -58,6 +59,6 @@ def most_changed(differences: Mapping[Item, Sequence[float]]) -> list[Item]:
     return sorted(scores, key=lambda item: -scores[item])
 
 
-def _sums(pairs: Iterable[tuple[int, int]]) -> tuple[int, int]:
+def _sums(pairs: Iterable[tuple[float, float]]) -> tuple[float, float]:
     listed = list(pairs)
     return sum(pair[0] for pair in listed), sum(pair[1] for pair in listed)

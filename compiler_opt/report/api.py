@@ -9,6 +9,7 @@ import pandas as pd
 from compiler_opt.analysis.comparison import compare_sides
 from compiler_opt.errors import UsageError
 from compiler_opt.report import records
+from compiler_opt.report.headline import headline
 from compiler_opt.report.wording import words
 from compiler_opt.results.model import Result, Sample
 from compiler_opt.results.read import read_table
@@ -35,7 +36,7 @@ def compare(
 ) -> pd.DataFrame:
     """A row for each case and counter. Each side is a path, or a DataFrame from `load`.
 
-    `attrs` holds `summary`, `failures`, `unmatched`, `warnings` and `external_calls`.
+    `attrs` holds `headline`, `summary`, `failures`, `unmatched`, `warnings` and `external_calls`.
     """
     comparison = compare_sides((_table(base), _table(exp)), counters)
     rows = pd.DataFrame(records.columns(comparison))
@@ -43,6 +44,7 @@ def compare(
     if rows.empty:
         rows = rows.astype(dict.fromkeys(["executable", "name", "counter"], object))
     rows.attrs = {name: _SharedList(part) for name, part in records.other_parts(comparison).items()}
+    rows.attrs["headline"] = headline(comparison)
     return rows
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from compiler_opt.analysis.comparison import Comparison, compare_sides
 from compiler_opt.analysis.geomeans import geomean_report
 from compiler_opt.errors import UsageError
+from compiler_opt.report.headline import headline, losses
 from compiler_opt.report.markdown import markdown
 from compiler_opt.report.records import as_csv, as_json, csv_lines
-from compiler_opt.report.table import losses, table
+from compiler_opt.report.table import table
 from compiler_opt.report.wording import count_of, words
 from compiler_opt.results.read import read_table
 from compiler_opt.support import console
@@ -42,6 +43,8 @@ def write_comparison(
     if output:
         _check_output(output, base, exp)
     comparison = compare_sides((read_table(base), read_table(exp)), counters)
+    if format == "csv":
+        console.note(headline(comparison))
     if output or format != "table":
         for warning in comparison.warnings:
             console.warn(words(warning))
@@ -69,7 +72,8 @@ def write_classic_report(
     report = geomean_report(comparison.sides, counters)
     write_atomically(output, csv_lines(zip(*report, strict=True), undefined="nan"))
     heading = f"{console.printable(suite_name)}\n\n" if suite_name else ""
-    console.show(heading + table(comparison, with_cases=False))
+    console.note(headline(comparison))
+    console.show(heading + table(comparison, classic=True))
     if undefined := sum(any(map(math.isnan, row[2:])) for row in report):
         console.warn(f"{count_of(undefined, 'row')} with 'nan': a value is zero or negative")
     console.note(

@@ -57,7 +57,7 @@ def _lost(comparison: Comparison, rows: list[Change]) -> Iterator[str]:
     if not rows:
         yield "nothing could be compared"
     for reason in dict.fromkeys(row.reason for row in rows):
-        if reason and reason.kind in ("unlike", "unlike_iterations", "unlike_definitions"):
+        if reason and reason.kind.startswith("unlike"):
             yield f"{words(reason)}: the two sides cannot be compared"
 
 

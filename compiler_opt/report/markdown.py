@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.analysis.comparison import Comparison, in_turns
-from compiler_opt.report.sentence import sentence
+from compiler_opt.report.headline import headline
 from compiler_opt.report.table import notes
 from compiler_opt.report.text import amount, case_label, interval, paragraphs, percent
 from compiler_opt.report.wording import count_of, words
@@ -13,7 +13,7 @@ from compiler_opt.results.model import Row, case_of
 from compiler_opt.support.console import printable
 
 # GitHub refuses a comment of more than 65,536 characters. These shares, in bytes, leave room for
-# the sentence, the headings and some words of the user's own.
+# the headline, the headings and some words of the user's own.
 _FAILURES, _SUMMARY, _WARNINGS, _CHANGES, _UNMATCHED, _NOTES = (
     kilobytes * 1000 for kilobytes in (9, 7, 5, 22, 3, 3)
 )
@@ -23,7 +23,7 @@ _MOST_ROWS = 100
 
 def markdown(comparison: Comparison) -> str:
     blocks = [
-        sentence(comparison, _code, lambda verdict, text: f"**{text}**"),
+        headline(comparison, _code, lambda verdict, text: f"**{text}**"),
         _failures(comparison),
         _summary(comparison),
         _verbatim([f"warning: {words(warning)}" for warning in comparison.warnings], _WARNINGS),

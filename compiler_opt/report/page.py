@@ -12,10 +12,10 @@ from markupsafe import Markup, escape
 
 from compiler_opt.analysis.comparison import Comparison, compare_results, own_warnings
 from compiler_opt.report import page_facts
+from compiler_opt.report.headline import headline
 from compiler_opt.report.kernels import figures as kernel_figures
 from compiler_opt.report.page_code import explain_views
 from compiler_opt.report.page_data import PageData
-from compiler_opt.report.sentence import sentence
 from compiler_opt.report.table import merged_failures, notes
 from compiler_opt.report.text import interval, percent
 from compiler_opt.report.wording import count_of, words
@@ -92,7 +92,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         finalize=_visible,
     )
-    environment.filters.update(percent=percent, words=words, count_of=count_of, sentence=_sentence)
+    environment.filters.update(percent=percent, words=words, count_of=count_of, headline=_headline)
     return environment.get_template("page.html")
 
 
@@ -103,14 +103,14 @@ def _visible(value: object) -> object:
     return "\n".join(map(printable, value.expandtabs().split("\n")))
 
 
-def _sentence(comparison: Comparison) -> Markup:
+def _headline(comparison: Comparison) -> Markup:
     def name(text: str) -> str:
         return f"<b>{escape(printable(text))}</b>"
 
     def stress(verdict: str, text: str) -> str:
         return f'<strong class="{verdict}">{text}</strong>'
 
-    return Markup(sentence(comparison, name, stress).replace("<0.01%", "&lt;0.01%"))
+    return Markup(headline(comparison, name, stress))
 
 
 def _gathered(comparisons: Sequence[Comparison], texts: list[list[str]]) -> list[str]:

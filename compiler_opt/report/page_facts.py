@@ -11,7 +11,7 @@ from compiler_opt.report.text import case_label
 from compiler_opt.results.model import Row, case_of
 from compiler_opt.results.table import Table
 
-_FIRST = ("compiler", "flags", "advisor", "suite", "settings", "cpu")
+_FIRST = ("compiler", "flags", "advisor", "suite", "settings", "cpu", "busy_sibling")
 _TOLD_ELSEWHERE = ("variant", "counters", "executables", "format_version")
 
 

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from compiler_opt.analysis.comparison import Comparison
+from compiler_opt.report.headline import headline
 from compiler_opt.report.wording import words
 from compiler_opt.support.console import printable
 
@@ -43,7 +44,9 @@ def as_json(comparison: Comparison) -> str:
     table = columns(comparison)
     rows = list(map(msgspec.defstruct("Row", table, gc=False), *table.values()))
     # Several times faster than json.dumps, and it writes NaN as null.
-    text = msgspec.json.encode({"rows": rows, **other_parts(comparison)})
+    text = msgspec.json.encode(
+        {"headline": headline(comparison), "rows": rows, **other_parts(comparison)}
+    )
     return msgspec.json.format(text, indent=1).decode() + "\n"
 
 

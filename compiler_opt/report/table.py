@@ -1,4 +1,4 @@
-"""The comparison as plain text: failures first, then the cases, and the summary last."""
+"""The comparison as plain text: the headline, the failures, the cases, and the summary last."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from compiler_opt.analysis.cases import SIDES
 from compiler_opt.analysis.comparison import Comparison
 from compiler_opt.analysis.verdicts import ONE_SAMPLE, SAME_CODE, WITHIN_NOISE
 from compiler_opt.report.cases import case_blocks
+from compiler_opt.report.headline import headline, losses
 from compiler_opt.report.text import case_label, interval, paragraphs, percent, table_lines
 from compiler_opt.report.wording import count_of, words
 from compiler_opt.results.model import Row, case_of
@@ -17,33 +18,18 @@ from compiler_opt.support.console import printable
 _MESSAGE_LINES = 5
 
 
-def table(comparison: Comparison, with_cases: bool = True) -> str:
+def table(comparison: Comparison, classic: bool = False) -> str:
+    """The classic converter prints neither the headline nor the cases."""
     blocks = [
+        [] if classic else [headline(comparison)],
         *_failures(comparison),
-        *(case_blocks(comparison) if with_cases else ()),
+        *([] if classic else case_blocks(comparison)),
         *_unmatched(comparison),
         paragraphs([f"warning: {words(warning)}" for warning in comparison.warnings]),
         paragraphs(notes(comparison.summary)),
         _summary(comparison),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
-
-
-def losses(comparison: Comparison) -> str:
-    """What the rows do not show, in a few words; or nothing."""
-    # The worst failure of each case, which comes first.
-    worst = {case_of(row): row for row in comparison.matching.failures[::-1]}.values()
-    suspects = sum(failure["possible_miscompile"] for failure in worst)
-    skipped = sum(failure["status"] == "skipped" for failure in worst)
-    others = len(worst) - suspects - skipped
-    parts = [
-        suspects and count_of(suspects, "possible miscompile"),
-        others and count_of(others, "other failure" if suspects else "failure"),
-        skipped and f"{skipped:,} skipped",
-        comparison.matching.unmatched
-        and f"{count_of(len(comparison.matching.unmatched))} on one side only",
-    ]
-    return ", ".join(str(part) for part in parts if part)
 
 
 def _variant(comparison: Comparison, side: str) -> str:

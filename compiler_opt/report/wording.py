@@ -2,9 +2,12 @@
 
 from compiler_opt.results.remarks import Count, Remark
 
-_NAMED = {"calls_differ": 5, "outputs_differ": 20}  # Cases, at most.
+_NAMED = {"calls_differ": 5, "outputs_differ": 20, "of_executables": 3}  # At most.
 _ONE_SAMPLE = "one sample cannot show the noise"
 _SAME_CODE = "both variants produced the same code"
+_REGIMES = (
+    "two regimes (core to itself, core shared), whose true ratios can differ: the change is a blend"
+)
 WORDS = {
     "about": "{}: {}",
     "as_given": "{}",
@@ -14,6 +17,7 @@ WORDS = {
     "own_time": "its own counter 'time' is left out: that name means real_time",
     "no_time_unit": "its times have no time_unit, and are taken as nanoseconds",
     "not_finite": "'{}' is NaN or infinite in {} of the samples; left out",
+    "of_executables": "{}: {}",
     "own_counter": "as the benchmark reports it",
     # Reasons.
     "one_sample": _ONE_SAMPLE,
@@ -24,6 +28,7 @@ WORDS = {
     "unlike": "unlike {}s ({} against {})",
     "unlike_iterations": "unlike fixed iterations",
     "unlike_definitions": "unlike definitions (corrected after {} was stored)",
+    "unlike_weights": "unlike weights",
     "no_pair_of_values": "no case has both values",
     "zeros_differ": "cases with a zero go both ways",
     "zeros_turn_totals": "cases with a zero turn the totals the other way",
@@ -43,6 +48,10 @@ WORDS = {
     "accounted for; `optbench run` takes them in pairs",
     "same_code_twice": _SAME_CODE + " in {}, so any change there is not theirs",
     "other_machines": "measured on different {} ({} against {})",
+    "mixed_regimes": "another thread was busy on the core for {:.0%} of the timing, so the run "
+    "mixes " + _REGIMES + "; measure on a quiet machine",
+    "unlike_regimes": "another thread was busy on the core for {:.0%} of base's timing and {:.0%} "
+    "of exp's, so the runs mix " + _REGIMES + "; measure both in one `optbench run`",
     "always_zero": "0 in every sample of a side; the CPU or the hypervisor may not count "
     "this event",
     "from_to": "{} ({:g} to {:g})",

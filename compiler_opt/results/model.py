@@ -35,6 +35,7 @@ class Method(msgspec.Struct, frozen=True):
     iterations: int | None = None  # If they are fixed. 0 leaves their number to the rows.
     blind_to_prebuilt: bool | None = None  # It counts the blocks of instrumented code.
     definition: int | None = None  # Rises from 1 whenever what is counted is corrected.
+    weights: dict[str, int | float] | None = None  # If it is a weighted sum of block counters.
 
 
 class Executable(msgspec.Struct):
@@ -44,6 +45,8 @@ class Executable(msgspec.Struct):
     same_code_as: str | None = None
     block_table: int | None = None  # The version that it was instrumented with.
     outputs: dict[str, str] | None = None  # A digest by case.
+    layouts: int | None = None  # That its times and perf events were drawn from. Absent is 1.
+    warnings: list[str] | None = None
 
     @property
     def counts_corrected(self) -> bool:
@@ -59,6 +62,7 @@ class Run(msgspec.Struct):
     cpu: Any = None
     variant: str | None = None
     complete: bool | None = None
+    busy_sibling: float | None = None  # The share of the timing in which the core was shared.
     counters: dict[str, Method | None] | None = None
     executables: dict[str, Executable | None] | None = None
 

@@ -49,10 +49,10 @@ def test_csv_keeps_text_as_text_and_tells_of_failures(files, capsys):
     assert "1 possible miscompile, 1 case on one side only" in output.err
 
 
-def test_the_table_opens_with_failures_and_has_no_escape_codes(files, capsys):
+def test_the_table_has_failures_after_the_headline_and_has_no_escape_codes(files, capsys):
     assert main(["compare", *files]) == 0
     text = capsys.readouterr().out
-    assert text.startswith("POSSIBLE MISCOMPILE")
+    assert text.split("\n\n")[1].startswith("POSSIBLE MISCOMPILE")
     assert "\x1b" not in text
     assert "[red]a[/red]" in text
     assert "Only in base\n  old in bench" in text
@@ -80,7 +80,7 @@ def test_the_grid():
 
     base = result("greedy", spills=[0, 10], STORES=[100, 1e6])
     exp = result("basic", spills=[4, 25], STORES=[99, 1e6 + 1])
-    assert compare_in_words(base, exp).text("table").splitlines() == [
+    assert compare_in_words(base, exp).text("table").splitlines()[2:] == [
         "bench",
         "loads   spills    STORES  case",
         "    =     0->4    -1.00%  BM_a",

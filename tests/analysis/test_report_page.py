@@ -54,8 +54,8 @@ def test_three_variants_sorted_filtered_and_opened(report):
     }
     with report(results) as page:
         first, second = page.locator("h1").all_text_contents()
-        assert first.startswith("Against greedy, basic is worse on loads (+100%) and time")
-        assert second.startswith("Against greedy, fast is worse on loads (+200%)")
+        assert re.match(r"basic is 100.1% slower than greedy .* executes 100% more loads", first)
+        assert re.match(r"fast is 19\d.*% slower than greedy .* executes 200% more loads", second)
         assert "lost in bench crashed under basic possible miscompile" in (
             page.inner_text("main > :first-child")
         )
@@ -99,7 +99,7 @@ def test_users_text_stays_text_everywhere(report):
     with report({text: result(1), f"2{text}": result(5)}) as page:
         assert sorted(column(page, 1)) == sorted(HOSTILE)
         assert text in detail(page, re.compile("^=cmd")).inner_text()
-        assert page.text_content("h1").startswith(f"Against {text}, 2{text} is")
+        assert page.text_content("h1").startswith(f"Against {text}, 2{text} has")
         assert page.locator("img, a, script:not([type])").count() == 1  # Our own script.
         assert page.evaluate("window.hacked") is None
 

@@ -124,6 +124,25 @@ def test_functions_sum_to_what_compare_reports(out, case, top):
         assert rows.share.sum() == pytest.approx(1 if change else 0)
 
 
+def test_a_weighted_sum_ranks_functions_and_blocks_with_one_set_of_weights(out):
+    for variant, weight in (("zero", 2.3), ("planted", 7)):
+        result = json.loads((out / f"{variant}.json").read_bytes())
+        counters = result["context"]["optbench"]["counters"]
+        weights = {"instructions": 1, "spills": weight}
+        counters["cost"] = counters["instructions"] | {"weights": weights}
+        for row in result["benchmarks"]:
+            row["cost"] = row["instructions"] + weight * row["Spills"]
+        (folder := out.with_name("weighted")).mkdir(exist_ok=True)
+        (folder / f"{variant}.json").write_text(json.dumps(result))
+        shutil.copy(out / f"{variant}.json.profiles", folder)
+    data = planted(folder, base="zero").data
+    functions = {each["counter"]: each["functions"][0]["difference"] for each in data["counters"]}
+    for change in functions, data["listings"][0]["blocks"][0]["difference"]:
+        assert change["cost"] == pytest.approx(change["instructions"] + 2.3 * change["Spills"])
+        assert change["Spills"] >= ROUNDS
+    assert "weigh cost differently" in data["warnings"][0]
+
+
 def test_static_functions_of_one_name_stay_apart(out):
     spills = ranking(planted(out, "BM_statics"), "Spills")
     (row,) = spills["functions"]

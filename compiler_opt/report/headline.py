@@ -1,0 +1,169 @@
+"""A comparison in one sentence. Only time says faster or slower: counts are fewer or more."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from compiler_opt.analysis.comparison import Comparison
+from compiler_opt.analysis.verdicts import ONE_SAMPLE, VERDICTS, WITHIN_NOISE
+from compiler_opt.report.wording import count_of, words
+from compiler_opt.results.fields import is_time
+from compiler_opt.results.model import Row, case_of
+from compiler_opt.support.console import printable
+
+_NAMED_COUNTERS = 6
+_EXECUTED = ("instructions", "loads", "stores", "branches", "spills", "reloads", "external_calls")
+_SPEED = {"worse": "slower", "better": "faster"}
+_OPPOSITE = {"worse": "better", "better": "worse"}
+
+Name = Callable[[str], str]  # Makes a user's text fit for the format.
+Stress = Callable[[str, str], str]  # Marks up the words of a verdict.
+
+
+def headline(
+    comparison: Comparison, name: Name = printable, stress: Stress = lambda verdict, text: text
+) -> str:
+    clauses = list(_clauses(comparison, name, stress))
+    if lost := losses(comparison):
+        clauses.append(stress("worse", lost))
+    return "; ".join(clauses) + "."
+
+
+def losses(comparison: Comparison) -> str:
+    """What the rows do not show, in a few words; or nothing."""
+    # The worst failure of each case, which comes first.
+    worst = {case_of(row): row for row in comparison.matching.failures[::-1]}.values()
+    suspects = sum(failure["possible_miscompile"] for failure in worst)
+    skipped = sum(failure["status"] == "skipped" for failure in worst)
+    others = len(worst) - suspects - skipped
+    parts = [
+        suspects and count_of(suspects, "possible miscompile"),
+        others and count_of(others, "other failure" if suspects else "failure"),
+        skipped and f"{skipped:,} skipped",
+        comparison.matching.unmatched
+        and f"{count_of(len(comparison.matching.unmatched))} on one side only",
+    ]
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _clauses(comparison: Comparison, name: Name, stress: Stress) -> Iterator[str]:
+    base, exp = map(name, comparison.variants)
+    entries = [entry for entry in comparison.summary if any(entry[key] for key in VERDICTS)]
+    # What nobody asked for is news only if it moved.
+    entries = [each for each in entries if not each["automatic"] or each["better"] or each["worse"]]
+    times = [entry for entry in entries if is_time(entry["counter"])]
+    if not entries:
+        yield f"{exp} and {base} have nothing to compare"
+    elif any(entry["same_code_cases"] == comparison.case_count for entry in entries):
+        # Its compile time can still differ.
+        rest = _counts([entry for entry in entries if entry["verdict"] != "same"], name, stress)
+        same = f"{exp} produced {stress('same', 'the same code')} as {base}"
+        yield f"{same}, and {rest}" if rest else same
+    elif times:
+        time = min(times, key=lambda entry: entry["counter"].lower() == "cpu_time")
+        yield f"{exp} {_speed(time, base, stress)}"
+        # A rate is the time over again.
+        counts = [each for each in entries if each not in times and not _is_rate(each)]
+        yield from _behind(time, counts, name, stress)
+        yield from _one_layout([time, *counts], name)
+    else:
+        yield f"Against {base}, {exp} {_counts(entries, name, stress)}"
+        yield from _one_layout(entries, name)
+        timed = all(any(map(is_time, side.counters)) for side in comparison.sides)
+        yield f"time was not {'compared' if timed else 'measured'}"
+
+
+def _speed(time: Row, base: str, stress: Stress) -> str:
+    verdict, low, high = time["verdict"], time["ci_low"], time["ci_high"]
+    if verdict in _SPEED:
+        said = f"is {stress(verdict, _sized(time, _SPEED[verdict]))} than {base}"
+        if time["change"] and low is not None and high is not None:
+            said += " (95% interval {} to {})".format(*map(_size, sorted((low, high), key=abs)))
+    elif verdict == "same":
+        said = f"takes {stress(verdict, 'the same time')} as {base}"
+    elif time["reason"] == WITHIN_NOISE and low is not None and high is not None:
+        bound = stress(verdict, f"no change larger than {_size(max(-low, high))}")
+        said = f"shows {bound} in time against {base}"
+        said += f" (95% interval -{_size(low)} to +{_size(high)})"
+    else:  # The warnings give the other reasons, which may quote the user.
+        why = f" ({words(ONE_SAMPLE)})" if time["reason"] == ONE_SAMPLE else ""
+        said = f"has {stress(verdict, 'no verdict')} on time against {base}{why}"
+    return said + (f", but is {others}" if (others := _exceptions(time, _SPEED)) else "")
+
+
+def _behind(time: Row, counts: list[Row], name: Name, stress: Stress) -> Iterator[str]:
+    """The counts that may explain the time."""
+    moved = [entry for entry in counts if entry["verdict"] in _OPPOSITE]
+    steady = [entry for entry in counts if entry["verdict"] == "same"]
+    if told := _counts(moved or steady, name, stress):
+        yield f"it {told}"
+    against = [
+        name(entry["counter"])
+        for entry in moved
+        if _OPPOSITE[entry["verdict"]] == time["verdict"] and not entry["per_executable"]
+    ]
+    if against:
+        yield f"counts and time disagree ({_listed(against)})"
+
+
+def _counts(entries: list[Row], name: Name, stress: Stress) -> str:
+    """Such as "executes 2% fewer loads, and has 1% more code_size"."""
+    by_verb: dict[str, list[str]] = {}
+    for entry in sorted(entries, key=lambda entry: entry["verdict"] not in _OPPOSITE):
+        counter, verdict = entry["counter"], entry["verdict"]
+        fewer = "fewer" if counter.lower().endswith("s") or _is_rate(entry) else "less"
+        ways = ("more", fewer) if entry["higher_is_better"] else (fewer, "more")
+        way = dict(zip(("better", "worse"), ways, strict=True))
+        if verdict in way:
+            amount = _sized(entry, way[verdict])
+        else:
+            same = "as many" if fewer == "fewer" else "the same"
+            amount = same if verdict == "same" else "no clear change in"
+        # Colours would say that fewer is better.
+        text = f"{stress('count', amount)} {name(counter)}"
+        if others := _exceptions(entry, way):
+            text += f" (but {others})"
+        executed = counter.lower() in _EXECUTED and verdict != "inconclusive"
+        by_verb.setdefault("executes" if executed else "has", []).append(text)
+    return ", and ".join(f"{verb} {_listed(texts)}" for verb, texts in by_verb.items())
+
+
+def _exceptions(entry: Row, way: dict[str, str]) -> str:
+    """The cases whose verdict is not the geomean's."""
+    noun = "executable" if entry["per_executable"] else "case"
+    others = (key for key in _OPPOSITE if entry[key] and key != entry["verdict"])
+    return " and ".join(f"{way[key]} in {count_of(entry[key], noun)}" for key in others)
+
+
+def _one_layout(entries: list[Row], name: Name) -> Iterator[str]:
+    judged = (each for each in entries if each["reason"] in (None, WITHIN_NOISE))
+    if names := [name(entry["counter"]) for entry in judged if entry["layouts"] == 1]:
+        verdict = f"the verdict on {_listed(names)}"
+        yield f"with one layout, {verdict} is about this binary, not this code"
+
+
+def _is_rate(entry: Row) -> bool:
+    return bool(entry["counter"].lower().endswith("_per_second"))
+
+
+def _sized(entry: Row, way: str) -> str:
+    if entry["change"]:
+        return f"{_size(entry['change'])} {way}"
+    # Cases with a zero can decide the verdict while the geomean stands still.
+    return f"in total {_size(entry['total_change'])} {way}" if entry["total_change"] else way
+
+
+def _size(change: float) -> str:
+    """One decimal, or more where that would round the change, or what is left, to nothing."""
+    size = 100 * abs(change)
+    digits = 2 if size < 1 else 6 if change < 0 and size > 99.9 else 1
+    return np.format_float_positional(size, digits, fractional=size >= 1, trim="-") + "%"
+
+
+def _listed(items: list[str]) -> str:
+    if len(items) > _NAMED_COUNTERS:
+        items = [
+            *items[: _NAMED_COUNTERS - 1],
+            f"{len(items) - _NAMED_COUNTERS + 1} other counters",
+        ]
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
