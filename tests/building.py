@@ -78,3 +78,15 @@ class Measured:
         values = set(self.values(name, counter))
         assert len(values) == 1, (values, self.failures, self.stderr)
         return values.pop()
+
+
+# The first ends a hang soon. The others are for a machine so slow that it ends good work too.
+TIMEOUTS = (0.5, 5, 50)
+
+
+def measured_with_a_hang(executable, hang, *flags):
+    for timeout in TIMEOUTS:
+        measured = Measured(executable, f"--timeout={timeout}", "--repetitions=1", *flags)
+        if {name for name, status in measured.statuses.items() if status == "timeout"} == {hang}:
+            break
+    return measured

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+from building import TIMEOUTS
 from gn_kit import benchmark, checkout, describe, script
 
 LISTED = [
@@ -53,14 +54,23 @@ def test_lists_only_gtest_executables(tmp_path, path, message):
 
 def test_keeps_what_passes_in_order_and_explains_the_rest(executable, tmp_path):
     tests = ["All/*", "Trouble*", "MixTest.Gone", "MixTest.DISABLED_Later", "MixTest.Once"]
-    done = run_filter(executable, tmp_path, tests, "--num_threads=2", "--timeout=3")
+    done = run_filter(executable, tmp_path, [*tests, "-*.Hangs"], "--num_threads=2")
     assert done.returncode == 0, done.stderr
     assert kept(tmp_path) == [*LISTED[-2:], "TroubleTest.Varies", "MixTest.Once"]
     for reason in (
-        *("Fails: failed", "Crashes: crashed", "Skips: skipped", "Hangs: timeout"),
-        *("Gone: missing", "DISABLED_Later: skipped", "Kept 4 of 10"),
+        *("Fails: failed", "Crashes: crashed", "Skips: skipped"),
+        *("Gone: missing", "DISABLED_Later: skipped", "Kept 4 of 9"),
     ):
         assert reason in done.stderr
+
+
+def test_drops_what_hangs(executable, tmp_path):
+    for timeout in TIMEOUTS:
+        done = run_filter(executable, tmp_path, ["*.Hangs", "All/*"], f"--timeout={timeout}")
+        if done.stderr.count(": timeout") == 1 and done.returncode == 0:
+            break
+    assert "Hangs: timeout" in done.stderr
+    assert kept(tmp_path) == LISTED[-2:]
 
 
 def test_drops_what_varies(executable, tmp_path):

@@ -6,7 +6,7 @@ import random
 import shlex
 
 import pytest
-from building import Measured, build, run
+from building import Measured, build, measured_with_a_hang, run
 
 from compiler_opt.engines.perf import Perf
 from compiler_opt.harnesses.google_benchmark import without_chatter
@@ -16,6 +16,8 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="regions 
 # Set this to the compiler flags for another build of Google Benchmark, to try that one.
 LIBRARY = shlex.split(os.environ.get("TEST_BENCHMARK_FLAGS", "-lbenchmark"))
 INCLUDES = [flag for flag in LIBRARY if flag.startswith(("-I", "-D"))]
+HANG = "Bad/hang"
+NO_HANG = f"--filter=^(?!{HANG})"
 ONE_UNIT = [
     "Loop",
     "Loop/iterations:7",
@@ -46,16 +48,20 @@ def plain(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def exact(tmp_path_factory):
-    program = benchmarks(tmp_path_factory.mktemp("instrumented"), instrument=True)
-    return Measured(program, "--counters=instructions,stores", "--timeout=5")
+def counted(tmp_path_factory):
+    return benchmarks(tmp_path_factory.mktemp("instrumented"), instrument=True)
+
+
+@pytest.fixture(scope="module")
+def exact(counted):
+    return Measured(counted, "--counters=instructions,stores", NO_HANG)
 
 
 @pytest.fixture(scope="module")
 def faults(plain):
     if reason := Perf().why_not("page-faults"):
         pytest.skip(reason)
-    return Measured(plain, "--counters=page-faults", "--timeout=5", "--repetitions=1")
+    return Measured(plain, "--counters=page-faults", NO_HANG, "--repetitions=1")
 
 
 @pytest.mark.parametrize("name", ONE_UNIT)
@@ -89,13 +95,24 @@ def test_bad_cases_are_failures_and_the_others_are_kept(request, engine):
     assert unfinished in ("failed", "crashed")  # A debug build of the library aborts.
     assert measured.statuses == {
         "Bad/crash": "crashed",
-        "Bad/hang": "timeout",
         "Bad/exit": "failed",
         "Bad/error": "failed",
     }
     assert measured.failures["Bad/crash"]["message"] == "SIGABRT"
     assert measured.failures["Bad/error"]["message"] == "no \ufffd \x1b[input"
     assert {row["name"] for row in measured.rows} == {"Empty", *ONE_UNIT}
+
+
+@pytest.mark.parametrize(
+    ("engine", "program", "counter"),
+    [("exact", "counted", "stores"), ("faults", "plain", "page-faults")],
+)
+def test_the_case_after_a_hang_is_kept(request, engine, program, counter):
+    usual = request.getfixturevalue(engine).value("Last", counter)
+    flags = [f"--counters={counter}", f"--filter={HANG}|Last"]
+    measured = measured_with_a_hang(request.getfixturevalue(program), HANG, *flags)
+    assert (measured.status, measured.statuses) == (1, {HANG: "timeout"})
+    assert measured.value("Last", counter) == pytest.approx(usual, rel=0.02)
 
 
 def test_a_filter_picks_exactly_its_cases(plain):

@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from building import Measured, build, run
+from building import Measured, build, measured_with_a_hang, run
 
 import compiler_opt
 from compiler_opt.engines.perf import Perf
@@ -30,14 +30,14 @@ OTHERS |= {"Some/Values.Has/0", "Some/Values.Has/1", "Typed/0.Size", "Typed/1.Si
 FAILURES = {
     "Bad.Fails": "failed",
     "Bad.Crashes": "crashed",
-    "Bad.Hangs": "timeout",
     "Bad.Skips": "skipped",
     "Bad.DISABLED_Off": "skipped",
     "Bad.Exits": "failed",
     "BrokenSetUp.One": "failed",
     "BrokenSetUp.Two": "failed",
 }
-ONCE = ["--timeout=4", "--repetitions=1"]
+HANG = "Bad.Hangs"
+ONCE = [f"--filter=^(?!{HANG})", "--repetitions=1"]
 MODES = [["--isolation=auto"], ["--isolation=process"], ["--isolation=none"], ["--num_threads=3"]]
 
 
@@ -60,6 +60,13 @@ def check_outcomes(measured, shared_process=False):
     assert "arithmetic" in measured.failures["Bad.Fails"]["output"]
 
 
+def check_the_test_after_a_hang(program, *flags):
+    measured = measured_with_a_hang(program, HANG, f"--filter={HANG}|Last", *flags)
+    assert (measured.status, measured.statuses) == (1, {HANG: "timeout"})
+    assert [row["name"] for row in measured.rows] == ["Last.Body"]
+    return measured
+
+
 @pytest.mark.parametrize("mode", MODES, ids=str)
 def test_exact_counts_each_test_alone(counted, mode):
     measured = Measured(counted, "--counters=stores", *ONCE, *mode)
@@ -67,6 +74,8 @@ def test_exact_counts_each_test_alone(counted, mode):
     assert measured.context["counters"]["stores"]["region"] == "test"
     for name, units in UNITS.items():
         assert 0 < measured.value(name, "stores") - 100 * units < 200, name
+    hung = check_the_test_after_a_hang(counted, "--counters=stores", *mode)
+    assert 0 < hung.value("Last.Body", "stores") - 100 * UNITS["Last.Body"] < 200
 
 
 @needs_perf
@@ -77,6 +86,8 @@ def test_perf_counts_each_test_alone(plain, mode):
     assert ("side by side" in measured.stderr) == ("--num_threads=3" in mode)
     for name, units in UNITS.items():
         assert measured.value(name, "page-faults") == pytest.approx(units, rel=0.02), name
+    hung = check_the_test_after_a_hang(plain, "--counters=page-faults", *mode)
+    assert hung.value("Last.Body", "page-faults") == pytest.approx(UNITS["Last.Body"], rel=0.02)
 
 
 def test_time_is_that_of_the_test(plain):
@@ -93,11 +104,12 @@ def test_without_symbols_the_whole_process_counts_and_says_so(plain, tmp_path):
     assert "whole process" in measured.stderr
     assert measured.context["counters"]["page-faults"]["region"] == "process"
     assert measured.value("Good.Body", "page-faults") > 7000
+    check_the_test_after_a_hang(tmp_path / "stripped", "--counters=page-faults")
 
 
 def test_the_listing_is_gtests_own(plain):
     names = GoogleTest().list_cases(Program("tests", plain, plain.parent), Limits())
-    assert set(names) == {*UNITS, *OTHERS, *FAILURES}
+    assert set(names) == {*UNITS, *OTHERS, *FAILURES, HANG}
     assert ["Chatter.NotATest", *names] == printed_names(run(plain, "--gtest_list_tests"))
 
 

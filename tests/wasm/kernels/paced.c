@@ -21,5 +21,6 @@ void optbench_prepare(void) {
 
 void optbench_run(void) {
   const long long end = Now() + 200000;
-  while (Now() < end) answer = 42;
+  while (Now() < end) continue;
+  answer = 42;  // Even if the time was up before the first look at the clock.
 }
