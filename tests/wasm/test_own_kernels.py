@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -73,7 +74,7 @@ def test_each_bad_module_is_a_failure_of_its_kind(run, runtime):
 def test_the_run_goes_on_after_a_hang(tmp_path):
     # In a run of their own, since a good kernel may miss a short limit on a slow machine.
     kernels = [small_kernel(tmp_path / f"{name}.c", "for (;;) ++runs;") for name in "ab"]
-    suite = f'suite = {{kind = "wasm", kernels = {json.dumps(kernels)}}}'
+    suite = f'suite = {{kind = "wasm", kernels = {json.dumps(kernels)}, answer_timeout = 0.5}}'
     hung = Run(tmp_path, f"timeout = 0.5\nrepetitions = 1\nvariants.only = {{}}\n{suite}")
     assert {case: row["status"] for case, row in hung.failures("only").items()} == {
         (runtime, name): "timeout" for runtime in ("native", *WASM) for name in "ab"
@@ -106,6 +107,15 @@ def test_a_known_amount_of_work_shows_its_throughput(run, runtime):
     seconds = best["inner_call_time"] / 1e9
     amounts = [best[f"{kind}_per_second"] * seconds for kind in ("items", "bytes", "flops")]
     assert amounts == pytest.approx([1000, 4000, 30000])
+
+
+def test_a_pause_at_every_look_at_the_clock_fails_no_good_kernel(run, tmp_path):
+    (tmp_path / "clock.cjs").write_text("let now = 0; performance.now = () => (now += 3);")
+    settings = {"warmup_iterations": 1, "warmup_time": 0, "iterations": 1, "min_time": 0}
+    node = ["node", f"--require={tmp_path}/clock.cjs", run.build("only") / "node.js"]
+    for name in GOOD:
+        sample = json.loads(subprocess.check_output([*node, name, json.dumps(settings)]))
+        assert "counts" in sample, (name, sample)
 
 
 def test_what_does_not_apply_is_absent(run):
@@ -166,7 +176,7 @@ def test_the_interactive_page_times_a_picked_program(site):
         assert page.locator("#times tr").count() == 4
 
         page.select_option("#program", "résumé")
-        fill(page, iterations=1, samples=1)
+        fill(page, iterations=1, samples=3)  # One that is not interrupted is enough.
         outcome(page)
         assert "too coarse" in page.inner_text("#clock")
 

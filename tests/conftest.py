@@ -1,0 +1,51 @@
+"""What makes the whole suite cheaper. quick.txt lists the tests of `./dev test --quick`."""
+
+import functools
+import os
+
+import pytest
+
+from compiler_opt.toolchain import clang
+
+# Or each of our many Python processes starts a pool of threads, which spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# The longest files go first, so that no worker is left alone with one at the end.
+LONGEST = (
+    "test_against_callgrind.py",
+    "test_gtest.py",
+    "test_builtin_experiment.py",
+    "test_corpus_suite.py",
+    "test_ready_experiment.py",
+    "test_exact_counts.py",
+    "test_valgrind_engine.py",
+    "test_aarch64.py",
+    "test_own_kernels.py",
+    "test_cmake_projects.py",
+    "test_manual_commands.py",
+    "test_classic_test_suite.py",
+    "test_resume.py",
+)
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would go by the number of tests.
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {name: rank for rank, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def inspect_the_systems_compilers_once():
+    """No test changes them, and asking them again is a third of a small experiment's work."""
+    inspect = clang._inspect
+    remembered = functools.cache(inspect)
+
+    def once(program):
+        return (remembered if program.is_relative_to("/usr") else inspect)(program)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(clang, "_inspect", once)
+        yield
