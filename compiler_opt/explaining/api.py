@@ -5,10 +5,10 @@ from typing import Any
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.explaining.counts import Counts, Weights, read_counts, weighted
+from compiler_opt.explaining.counts import Counts, Weights
 from compiler_opt.explaining.functions import match_functions
 from compiler_opt.explaining.listings import listing
-from compiler_opt.explaining.ranking import difference, most_changed, rank
+from compiler_opt.explaining.ranking import Scale
 from compiler_opt.explaining.results import find_cases, open_variant
 from compiler_opt.support.files import StrPath, user_path
 
@@ -34,17 +34,10 @@ def explain_case(
             raise UsageError(f"'{option}' cannot be negative.")
     base, exp = open_variant(user_path(base_path)), open_variant(user_path(exp_path))
     cases = find_cases(base, exp, executable, name)
-    sides = read_counts(base, cases[0]), read_counts(exp, cases[1])
-    weights = _choose_counters(sides, counters)
-    iterations = [side.iterations for side in sides]
-    matches = match_functions(*sides)
-    differences = {
-        match: [
-            difference(weighted(match.counts[0], own), weighted(match.counts[1], own), iterations)
-            for own in weights.values()
-        ]
-        for match in (matches if listings else [])
-    }
+    sides = Counts(base, cases[0]), Counts(exp, cases[1])
+    scale = Scale(_choose_counters(sides, counters), (sides[0].iterations, sides[1].iterations))
+    tallies = {match: match.counts for match in match_functions(*sides)}
+    listed = scale.most_changed(tallies)[:listings] if listings else []
     return {
         "executable": cases[1][0],
         "name": name,
@@ -52,13 +45,8 @@ def explain_case(
             key: {"variant": side.variant.name, "iterations": side.iterations}
             for key, side in zip(SIDES, sides, strict=True)
         },
-        "counters": [
-            {"counter": counter, **rank(matches, weight, iterations, top)}
-            for counter, weight in weights.items()
-        ],
-        "listings": [
-            listing(match, sides, weights, blocks) for match in most_changed(differences)[:listings]
-        ],
+        "counters": [scale.rank(counter, tallies, top) for counter in scale.counters],
+        "listings": [listing(match, sides, scale, blocks) for match in listed],
         "warnings": _warnings(*sides),
     }
 
@@ -66,12 +54,11 @@ def explain_case(
 def _choose_counters(sides: Sequence[Counts], wanted: Sequence[str] | None) -> dict[str, Weights]:
     """Blocks have all the exact counters, also those no one asked for."""
     measured = sides[1].counters | sides[0].counters
-    known: dict[str, Weights] = {
-        w: {w: 1} for side in sides for counts in side.functions.values() for w in counts
-    }
+    of_blocks = (name for side in sides for name in side.total(side.functions))
+    known: dict[str, Weights] = {name: {name: 1} for name in of_blocks}
     if not wanted:
         return sides[0].counters or known
-    known |= {name.lower(): weight for name, weight in measured.items()}
+    known |= {name.lower(): weights for name, weights in measured.items()}
     chosen = {}
     for name in [wanted] if isinstance(wanted, str) else wanted:
         if name.lower() == "external_calls":

@@ -1,10 +1,10 @@
 """Reads an instruction as llvm-objdump prints it, for x86-64 and AArch64."""
 
-import dataclasses
 import re
+from typing import NamedTuple
 
 from compiler_opt.explaining.functions import demangled
-from compiler_opt.results.profiles_symbols import plain_name
+from compiler_opt.results.profiles_format import plain_name
 
 _REFERENCE = re.compile(r"0x([0-9a-f]+) <(.*?)(\+0x[0-9a-f]+)?>$")
 _COMMENT = re.compile(r"\s+(?:#|//) ")
@@ -19,8 +19,7 @@ _STOP = re.compile(r"ret\w*|ud[12]\w*|int3|hlt|brk|udf")
 _MOVE = re.compile(r"v?mov\w*|fmov|push\w*|pop\w*|ld(?:u?r|p)\w*|st(?:u?r|p)\w*|nop\w*")
 
 
-@dataclasses.dataclass(frozen=True)
-class Instruction:
+class Instruction(NamedTuple):
     address: int
     mnemonic: str
     text: str  # Without the target, if it has one.

@@ -3,7 +3,6 @@
 import bisect
 import dataclasses
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 from compiler_opt.errors import OptbenchError
@@ -11,7 +10,7 @@ from compiler_opt.explaining import tools
 from compiler_opt.explaining.assembly import Instruction, parse
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.loops import find_loops
-from compiler_opt.results.profiles_reader import Block, Function
+from compiler_opt.results.profiles_format import Block, Function
 
 _LONGEST_DETOUR = 64  # Bytes.
 
@@ -20,7 +19,6 @@ _LONGEST_DETOUR = 64  # Bytes.
 class Stretch:
     """A basic block as a compiler sees it. Counted blocks are shorter: they also end at calls."""
 
-    code: "Code"
     start: int
     end: int
     executions: int
@@ -34,15 +32,14 @@ class Stretch:
 class Code:
     def __init__(self, function: Function, counts: Counts, first_label: int) -> None:
         self._function, self._counts = function, counts
-        self._path: Path | None = None
+        self._binary: tools.Binary | None = None
         self._disassembly = tools.Disassembly([], [], has_lines=False)
         self.problem: str | None = None  # Why instructions or source lines are missing.
         blocks = sorted(counts.blocks[function], key=lambda block: block.start)
         try:
-            self._path = tools.locate(function.module)
-            self._disassembly = tools.disassemble(
-                self._path, function.address, blocks[-1].end + _LONGEST_DETOUR, counts.compiler
-            )
+            self._binary = tools.locate(function.module, counts.compiler)
+            end = blocks[-1].end + _LONGEST_DETOUR
+            self._disassembly = tools.disassemble(self._binary, function.address, end)
         except (OptbenchError, OSError) as error:
             self.problem = str(error)
         self.stretches = _joined([self._stretch(block) for block in blocks])
@@ -56,7 +53,8 @@ class Code:
     def lacks_lines(self) -> bool:
         return not self.problem and not self._disassembly.has_lines
 
-    def describe(self, stretches: list[Stretch]) -> dict[Stretch, dict[str, Any]]:
+    def describe(self, wanted: set[Stretch | None]) -> dict[Stretch | None, Any]:
+        stretches = [each for each in self.stretches if each in wanted]
         sources = self._sources([one.address for each in stretches for one in each.instructions])
         return {
             stretch: {
@@ -80,9 +78,9 @@ class Code:
         }
 
     def _sources(self, addresses: list[int]) -> dict[int, dict[str, Any]]:
-        if self._path and self._disassembly.has_lines:
+        if self._binary and self._disassembly.has_lines:
             try:
-                return tools.source_lines(self._path, addresses, self._counts.compiler)
+                return tools.source_lines(self._binary, addresses)
             except OptbenchError as error:
                 self.problem = str(error)
         return {}
@@ -103,14 +101,14 @@ class Code:
         marks |= {at: "reload+spill" if at in marks else "reload" for at in block.reloads}
         executions = self._counts.blocks[self._function][block]
         weights = Counter(block.weights)
-        return Stretch(self, block.start, block.end, executions, weights, marks, instructions)
+        return Stretch(block.start, block.end, executions, weights, marks, instructions)
 
     def _undiverted(self, branch: Instruction, end: int) -> Instruction:
         """The rewriter sends some conditional branches on a detour, which ends in the real jump."""
         if (after := self._after_detour(end)) is None:
             return branch
         jump = self._instruction(self._index(after) - 1)
-        return dataclasses.replace(branch, target=jump.target, target_name=jump.target_name)
+        return branch._replace(target=jump.target, target_name=jump.target_name)
 
     def _after_detour(self, address: int) -> int | None:
         """Blocks have a probe before their branch, so a jump here is ours, and skips a detour."""

@@ -1,16 +1,14 @@
 """One variant's counts for one case, checked against its result."""
 
-import dataclasses
 import math
-from collections import Counter
-from collections.abc import Mapping
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 
 from compiler_opt.engines.exact import COUNTERS
 from compiler_opt.errors import UsageError
 from compiler_opt.explaining.results import Variant, open_variant
 from compiler_opt.results.model import Case, Row
-from compiler_opt.results.profiles_reader import Block, Function, Module, Profile
+from compiler_opt.results.profiles_format import Block, Function, Profile
 from compiler_opt.support.console import printable
 
 _RUN_AGAIN = "Run the experiment again with `optbench run`."
@@ -18,101 +16,73 @@ _RUN_AGAIN = "Run the experiment again with `optbench run`."
 Weights = Mapping[str, float]  # A counter, as a weighted sum of the blocks' own counters.
 
 
-@dataclasses.dataclass(frozen=True)
 class Counts:
-    variant: Variant
-    case: Case
-    iterations: int
-    counters: dict[str, Weights]  # The result's exact counters, as typed.
-    program: Module | None  # The executable itself, if any of its blocks ran.
-    compiler: Path | None  # That built the modules.
-    blocks: dict[Function, dict[Block, int]]  # With their executions.
-    functions: dict[Function, Counter[str]]  # Over all iterations.
-    sample: Row  # The row of the result that these counts add up to.
-    repeats: bool  # Whether all rows do.
+    def __init__(self, variant: Variant, case: Case) -> None:
+        self.variant, self.case = variant, case
+        executable, _ = case
+        if case not in variant.rows:
+            raise UsageError(_not_measured(variant, case))
+        self.corrected = variant.about.executable(executable).counts_corrected
+        self.counters = _exact_counters(variant, executable)
+        owner = _owner(variant, executable)
+        self.compiler: str | None = (owner.context.get("compiler") or {}).get("path")
+        self.iterations, modules, executions = _profile(owner, case)
+        sha256 = owner.about.executable(executable).instrumented_sha256
+        # The executable itself, if any of its blocks ran.
+        self.program = next((module for module in modules if module.sha256 == sha256), None)
 
-    @property
-    def corrected(self) -> bool:
-        return self.variant.about.executable(self.case[0]).counts_corrected
+        # These hold sums over all iterations.
+        self.blocks: dict[Function, dict[Block, int]] = defaultdict(dict)
+        self.functions: dict[Function, Counter[str]] = defaultdict(Counter)
+        for block, times in executions.items():
+            self.blocks[block.function][block] = times
+            counts = self.functions[block.function]
+            for counter, weight in block.weights.items():
+                counts[counter] += weight * times
+        if totals := self.total(self.functions):
+            self.counters = {name: w for name, w in self.counters.items() if totals.keys() & w}
 
+        rows = [row for row in variant.rows[case] if row.keys() & self.counters]
+        matching = [row for row in rows or variant.rows[case] if self._adds_up_to(row, totals)]
+        rebuilt = not self.program and any(str(m.path).endswith(f"/{executable}") for m in modules)
+        if rebuilt or not matching:
+            raise UsageError(
+                f"The block counts in {owner.profiles.path} are of another "
+                f"{'build' if rebuilt else 'run'} than {variant.path}. {_RUN_AGAIN}"
+            )
+        self.sample = matching[0]  # The row of the result that these counts add up to.
+        self.repeats = len(matching) >= len(rows)
 
-def read_counts(variant: Variant, case: Case) -> Counts:
-    executable, _ = case
-    if case not in variant.rows:
-        raise UsageError(_not_measured(variant, case))
-    names = [
-        *(variant.about.counters or ()),
-        *(variant.about.executable(executable).counters or ()),
-    ]
-    methods = {name: variant.about.method(name, executable) for name in names}
-    counters: dict[str, Weights] = {
-        name: how.weights or {how.substitute or name.lower(): 1}
-        for name, how in methods.items()
-        if how.blind_to_prebuilt
-    }
-    if not counters:
-        raise UsageError(
-            f"{variant.path} has no counts of the exact engine, which alone counts by function. "
-            + _way_to_exact_counts(variant.context)
+    def total(self, functions: Iterable[Function]) -> Counter[str]:
+        counts = Counter[str]()
+        for function in functions:
+            counts.update(self.functions[function])
+        return counts
+
+    def _adds_up_to(self, row: Row, totals: Counter[str]) -> bool:
+        expected = {name: weighted(totals, own) for name, own in self.counters.items()}
+        return all(
+            math.isclose(row.get(name, math.nan), total / self.iterations, rel_tol=1e-14)
+            for name, total in expected.items()
         )
-    owner = _owner(variant, executable)
-    profile = _profile(owner, case)
-    sha256 = owner.about.executable(executable).instrumented_sha256
-    program = next((module for module in profile.modules if module.sha256 == sha256), None)
-
-    blocks: dict[Function, dict[Block, int]] = {}
-    for block, executions in profile.executions.items():
-        blocks.setdefault(block.function, {})[block] = executions
-    functions = {function: weigh(its_blocks) for function, its_blocks in blocks.items()}
-    totals = Counter[str]()
-    for counts in functions.values():
-        totals.update(counts)
-    if totals:
-        counters = {name: own for name, own in counters.items() if totals.keys() & own}
-
-    rows = [row for row in variant.rows[case] if any(name in row for name in counters)]
-    expected = {name: weighted(totals, own) / profile.iterations for name, own in counters.items()}
-    matching = [row for row in rows if _agrees(row, expected)] if counters else variant.rows[case]
-    rebuilt = program is None and any(
-        str(each.path).endswith(f"/{executable}") for each in profile.modules
-    )
-    if rebuilt or not matching:
-        raise UsageError(
-            f"The block counts in {owner.profiles.path} are of another "
-            f"{'build' if rebuilt else 'run'} than {variant.path}. {_RUN_AGAIN}"
-        )
-    compiler = (owner.context.get("compiler") or {}).get("path")
-    return Counts(
-        variant,
-        case,
-        profile.iterations,
-        counters,
-        program,
-        Path(compiler) if compiler else None,
-        blocks,
-        functions,
-        matching[0],
-        repeats=len(matching) >= len(rows),
-    )
-
-
-def weigh(blocks: dict[Block, int]) -> Counter[str]:
-    counts = Counter[str]()
-    for block, executions in blocks.items():
-        for counter, weight in block.weights.items():
-            counts[counter] += weight * executions
-    return counts
 
 
 def weighted(counts: Counter[str], weights: Weights) -> float:
     return sum(counts[name] * weight for name, weight in weights.items())
 
 
-def _agrees(row: Row, expected: dict[str, float]) -> bool:
-    return all(
-        math.isclose(row.get(name, math.nan), value, rel_tol=1e-14)
-        for name, value in expected.items()
-    )
+def _exact_counters(variant: Variant, executable: str) -> dict[str, Weights]:
+    """As they were typed."""
+    about, counters = variant.about, dict[str, Weights]()
+    for name in [*(about.counters or ()), *(about.executable(executable).counters or ())]:
+        if (how := about.method(name, executable)).blind_to_prebuilt:
+            counters[name] = how.weights or {how.substitute or name.lower(): 1}
+    if not counters:
+        raise UsageError(
+            f"{variant.path} has no counts of the exact engine, which alone counts by function. "
+            + _way_to_exact_counts(variant.context)
+        )
+    return counters
 
 
 def _owner(variant: Variant, executable: str) -> Variant:

@@ -9,8 +9,7 @@ from pathlib import PurePath
 from compiler_opt import _core
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.explaining.counts import Counts
-from compiler_opt.results.profiles_reader import Function, Module
-from compiler_opt.results.profiles_symbols import plain_name
+from compiler_opt.results.profiles_format import Function, Module, plain_name
 
 _MERGED = "ld-temp.o"  # The file that full LTO says every function is from.
 
@@ -51,15 +50,8 @@ def match_functions(base: Counts, exp: Counts) -> list[Match]:
         for function in counts.functions:
             key = module_names[function.module], plain_name(function.symbol)
             by_name.setdefault(key, ([], []))[side].append(function)
-
-    def total(counts: Counts, functions: list[Function]) -> Counter[str]:
-        summed = Counter[str]()
-        for function in functions:
-            summed.update(counts.functions[function])
-        return summed
-
     return [
-        Match(symbol, module, file, sides, [total(base, sides[0]), total(exp, sides[1])])
+        Match(symbol, module, file, sides, [base.total(sides[0]), exp.total(sides[1])])
         for (module, symbol), namesakes in sorted(by_name.items())
         for file, sides in _separate(namesakes)
     ]

@@ -1,68 +1,52 @@
 """Pairs a function's blocks across the variants, and picks the pairs that hold its change."""
 
-import collections
 import itertools
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from compiler_opt.explaining.code import Code, Stretch
-from compiler_opt.explaining.counts import Counts, Weights, weighted
+from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.functions import Match
-from compiler_opt.explaining.ranking import difference, most_changed
+from compiler_opt.explaining.ranking import Scale
 
 Pair = tuple[Stretch | None, Stretch | None]
 
 
-def listing(
-    match: Match, sides: Sequence[Counts], counters: Mapping[str, Weights], blocks: int
-) -> dict[str, Any]:
+def listing(match: Match, sides: Sequence[Counts], scale: Scale, blocks: int) -> dict[str, Any]:
     codes: list[Code] = []
     stretches: list[list[Stretch]] = [[], []]
     for functions, counts, found in zip(match.functions, sides, stretches, strict=True):
         for function in functions:
             codes.append(Code(function, counts, len(found) + 1))
             found += codes[-1].stretches
-    iterations = [side.iterations for side in sides]
-    pairs = _pair(stretches[0], stretches[1], iterations)
-    parts = {
-        pair: [
-            difference(_count(pair[0], weight), _count(pair[1], weight), iterations)
-            for weight in counters.values()
-        ]
-        for pair in pairs
-    }
-
-    def per_iteration(some: Sequence[Pair]) -> dict[str, float]:
-        return {
-            name: sum(parts[pair][index] for pair in some) / (iterations[0] * iterations[1])
-            for index, name in enumerate(counters)
-        }
-
-    shown = most_changed(parts)[:blocks]
-    others = list(set(pairs) - set(shown))
-    described: dict[Stretch | None, Any] = {None: None}
-    for code in codes:
-        wanted = [each for pair in shown for each in pair if each and each.code is code]
-        described.update(code.describe(wanted).items())
+    pairs = _pair(stretches[0], stretches[1], scale.iterations)
+    tallies = {pair: [*map(_counts, pair)] for pair in pairs}
+    shown = scale.most_changed(tallies)[:blocks]
+    others = [tally for pair, tally in tallies.items() if pair not in shown]
+    wanted = set(itertools.chain(*shown))
+    described = ChainMap(*(code.describe(wanted) for code in codes))
     return match.describe() | {
-        "difference": per_iteration(list(pairs)),
+        "difference": scale.differences(*tallies.values()),
         "blocks": [
             {
-                "base": described[pair[0]],
-                "exp": described[pair[1]],
+                "base": described.get(pair[0]),
+                "exp": described.get(pair[1]),
                 "corresponding": pairs[pair],
-                "difference": per_iteration([pair]),
+                "difference": scale.differences(tallies[pair]),
             }
             for pair in shown
         ],
-        "others": {"blocks": len(others), "difference": per_iteration(others)},
+        "others": {"blocks": len(others), "difference": scale.differences(*others)},
         "problems": list(dict.fromkeys(code.problem for code in codes if code.problem)),
         "lacks_debug_info": any(code.lacks_lines for code in codes),
     }
 
 
-def _count(stretch: Stretch | None, weights: Weights) -> float:
-    return stretch.executions * weighted(stretch.weights, weights) if stretch else 0
+def _counts(stretch: Stretch | None) -> Counter[str]:
+    if stretch is None:
+        return Counter()
+    return Counter({name: each * stretch.executions for name, each in stretch.weights.items()})
 
 
 def _pair(base: list[Stretch], exp: list[Stretch], iterations: Sequence[int]) -> dict[Pair, bool]:
@@ -82,7 +66,7 @@ def _pair(base: list[Stretch], exp: list[Stretch], iterations: Sequence[int]) ->
         lambda each: work[each] if len(work[each]) > 2 else each,
     ]
     for likeness in likenesses:
-        waiting = collections.defaultdict[Hashable, list[Stretch]](list)
+        waiting = defaultdict[Hashable, list[Stretch]](list)
         for each in reversed(exp):
             waiting[likeness(each)].append(each)
         found = {each: alike.pop() for each in base if (alike := waiting[likeness(each)])}
@@ -93,7 +77,7 @@ def _pair(base: list[Stretch], exp: list[Stretch], iterations: Sequence[int]) ->
 
     # What is left was restructured, as by unrolling. The hottest are most likely counterparts.
     def by_heat(stretches: list[Stretch]) -> list[Stretch]:
-        return sorted(stretches, key=lambda each: -_count(each, {"instructions": 1}))
+        return sorted(stretches, key=lambda each: -_counts(each)["instructions"])
 
     return pairs | dict.fromkeys(itertools.zip_longest(by_heat(base), by_heat(exp)), False)
 

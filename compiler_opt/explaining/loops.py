@@ -32,18 +32,12 @@ def _search(successors: Mapping[int, Sequence[int]]) -> tuple[dict[int, int], di
     """Each node's number in preorder, and the highest number among its descendants."""
     order: dict[int, int] = {}
     last_descendant = {}
-    for root in successors:
-        if root in order:
-            continue
-        order[root] = len(order)
-        stack = [(root, iter(successors[root]))]
-        while stack:
-            node, targets = stack[-1]
-            target = next((each for each in targets if each not in order), None)
-            if target is None:
-                last_descendant[node] = len(order) - 1
-                stack.pop()
-            else:
-                order[target] = len(order)
-                stack.append((target, iter(successors[target])))
+    pending = [(node, False) for node in reversed(list(successors))]
+    while pending:
+        node, leaving = pending.pop()
+        if leaving:
+            last_descendant[node] = len(order) - 1
+        elif node not in order:
+            order[node] = len(order)
+            pending += [(node, True), *((each, False) for each in reversed(successors[node]))]
     return order, last_descendant

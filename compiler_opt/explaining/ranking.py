@@ -1,64 +1,66 @@
-"""Ranks functions by their share of the change in a counter."""
+"""Ranks functions and blocks by their share of the change in a counter."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import dataclasses
+import operator
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from compiler_opt.explaining.counts import Weights, weighted
 from compiler_opt.explaining.functions import Match
 
 Item = TypeVar("Item")
+Tally = Sequence[Counter[str]]  # By side, over all iterations.
 
 
-def difference(base: float, exp: float, iterations: Sequence[int]) -> float:
-    """The change per iteration, times both sides' iterations: whole counts keep sums exact."""
-    return exp * iterations[0] - base * iterations[1]
+@dataclasses.dataclass(frozen=True)
+class Scale:
+    """Puts two sides' counts on one scale, per iteration."""
 
+    counters: Mapping[str, Weights]
+    iterations: tuple[int, int]
 
-def rank(
-    matches: Sequence[Match], weights: Weights, iterations: Sequence[int], top: int | None
-) -> dict[str, Any]:
-    """The functions past `top`, and those that did not change, are summed as `others`."""
-    counts = {m: (weighted(m.counts[0], weights), weighted(m.counts[1], weights)) for m in matches}
-    totals = _sums(counts.values())
-    whole = difference(*totals, iterations)
+    def differences(self, *tallies: Tally) -> dict[str, float]:
+        return {name: self._difference(*self._sums(name, tallies)) for name in self.counters}
 
-    def figures(base: float, exp: float) -> dict[str, Any]:
-        part = difference(base, exp, iterations)
-        return {
-            "base": base / iterations[0],
-            "exp": exp / iterations[1],
-            "difference": part / (iterations[0] * iterations[1]),
-            "change": part / (base * iterations[1]) if base else None if exp else 0.0,
-            "share": part / whole + 0.0 if whole else None,  # Adding 0 turns -0 into 0.
-            "base_count": base,
-            "exp_count": exp,
-        }
+    def most_changed(self, tallies: Mapping[Item, Tally]) -> list[Item]:
+        """Those that changed, by their part of all movement in each counter, added up."""
+        sizes = {item: [*map(abs, self.differences(own).values())] for item, own in tallies.items()}
+        movement = [sum(column) or 1 for column in zip(*sizes.values(), strict=True)]
+        scores = {item: sum(map(operator.truediv, own, movement)) for item, own in sizes.items()}
+        return sorted(filter(scores.__getitem__, scores), key=lambda item: -scores[item])
 
-    parts = {match: difference(*pair, iterations) for match, pair in counts.items()}
-    # Of two equal changes, the one in the total's direction explains it.
-    changed = sorted(
-        filter(parts.__getitem__, matches), key=lambda m: (-abs(parts[m]), -parts[m] * whole)
-    )
-    shown = changed[:top]
-    functions = [match.describe() | figures(*counts.pop(match)) for match in shown]
-    others = {"functions": len(counts), "changed": len(changed) - len(shown)}
-    return figures(*totals) | {
-        "functions": functions,
-        "others": others | figures(*_sums(counts.values())),
-    }
+    def rank(self, counter: str, tallies: Mapping[Match, Tally], top: int | None) -> dict[str, Any]:
+        """The functions past `top`, and those that did not change, are summed as `others`."""
+        totals = self._sums(counter, tallies.values())
+        whole = self._difference(*totals)
 
+        def figures(base: float, exp: float) -> dict[str, Any]:
+            part = self._difference(base, exp)
+            return {
+                "base": base / self.iterations[0],
+                "exp": exp / self.iterations[1],
+                "difference": part,
+                "change": part * self.iterations[0] / base if base else None if exp else 0.0,
+                "share": part / whole + 0.0 if whole else None,  # Adding 0 turns -0 into 0.
+                "base_count": base,
+                "exp_count": exp,
+            }
 
-def most_changed(differences: Mapping[Item, Sequence[float]]) -> list[Item]:
-    """Those that changed, by their part of all movement in each counter, added over counters."""
-    movement = [sum(map(abs, column)) for column in zip(*differences.values(), strict=True)]
-    scores = {
-        item: sum(abs(part) / whole for part, whole in zip(parts, movement, strict=True) if part)
-        for item, parts in differences.items()
-        if any(parts)
-    }
-    return sorted(scores, key=lambda item: -scores[item])
+        counts = {match: self._sums(counter, [own]) for match, own in tallies.items()}
+        parts = {match: part for match, own in counts.items() if (part := self._difference(*own))}
+        # Of two equal changes, the one in the total's direction explains it.
+        shown = sorted(parts, key=lambda match: (-abs(parts[match]), -parts[match] * whole))[:top]
+        functions = [match.describe() | figures(*counts.pop(match)) for match in shown]
+        others = {"functions": len(counts), "changed": len(parts) - len(shown)}
+        others |= figures(*self._sums(counter, [tallies[match] for match in counts]))
+        return {"counter": counter, **figures(*totals), "functions": functions, "others": others}
 
+    def _sums(self, counter: str, tallies: Collection[Tally]) -> list[float]:
+        weights = self.counters[counter]
+        return [sum(weighted(tally[side], weights) for tally in tallies) for side in (0, 1)]
 
-def _sums(pairs: Iterable[tuple[float, float]]) -> tuple[float, float]:
-    listed = list(pairs)
-    return sum(pair[0] for pair in listed), sum(pair[1] for pair in listed)
+    def _difference(self, base: float, exp: float) -> float:
+        """Dividing last keeps equal counts equal."""
+        of_base, of_exp = self.iterations
+        return (exp * of_base - base * of_exp) / (of_base * of_exp)

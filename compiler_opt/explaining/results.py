@@ -1,60 +1,46 @@
 """Finds the variants of a run directory, and the cases of a result."""
 
 import contextlib
-import dataclasses
 import functools
+import os
 from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.results.model import Case, Row, Run, case_of, run_of
-from compiler_opt.results.profiles_format import profiles_path
-from compiler_opt.results.profiles_reader import ProfileReader
+from compiler_opt.results.model import Case, Row, case_of, run_of
+from compiler_opt.results.profiles_format import ProfileReader, profiles_path
 from compiler_opt.results.read import read_result
-from compiler_opt.support.console import printable
+from compiler_opt.support.console import printable, some_of
 
 _NAMES_SHOWN = 8
 
 
-@dataclasses.dataclass(frozen=True)
 class Variant:
-    path: Path
-    date: str
-    context: dict[str, Any]  # optbench's part; empty in another tool's file.
-    about: Run  # The same, where the format defines it.
-    rows: dict[Case, list[Row]]
-    failures: dict[Case, Row]
-    profiles: ProfileReader
-
-    @property
-    def name(self) -> str:
-        return self.path.stem
+    def __init__(self, path: Path) -> None:
+        result = read_result(path)
+        self.path, self.name = path, path.stem
+        self.date = str(result.context.get("date"))
+        self.context: Row = result.context.get("optbench") or {}  # Empty in another tool's file.
+        self.about = run_of(result.context)  # The same, where the format defines it.
+        self.rows = result.by_case()
+        self.failures = {case_of(row): row for row in result.failures}
+        self.profiles = ProfileReader(path)
 
 
-def stamp(path: Path) -> tuple[int, ...]:
-    """Changes when the file does."""
-    try:
-        status = path.stat()
-    except OSError:
-        return ()
+def _stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file does. A page asks too often to hash it."""
+    status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def open_variant(path: Path) -> Variant:
-    return _open_variant(path, stamp(path), stamp(profiles_path(path)))
+    return _open_variant(path, *map(_stamp, filter(os.path.exists, (path, profiles_path(path)))))
 
 
 @functools.lru_cache(maxsize=4)
-def _open_variant(path: Path, *stamps: tuple[int, ...]) -> Variant:
-    result = read_result(path)
-    rows: dict[Case, list[Row]] = {}
-    for row in result.benchmarks:
-        rows.setdefault(case_of(row), []).append(row)
-    failures = {case_of(row): row for row in result.failures}
-    date, context = str(result.context.get("date")), result.context.get("optbench") or {}
-    return Variant(path, date, context, run_of(result.context), rows, failures, ProfileReader(path))
+def _open_variant(path: Path, *stamps: object) -> Variant:
+    return Variant(path)
 
 
 def choose_variants(directory: Path, base: str | None, exp: str | None) -> tuple[Path, Path]:
@@ -86,19 +72,18 @@ def choose_variants(directory: Path, base: str | None, exp: str | None) -> tuple
 
 def _variants(directory: Path, paths: dict[str, Path]) -> tuple[list[str], str | None]:
     """The names, and the baseline if it is known."""
-    contexts, dates, unreadable = {}, {}, ""
+    ours, unreadable = {}, ""
     for name, path in paths.items():
         try:
             if (variant := open_variant(path)).context:
-                contexts[name], dates[name] = variant.context, variant.date
+                ours[name] = variant.date, variant.context.get("variants", ())
         except UsageError as error:  # It may be any other JSON file.
             unreadable = f" {error}"
-    names, baseline = list(contexts), "base" if "base" in contexts else None
+    names, baseline = list(ours), "base" if "base" in ours else None
     with contextlib.suppress(ValueError):  # Results of `optbench measure` list none.
         # Files of variants that have left the config stay in the folder.
-        listed = [name for name in names if name in contexts[name].get("variants", ())]
-        latest = max(listed, key=lambda name: datetime.fromisoformat(dates[name]).timestamp())
-        names = contexts[latest]["variants"]
+        runs = [(date, listed) for name, (date, listed) in ours.items() if name in listed]
+        _, names = max(runs, key=lambda run: datetime.fromisoformat(run[0]).timestamp())
         baseline = names[0]
     if len(names) < 2:
         found = f"only the variant '{names[0]}'" if names else "no result of optbench"
@@ -145,5 +130,4 @@ def _no_such_case(name: str, names: list[str]) -> str:
 
 
 def _listed(names: Collection[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return printable(", ".join(list(names)[:_NAMES_SHOWN])) + more
+    return printable(some_of(list(names), _NAMES_SHOWN))

@@ -1,18 +1,16 @@
 """Asks LLVM's tools about a module: its instructions, and their source lines."""
 
-import dataclasses
 import functools
 import json
 import re
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from compiler_opt.errors import OptbenchError
-from compiler_opt.explaining.results import stamp
-from compiler_opt.results.profiles_reader import Module
+from compiler_opt.results.profiles_format import Module
 from compiler_opt.support import process
-from compiler_opt.support.files import file_hash
+from compiler_opt.support.cache import remembered_hash
 from compiler_opt.toolchain.clang import installed_clangs
 
 _WINDOW = 1 << 15  # Starting objdump costs more than this many bytes do, and neighbours share it.
@@ -22,86 +20,72 @@ _DEBUG_SECTION = re.compile(r"^ *\d+ \.(z?debug_line|gnu_debuglink) ", re.MULTIL
 _SYSTEM_HEADER = re.compile(r"^/usr/include/|/include/c\+\+/|/lib/clang/")
 
 
-@dataclasses.dataclass(frozen=True)
-class Disassembly:
+class Binary(NamedTuple):
+    path: Path
+    sha256: str  # So that what is remembered of it is not taken for a rebuilt one's.
+    compiler: str | None  # That built it.
+
+
+class Disassembly(NamedTuple):
     addresses: list[int]
     texts: list[str]
     has_lines: bool
 
 
-def locate(module: Module) -> Path:
+def locate(module: Module, compiler: str | None) -> Binary:
     """The very file that ran. Another build's instructions would not fit the counts."""
     present = [path for path in (module.moved_path, module.path) if path.is_file()]
     for path in present:
-        if _hash(path, stamp(path)) == module.sha256:
-            return path
+        if remembered_hash(path) == module.sha256:
+            return Binary(path, module.sha256, compiler)
     raise OptbenchError(
         f"{module.path} {'has been rebuilt' if present else 'is gone'} since the run. "
         "Run the experiment again to see its instructions."
     )
 
 
-def disassemble(path: Path, start: int, end: int, compiler: Path | None) -> Disassembly:
+def disassemble(binary: Binary, start: int, end: int) -> Disassembly:
     """At least this range, which must start at a symbol."""
-    window = start - start % _WINDOW, end + -end % _WINDOW
-    return _disassemble(_tool("llvm-objdump", compiler), path, stamp(path), *window)
+    return _disassemble(binary, start - start % _WINDOW, end + -end % _WINDOW)
 
 
-def source_lines(
-    path: Path, addresses: list[int], compiler: Path | None
-) -> dict[int, dict[str, Any]]:
+def source_lines(binary: Binary, addresses: list[int]) -> dict[int, dict[str, Any]]:
     """The `file`, `line` and `text` of each address that has them."""
-    known = _known_places(path, stamp(path))
-    wanted = [hex(address) for address in addresses if address not in known]
-    flags = [f"--obj={path}", "--output-style=JSON", "--inlines", "--functions=none"]
-    for at in range(0, len(wanted), _ADDRESSES_A_CALL):
-        some = wanted[at : at + _ADDRESSES_A_CALL]
-        for answer in json.loads(_run(_tool("llvm-symbolizer", compiler), *flags, *some)):
-            known[int(answer["Address"], 16)] = _place(answer.get("Symbol", []))
-    places = {address: place for address in addresses if (place := known.get(address))}
-    texts = {file: _lines_as_built(Path(file), path) for file in {f for f, _ in places.values()}}
+    lines_of = functools.cache(lambda file: _lines_as_built(Path(file), binary.path))
     return {
-        address: {"file": file, "line": line, "text": _text(texts[file], line)}
-        for address, (file, line) in places.items()
+        address: {"file": file, "line": line, "text": lines_of(file).get(line)}
+        for address, file, line in _places(binary, tuple(addresses))
     }
 
 
-def _place(frames: list[dict[str, Any]]) -> tuple[str, int] | None:
-    """Inlined code has a stack of lines. The innermost in the user's own files says the most."""
-    places = [(frame["FileName"], frame["Line"]) for frame in frames if frame["Line"]]
-    own = [place for place in places if not _SYSTEM_HEADER.search(place[0])]
-    return next(iter(own or places[-1:]), None)
+@functools.lru_cache(maxsize=256)
+def _places(binary: Binary, addresses: tuple[int, ...]) -> list[tuple[int, str, int]]:
+    flags = [f"--obj={binary.path}", "--output-style=JSON", "--inlines", "--functions=none"]
+    found = []
+    for at in range(0, len(addresses), _ADDRESSES_A_CALL):
+        some = map(hex, addresses[at : at + _ADDRESSES_A_CALL])
+        for answer in json.loads(_run("llvm-symbolizer", binary, *flags, *some)):
+            # Inlined code has a stack of lines. The innermost in the user's files says the most.
+            places = [(f["FileName"], f["Line"]) for f in answer.get("Symbol", []) if f["Line"]]
+            own = [place for place in places if not _SYSTEM_HEADER.search(place[0])]
+            found += [(int(answer["Address"], 16), *place) for place in own[:1] or places[-1:]]
+    return found
 
 
-def _lines_as_built(file: Path, module: Path) -> list[bytes]:
-    """Nothing, if it was edited since: a line may now hold something else."""
+def _lines_as_built(file: Path, module: Path) -> dict[int, str]:
+    """By number. Nothing, if it was edited since: a line may now hold something else."""
     try:
         unedited = file.is_file() and file.stat().st_mtime_ns <= module.stat().st_mtime_ns
-        return file.read_bytes().splitlines() if unedited else []
+        lines = file.read_text("utf-8-sig", "replace").split("\n") if unedited else []
     except OSError:
-        return []
-
-
-def _text(lines: list[bytes], number: int) -> str | None:
-    return (
-        lines[number - 1].decode("utf-8-sig", "replace").strip() if number <= len(lines) else None
-    )
-
-
-@functools.lru_cache(maxsize=16)
-def _known_places(path: Path, version: object) -> dict[int, tuple[str, int] | None]:
-    return {}
-
-
-@functools.lru_cache(maxsize=1024)
-def _hash(path: Path, version: object) -> str:
-    return file_hash(path)
+        return {}
+    return dict(enumerate(map(str.strip, lines), 1))
 
 
 @functools.lru_cache(maxsize=64)
-def _disassemble(objdump: Path, path: Path, version: object, start: int, end: int) -> Disassembly:
-    flags = ["--section-headers", "--disassemble", "--no-show-raw-insn"]
-    text = _run(objdump, *flags, f"--start-address={start}", f"--stop-address={end}", str(path))
+def _disassemble(binary: Binary, start: int, end: int) -> Disassembly:
+    flags = ["--section-headers", "--disassemble", "--no-show-raw-insn", str(binary.path)]
+    text = _run("llvm-objdump", binary, f"--start-address={start}", f"--stop-address={end}", *flags)
     found = _INSTRUCTION.findall(text)
     return Disassembly(
         [int(address, 16) for address, _ in found],
@@ -110,7 +94,8 @@ def _disassemble(objdump: Path, path: Path, version: object, start: int, end: in
     )
 
 
-def _run(tool: Path, *arguments: str) -> str:
+def _run(name: str, binary: Binary, *arguments: str) -> str:
+    tool = _tool(name, binary.compiler)
     # The tools would otherwise ask servers for debug information, and take flags from the user.
     quiet = {"DEBUGINFOD_URLS": "", "LLVM_SYMBOLIZER_OPTS": ""}
     output = process.capture([tool, *arguments], env=quiet, timeout=600, drop_stderr=True)
@@ -120,11 +105,11 @@ def _run(tool: Path, *arguments: str) -> str:
 
 
 @functools.cache
-def _tool(name: str, compiler: Path | None) -> Path:
+def _tool(name: str, compiler: str | None) -> str:
     """The variant's own knows all the instructions that it emits. Failing that, the newest."""
-    if compiler and (own := shutil.which(compiler.with_name(name))):
-        return Path(own)
+    if compiler and (own := shutil.which(Path(compiler).with_name(name))):
+        return own
     for candidate in [*(str(clang.cc.with_name(name)) for clang in installed_clangs()), name]:
         if found := shutil.which(candidate):
-            return Path(found)
+            return found
     raise OptbenchError(f"There is no {name}. Install it: sudo apt-get install llvm")

@@ -163,6 +163,12 @@ class Result:
     benchmarks: list[Row]
     failures: list[Row]
 
+    def by_case(self) -> dict[Case, list[Row]]:
+        rows: dict[Case, list[Row]] = {}
+        for row in self.benchmarks:
+            rows.setdefault(case_of(row), []).append(row)
+        return rows
+
     def write(self, path: Path) -> None:
         # A row a line: readable, and json's indent option is many times slower.
         def lines(rows: list[Row]) -> str:

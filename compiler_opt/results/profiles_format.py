@@ -6,12 +6,20 @@ range of its probe. Functions of one name have a `number` among those whose file
 executable with `same_code_as` has its counts in that variant's file.
 """
 
+import contextlib
+import dataclasses
+import json
+import os
+import re
 import sqlite3
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+
+from compiler_opt.errors import UsageError
 
 APPLICATION_ID = 0x4F425046  # "OBPF"
 FORMAT_VERSION = 1
@@ -35,18 +43,129 @@ CREATE TABLE counts (
     case_id INTEGER, module INTEGER, executions BLOB, PRIMARY KEY (case_id, module));
 COMMIT;
 """
+HEADER = "SELECT * FROM pragma_application_id, pragma_user_version"
+_BLOCKS = """
+SELECT id, description, address, symbol, file, number, namesakes FROM blocks JOIN functions
+    ON functions.module = blocks.module AND address = function
+WHERE blocks.module = ? AND id IN (SELECT value FROM json_each(?))
+"""
+
+# ThinLTO adds .llvm.HASH, -funique-internal-linkage-names .__uniq.HASH, and full LTO a number.
+_RENAMING = re.compile(r"(?<=.)\.(?:llvm\.|__uniq\.)?\d+(?=\.|$)")
+
+
+class Origin(NamedTuple):
+    """Where a function stands among its namesakes. Variants link their files in one order."""
+
+    file: str = ""  # The source file's name; empty for a global function.
+    number: int = 0  # From 1, among those whose file is named alike; 0 if there is no other.
+    namesakes: str = ""  # A hash of all their files, in order; empty if there is no other.
+
+
+class Module(NamedTuple):
+    sha256: str
+    path: Path  # Where it ran.
+    moved_path: Path  # Where it is if it has moved together with the result.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Function:
+    module: Module
+    address: int
+    symbol: str
+    origin: Origin
+
+
+@dataclasses.dataclass(frozen=True, eq=False, slots=True)
+class Block:
+    function: Function
+    probe: range  # Our own instructions.
+    start: int
+    end: int
+    weights: dict[str, int]  # For one execution.
+    spills: list[int]
+    reloads: list[int]
+
+
+class Profile(NamedTuple):
+    iterations: int
+    modules: list[Module]
+    executions: dict[Block, int]  # Over all iterations.
+
+
+class ProfileReader:
+    """Reads only the blocks that a case ran, and keeps them, since cases share most of them."""
+
+    def __init__(self, result_path: Path) -> None:
+        self.path = profiles_path(result_path)
+        self._blocks: dict[Module, dict[int, Block]] = {}
+        self._functions: dict[tuple[Module, int], Function] = {}
+
+    def read(self, executable: str, name: str) -> Profile | None:
+        if not self.path.is_file():
+            return None
+        try:
+            # Not read-only: a writer that was killed leaves a journal to roll back.
+            with connected(self.path) as database:
+                database.execute("BEGIN")
+                return self._read(database, executable, name)
+        except (sqlite3.Error, zlib.error, ValueError, LookupError, TypeError) as error:
+            raise UsageError(
+                f"Cannot read the block counts in {self.path}: {error}. Delete it and run again."
+            ) from None
+
+    def _read(self, database: sqlite3.Connection, executable: str, name: str) -> Profile | None:
+        application, version = database.execute(HEADER).fetchone()
+        if application != APPLICATION_ID:
+            raise ValueError("it is not a file of block counts")
+        if version > FORMAT_VERSION:
+            raise UsageError(
+                f"{self.path} is in a newer format than this optbench reads "
+                f"(version {FORMAT_VERSION}). Upgrade optbench."
+            )
+        case = database.execute(
+            "SELECT id, iterations, problem FROM cases WHERE executable = ? AND name = ?",
+            case_key(executable, name),
+        ).fetchone()
+        if case is None:
+            return None
+        case_id, iterations, problem = case
+        if problem:
+            raise UsageError(f"The case's blocks could not be described when it ran: {problem}")
+        profile = Profile(iterations, [], {})
+        for number, sha256, path, relative, packed in database.execute(
+            "SELECT id, sha256, path, relative_path, executions "
+            "FROM counts JOIN modules ON id = module WHERE case_id = ?",
+            (case_id,),
+        ).fetchall():
+            moved = self.path.parent / os.fsdecode(relative)
+            module = Module(sha256, Path(os.fsdecode(path)), moved)
+            executions = unpack(packed)
+            blocks = self._blocks.setdefault(module, {})
+            new = json.dumps([each for each in executions if each not in blocks])
+            for block, description, address, *named in database.execute(_BLOCKS, (number, new)):
+                function = Function(module, address, named[0], Origin(*named[1:]))
+                function = self._functions.setdefault((module, address), function)
+                facts = json.loads(description)
+                own = (facts[key] for key in ("start", "end", "weights", "spills", "reloads"))
+                blocks[block] = Block(function, range(*facts.get("probe") or [0]), *own)
+            profile.modules.append(module)
+            profile.executions.update({blocks[each]: n for each, n in executions.items() if n})
+        return profile
+
+
+def connected(path: Path) -> "contextlib.closing[sqlite3.Connection]":
+    return contextlib.closing(sqlite3.connect(path, timeout=60))
+
+
+def plain_name(symbol: str) -> str:
+    """Without the suffixes that differ from build to build."""
+    return _RENAMING.sub("", symbol) if "." in symbol else symbol
 
 
 def profiles_path(result_path: Path) -> Path:
     result_path = result_path.resolve()
     return result_path.with_name(f"{result_path.name}.profiles")
-
-
-def header(database: sqlite3.Connection) -> tuple[int, int]:
-    """The application id and the format's version."""
-    (application,) = database.execute("PRAGMA application_id").fetchone()
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    return application, version
 
 
 def case_key(executable: str, name: str) -> tuple[bytes, bytes]:

@@ -11,8 +11,7 @@ from compiler_opt.explaining.assembly import parse
 from compiler_opt.explaining.functions import match_functions
 from compiler_opt.explaining.loops import find_loops
 from compiler_opt.report.explanation.side_by_side import amount, pair_lines
-from compiler_opt.results.profiles_reader import Function, Module
-from compiler_opt.results.profiles_symbols import Origin, plain_name
+from compiler_opt.results.profiles_format import Function, Module, Origin, plain_name
 
 
 @pytest.mark.parametrize(
@@ -110,7 +109,7 @@ def side(root, *functions):
     """Counts with these (library, origin) functions, all called `f`."""
     modules = {path: Module(path + root, Path(root, path), Path()) for path, _ in functions}
     counts = {Function(modules[path], 0, "f", origin): Counter() for path, origin in functions}
-    return SimpleNamespace(program=None, case=("app", "case"), functions=counts)
+    return SimpleNamespace(program=None, case=("app", "case"), functions=counts, total=list)
 
 
 def matched(base, exp):

@@ -18,8 +18,7 @@ from building import Measured, build
 
 from compiler_opt.errors import UsageError
 from compiler_opt.results.profiles import ProfileWriter
-from compiler_opt.results.profiles_format import pack, profiles_path, unpack
-from compiler_opt.results.profiles_reader import ProfileReader
+from compiler_opt.results.profiles_format import ProfileReader, pack, profiles_path, unpack
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="spills.c is x86-64")
 
