@@ -59,6 +59,11 @@ class Comparison:
     external_calls: list[Row]
     by_block: list[str]  # The counters that `explain` can break down.
 
+    @property
+    def names(self) -> dict[str, str]:
+        """The variant of each side."""
+        return dict(zip(SIDES, self.variants, strict=True))
+
     @functools.cached_property
     def rows(self) -> list[Change]:
         """Ordered by case, then by counter."""

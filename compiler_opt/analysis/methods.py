@@ -30,10 +30,8 @@ class Methods:
         # Why the sides cannot be compared, or None.
         self.unlike = np.array([_difference(*pair) for pair in pairs], object)[used.numbers]
 
-        of_base, of_exp = (
-            _iterations(side, own, asked[used.numbers], len(cases))
-            for side, own, asked in zip(sides, samples, _fixed_iterations(pairs), strict=True)
-        )
+        fixed = np.array([(a.iterations, b.iterations) for a, b in pairs], float).reshape(-1, 2)
+        of_base, of_exp = map(_iterations, sides, samples, fixed[used.numbers].T)
         differ = np.abs(of_base - of_exp).sum(axis=0) > 0  # False where either is unknown.
         self.unlike[differ & ~self.unlike.astype(bool)] = remark("unlike_iterations")
 
@@ -71,13 +69,9 @@ def _difference(base: Method, exp: Method) -> Remark | None:
     return None
 
 
-def _fixed_iterations(pairs: list[tuple[Method, Method]]) -> Floats:
-    """A row a side; NaN where they are not fixed."""
-    return np.array([[a.iterations for a, _ in pairs], [b.iterations for _, b in pairs]], float)
-
-
-def _iterations(side: Table, samples: Samples, fixed: Floats, count: int) -> Floats:
+def _iterations(side: Table, samples: Samples, fixed: Floats) -> Floats:
+    """`fixed` has each case's, or NaN where they are not fixed."""
     asked, own = fixed[samples.case], side.iterations[samples.sample]
     # The rows come first, because a benchmark's own Iterations() overrides what was asked for.
     known = np.where(np.isfinite(own), own, np.where(asked > 0, asked, np.nan))
-    return samples.ranges(np.where(np.isnan(asked), np.nan, known), count)
+    return samples.ranges(np.where(np.isnan(asked), np.nan, known), len(fixed))

@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 
+from compiler_opt.cli.options import percentage
 from compiler_opt.results.fields import split_counters
 from compiler_opt.support.files import user_path
 
@@ -39,7 +40,7 @@ def add_gate_argument(parser: argparse.ArgumentParser) -> None:
 
 def _percentage(text: str) -> float:
     try:
-        value = float(text.strip().removesuffix("%"))
+        value = percentage(text)
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:

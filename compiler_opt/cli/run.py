@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from compiler_opt.cli import options
 from compiler_opt.cli.compare import add_gate_argument
+from compiler_opt.support import console
 from compiler_opt.support.ready import ready_configs
 
 if TYPE_CHECKING:
@@ -50,19 +51,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     from compiler_opt.experiment.commands import run_config
 
-    status = 0
-
-    def show(results: dict[str, "Result"], comparisons: list["Comparison"]) -> None:
-        nonlocal status
-        status = _show(arguments, results, comparisons)
-
+    statuses = [0]
     run_config(
         arguments.config,
         arguments.output_dir,
-        show=show,
+        show=lambda *found: statuses.append(_show(arguments, *found)),
         **options.values(arguments),
     )
-    return status
+    return max(statuses)
 
 
 def _show(
@@ -74,7 +70,6 @@ def _show(
     from compiler_opt.report.kernels import figures as kernel_figures
     from compiler_opt.report.samples import render_samples, report_failures
     from compiler_opt.report.table import table
-    from compiler_opt.support import console
 
     status = report_failures(results.values())
     base = next(iter(results.values()))

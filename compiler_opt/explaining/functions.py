@@ -59,7 +59,7 @@ def match_functions(base: Counts, exp: Counts) -> list[Match]:
 
 def _separate(sides: Sides) -> Iterator[tuple[str, Sides]]:
     """Splits the functions of one name, such as the static ones of different files."""
-    origins = [function.origin for functions in sides for function in functions]
+    origins = [function.origin for function in sides[0] + sides[1]]
     layouts = {origin.namesakes for origin in origins}
     # Inlining may have removed some on one side. Then only their files tell them apart.
     by_file = layouts != {""} and all(origin.file != _MERGED for origin in origins)
@@ -79,17 +79,10 @@ def _module_names(*sides: Counts) -> dict[Module, str]:
     """Names that do not depend on the build directory."""
     names = {side.program: sides[1].case[0] for side in sides if side.program}
     libraries = [{function.module for function in side.functions} - set(names) for side in sides]
-    lengths: dict[str, int] = {}  # The parts of a path that tell libraries of one name apart.
-    for modules in libraries:
-        by_name: dict[str, set[PurePath]] = {}
-        for module in modules:
-            by_name.setdefault(module.path.name, set()).add(module.path)
-        for name, paths in by_name.items():
-            length = lengths.get(name, 1)
-            while len({path.parts[-length:] for path in paths}) < len(paths):
-                length += 1
-            lengths[name] = length
-    return names | {
-        module: str(PurePath(*module.path.parts[-lengths[module.path.name] :]))
-        for module in libraries[0] | libraries[1]
-    }
+    for module in libraries[0] | libraries[1]:
+        namesakes = [{m.path for m in own if m.path.name == module.path.name} for own in libraries]
+        length = 1  # The parts of a path that tell libraries of one name apart.
+        while any(len({path.parts[-length:] for path in own}) < len(own) for own in namesakes):
+            length += 1
+        names[module] = str(PurePath(*module.path.parts[-length:]))
+    return names

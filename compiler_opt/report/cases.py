@@ -30,34 +30,23 @@ _EXTREMES = 5
 def case_blocks(comparison: Comparison) -> Iterator[list[str]]:
     entries = [entry for entry in comparison.summary if comparison.changes[entry["counter"]]]
     of_cases = [entry for entry in entries if not entry["per_executable"]]
-    if len(of_cases) <= _MOST_COUNTERS_IN_DETAIL:
-        for entry in of_cases:
-            rows = comparison.shown(entry)
-            cases = [row.case for row in rows]
-            yield from _by_executable(_detail(rows, entry["unit"]), cases, entry["counter"])
-    else:
+    detailed = sorted(entries, key=lambda entry: entry["per_executable"])
+    if len(of_cases) > _MOST_COUNTERS_IN_DETAIL:
         yield from _grids([comparison.shown(entry) for entry in of_cases])
-    for entry in entries:
-        if entry["per_executable"]:
-            rows = comparison.shown(entry)
-            lines, executables = _detail(rows, entry["unit"]), [("", row.case[0]) for row in rows]
-            yield from _by_executable(lines, executables, entry["counter"], "executable")
+        detailed = detailed[len(of_cases) :]
+    for entry in detailed:
+        rows, own = comparison.shown(entry), entry["per_executable"]
+        cells = ([*change_cells(row, entry["unit"]), row.verdict] for row in rows)
+        lines = table_lines(("base", "exp", "change", "95% interval", "verdict"), cells, ">>>><")
+        cases = [("", row.case[0]) if own else row.case for row in rows]
+        yield from _by_executable(lines, cases, entry["counter"], "executable" if own else "case")
     if entries:
         yield _extremes(comparison.shown((of_cases or entries)[0]))
 
 
-def _detail(rows: list[Change], unit: str) -> list[str]:
-    cells = (
-        (
-            amount(row.base, unit),
-            amount(row.exp, unit),
-            percent(row.change),
-            interval(row.ci_low, row.ci_high),
-            row.verdict,
-        )
-        for row in rows
-    )
-    return table_lines(("base", "exp", "change", "95% interval", "verdict"), cells, ">>>><")
+def change_cells(row: Change, unit: str) -> list[str]:
+    values = amount(row.base, unit), amount(row.exp, unit)
+    return [*values, percent(row.change), interval(row.ci_low, row.ci_high)]
 
 
 def _grids(counters: list[list[Change]]) -> Iterator[list[str]]:

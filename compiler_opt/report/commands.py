@@ -40,9 +40,7 @@ def _without_collector() -> Iterator[None]:
 def write_comparison(
     base: Path, exp: Path, counters: list[str], format: str, output: Path | None
 ) -> Comparison:
-    if output:
-        _check_output(output, base, exp)
-    comparison = compare_sides((read_table(base), read_table(exp)), counters)
+    comparison = _compared(base, exp, counters, output)
     if format == "csv":
         console.note(headline(comparison))
     if output or format != "table":
@@ -67,8 +65,7 @@ def write_comparison(
 def write_classic_report(
     base: Path, exp: Path, counters: list[str], output: Path, suite_name: str
 ) -> None:
-    _check_output(output, base, exp)
-    comparison = compare_sides((read_table(base), read_table(exp)), counters)
+    comparison = _compared(base, exp, counters, output)
     report = geomean_report(comparison.sides, counters)
     write_atomically(output, csv_lines(zip(*report, strict=True), undefined="nan"))
     heading = f"{console.printable(suite_name)}\n\n" if suite_name else ""
@@ -82,7 +79,9 @@ def write_classic_report(
     )
 
 
-def _check_output(output: Path, *inputs: Path) -> None:
-    check_writable(output)
-    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise UsageError(f"The report would overwrite the result {output}. Name another file.")
+def _compared(base: Path, exp: Path, counters: list[str], output: Path | None) -> Comparison:
+    if output:
+        check_writable(output)
+        if output.is_file() and any(own.exists() and output.samefile(own) for own in (base, exp)):
+            raise UsageError(f"The report would overwrite the result {output}. Name another file.")
+    return compare_sides((read_table(base), read_table(exp)), counters)

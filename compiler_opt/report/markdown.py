@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from compiler_opt.analysis.cases import SIDES
 from compiler_opt.analysis.comparison import Comparison, in_turns
+from compiler_opt.report.cases import change_cells
 from compiler_opt.report.headline import headline
-from compiler_opt.report.table import notes
-from compiler_opt.report.text import amount, case_label, interval, paragraphs, percent
+from compiler_opt.report.table import SUMMARY, notes, summary_cells, unmatched
+from compiler_opt.report.text import case_label, paragraphs
 from compiler_opt.report.wording import count_of, words
-from compiler_opt.results.model import Row, case_of
+from compiler_opt.results.model import case_of
 from compiler_opt.support.console import printable
 
 # GitHub refuses a comment of more than 65,536 characters. These shares, in bytes, leave room for
@@ -35,33 +35,22 @@ def markdown(comparison: Comparison) -> str:
 
 
 def _failures(comparison: Comparison) -> str:
-    rows = (
+    rows = [
         [
-            *_case_and_variant(comparison, row),
+            _code(case_label(*case_of(row))),
+            _code(comparison.names[row["side"]]),
             _code(row["status"]) + " **possible miscompile**" * row["possible_miscompile"],
             _code(row["message"].strip().partition("\n")[0]),
         ]
         for row in comparison.matching.failures
-    )
+    ]
     heading = ["Failed or not run", "Under", "Status", "Message"]
-    return _table(heading, "<<<<", rows, len(comparison.matching.failures), _FAILURES)
+    return _table(heading, "<<<<", rows, len(rows), _FAILURES)
 
 
 def _summary(comparison: Comparison) -> str:
-    rows = (
-        [
-            _code(entry["counter"]),
-            _change(entry["change"]),
-            _interval(entry["ci_low"], entry["ci_high"]),
-            re.sub("better|worse", r"**\g<0>**", entry["verdict"]),
-            _change(entry["total_change"]),
-            f"{entry['better']:,}",
-            f"{entry['worse']:,}",
-        ]
-        for entry in comparison.summary
-    )
-    heading = ["Counter", "Geomean", "95% interval", "Verdict", "Totals", "Better", "Worse"]
-    return _table(heading, "<>><>>>", rows, len(comparison.summary), _SUMMARY)
+    rows = [[_code(row["counter"]), *map(_ours, summary_cells(row))] for row in comparison.summary]
+    return _table([*map(str.capitalize, SUMMARY)], "<>><>>>", rows, len(rows), _SUMMARY)
 
 
 def _changes(comparison: Comparison) -> str:
@@ -70,16 +59,11 @@ def _changes(comparison: Comparison) -> str:
     blocks = []
     for verdict in ("worse", "better"):
         own = in_turns((row for row in rows if row.verdict == verdict) for rows in shown)
-        rows = (
-            [
-                _code(case_label(*row.case)),
-                _code(row.counter),
-                *(_code(amount(value, units[row.counter])) for value in (row.base, row.exp)),
-                _change(row.change),
-                _interval(row.ci_low, row.ci_high),
-            ]
-            for row in sorted(own[:_MOST_ROWS], key=lambda row: (-row.size, row.number))
-        )
+        rows = []
+        for row in sorted(own[:_MOST_ROWS], key=lambda row: (-row.size, row.number)):
+            *values, change, bounds = change_cells(row, units[row.counter])
+            theirs = map(_code, (case_label(*row.case), row.counter, *values))
+            rows.append([*theirs, _ours(change), _ours(bounds)])
         heading = ["Case", "Counter", *map(_code, comparison.variants), "Change", "95% interval"]
         table = _table(heading, "<<>>>>", rows, len(own), _CHANGES // 2)
         blocks.append(_folded(f"{len(own):,} {verdict}, the largest first", table))
@@ -87,14 +71,10 @@ def _changes(comparison: Comparison) -> str:
 
 
 def _unmatched(comparison: Comparison) -> str:
-    cases = comparison.matching.unmatched
-    rows = (_case_and_variant(comparison, case) for case in cases)
-    table = _table(["Case", "Only in"], "<<", rows, len(cases), _UNMATCHED)
-    return _folded(f"{count_of(len(cases))} on one side only", table)
-
-
-def _case_and_variant(comparison: Comparison, row: Row) -> list[str]:
-    return [_code(case_label(*case_of(row))), _code(comparison.variants[SIDES.index(row["side"])])]
+    sides, count = unmatched(comparison), len(comparison.matching.unmatched)
+    rows = ([_code(case), _code(comparison.names[side])] for side in sides for case in sides[side])
+    table = _table(["Case", "Only in"], "<<", rows, count, _UNMATCHED)
+    return _folded(f"{count_of(count)} on one side only", table)
 
 
 def _table(
@@ -150,9 +130,6 @@ def _delimiter(text: str) -> str:
     return "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
 
 
-def _change(change: float | None) -> str:
-    return percent(change).replace("<", "&lt;")
-
-
-def _interval(low: float | None, high: float | None) -> str:
-    return interval(low, high).replace("<", "&lt;")
+def _ours(cell: str) -> str:
+    """A number or a verdict."""
+    return re.sub("better|worse", r"**\g<0>**", cell).replace("<", "&lt;")

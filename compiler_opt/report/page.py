@@ -16,7 +16,7 @@ from compiler_opt.report.headline import headline
 from compiler_opt.report.kernels import figures as kernel_figures
 from compiler_opt.report.page_code import explain_views
 from compiler_opt.report.page_data import PageData
-from compiler_opt.report.table import merged_failures, notes
+from compiler_opt.report.table import merged_failures, notes, unmatched
 from compiler_opt.report.text import interval, percent
 from compiler_opt.report.wording import count_of, words
 from compiler_opt.results.model import Result, Row
@@ -65,12 +65,11 @@ def page(
         case_count=len(data.numbers),
         counters=data.counters,
         failures=merged_failures(compared),
-        unmatched=page_facts.unmatched(compared),
+        unmatched=[(each.names, *part) for each in compared for part in unmatched(each).items()],
         warnings=_gathered(compared, [list(map(words, own)) for own in warnings]),
         notes=_gathered(compared, [notes(each.summary) for each in compared]),
         explanations=[explain_views(each, paths) for each in comparisons],
         numbers=data.numbers,
-        interval=interval,
         places=_placer([entry for each in compared for entry in each.summary]),
         provenance=page_facts.provenance(tables),
         executables=page_facts.executables(tables),
@@ -92,7 +91,9 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         finalize=_visible,
     )
-    environment.filters.update(percent=percent, words=words, count_of=count_of, headline=_headline)
+    environment.filters.update(
+        percent=percent, interval=interval, words=words, count_of=count_of, headline=_headline
+    )
     return environment.get_template("page.html")
 
 

@@ -1,6 +1,5 @@
 """The `explain` views of report.html."""
 
-import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining.api import explain_case
 from compiler_opt.report.explanation.side_by_side import Line
 from compiler_opt.report.explanation.table import LINES, styled
+from compiler_opt.results.model import Case
 from compiler_opt.results.profiles_format import profiles_path
 
 # For each variant. A listing disassembles both builds, and a ranking reads a case's block counts.
@@ -17,20 +17,14 @@ MOST_RANKINGS = 300
 _FUNCTIONS = 8
 _WIDTH = 132
 
-
-@dataclasses.dataclass(frozen=True)
-class Views:
-    lines: dict[tuple[str, str], list[Line]]  # By (executable, name).
-    otherwise: str  # For any other case.
+Views = dict[Case, list[Line]]
 
 
-def explain_views(comparison: Comparison, paths: Mapping[str, Path]) -> Views:
-    files = [paths.get(variant) for variant in comparison.variants]
-    base, exp = (path if path and profiles_path(path).is_file() else None for path in files)
-    if not base or not exp:
-        return Views(
-            {}, "There are no counts by function. The exact engine stores them beside a result."
-        )
+def explain_views(comparison: Comparison, paths: Mapping[str, Path]) -> tuple[Views, str]:
+    """And what to say of any other case."""
+    base, exp = map(paths.get, comparison.variants)
+    if not (base and exp and profiles_path(base).is_file() and profiles_path(exp).is_file()):
+        return {}, "There are no counts by function. The exact engine stores them beside a result."
     counted = (comparison.changes[counter] for counter in comparison.by_block)
     moved = in_turns((row for row in rows if abs(row.base - row.exp) > 0) for rows in counted)
     changed = list(dict.fromkeys(row.case for row in moved))
@@ -39,15 +33,14 @@ def explain_views(comparison: Comparison, paths: Mapping[str, Path]) -> Views:
         for rank, case in enumerate(changed[:MOST_RANKINGS])
     }
     if len(changed) <= MOST_RANKINGS:
-        return Views(lines, "No exact count of this case is known to have changed.")
-    return Views(
-        lines,
+        return lines, "No exact count of this case is known to have changed."
+    return lines, (
         f"This report explains only the {MOST_RANKINGS} cases whose exact counts changed most. "
-        "For any other, run: optbench explain DIR CASE",
+        "For any other, run: optbench explain DIR CASE"
     )
 
 
-def _view(base: Path, exp: Path, case: tuple[str, str], with_code: bool) -> list[Line]:
+def _view(base: Path, exp: Path, case: Case, with_code: bool) -> list[Line]:
     try:
         data = explain_case(base, exp, *case, top=_FUNCTIONS, listings=3 if with_code else 0)
     except OptbenchError as error:

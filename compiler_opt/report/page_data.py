@@ -59,14 +59,9 @@ class PageData:
         for variant, (side, case) in enumerate(self._sampled()):
             for counter, name in enumerate(self.counters):
                 samples, values = side.values(spelling(name, side.counters))
-                part = np.empty(len(values), _SAMPLE)
-                part["value"], part["pair"], part["case"] = (
-                    values,
-                    side.pair[samples],
-                    case[samples],
-                )
-                part["series"] = counter * len(self._variants) + variant
-                parts.append(part[case[samples] >= 0])
+                series = np.full(len(values), counter * len(self._variants) + variant)
+                fields = [values, side.pair[samples], series, case[samples]]
+                parts.append(np.rec.fromarrays(fields, _SAMPLE)[case[samples] >= 0])
         table = np.concatenate(parts)
         order = np.argsort(table["case"], kind="stable")
         starts = np.searchsorted(table["case"][order], range(0, len(self.numbers), _CASES_A_CHUNK))

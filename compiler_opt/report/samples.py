@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Collection
 
-from compiler_opt.report.text import aligned
+from compiler_opt.report.text import table_lines
 from compiler_opt.results.model import Result, Row
 from compiler_opt.support import console
 
@@ -13,19 +13,16 @@ _LINES_QUOTED = 3
 
 def render_samples(result: Result) -> str:
     counters = list(result.context["optbench"]["counters"])
-    cases: dict[tuple[str, str], list[Row]] = {}
-    for row in result.benchmarks:
-        cases.setdefault((row["executable"], row["name"]), []).append(row)
+    keys = ["real_time" if name == "time" else name for name in counters]
+    cases = result.by_case()
     several = len({executable for executable, _ in cases}) > 1
-    table = [
-        [*("time (ns)" if name == "time" else name for name in counters), "median per iteration"]
-    ]
+    table = []
     for (executable, name), rows in cases.items():
         case = f"{executable} {name}" if several else name
-        medians = [_median(rows, "real_time" if each == "time" else each) for each in counters]
-        table.append([*medians, console.printable(case)])
-    lines = aligned(zip(*table, strict=True), ">" * len(counters) + "<")
-    return "".join(f"{line}\n" for line in lines if cases)
+        table.append([*(_median(rows, key) for key in keys), console.printable(case)])
+    heading = ["time (ns)" if name == "time" else name for name in counters]
+    lines = table_lines([*heading, "median per iteration"], table, ">" * len(counters) + "<")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def report_failures(results: Collection[Result]) -> int:

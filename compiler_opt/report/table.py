@@ -15,6 +15,7 @@ from compiler_opt.report.wording import count_of, words
 from compiler_opt.results.model import Row, case_of
 from compiler_opt.support.console import printable
 
+SUMMARY = ("counter", "geomean", "95% interval", "verdict", "totals", "better", "worse")
 _MESSAGE_LINES = 5
 
 
@@ -24,7 +25,10 @@ def table(comparison: Comparison, classic: bool = False) -> str:
         [] if classic else [headline(comparison)],
         *_failures(comparison),
         *([] if classic else case_blocks(comparison)),
-        *_unmatched(comparison),
+        *(
+            [f"Only in {_variant(comparison, side)}", *(f"  {case}" for case in cases)]
+            for side, cases in unmatched(comparison).items()
+        ),
         paragraphs([f"warning: {words(warning)}" for warning in comparison.warnings]),
         paragraphs(notes(comparison.summary)),
         _summary(comparison),
@@ -33,7 +37,7 @@ def table(comparison: Comparison, classic: bool = False) -> str:
 
 
 def _variant(comparison: Comparison, side: str) -> str:
-    name = comparison.variants[SIDES.index(side)]
+    name = comparison.names[side]
     return side if name == side else f"{side} '{printable(name)}'"
 
 
@@ -44,7 +48,7 @@ def merged_failures(comparisons: Sequence[Comparison]) -> list[Row]:
         for row in comparison.matching.failures:
             key = *case_of(row), row["status"], row["message"]
             entry = told.setdefault(key, row | {"case": case_label(*case_of(row)), "variants": {}})
-            entry["variants"][comparison.variants[SIDES.index(row["side"])]] = row["side"]
+            entry["variants"][comparison.names[row["side"]]] = row["side"]
             entry["possible_miscompile"] |= row["possible_miscompile"]
     return sorted(told.values(), key=lambda entry: not entry["possible_miscompile"])
 
@@ -69,14 +73,12 @@ def _message(what: str, message: str) -> list[str]:
     return [f"{what}: {first}" if first else what, *(f"  {line}" for line in rest)]
 
 
-def _unmatched(comparison: Comparison) -> Iterator[list[str]]:
-    for side in SIDES:
-        lines = [
-            f"  {case_label(*case_of(case))}"
-            for case in comparison.matching.unmatched
-            if case["side"] == side
-        ]
-        yield [f"Only in {_variant(comparison, side)}", *lines] if lines else []
+def unmatched(comparison: Comparison) -> dict[str, list[str]]:
+    """The cases that only one side has, by that side."""
+    cases = defaultdict(list)
+    for case in comparison.matching.unmatched:
+        cases[case["side"]].append(case_label(*case_of(case)))
+    return cases
 
 
 def notes(summary: list[Row]) -> list[str]:
@@ -109,24 +111,17 @@ def _caveats(entry: Row) -> Iterator[str]:
         yield f"inconclusive: {words(entry['reason'])}"
 
 
+def summary_cells(entry: Row) -> list[str]:
+    """All under SUMMARY but the counter's name, which each format quotes in its own way."""
+    geomean = percent(entry["change"]), interval(entry["ci_low"], entry["ci_high"])
+    tally = f"{entry['better']:,}", f"{entry['worse']:,}"
+    return [*geomean, entry["verdict"], percent(entry["total_change"]), *tally]
+
+
 def _summary(comparison: Comparison) -> list[str]:
     cases = comparison.case_count
     base, exp = (_variant(comparison, side) for side in SIDES)
     lost = losses(comparison)
     title = f"Change from {base} to {exp}, {count_of(cases)}" + (f"; {lost}" if lost else "")
-    if not cases:
-        return paragraphs([title])
-    heading = ("counter", "geomean", "95% interval", "verdict", "totals", "better", "worse")
-    rows = [
-        (
-            printable(entry["counter"]),
-            percent(entry["change"]),
-            interval(entry["ci_low"], entry["ci_high"]),
-            entry["verdict"],
-            percent(entry["total_change"]),
-            str(entry["better"]),
-            str(entry["worse"]),
-        )
-        for entry in comparison.summary
-    ]
-    return paragraphs([title]) + table_lines(heading, rows, "<>><>>>")
+    rows = ([printable(entry["counter"]), *summary_cells(entry)] for entry in comparison.summary)
+    return paragraphs([title]) + table_lines(SUMMARY, rows if cases else [], "<>><>>>")

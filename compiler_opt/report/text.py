@@ -63,20 +63,15 @@ def amount(value: float, unit: str) -> str:
 
 def aligned(columns: Iterable[Sequence[str]], alignments: str) -> list[str]:
     """Lines from columns, each aligned '<' or '>'."""
-    padded = map(_padded, columns, alignments)
+    padded = []
+    for cells, alignment in zip(columns, alignments, strict=True):
+        pad, width = str.ljust if alignment == "<" else str.rjust, max(map(len, cells))
+        padded.append([pad(cell, width) for cell in cells])
     return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
 
 
-def table_lines(
-    heading: Sequence[str], rows: Iterable[Sequence[str]], alignments: str
-) -> list[str]:
+def table_lines(heading: Iterable[str], rows: Iterable[Iterable[str]], sides: str) -> list[str]:
     """Without the columns that are empty."""
-    columns = zip(zip(heading, *rows, strict=True), alignments, strict=True)
-    filled = [(cells, alignment) for cells, alignment in columns if any(cells[1:])]
+    columns = zip(zip(heading, *rows, strict=True), sides, strict=True)
+    filled = [(cells, side) for cells, side in columns if any(cells[1:])]
     return aligned((cells for cells, _ in filled), "".join(side for _, side in filled))
-
-
-def _padded(cells: Sequence[str], alignment: str) -> list[str]:
-    pad = str.ljust if alignment == "<" else str.rjust
-    width = max(map(len, cells))
-    return [pad(cell, width) for cell in cells]

@@ -45,7 +45,8 @@ class Executable(msgspec.Struct):
     same_code_as: str | None = None
     block_table: int | None = None  # The version that it was instrumented with.
     outputs: dict[str, str] | None = None  # A digest by case.
-    layouts: int | None = None  # That its times and perf events were drawn from. Absent is 1.
+    # That its times and perf events were drawn from. Absent is 1.
+    layouts: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None
     warnings: list[str] | None = None
 
     @property

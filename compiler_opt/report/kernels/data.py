@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from compiler_opt.results.fields import NANOSECONDS
 from compiler_opt.results.model import Case, Result, Row, case_of
@@ -21,6 +21,7 @@ class Figures:
     times: list[float]  # Nanoseconds, a sample each.
     rates: dict[str, float]  # Medians.
     hosts: set[str]
+    work: Row  # That a kernel declares.
     arithmetic: float | None = None  # Fractions of the peaks.
     bandwidth: float | None = None
     against_native: float | None = None  # Speeds: 2 is twice as fast.
@@ -33,12 +34,11 @@ class Figures:
 
 def collect(results: Mapping[str, Result]) -> dict[str, list[Figures]]:
     """By variant, the baseline first: the kernels, and benchmarks that declare a throughput."""
-    cases = {variant: _cases(result) for variant, result in results.items()}
+    cases = {variant: dict(_cases(result)) for variant, result in results.items()}
     base = next(iter(cases.values()))
-    for variant, own in cases.items():
+    for own in cases.values():
         for key, figures in own.items():
-            _set_efficiency(figures, results[variant])
-            if figures.executable != NATIVE and _entry(results[variant], figures).get("work"):
+            if figures.executable != NATIVE and figures.work:
                 figures.against_native = _speed(figures, own.get((NATIVE, figures.name)))
             if own is not base:
                 figures.against_base = _speed(figures, base.get(key))
@@ -57,25 +57,21 @@ def bandwidth_roof(peaks: Row, footprint: float) -> float:
     return max(rate for size, rate in measured.items() if size >= floor)
 
 
-def _cases(result: Result) -> dict[Case, Figures]:
-    failed = set(map(case_of, result.failures))
-    grouped: dict[Case, list[Row]] = {}
-    for row in result.benchmarks:
-        if _time(row) and (key := case_of(row)) not in failed:
-            grouped.setdefault(key, []).append(row)
-    return {
-        key: Figures(
-            *key,
-            [_time(row) for row in rows],
-            {
-                rate: statistics.median(values)
-                for rate in RATES
-                if (values := [row[rate] for row in rows if row.get(rate, 0) > 0])
-            },
-            {row.get("host", result.context.get("host_name", "")) for row in rows},
-        )
-        for key, rows in grouped.items()
-    }
+def _cases(result: Result) -> Iterator[tuple[Case, Figures]]:
+    failed, here = set(map(case_of, result.failures)), result.context.get("host_name", "")
+    executables = result.context.get("optbench", {}).get("executables", {})
+    for (executable, name), samples in result.by_case().items():
+        if (executable, name) in failed or not (rows := list(filter(_time, samples))):
+            continue
+        values = {rate: [row[rate] for row in rows if row.get(rate, 0) > 0] for rate in RATES}
+        rates = {rate: statistics.median(own) for rate, own in values.items() if own}
+        hosts = {row.get("host", here) for row in rows}
+        work = (executables.get(executable) or {}).get("work", {}).get(name, {})
+        figures = Figures(executable, name, list(map(_time, rows)), rates, hosts, work)
+        # The peaks are those of one core, on the machine that led the run.
+        if (peaks := peaks_of(result)) and hosts == {here} and not _THREADS.search(name):
+            _set_efficiency(figures, peaks)
+        yield (executable, name), figures
 
 
 def _time(row: Row) -> float:
@@ -87,18 +83,8 @@ def _time(row: Row) -> float:
     return 0
 
 
-def _entry(result: Result, figures: Figures) -> Row:
-    entry: Row = result.context.get("optbench", {}).get("executables", {})
-    return entry.get(figures.executable) or {}
-
-
-def _set_efficiency(figures: Figures, result: Result) -> None:
-    peaks, rates = peaks_of(result), figures.rates
-    # The peaks are those of one core, on the machine that led the run.
-    elsewhere = figures.hosts != {result.context.get("host_name", "")}
-    if not peaks or elsewhere or _THREADS.search(figures.name):
-        return
-    work = _entry(result, figures).get("work", {}).get(figures.name, {})
+def _set_efficiency(figures: Figures, peaks: Row) -> None:
+    rates, work = figures.rates, figures.work
     if "flops_per_second" in rates and "flop_bits" in work:
         peak = peaks["flops_per_second"][str(work["flop_bits"])]
         figures.arithmetic = rates["flops_per_second"] / peak

@@ -1,9 +1,8 @@
 """Kernel figures for the terminal and for the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from compiler_opt.report.kernels import data, roofline
-from compiler_opt.report.kernels.data import Figures
 from compiler_opt.report.kernels.tables import (
     WORDS,
     Table,
@@ -11,7 +10,7 @@ from compiler_opt.report.kernels.tables import (
     peak_notes,
     speed_up_table,
 )
-from compiler_opt.report.text import aligned
+from compiler_opt.report.text import table_lines
 from compiler_opt.results.model import Result, Row
 from compiler_opt.support.console import printable
 
@@ -23,51 +22,34 @@ _NO_VERDICT = (
 
 
 def text(results: Mapping[str, Result]) -> str | None:
-    figures = data.collect(results)
-    if not figures:
+    def lines(table: Table) -> list[str]:
+        sides = "".join("<" if heading in WORDS else ">" for heading in table[0])
+        return table_lines(table[0], (row.values() for row in table), sides)
+
+    if not (shown := section(results, _ROWS_IN_TEXT)):
         return None
-    baseline = next(iter(results))
-    tables = _tables(figures, baseline, _ROWS_IN_TEXT)
-    parts = [f"{title}:\n{_text_table(table)}" for title, table in tables.items()]
-    if notes := peak_notes(data.peaks_of(results[baseline]), _all(figures)):
-        parts.append("".join(f"{note}\n" for note in notes))
-    if speed_ups := speed_up_table(figures, baseline)[:_ROWS_IN_TEXT]:
-        parts.append(f"{_text_table(speed_ups)}{_NO_VERDICT}\n")
-    return "\n".join(parts)
+    blocks = [[f"{title}:", *lines(table)] for title, table in shown["tables"].items()]
+    blocks += [shown["notes"], shown["speed_ups"] and [*lines(shown["speed_ups"]), _NO_VERDICT]]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def section(results: Mapping[str, Result]) -> Row | None:
-    """What page.html shows of them."""
-    figures = data.collect(results)
-    if not figures:
+def section(results: Mapping[str, Result], most: int = _ROWS_IN_HTML) -> Row | None:
+    """What page.html shows of them, with `most` rows to a table."""
+    if not (figures := data.collect(results)):
         return None
     baseline = next(iter(results))
     peaks = data.peaks_of(results[baseline])
-    return {
-        "speed_ups": speed_up_table(figures, baseline)[:_ROWS_IN_HTML],
-        "no_verdict": _NO_VERDICT,
-        "plots": roofline.rooflines(figures, peaks),
-        "legend": roofline.legend(_all(figures)),
-        "tables": _tables(figures, baseline, _ROWS_IN_HTML),
-        "words": WORDS,
-        "notes": peak_notes(peaks, _all(figures)),
-    }
-
-
-def _all(figures: Mapping[str, Sequence[Figures]]) -> list[Figures]:
-    return [each for own in figures.values() for each in own]
-
-
-def _tables(figures: Mapping[str, Sequence[Figures]], baseline: str, most: int) -> dict[str, Table]:
-    """By title."""
-    tables = {}
+    everyone = [each for own in figures.values() for each in own]
+    by_title = {}
     for variant, own in figures.items():
         cut = f", the first {most} of {len(own):,}" if len(own) > most else ""
-        tables[f"Kernels of {printable(variant)}{cut}"] = kernel_table(own[:most], baseline)
-    return tables
-
-
-def _text_table(table: Table) -> str:
-    columns = ([heading, *(row[heading] for row in table)] for heading in table[0])
-    sides = "".join("<" if heading in WORDS else ">" for heading in table[0])
-    return "".join(f"{line}\n" for line in aligned(columns, sides))
+        by_title[f"Kernels of {printable(variant)}{cut}"] = kernel_table(own[:most], baseline)
+    return {
+        "speed_ups": speed_up_table(figures, baseline)[:most],
+        "no_verdict": _NO_VERDICT,
+        "plots": roofline.rooflines(figures, peaks),
+        "legend": roofline.legend(everyone),
+        "tables": by_title,
+        "words": WORDS,
+        "notes": peak_notes(peaks, everyone),
+    }
