@@ -63,4 +63,8 @@ class BlockTable {
   std::unordered_map<uint64_t, LinkedBlock> blocks_;   // Decoded on first use: most never run.
 };
 
+// The inline functions that were instrumented, but for which the linker or the loader takes a
+// copy that was not. `modules` are an executable and its libraries, in the loader's order.
+std::vector<std::string> DroppedFunctions(const std::vector<std::string>& modules);
+
 }  // namespace optbench

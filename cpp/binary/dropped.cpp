@@ -1,5 +1,3 @@
-#include "binary/dropped.h"
-
 #include <algorithm>
 #include <deque>
 #include <set>

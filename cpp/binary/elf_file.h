@@ -26,6 +26,13 @@ struct Symbol {
   std::string_view source;  // The name of a local symbol's source file.
 };
 
+struct ElfSection {
+  std::string_view name;
+  GElf_Shdr header;
+  Bytes contents;
+  Elf_Scn* handle;
+};
+
 // An object, executable or shared library. Whatever it returns lives as long as it does.
 class ElfFile {
  public:
@@ -39,10 +46,8 @@ class ElfFile {
   uint64_t code_size() const;
 
   std::vector<GElf_Phdr> Segments() const;
-  // Each one's name, header and contents.
-  void ForEachSection(
-      const std::function<void(std::string_view, const GElf_Shdr&, Bytes)>& visit) const;
-  Bytes Section(size_t index) const;
+  // By index. The first is always empty.
+  const std::vector<ElfSection>& sections() const { return sections_; }
   Bytes Section(std::string_view name) const;
   // The code at a link-time address: less than `size` if its section ends first.
   Bytes Code(uint64_t address, uint64_t size) const;
@@ -52,12 +57,12 @@ class ElfFile {
   void ForEachImport(const std::function<void(std::string_view)>& visit) const;
 
  private:
-  std::string_view NameOf(const GElf_Shdr& header) const;
-  Elf_Scn* FindSection(const std::function<bool(const GElf_Shdr&)>& matches) const;
+  const ElfSection& OfType(uint32_t type) const;
 
   Fd fd_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   GElf_Ehdr header_{};
+  std::vector<ElfSection> sections_{ElfSection{}};
 };
 
 }  // namespace optbench

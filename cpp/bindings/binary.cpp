@@ -1,7 +1,6 @@
 #include <cxxabi.h>
 
 #include "binary/block_table.h"
-#include "binary/dropped.h"
 #include "bindings/bindings.h"
 #include "session/hook_plan.h"
 
@@ -72,13 +71,13 @@ py::list Segments(const ElfFile& file) {
 
 py::list Sections(const ElfFile& file) {
   py::list sections;
-  file.ForEachSection([&](std::string_view name, const GElf_Shdr& header, Bytes bytes) {
+  for (const auto& [name, header, bytes, handle] : std::span(file.sections()).subspan(1)) {
     const py::object contents = bytes.empty()
                                     ? py::object(py::bytes())
                                     : py::memoryview::from_memory(bytes.data(), std::ssize(bytes));
     sections.append(
         py::make_tuple(py::bytes(name), header.sh_flags, header.sh_addr, header.sh_size, contents));
-  });
+  }
   return sections;
 }
 

@@ -150,7 +150,8 @@ std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked
     std::sort(markers.begin(), markers.end(), [](const Marker& a, const Marker& b) {
       return std::tie(a.offset, a.line) < std::tie(b.offset, b.line);
     });
-    Splitter(assembly, jumped_to, *architecture, marked.Section(section), functions).Split(markers);
+    const Bytes code = marked.sections().at(section).contents;
+    Splitter(assembly, jumped_to, *architecture, code, functions).Split(markers);
   }
   // The loader runs resolvers before their module has counters.
   std::erase_if(functions, [&](const Function& function) {

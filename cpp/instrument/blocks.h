@@ -38,4 +38,11 @@ std::string WithMarkers(const Assembly& assembly);
 // `marked` is the assembled WithMarkers(). Throws Error for code that cannot be counted.
 std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked);
 
+// Sets each block's probe_line. On x86-64 that is the first point where `inc` destroys no flag that
+// is read later, or its start, with flags_live, if there is none.
+void PlaceProbes(const Assembly& assembly, std::vector<Function>& functions);
+
+// Sets each block's callee, and each step's spill and reload.
+void Mark(const Assembly& assembly, Function& function);
+
 }  // namespace optbench

@@ -1,9 +1,10 @@
-#include "instrument/marks.h"
-
+// What a block does beyond its instructions: whom it calls, and which of them spill or reload.
 #include <algorithm>
 #include <charconv>
 #include <map>
 #include <unordered_map>
+
+#include "instrument/blocks.h"
 
 namespace optbench {
 namespace {

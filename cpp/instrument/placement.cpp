@@ -1,7 +1,7 @@
-#include "instrument/placement.h"
-
 #include <algorithm>
 #include <unordered_map>
+
+#include "instrument/blocks.h"
 
 namespace optbench {
 namespace {

@@ -5,8 +5,6 @@
 
 #include "base/files.h"
 #include "binary/table_format.h"
-#include "instrument/marks.h"
-#include "instrument/placement.h"
 #include "instrument/probes.h"
 
 namespace optbench {
@@ -26,50 +24,44 @@ std::string_view Unquoted(std::string_view name) {
   return name.size() > 1 && name.starts_with('"') ? name.substr(1, name.size() - 2) : name;
 }
 
-// The positions of the block's instructions that have this mark.
-std::vector<size_t> Marked(const Block& block, bool Step::* mark) {
-  std::vector<size_t> positions;
-  for (size_t i = 0; i < block.steps.size(); ++i) {
-    if (block.steps[i].*mark) positions.push_back(i);
-  }
-  return positions;
-}
-
 uint64_t CalleeOf(const Block& block) {
   const std::string_view name = block.callee;
   return name.empty() || IsLocalLabel(name) ? 0 : table::NameHash(Unquoted(name));
 }
 
-// What the table says of one counter, beside its labels.
-struct Details {
-  std::vector<size_t> spills, reloads;
-  uint64_t callee;
-};
+// A function's record in the table, with a row for each counter.
+class TableRecord {
+ public:
+  explicit TableRecord(size_t first_counter) : first_(first_counter) {}
 
-std::string TableRecord(std::string_view name, size_t first_counter,
-                        const std::vector<Details>& blocks) {
-  const std::string code = Label("start", first_counter);
-  // "o" ties the record to the function's section, and "?" puts it in the same COMDAT group.
-  std::string text = std::string(".pushsection ") + table::kSection + ",\"o?\",@progbits," + code +
-                     "\n.long " + to_string(table::kMagic + table::kVersion) + ", " +
-                     to_string(name.size()) + "\n.quad " + to_string(blocks.size()) + ", " + code +
-                     ", " + CounterAddress(first_counter) + "\n.ascii " + Quoted(name) + "\n";
-  std::string callees, marks;
-  size_t counter = first_counter;
-  for (const Details& block : blocks) {
-    text += ".long ";
+  void AddRow(std::span<const Step> steps, uint64_t callee) {
+    blocks_ += ".long ";
     for (const char* role : {"start", "probe", "resume", "end"}) {
-      text += Label(role, counter) + "-" + code + ", ";
+      blocks_ += Label(role, first_ + rows_) + "-" + Label("start", first_) + ", ";
     }
-    text += to_string(block.spills.size()) + ", " + to_string(block.reloads.size()) + "\n";
-    for (const auto* positions : {&block.spills, &block.reloads}) {
-      for (const size_t position : *positions) marks += ".long " + to_string(position) + "\n";
+    for (const auto mark : {&Step::spill, &Step::reload}) {
+      blocks_ +=
+          to_string(std::ranges::count(steps, true, mark)) + (mark == &Step::spill ? ", " : "\n");
+      for (size_t i = 0; i < steps.size(); ++i) {
+        if (steps[i].*mark) marks_ += ".long " + to_string(i) + "\n";
+      }
     }
-    callees += (callees.empty() ? ".quad " : ",") + to_string(block.callee);
-    ++counter;
+    callees_ += (rows_++ ? "," : ".quad ") + to_string(callee);
   }
-  return text + callees + "\n" + marks + ".popsection\n";
-}
+
+  std::string Text(std::string_view name) const {
+    const std::string code = Label("start", first_);
+    // "o" ties the record to the function's section, and "?" puts it in the same COMDAT group.
+    return std::string(".pushsection ") + table::kSection + ",\"o?\",@progbits," + code +
+           "\n.long " + to_string(table::kMagic + table::kVersion) + ", " + to_string(name.size()) +
+           "\n.quad " + to_string(rows_) + ", " + code + ", " + CounterAddress(first_) +
+           "\n.ascii " + Quoted(name) + "\n" + blocks_ + callees_ + "\n" + marks_ + ".popsection\n";
+  }
+
+ private:
+  size_t first_, rows_ = 0;
+  std::string blocks_, callees_, marks_;
+};
 
 // Whether probes may put the target of a conditional branch out of its reach. Only x86's assembler
 // makes a branch longer by itself.
@@ -87,29 +79,27 @@ class Rewriter {
   explicit Rewriter(const Assembly& assembly) : assembly_(assembly) {}
 
   void Add(const Function& function) {
-    const size_t first_counter = counter_;
     const bool far = OutgrowsBranches(assembly_, function);
-    std::vector<Details> details;
+    TableRecord record(counter_);
     for (const Block& block : function.blocks) {
       const size_t last = block.steps.back().last_line;
       before_[block.steps.front().line] += Label("start", counter_) + ":\n";
       before_[block.probe_line] += LabelledProbe(block.flags_live, block.probe_line);
       before_[last + 1] += Label("end", counter_) + ":\n";
-      details.push_back(
-          {Marked(block, &Step::spill), Marked(block, &Step::reload), CalleeOf(block)});
+      record.AddRow(block.steps, CalleeOf(block));
       ++counter_;
       if (block.steps.back().instruction.flow != Flow::kConditional) continue;
       if (MayLeave(assembly_.lines[last].symbol)) {
         Divert(last, Label("start", counter_) + ":\n" + LabelledProbe(true, last) +
                          Label("end", counter_) + ":\n");
-        details.push_back({{}, {}, CalleeOf(block)});
+        record.AddRow({}, CalleeOf(block));
         ++counter_;
       } else if (far) {
         Divert(last, "");
       }
     }
     before_[function.blocks.back().steps.back().last_line + 1] +=
-        TableRecord(Unquoted(function.name), first_counter, details);
+        record.Text(Unquoted(function.name));
     if (assembly_.inline_functions.contains(function.name)) inline_.push_back(function.name);
   }
 
