@@ -3,12 +3,10 @@
 Run it once for each side, then give both files to benchmark_report_converter or optbench compare.
 """
 
-from typing import NoReturn
-
 from absl import flags
 
 from compiler_opt.benchmark import llvm_flags, option_flags
-from compiler_opt.benchmark.classic import run_script
+from compiler_opt.benchmark.classic import script
 from compiler_opt.support.files import user_path
 
 _FLAGS = flags.FlagValues()
@@ -34,7 +32,8 @@ option_flags.define(_FLAGS)
 flags.DEFINE_integer("jobs", None, "Compiles to run side by side.", flag_values=_FLAGS)
 
 
-def main() -> int:
+@script(_FLAGS)
+def entry() -> int:
     from compiler_opt.experiment.commands import run_variant
     from compiler_opt.report.samples import report_failures
     from compiler_opt.results.fields import split_counters
@@ -65,10 +64,6 @@ def main() -> int:
         scheduler=_FLAGS.scheduler,
     )
     return report_failures([result])
-
-
-def entry() -> NoReturn:
-    run_script(main, _FLAGS)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,11 @@ Run it once for each side, then give both files to benchmark_report_converter or
 """
 
 from pathlib import Path
-from typing import NoReturn
 
 from absl import flags
 
 from compiler_opt.benchmark import llvm_flags, option_flags
-from compiler_opt.benchmark.classic import run_script
+from compiler_opt.benchmark.classic import script
 from compiler_opt.errors import UsageError
 
 _FLAGS = flags.FlagValues()
@@ -33,7 +32,8 @@ flags.DEFINE_boolean("pgo", True, "Train first, and build with the profiles.", f
 option_flags.define(_FLAGS)
 
 
-def main() -> int:
+@script(_FLAGS)
+def entry() -> int:
     from compiler_opt.experiment.commands import run_variant
     from compiler_opt.report.samples import report_failures
     from compiler_opt.results.fields import split_counters
@@ -62,10 +62,6 @@ def main() -> int:
         scheduler=_FLAGS.scheduler,
     )
     return report_failures([result])
-
-
-def entry() -> NoReturn:
-    run_script(main, _FLAGS)
 
 
 if __name__ == "__main__":

@@ -5,11 +5,9 @@ The CSV has no header. Its columns are the name, the counter,
 over its geomean.
 """
 
-from typing import NoReturn
-
 from absl import flags
 
-from compiler_opt.benchmark.classic import run_script
+from compiler_opt.benchmark.classic import script
 from compiler_opt.results.fields import split_counters
 from compiler_opt.support.files import user_path
 
@@ -25,7 +23,8 @@ flags.DEFINE_alias("output", "out", _FLAGS)
 flags.DEFINE_string("suite_name", "", "A heading for the printed summary.", _FLAGS)
 
 
-def main() -> int:
+@script(_FLAGS)
+def entry() -> int:
     from compiler_opt.report.commands import write_classic_report
 
     write_classic_report(
@@ -36,10 +35,6 @@ def main() -> int:
         _FLAGS.suite_name,
     )
     return 0
-
-
-def entry() -> NoReturn:
-    run_script(main, _FLAGS)
 
 
 if __name__ == "__main__":

@@ -14,29 +14,24 @@ from compiler_opt.support.version import version
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
 
 
-def run_script(main: Callable[[], int], flag_values: flags.FlagValues = flags.FLAGS) -> NoReturn:
-    """Parses the command line, runs `main` and exits. Its module's docstring heads the help.
+def script(values: flags.FlagValues) -> Callable[[Callable[[], int]], Callable[[], NoReturn]]:
+    """Makes a function parse the command line first, and exit. Its module's docstring is the help.
 
     A script that defines its flags in FlagValues of its own can be imported beside any other.
     absl's app.run is not used: it exits 1 on a bad flag, and an installed command gets no help.
     """
-
-    def script() -> int:
-        if _HELP & set(sys.argv[1:]):
-            print(_help(main, flag_values))
-            return 0
-        if {"-version", "--version"} & set(sys.argv[1:]):
-            print("optbench", version())
-            return 0
-        _parse(flag_values)
-        return main()
-
-    sys.exit(exit_status(script))
+    return lambda main: lambda: sys.exit(exit_status(lambda: _run(main, values)))
 
 
-def _parse(flag_values: flags.FlagValues) -> None:
+def _run(main: Callable[[], int], values: flags.FlagValues) -> int:
+    if _HELP & set(sys.argv[1:]):
+        print(_help(main, values))
+        return 0
+    if {"-version", "--version"} & set(sys.argv[1:]):
+        print("optbench", version())
+        return 0
     try:
-        _, *stray = flag_values(sys.argv)
+        _, *stray = values(sys.argv)
     except flags.Error as error:
         raise UsageError(f"{error}\n--help lists the flags.") from None
     if stray:
@@ -44,6 +39,7 @@ def _parse(flag_values: flags.FlagValues) -> None:
             f"Unexpected argument '{stray[0]}'. Write --flag=VALUE, repeat a flag to give "
             "several values, and turn a switch off with --noflag."
         )
+    return main()
 
 
 def _help(main: Callable[[], int], flag_values: flags.FlagValues) -> str:

@@ -1,11 +1,9 @@
 """Keeps the tests of a description that run and pass, and says why it drops each other one."""
 
-from typing import NoReturn
-
 from absl import flags
 
 from compiler_opt.benchmark import option_flags
-from compiler_opt.benchmark.classic import run_script
+from compiler_opt.benchmark.classic import script
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.support import console
 from compiler_opt.support.files import check_writable, user_path, write_atomically
@@ -30,7 +28,8 @@ flags.DEFINE_float(
 )
 
 
-def main() -> int:
+@script(_FLAGS)
+def entry() -> int:
     from compiler_opt.experiment.config import validated
     from compiler_opt.experiment.gtest_lists import Steadiness, filter_tests
     from compiler_opt.measuring.settings import Measurement
@@ -46,19 +45,14 @@ def main() -> int:
     output = user_path(_FLAGS.output_tests)
     check_writable(output)
 
-    filtered = filter_tests(description, user_path(_FLAGS.executable_path), settings, steady)
-    for name, reason in filtered.dropped.items():
+    kept, dropped = filter_tests(description, user_path(_FLAGS.executable_path), settings, steady)
+    for name, reason in dropped.items():
         console.note(f"Dropped {name}: {' '.join(reason.split())[:300]}")
-    kept = len(filtered.kept.tests)
-    console.note(f"Kept {kept} of {kept + len(filtered.dropped)} tests.")
-    write_atomically(output, filtered.kept.to_json())
-    if not kept:
+    console.note(f"Kept {len(kept.tests)} of {len(kept.tests) + len(dropped)} tests.")
+    write_atomically(output, kept.to_json())
+    if not kept.tests:
         raise OptbenchError(f"No test is left in {output}.")
     return 0
-
-
-def entry() -> NoReturn:
-    run_script(main, _FLAGS)
 
 
 if __name__ == "__main__":

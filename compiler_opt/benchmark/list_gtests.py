@@ -1,11 +1,10 @@
 """Lists the tests of a gtest executable, as a test description or one name a line."""
 
 import sys
-from typing import NoReturn
 
 from absl import flags
 
-from compiler_opt.benchmark.classic import run_script
+from compiler_opt.benchmark.classic import script
 from compiler_opt.support.files import check_writable, user_path, write_atomically
 
 _FLAGS = flags.FlagValues()
@@ -23,7 +22,8 @@ flags.DEFINE_string("output_file", None, "The file to write; by default stdout."
 flags.DEFINE_float("timeout", 600, "Seconds for the listing.", flag_values=_FLAGS)
 
 
-def main() -> int:
+@script(_FLAGS)
+def entry() -> int:
     from compiler_opt.experiment.config import validated
     from compiler_opt.experiment.gtest_lists import list_tests
     from compiler_opt.measuring.settings import Measurement
@@ -33,19 +33,13 @@ def main() -> int:
     if output:
         check_writable(output)
     description = list_tests(user_path(_FLAGS.gtest_executable), limits)
-    if _FLAGS.output_type == "json":
-        text = description.to_json()
-    else:
-        text = "".join(f"{name}\n" for name in description.tests)
+    names = "".join(f"{name}\n" for name in description.tests)
+    text = description.to_json() if _FLAGS.output_type == "json" else names
     if output:
         write_atomically(output, text)
     else:
         sys.stdout.write(text)
     return 0
-
-
-def entry() -> NoReturn:
-    run_script(main, _FLAGS)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The first stage of PGO: run a training build, and merge its profiles."""
 
 import dataclasses
-import tempfile
 from pathlib import Path
 
 from compiler_opt.building.builds import make_build
@@ -13,7 +12,7 @@ from compiler_opt.model.program import Program
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.cache import remembered_hash
-from compiler_opt.support.files import write_atomically
+from compiler_opt.support.files import scratch_folder, write_atomically
 from compiler_opt.toolchain.clang import Clang
 
 # Every case, the same number of times, whatever is measured later: training for a fixed time
@@ -42,8 +41,7 @@ def train(suite: Suite, clang: Clang, directory: Path, jobs: int | None) -> dict
 
 def _profile(program: Program, profdata: Path) -> bytes:
     harness = harness_of(program)
-    with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
 
         def writing_to(pattern: str) -> Program:
             environment = {**program.environment, "LLVM_PROFILE_FILE": str(folder / pattern)}

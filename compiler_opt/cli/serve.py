@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.suites.wasm.site import open_site
+    from compiler_opt.suites.wasm.server import open_site
     from compiler_opt.support import console
     from compiler_opt.support.files import user_path
 

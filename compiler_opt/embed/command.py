@@ -1,15 +1,18 @@
 """What `optbench embed` does."""
 
 import os
+import re
 from pathlib import Path
 
 from compiler_opt.embed import spirv
-from compiler_opt.embed.depfile import render_depfile
 from compiler_opt.embed.header import render_header
-from compiler_opt.embed.inputs import scan
+from compiler_opt.embed.inputs import Tree, scan
 from compiler_opt.errors import UsageError
 from compiler_opt.support import console
 from compiler_opt.support.files import check_writable, write_if_changed
+
+# No escape for these gets through all of Make, Ninja and CMake's reader.
+_UNSPELLABLE = re.compile(r"""[\0-\x1f\x7f"%&'*:;<=>?\[\\\]^`|]|[) ]$""")
 
 
 def embed(folder: Path, header: Path, depfile: Path | None = None) -> None:
@@ -40,3 +43,17 @@ def _check_no_input_is_lost(folder: Path, header: Path) -> None:
             start = file.readline(100)
         if start and b"optbench embed" not in start:
             raise UsageError(f"{header} is one of the inputs. Name another file to write.")
+
+
+def render_depfile(header: Path, tree: Tree) -> bytes:
+    """Folders are listed too: their time stamps show that a file came or went."""
+    paths = [str(path) for path in (*tree.folders, *tree.files)]
+    listed = [path for path in paths if not _UNSPELLABLE.search(path)]
+    if listed != paths:
+        # A missing file makes the step run in every build, so no change goes unseen.
+        listed.append(f"{header}.always")
+    return os.fsencode(" \\\n  ".join([f"{_escaped(str(header))}:", *map(_escaped, listed)]) + "\n")
+
+
+def _escaped(path: str) -> str:
+    return re.sub(r"[ #]", r"\\\g<0>", path).replace("$", "$$")

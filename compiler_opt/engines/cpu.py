@@ -1,11 +1,9 @@
 """The CPU at hand."""
 
-import dataclasses
 import functools
 import platform
 import re
 from pathlib import Path
-from typing import Self
 
 PMUS = Path("/sys/bus/event_source/devices")
 
@@ -20,41 +18,27 @@ _OLD_ATOMS = (0x35, 0x36, 0x37, 0x4A, 0x4C, 0x4D, 0x57, 0x5A, 0x75, 0x85)
 _OLD_INTEL = {*range(0x2A), 0x2C, 0x2E, 0x2F, *_OLD_ATOMS}
 
 
-@dataclasses.dataclass(frozen=True)
 class Cpu:
-    name: str
-    vendor: str = ""
-    family: int = 0
-    model: int = 0
-    arm_implementer: str = ""
-
-    @classmethod
-    def parse(cls, cpuinfo: str) -> Self:
-        fields = dict(reversed(re.findall(r"^(.+?)\s*: (.*)$", cpuinfo, re.MULTILINE)))
-        x86 = "cpu family" in fields
-        return cls(
-            fields.get("model name", platform.machine()),
-            fields.get("vendor_id", ""),
-            int(fields["cpu family"]) if x86 else 0,
-            int(fields["model"]) if x86 else 0,
-            fields.get("CPU implementer", ""),
-        )
+    def __init__(self, cpuinfo: str) -> None:
+        self._fields = dict(reversed(re.findall(r"^(.+?)\s*: (.*)$", cpuinfo, re.MULTILINE)))
+        self.name: str = self._fields.get("model name", platform.machine())
 
     def portable_events(self) -> dict[str, str]:
         """The event behind each portable name that this CPU has."""
-        if self.vendor == "GenuineIntel" and (
-            self.family > 15 or (self.family == 6 and self.model not in _OLD_INTEL)
+        vendor, family = self._fields.get("vendor_id"), int(self._fields.get("cpu family", 0))
+        if vendor == "GenuineIntel" and (
+            family > 15 or (family == 6 and int(self._fields["model"]) not in _OLD_INTEL)
         ):
             return _GENERIC | _INTEL
-        if self.vendor in ("AuthenticAMD", "HygonGenuine") and self.family >= 0x17:
+        if vendor in ("AuthenticAMD", "HygonGenuine") and family >= 0x17:
             return _GENERIC | _ZEN
         apple = "0x61"  # Numbers its events in its own way.
-        return _GENERIC | (_ARM if self.arm_implementer not in ("", apple) else {})
+        return _GENERIC | (_ARM if self._fields.get("CPU implementer", apple) != apple else {})
 
 
 @functools.cache
 def this_cpu() -> Cpu:
-    return Cpu.parse(Path("/proc/cpuinfo").read_text())
+    return Cpu(Path("/proc/cpuinfo").read_text())
 
 
 def is_hybrid(pmus: Path = PMUS) -> bool:

@@ -3,9 +3,7 @@
 import dataclasses
 import importlib.util
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from compiler_opt.engines import exact, valgrind
 from compiler_opt.engines.cpu import this_cpu
@@ -15,20 +13,13 @@ from compiler_opt.suites.corpus import corpus_libraries
 from compiler_opt.suites.wasm import wasm_tools
 from compiler_opt.suites.wasm.suite import WasmSuite
 from compiler_opt.support import process
+from compiler_opt.support.files import scratch_folder
 from compiler_opt.toolchain.advisors.advisor import choose_advisor
 from compiler_opt.toolchain.advisors.models import MOCK
 from compiler_opt.toolchain.clang import Clang, find_clang, installed_clangs
 from compiler_opt.toolchain.launcher import write_launcher
 
-_PERF_COUNTERS = (
-    "instructions",
-    "loads",
-    "stores",
-    "branches",
-    "cycles",
-    "page-faults",
-    "task-clock",
-)
+_PERF_COUNTERS = (*Perf.shared_counters, "page-faults", "task-clock")
 _BENCHMARK = "#include <benchmark/benchmark.h>\nBENCHMARK_MAIN();"
 _GTEST = "#include <gtest/gtest_prod.h>\nint main() {}"  # gtest.h takes a second to compile.
 _EMPTY = "int main() {}"
@@ -123,7 +114,7 @@ def _compiler(clang: Clang) -> list[Finding]:
 def _find_wasm_tools(clang: Clang, needs_cxx: bool) -> None:
     sysroot = WasmSuite().sysroot
     wasm_tools.check_sysroot(sysroot)
-    wasm_tools.find_tools(clang, sysroot, needs_cxx)
+    wasm_tools.find_libraries(clang, sysroot, needs_cxx)
 
 
 def _found(subject: str, thing: object, fix: str) -> Finding:
@@ -141,8 +132,7 @@ def _attempt(subject: str, action: Callable[[], object], needed: bool = False) -
 def _try_build(
     clang: Clang, source: str, flags: list[str], package: str, instrument: bool = False
 ) -> str | None:
-    with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         (folder / "try.cpp").write_text(source)
         launcher = write_launcher(folder, clang, flags, instrument=instrument, model_hash=None)
         for step in (["-c", "try.cpp", "-o", "try.o"], ["try.o", "-o", "try"]):

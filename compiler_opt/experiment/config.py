@@ -1,26 +1,21 @@
 """An experiment's config. docs/config.md is the reference."""
 
 import re
+import tomllib
 import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import (
-    Field,
-    StrictBool,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-)
+from pydantic import Field, StrictBool, ValidationError, ValidationInfo, field_validator
 
 from compiler_opt.errors import UsageError
-from compiler_opt.experiment.config_text import read_toml
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.variant import Variant
 from compiler_opt.suites.base import Suite
 from compiler_opt.suites.builtin import BuiltinSuite
 from compiler_opt.suites.kinds import suites
+from compiler_opt.support.files import read_text
 from compiler_opt.support.settings import Count, Settings, one_of
 
 BUILTIN = {"variants": {"base": {}, "exp": {"flags": ["-mllvm", "-regalloc=basic"]}}}
@@ -32,6 +27,10 @@ _UNQUOTED = {
 }
 
 _SettingsT = TypeVar("_SettingsT", bound=Settings)
+_NESTING_LIMIT = 32
+# tomllib takes quadratic time and memory for the parts of a dotted key.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_TOO_DEEP = re.compile(rf"(?:\.{_KEY_PART}){{{_NESTING_LIMIT}}}")
 
 
 class Experiment(Measurement):
@@ -95,18 +94,55 @@ def validated(
 
 def _explain(problem: Any) -> str:
     where = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "value_error":
+    kind, given = problem["type"], problem["input"]
+    if kind == "value_error":
         message = str(problem["ctx"]["error"])
-    elif problem["type"] == "missing":
-        message = (
-            "is missing. Add it, as in [variants.base]." if where == "variants" else "is missing."
-        )
-    elif problem["type"] == "list_type":
+    elif kind == "missing":
+        message = "is missing." + (" Add it, as in [variants.base]." if where == "variants" else "")
+    elif kind == "list_type":
         message = 'needs to be a list, as in ["one", "two"].'
-    elif problem["type"] in _UNQUOTED and isinstance(problem["input"], str):
-        message = f"needs to be {_UNQUOTED[problem['type']]}, not {problem['input'][:60]!r}."
-    elif problem["type"] in ("model_type", "dict_type"):
+    elif kind in _UNQUOTED and isinstance(given, str):
+        message = f"needs to be {_UNQUOTED[kind]}, not {given[:60]!r}."
+    elif kind in ("model_type", "dict_type"):
         message = f"needs to be a table: [{where}]."
     else:
-        message = f"{problem['msg']}, not {str(problem['input'])[:60]!r}."
+        message = f"{problem['msg']}, not {str(given)[:60]!r}."
     return f"{where}: {message}" if where else message
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, "config", limit_mb=1)
+    problem = f"is nested deeper than the limit of {_NESTING_LIMIT} levels."
+    try:
+        if not _TOO_DEEP.search(text):
+            return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        problem = f"is not valid TOML: {error}.{_show_place(text, str(error))}"
+    except ValueError:
+        problem = "holds a number with too many digits."
+    except RecursionError:
+        pass
+    raise UsageError(f"The config {path} {problem}")
+
+
+def _show_place(text: str, error: str) -> str:
+    place = re.search(r"at line (\d+), column (\d+)\)$", error)
+    if not place:
+        return ""
+    line, column = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+    shown = "".join(each if each.isprintable() else " " for each in line[:200])
+    return f"\n  {shown}{_advice(line, column)}"
+
+
+def _advice(line: str, column: int) -> str:
+    found = line[column : column + 1]
+    if found.isalpha() and not found.isascii():
+        return f"\nPut a name with '{found}' in quotes, as in [variants.\"größe\"]."
+    if not found.isascii():
+        name = unicodedata.name(found, "character").lower()
+        return f"\nIt has a {name} (U+{ord(found):04X}). Type plain quotes and spaces."
+    if re.fullmatch(r"\d,\d", line[column - 1 : column + 2]):
+        return "\nWrite numbers with a decimal point and no commas, as in 1500.5."
+    if "\\" in line[:column]:
+        return "\nPut text with a backslash in single quotes, as in '^BM_\\d+'."
+    return ""

@@ -5,10 +5,11 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import CannotCountError, announce, plan_passes
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.experiment.prebuilt import mirror_of_cwd
 from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits
 from compiler_opt.harnesses.gtest import GoogleTest
 from compiler_opt.harnesses.selection import select
@@ -22,6 +23,7 @@ from compiler_opt.model.program import Program
 from compiler_opt.results.model import Result
 from compiler_opt.suites.chromium.descriptions import Description
 from compiler_opt.support import console
+from compiler_opt.support.files import scratch_folder
 
 _HARDWARE_JITTER_PERCENT = 0.1  # Interrupts add to a hardware count, even of instructions.
 
@@ -34,27 +36,21 @@ class Steadiness:
     percent: float | None = None  # None: as little as the engine allows.
 
 
-@dataclasses.dataclass(frozen=True)
-class Filtered:
-    kept: Description
-    dropped: dict[str, str]  # Why, by test.
-
-
 def list_tests(executable: Path, limits: Limits) -> Description:
-    with mirror_of_cwd() as directory:
+    with scratch_folder(Path.cwd()) as directory:
         cases = _cases(Program(executable.name, executable, directory), limits)
     return Description(executable.name, tuple(cases))
 
 
 def filter_tests(
     description: Description, executable: Path, settings: Measurement, steady: Steadiness | None
-) -> Filtered:
-    """`executable` may also be the build directory. Patterns become the names that they match."""
+) -> tuple[Description, dict[str, str]]:
+    """Those that pass, by name, and why each other is dropped. `executable` may be its folder."""
     if executable.is_dir():
         executable /= description.executable
     elif executable.name != Path(description.executable).name:
         console.warn(f"The description is of {description.executable}, not {executable.name}.")
-    with mirror_of_cwd() as directory:
+    with scratch_folder(Path.cwd()) as directory:
         program = description.program(executable, directory)
         cases = _cases(program, settings.limits)
         selected = select(cases, description.tests)
@@ -71,7 +67,7 @@ def filter_tests(
     passed = {row["name"] for row in result.benchmarks}
     dropped |= {name: "did not run" for name in names if name not in passed and name not in dropped}
     kept = tuple(name for name in names if name not in dropped)
-    return Filtered(dataclasses.replace(description, tests=kept), dropped)
+    return msgspec.structs.replace(description, tests=kept), dropped
 
 
 def _cases(program: Program, limits: Limits) -> list[str]:

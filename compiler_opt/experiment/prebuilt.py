@@ -14,13 +14,12 @@ from compiler_opt.experiment.runner import label
 from compiler_opt.measuring.barred import barred, barred_by_program, barred_by_suite, why_not_on
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import Session, sample
-from compiler_opt.measuring.scratch import mirror
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Result
 from compiler_opt.support import build_dirs, console
-from compiler_opt.support.files import check_writable
+from compiler_opt.support.files import check_writable, scratch_folder
 
 
 def measure_executable(
@@ -35,21 +34,14 @@ def measure_executable(
         check_writable(output)
     if working_dir and not working_dir.is_dir():
         raise UsageError(f"The working directory {working_dir} is not a folder.")
-    with contextlib.nullcontext(working_dir) if working_dir else mirror_of_cwd() as directory:
-        program = Program(path.name, path, directory, tuple(arguments))
+    mirror_of = None if working_dir else Path.cwd()
+    with scratch_folder(mirror_of) as scratch:
+        program = Program(path.name, path, working_dir or scratch, tuple(arguments))
         passes = plan_passes(settings.counters, settings.engine, barred_by_program(program))
         announce(passes)
-        built = BuiltVariant(
-            {"arguments": list(arguments)},
-            {program.instrumented: Build([program], {}, {})},
-            output,
-            mirror_of=None if working_dir else Path.cwd(),
-        )
+        builds = {program.instrumented: Build([program], {}, {})}
+        built = BuiltVariant({"arguments": list(arguments)}, builds, output, mirror_of=mirror_of)
         return sample([built], passes, settings, session)[0]
-
-
-def mirror_of_cwd() -> contextlib.AbstractContextManager[Path]:
-    return mirror(Path.cwd())
 
 
 def measure_build(

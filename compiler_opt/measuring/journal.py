@@ -37,9 +37,9 @@ class Journal:
 
     def _read(self, descriptor: int) -> None:
         sound = 0
-        with os.fdopen(descriptor, "rb", closefd=False) as file:
+        with os.fdopen(descriptor, "rb", closefd=False) as file, contextlib.suppress(ValueError):
             for line in file:
-                match _parse(line):
+                match line.endswith(b"\n") and json.loads(line):
                     case [str(key), dict(entry)]:
                         self._found.setdefault(key, []).append(entry)
                         sound += len(line)
@@ -61,10 +61,21 @@ def open_journal(output: Path | None, fresh: bool) -> Iterator[Journal]:
         return
     path = journal_path(output)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _locked(path, output) as descriptor:
+    with path.open("a+b", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # A run that ended just now has deleted the file that we opened.
+            ours = os.path.samestat(os.fstat(file.fileno()), path.stat())
+        except (BlockingIOError, FileNotFoundError):
+            ours = False
+        if not ours:
+            raise UsageError(
+                f"Another optbench is writing {output}. Wait for it, or name another output."
+            )
         if fresh:
-            os.ftruncate(descriptor, 0)
-        journal = Journal(descriptor)
+            file.truncate(0)
+        file.seek(0)
+        journal = Journal(file.fileno())
         try:
             yield journal
         except BaseException:
@@ -72,29 +83,3 @@ def open_journal(output: Path | None, fresh: bool) -> Iterator[Journal]:
                 path.unlink(missing_ok=True)
             raise
         path.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def _locked(path: Path, output: Path) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # A run that ended just now has deleted the file that we opened.
-            ours = os.path.samestat(os.fstat(descriptor), path.stat())
-        except (BlockingIOError, FileNotFoundError):
-            ours = False
-        if not ours:
-            raise UsageError(
-                f"Another optbench is writing {output}. Wait for it, or name another output."
-            )
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def _parse(line: bytes) -> object:
-    try:
-        return json.loads(line) if line.endswith(b"\n") else None
-    except ValueError:
-        return None

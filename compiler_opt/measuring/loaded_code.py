@@ -1,6 +1,7 @@
 """Hashes what a program loads and is given, leaving out paths, debug information and build ids."""
 
 import dataclasses
+import functools
 import hashlib
 import os
 import re
@@ -29,7 +30,7 @@ class LoadedCode:
     """Reads each file once."""
 
     def __init__(self) -> None:
-        self._files: dict[Path, _File] = {}
+        self._read = functools.cache(_read)
         self._companions: dict[Path, str] = {}
 
     def sha256(self, program: Program, root: Path | None, programs: Sequence[Program]) -> str:
@@ -72,10 +73,7 @@ class LoadedCode:
         return data_hash(found)
 
     def _file(self, path: Path) -> _File:
-        path = path.resolve()
-        if path not in self._files:
-            self._files[path] = _read_elf(path) or _File(file_hash(path), starts_code=True)
-        return self._files[path]
+        return self._read(path.resolve())
 
 
 def invocation(program: Program) -> dict[str, str]:
@@ -107,11 +105,11 @@ def _is_loadable(path: Path) -> bool:
     return path.is_file() and _core.ElfFile(path).header()[0] in (_ET_EXEC, _ET_DYN)
 
 
-def _read_elf(path: Path) -> _File | None:
-    """None if it is no executable or library, or has no section table to go by."""
+def _read(path: Path) -> _File:
+    """All of it counts if it is no executable or library, or has no section table to go by."""
     elf = _core.ElfFile(path)
     if not _is_loadable(path) or not (sections := elf.sections()):
-        return None
+        return _File(file_hash(path), starts_code=True)
     digest = hashlib.sha256(repr([list(elf.header()), elf.segments()]).encode())
     starts_code = True  # With no imports to look at.
     for name, flags, address, size, contents in sections:

@@ -13,11 +13,11 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.base import Request
 from compiler_opt.measuring.cores import Pinning, exclusive_cpus
 from compiler_opt.measuring.pairs import Pair, steering_variables, take_pair
-from compiler_opt.measuring.scratch import mirror
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Row
 from compiler_opt.support import process
 from compiler_opt.support.cache import remembered_hash
+from compiler_opt.support.files import scratch_folder
 
 _SYSTEM_FOLDERS = ("lib", "lib64", "usr")
 
@@ -75,7 +75,7 @@ def _serve(
             raise OptbenchError("The run that asked for this has ended.")
         calls[0].append((position, {**outcome, "host": host}))
 
-    with mirror(mirror_of) if mirror_of else contextlib.nullcontext() as scratch:
+    with scratch_folder(mirror_of) if mirror_of else contextlib.nullcontext() as scratch:
         for position, request in enumerate(requests):
             program = dataclasses.replace(
                 request.program, directory=scratch or request.program.directory

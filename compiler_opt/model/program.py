@@ -11,7 +11,7 @@ from pathlib import Path
 from compiler_opt import _core
 from compiler_opt.errors import UsageError
 from compiler_opt.support import emulation
-from compiler_opt.support.libraries import loaded_libraries
+from compiler_opt.support.process import loaded_libraries
 
 
 @dataclasses.dataclass(frozen=True)

@@ -69,6 +69,10 @@ class Suite(Settings, abc.ABC):
         """The Ninja that reads its builds, and what that needs in its environment."""
         return "ninja", {}
 
+    def ninja_targets(self, directory: Path) -> Sequence[str]:
+        """What it builds there, if not all."""
+        return ()
+
     def directory_of(self, role: Role, build_path: Path) -> Path:
         """A path that the user names holds the plain build, and the others inside it."""
         return build_path if role == "plain" else build_path / build_dirs.MARKER / role
@@ -92,6 +96,8 @@ class Suite(Settings, abc.ABC):
     def programs(self, directory: Path) -> list[Program]:
         """What there is to measure in a finished build."""
 
-    @abc.abstractmethod
     def is_current(self, directory: Path) -> bool:
-        """Whether building again would do nothing."""
+        """Whether building again would do nothing. Ninja's dry run does not regenerate."""
+        program, environment = self.ninja()
+        argv = [program, "-n", *self.ninja_targets(directory)]
+        return "no work to do" in process.capture(argv, cwd=directory, env=environment).text

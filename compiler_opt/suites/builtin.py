@@ -28,6 +28,3 @@ class BuiltinSuite(Suite):
 
     def programs(self, directory: Path) -> list[Program]:
         return _PROJECT.programs(directory)
-
-    def is_current(self, directory: Path) -> bool:
-        return _PROJECT.is_current(directory)

@@ -41,8 +41,15 @@ def error(message: str) -> None:
 @contextlib.contextmanager
 def progress(title: str) -> Iterator[Advance]:
     """Yields advance(done, total): a bar on a terminal, an occasional line in a log."""
-    started = time.monotonic()
-    with _bar(title) if sys.stderr.isatty() else _log_lines(title) as advance:
+    started = last = time.monotonic()
+
+    def log_line(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > _LOG_LINE_SECONDS:
+            last = time.monotonic()
+            note(f"{title}: {done}/{total}")
+
+    with _bar(title) if sys.stderr.isatty() else contextlib.nullcontext(log_line) as advance:
         yield advance
     note(f"{title}: {time.monotonic() - started:.1f} s")
 
@@ -63,19 +70,6 @@ def _bar(title: str) -> Iterator[Advance]:
     ) as display:
         task = display.add_task(printable(title), total=None)
         yield lambda done, total: display.update(task, completed=done, total=total)
-
-
-@contextlib.contextmanager
-def _log_lines(title: str) -> Iterator[Advance]:
-    last = time.monotonic()
-
-    def advance(done: int, total: int) -> None:
-        nonlocal last
-        if time.monotonic() - last > _LOG_LINE_SECONDS:
-            last = time.monotonic()
-            note(f"{title}: {done}/{total}")
-
-    yield advance
 
 
 def some_of(names: Sequence[str], most: int) -> str:

@@ -2,13 +2,12 @@
 
 import functools
 import os
-import tempfile
 from pathlib import Path
 
 from compiler_opt.errors import UsageError
 from compiler_opt.support import process
 from compiler_opt.support.cache import cache_dir
-from compiler_opt.support.files import data_hash, file_hash, write_atomically
+from compiler_opt.support.files import data_hash, file_hash, scratch_folder, write_atomically
 
 _TRIPLE = "aarch64-linux-gnu"
 _RUNTIME_FLAGS = (
@@ -34,12 +33,11 @@ def emulated_runtime() -> Path:
         return library
     compiler = process.require_program(f"{_TRIPLE}-g++", f"g++-{_TRIPLE}")
     sources = [path for path in files if path.suffix == ".cpp"]
-    with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
-        built = Path(scratch, library.name)
+    with scratch_folder() as folder:
+        built = folder / library.name
         output = process.capture([compiler, *_RUNTIME_FLAGS, f"-I{root}", *sources, "-o", built])
         if not output.ok:
-            raise UsageError(
-                f"{compiler} cannot compile optbench's runtime:\n{output.text[-2000:]}"
-            )
+            said = output.text[-2000:]
+            raise UsageError(f"{compiler} cannot compile optbench's runtime:\n{said}")
         write_atomically(library, built.read_bytes())
     return library

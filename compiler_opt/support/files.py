@@ -1,10 +1,13 @@
 """Reading users' files, and writing ours so that none is ever half there."""
 
+import contextlib
 import hashlib
 import io
 import json
 import os
+import tempfile
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 from compiler_opt.errors import UsageError
@@ -76,6 +79,15 @@ def write_if_changed(path: Path, content: bytes) -> None:
     """Keeps the time stamp of an unchanged file, so that nothing is rebuilt for it."""
     if not path.is_file() or path.read_bytes() != content:
         write_atomically(path, content)
+
+
+@contextlib.contextmanager
+def scratch_folder(mirror_of: Path | None = None) -> Iterator[Path]:
+    """In a mirror, a program finds its inputs as it would by hand, but leaves no new files."""
+    with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
+        for entry in mirror_of.iterdir() if mirror_of else ():
+            Path(scratch, entry.name).symlink_to(entry)
+        yield Path(scratch)
 
 
 def file_hash(path: Path) -> str:

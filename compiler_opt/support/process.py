@@ -1,5 +1,6 @@
 """Runs build tools and checks. Neither they nor their children outlive us."""
 
+import collections
 import dataclasses
 import math
 import os
@@ -16,6 +17,8 @@ from compiler_opt.support.files import StrPath
 
 _LOG_TAIL_BYTES = 3000
 _NINJA_STATUS = re.compile(r"\[(\d+)/(\d+)\] ")
+_LIBRARY = re.compile(r"^\t(?:.* => )?(/.+) \(0x", re.MULTILINE)
+_MISSING_LIBRARY = re.compile(r"(\S+) => not found")
 
 
 def native_file(name: str) -> Path:
@@ -26,17 +29,13 @@ def native_file(name: str) -> Path:
 
 
 def environment(changes: Mapping[str, str]) -> list[bytes]:
-    variables = {**os.environ, **_untranslated(), **changes}
-    return [os.fsencode(f"{key}={value}") for key, value in variables.items()]
-
-
-def _untranslated() -> dict[str, str]:
     """We read what programs print, so their numbers and messages must not follow the locale."""
-    plain = {"LC_NUMERIC": "C", "LC_MESSAGES": "C"}
-    if chosen := os.environ.get("LC_ALL"):  # It would win over those two.
+    variables = dict(os.environ)
+    if chosen := os.environ.get("LC_ALL"):  # It would win over the two below.
         rest = [key for key in os.environ if key.startswith("LC_")]
-        return {**dict.fromkeys(["LANG", *rest], chosen), "LC_ALL": "", **plain}
-    return plain
+        variables |= {**dict.fromkeys(["LANG", *rest], chosen), "LC_ALL": ""}
+    variables |= {"LC_NUMERIC": "C", "LC_MESSAGES": "C", **changes}
+    return [os.fsencode(f"{key}={value}") for key, value in variables.items()]
 
 
 def is_program(path: Path) -> bool:
@@ -84,7 +83,7 @@ def run_logged(
 ) -> None:
     """Runs a long command, appending to `log`, with a progress bar if it is Ninja."""
     log.parent.mkdir(parents=True, exist_ok=True)
-    failure: list[str] = []
+    failure = collections.deque[str](maxlen=40)
     with log.open("a", encoding="utf-8", buffering=1) as file, console.progress(title) as advance:
         file.write(f"$ {shlex.join(map(str, argv))}\n")
 
@@ -94,7 +93,6 @@ def run_logged(
                 advance(int(status[1]), int(status[2]))
             else:
                 failure.append(line)
-                del failure[:-40]
 
         if stream(argv, cwd, {"NINJA_STATUS": "[%f/%t] ", **(env or {})}, on_line):
             tail = "".join(failure)[-_LOG_TAIL_BYTES:].rstrip()
@@ -121,3 +119,18 @@ def stream(
         timeout,
         drop_stderr,
     )
+
+
+def loaded_libraries(
+    program: Path,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    emulator: tuple[str, ...] = (),
+) -> list[Path]:
+    """In the order in which the loader searches them for a symbol."""
+    lister = [*emulator, "-E", "LD_TRACE_LOADED_OBJECTS=1"] if emulator else ["ldd"]
+    listing = capture([*lister, program], cwd=cwd, env=env).text
+    if missing := _MISSING_LIBRARY.search(listing):
+        raise UsageError(f"{program} needs {missing[1]}, which is not found. Set LD_LIBRARY_PATH.")
+    # An emulated program's system libraries are not where it takes them to be.
+    return [path for path in map(Path, _LIBRARY.findall(listing)) if path.exists()]

@@ -3,24 +3,23 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from compiler_opt.errors import did_you_mean
 from compiler_opt.support.files import user_path
 
 
-def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
-    return user_path(path, (info.context or {}).get("base", Path()))
+def config_folder(info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("base", ""))
 
 
-UserPath = Annotated[Path, AfterValidator(_from_config_folder)]
+def _name_or_path(program: str, info: ValidationInfo) -> str:
+    """With a slash in its name it is a path like any other. The rest are on PATH."""
+    return str(user_path(program, config_folder(info))) if "/" in program else program
+
+
+UserPath = Annotated[Path, AfterValidator(lambda path, info: user_path(path, config_folder(info)))]
+ProgramName = Annotated[str, AfterValidator(_name_or_path)]
 Count = Annotated[int, Field(gt=0, lt=2**40, strict=True)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 

@@ -1,5 +1,6 @@
 """Finds clang, tells one build of it from another, and checks flags against it."""
 
+import contextlib
 import dataclasses
 import itertools
 import os
@@ -12,7 +13,7 @@ from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.support import process
 from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.files import data_hash, user_path
-from compiler_opt.support.libraries import loaded_libraries
+from compiler_opt.support.process import loaded_libraries
 from compiler_opt.toolchain.probe import compile_probe
 
 _TAKES_AN_OPTION = ("-mllvm", "-Xclang", "-Xlinker", "-Xassembler", "-Xpreprocessor")
@@ -67,10 +68,8 @@ def installed_clangs() -> list[Clang]:
     """Every working clang on PATH, once each, the newest first."""
     clangs = []
     for program in dict.fromkeys(path.resolve() for path in _on_path(r"clang(-\d+)?")):
-        try:
+        with contextlib.suppress(UsageError):
             clangs.append(_inspect(program))
-        except UsageError:
-            continue
     return sorted(clangs, key=lambda clang: -clang.major)
 
 

@@ -2,18 +2,20 @@
 
 import dataclasses
 import itertools
+import json
 import re
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 from compiler_opt.errors import UsageError
+from compiler_opt.model.variant import Llvm
 from compiler_opt.support import build_dirs, console, process
-from compiler_opt.support.files import file_hash, user_path
+from compiler_opt.support.files import file_hash, write_atomically
+from compiler_opt.support.settings import UserPath
 from compiler_opt.toolchain.advisors import embedding
 from compiler_opt.toolchain.advisors.models import Model
-from compiler_opt.toolchain.clang import find_clang
-from compiler_opt.toolchain.llvm_manifest import Manifest
+from compiler_opt.toolchain.clang import Clang, find_clang
 
 DEFAULT_TARGETS = ("clang", "lld", "llvm-profdata", "runtimes")
 
@@ -26,25 +28,53 @@ _BASE_OPTIONS = (
     *(f"-DLLVM_INCLUDE_{part}=OFF" for part in ("TESTS", "BENCHMARKS", "EXAMPLES", "DOCS")),
     *(f"-DCOMPILER_RT_BUILD_{part}=OFF" for part in _UNUSED_RUNTIMES),
 )
+_STAGED_MODEL = Path(build_dirs.MARKER, "model")
 _MODEL_OPTION = re.compile(
     r"(-D)?(TENSORFLOW_AOT_PATH|LLVM_RAEVICT_MODEL_PATH|LLVM_OVERRIDE_MODEL_\w+_REGALLOCEVICTMODEL)\b"
 )
+_MANIFEST = Path(build_dirs.MARKER, "llvm.json")
 
 
-@dataclasses.dataclass(frozen=True)
-class LlvmBuild:
-    source: Path  # The llvm folder, or the repository's root.
-    build: Path
+class LlvmBuild(Llvm):
+    """A config's table, with its folder settled and the variant's model."""
+
+    build: UserPath
     model: Model | None = None
-    incremental: bool = True
-    cmake_options: Sequence[str] = ()
-    targets: Sequence[str] = DEFAULT_TARGETS  # Empty means the default too.
-    tensorflow: Path | None = None
+
+
+@dataclasses.dataclass
+class Manifest:
+    """A field is cleared before its step starts and set after it ends, so a kill loses nothing."""
+
+    options: list[str] | None = None
+    cache_sha256: str | None = None  # Tells that someone else ran CMake here.
+    model: str | None = None
+    model_sha256: str | None = None
+    mock: bool = False
+    clang_sha256: str | None = None  # Tells that someone else rebuilt clang.
+
+    @classmethod
+    def load(cls, build: Path) -> Self:
+        try:
+            return cls(**json.loads((build / _MANIFEST).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return cls()
+
+    def save(self, build: Path) -> None:
+        write_atomically(build / _MANIFEST, json.dumps(dataclasses.asdict(self), indent=2) + "\n")
+
+
+def embedded_model(clang: Clang) -> Model | None:
+    """The name and hash of the model that we built into this very binary."""
+    manifest = Manifest.load(clang.cc.parent.parent)
+    if manifest.clang_sha256 == clang.sha256 and manifest.model and manifest.model_sha256:
+        return Model(manifest.model, manifest.model_sha256, manifest.mock)
+    return None
 
 
 def check_llvm_build(plan: LlvmBuild) -> None:
     """Refuses what would fail, or mislead, after a long build. It changes nothing."""
-    llvm, build = _llvm_folder(plan), user_path(plan.build)
+    llvm, build = _llvm_folder(plan), plan.build
     process.require_program("cmake", "cmake")
     process.require_program("ninja", "ninja-build")
     if llvm.resolve().is_relative_to(build.resolve()):
@@ -58,7 +88,7 @@ def check_llvm_build(plan: LlvmBuild) -> None:
             f"Only a SavedModel can be embedded, and {plan.model.name} has no saved_model.pb. To "
             "serve it instead, name a built compiler (compiler = ..., or --nocompile_llvm)."
         )
-    tensorflow = _tensorflow(plan)
+    tensorflow = embedding.find_tensorflow(plan.tensorflow)
     manifest = Manifest.load(build)
     proven = manifest.clang_sha256 and manifest.model_sha256 == plan.model.sha256
     if not proven or manifest.options != _options(plan):
@@ -68,7 +98,7 @@ def check_llvm_build(plan: LlvmBuild) -> None:
 def build_llvm(plan: LlvmBuild) -> Path:
     """Brings the build up to date and returns its folder, which find_clang() accepts."""
     check_llvm_build(plan)
-    build = user_path(plan.build)
+    build = plan.build
     if not plan.incremental:
         build_dirs.empty_build_dir(build)
     build_dirs.claim(build)
@@ -89,7 +119,10 @@ def build_llvm(plan: LlvmBuild) -> Path:
         if manifest.options != options or not (cache.exists() and (build / "build.ninja").exists()):
             manifest.options = None
             manifest.save(build)
-            _forget_configuration(build)
+            build_dirs.forget_configuration(build)
+            # compiler-rt is configured apart, with caches of its own.
+            for folder in [*build.glob("runtimes/*-bins"), *build.glob("runtimes/*-stamps")]:
+                shutil.rmtree(folder)
             process.run_logged(["cmake", *options], title="Configuring LLVM", log=log, cwd=build)
             manifest.options, manifest.cache_sha256 = options, file_hash(cache)
             manifest.save(build)
@@ -105,18 +138,13 @@ def build_llvm(plan: LlvmBuild) -> Path:
 
 
 def _llvm_folder(plan: LlvmBuild) -> Path:
-    source = user_path(plan.source)
-    for folder in (source / "llvm", source):
+    for folder in (plan.source / "llvm", plan.source):
         if (folder / "CMakeLists.txt").is_file():
             return folder
     raise UsageError(
-        f"{source} is not LLVM's source: it has neither CMakeLists.txt nor llvm/CMakeLists.txt. "
-        "Name a checkout of llvm-project, or its llvm folder."
+        f"{plan.source} is not LLVM's source: it has neither CMakeLists.txt nor "
+        "llvm/CMakeLists.txt. Name a checkout of llvm-project, or its llvm folder."
     )
-
-
-def _tensorflow(plan: LlvmBuild) -> embedding.TensorFlow:
-    return embedding.find_tensorflow(user_path(plan.tensorflow) if plan.tensorflow else None)
 
 
 def _check_options(plan: LlvmBuild) -> None:
@@ -133,20 +161,15 @@ def _check_options(plan: LlvmBuild) -> None:
 
 
 def _options(plan: LlvmBuild) -> list[str]:
-    build = user_path(plan.build)
-    options = ["-G", "Ninja", "-S", str(_llvm_folder(plan)), "-B", str(build), *_BASE_OPTIONS]
+    options = ["-G", "Ninja", "-S", str(_llvm_folder(plan)), "-B", str(plan.build), *_BASE_OPTIONS]
     if plan.model:
         options += [
-            f"-DTENSORFLOW_AOT_PATH={_tensorflow(plan).package}",
+            f"-DTENSORFLOW_AOT_PATH={embedding.find_tensorflow(plan.tensorflow).package}",
             # One path for every model, so that another model needs no other configuration.
-            f"-DLLVM_RAEVICT_MODEL_PATH={_staged_model(build)}",
+            f"-DLLVM_RAEVICT_MODEL_PATH={plan.build / _STAGED_MODEL}",
             "-DLLVM_INLINER_MODEL_PATH=none",
         ]
     return [*options, *plan.cmake_options]
-
-
-def _staged_model(build: Path) -> Path:
-    return build / build_dirs.MARKER / "model"
 
 
 def _update_model(plan: LlvmBuild, build: Path, manifest: Manifest) -> None:
@@ -160,23 +183,10 @@ def _update_model(plan: LlvmBuild, build: Path, manifest: Manifest) -> None:
         for stale in [*build.rglob("RegAllocEvictModel.[oh]"), *tools]:
             if stale.resolve().is_relative_to(build.resolve()):
                 stale.unlink(missing_ok=True)
-        _remove_tree(_staged_model(build))
+        shutil.rmtree(build / _STAGED_MODEL, ignore_errors=True)
         if model:
-            embedding.stage_model(
-                model, _tensorflow(plan), _llvm_folder(plan), _staged_model(build)
-            )
+            tensorflow = embedding.find_tensorflow(plan.tensorflow)
+            embedding.stage_model(model, tensorflow, _llvm_folder(plan), build / _STAGED_MODEL)
     manifest.model = model.name if model else None
     manifest.model_sha256 = model.sha256 if model else None
     manifest.mock = bool(model and model.mock)
-
-
-def _forget_configuration(build: Path) -> None:
-    build_dirs.forget_configuration(build)
-    # compiler-rt is configured apart, with caches of its own.
-    for folder in [*build.glob("runtimes/*-bins"), *build.glob("runtimes/*-stamps")]:
-        _remove_tree(folder)
-
-
-def _remove_tree(folder: Path) -> None:
-    if folder.is_dir():
-        shutil.rmtree(folder)

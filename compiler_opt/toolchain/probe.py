@@ -1,11 +1,11 @@
 """A small compile that reaches the register allocator and makes it evict."""
 
 import dataclasses
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.support import process
+from compiler_opt.support.files import scratch_folder
 
 FUNCTION = "optbench_probe"
 
@@ -31,15 +31,15 @@ def compile_probe(compiler: Path, flags: Sequence[str]) -> process.Output:
 
     It compiles at -O3: at -O0, as in CMake's own checks, most backend flags are never used.
     """
-    with tempfile.TemporaryDirectory(prefix="optbench-probe-") as folder:
-        Path(folder, "probe.c").write_text(SOURCE)
+    with scratch_folder() as folder:
+        (folder / "probe.c").write_text(SOURCE)
         argv = [str(compiler), "-O3", "-S"]
         # -w lets link flags and -Werror pass. The flags go last so that one which lacks its
         # value does not swallow ours.
         argv += ["-w", "probe.c", "-o", "probe.s", *flags]
-        crash_files = {"CLANG_CRASH_DIAGNOSTICS_DIR": folder}
-        output = process.capture(argv, cwd=Path(folder), env=crash_files, timeout=_TIMEOUT_SECONDS)
-        assembly = Path(folder, "probe.s")
+        crash_files = {"CLANG_CRASH_DIAGNOSTICS_DIR": str(folder)}
+        output = process.capture(argv, cwd=folder, env=crash_files, timeout=_TIMEOUT_SECONDS)
+        assembly = folder / "probe.s"
         if output.ok and assembly.exists():
             return dataclasses.replace(output, text=assembly.read_text(errors="replace"))
         return dataclasses.replace(output, text=output.text or output.failure)

@@ -9,7 +9,7 @@ import tomllib
 import pytest
 from manual import COMMANDS, OURS, PAGES, ROOT, SCRIPTS, blocks, code_in, sections, tokens
 
-from compiler_opt.benchmark.classic import run_script
+from compiler_opt.benchmark.classic import script as classic_script
 from compiler_opt.cli import main as cli
 from compiler_opt.experiment.config import Experiment, validated
 from compiler_opt.model.options import OPTIONS
@@ -136,7 +136,7 @@ def test_command_lines_parse(words, monkeypatch):
         if words[0] == "optbench":
             sys.exit(cli.main())
         try:
-            run_script(lambda: 0, script_flags(words[0]))
+            classic_script(script_flags(words[0]))(lambda: 0)()
         finally:
             script_flags(words[0]).unparse_flags()
 

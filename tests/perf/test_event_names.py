@@ -139,7 +139,7 @@ def test_perfs_complaint_is_no_event():
     ids=["Haswell", "Skylake", "Sapphire Rapids", "Zen 2", "Zen 3", "Neoverse"],
 )
 def test_portable_names_agree_with_libpfm4(machine, cpuinfo, names):
-    events = Cpu.parse(cpuinfo * 2).portable_events()
+    events = Cpu(cpuinfo * 2).portable_events()
     ours = [find_event(events[name]).config for name in ("loads", "stores")]
     if machine != platform.machine():  # libpfm4 has only its own architecture's tables.
         assert ours in ([[0x70, 0x71]] if "arm" in names else [[0x81D0, 0x82D0], [0x129, 0x229]])
@@ -159,7 +159,7 @@ def test_portable_names_agree_with_libpfm4(machine, cpuinfo, names):
     ids=["Nehalem", "Piledriver", "Apple", "unknown"],
 )
 def test_other_cpus_get_no_guessed_code(cpuinfo):
-    assert set(Cpu.parse(cpuinfo).portable_events()) == {"instructions", "branches", "cycles"}
+    assert set(Cpu(cpuinfo).portable_events()) == {"instructions", "branches", "cycles"}
 
 
 def test_a_hybrid_cpu_counts_on_its_big_cores(tmp_path):

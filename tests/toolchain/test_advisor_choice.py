@@ -10,7 +10,7 @@ from compiler_opt.errors import UsageError
 from compiler_opt.toolchain.advisors.advisor import choose_advisor
 from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
 from compiler_opt.toolchain.clang import find_clang, installed_clangs
-from compiler_opt.toolchain.llvm_manifest import Manifest
+from compiler_opt.toolchain.llvm_build import Manifest
 
 CLANGS = [clang for clang in installed_clangs() if clang.major >= 19]
 RELEASE = ["-mllvm", "-regalloc-enable-advisor=release"]

@@ -1,16 +1,22 @@
 """Drives a small CMake project that has LLVM's interface, and its missing dependency."""
 
-import dataclasses
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from compiler_opt.building.compilers import prepare_compilers
 from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.model.variant import Llvm, Variant
+from compiler_opt.support.build_dirs import alias
 from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
 from compiler_opt.toolchain.clang import find_clang
-from compiler_opt.toolchain.llvm_build import LlvmBuild, build_llvm, check_llvm_build
-from compiler_opt.toolchain.llvm_manifest import embedded_model
+from compiler_opt.toolchain.llvm_build import (
+    LlvmBuild,
+    build_llvm,
+    check_llvm_build,
+    embedded_model,
+)
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.20)
@@ -79,12 +85,16 @@ def plan(tmp_path, monkeypatch):
     (root / "tf/lib/python3.11/site-packages/tensorflow/xla_aot_runtime_src").mkdir(parents=True)
     monkeypatch.chdir(root)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    return LlvmBuild(llvm.parent, root / "build", tensorflow=root / "tf")
+    return LlvmBuild(source=llvm.parent, build=root / "build", tensorflow=root / "tf")
+
+
+def changed(plan, **changes):
+    return LlvmBuild(**{**dict(plan), **changes})
 
 
 def with_model(plan, text):
     write(Path("model/saved_model.pb"), text)
-    return dataclasses.replace(plan, model=resolve_model("model"))
+    return changed(plan, model=resolve_model("model"))
 
 
 def stamp(plan, name):
@@ -92,7 +102,7 @@ def stamp(plan, name):
 
 
 def test_without_a_model_no_tensorflow_is_needed(plan):
-    build = build_llvm(dataclasses.replace(plan, source=plan.source / "llvm", tensorflow=None))
+    build = build_llvm(changed(plan, source=plan.source / "llvm", tensorflow=None))
     assert find_clang(str(build)).major == 99
     assert embedded_model(find_clang(str(build))) is None
     before = stamp(plan, "bin/clang")
@@ -105,10 +115,10 @@ def test_a_model_replaced_in_place_rebuilds_only_what_holds_it(plan):
     build_llvm(with_model(plan, signature() + "first"))
     rest = stamp(plan, "rest")
     second = with_model(plan, signature() + "second")
-    for changed, text in [(second, "second"), (dataclasses.replace(plan, model=MOCK), "mock")]:
-        clang = find_clang(str(build_llvm(changed)))
+    for other, text in [(second, "second"), (changed(plan, model=MOCK), "mock")]:
+        clang = find_clang(str(build_llvm(other)))
         assert clang.cc.read_text().endswith(text)
-        assert embedded_model(clang).sha256 == changed.model.sha256
+        assert embedded_model(clang).sha256 == other.model.sha256
     assert embedded_model(clang).mock
     assert stamp(plan, "rest") == rest
 
@@ -117,13 +127,13 @@ def test_no_clang_with_the_old_model_survives_a_failed_build(plan):
     build_llvm(with_model(plan, signature() + "first"))
     second = with_model(plan, signature() + "second")
     with pytest.raises(OptbenchError, match=r"llvm\.log"):
-        build_llvm(dataclasses.replace(second, targets=["broken"]))
+        build_llvm(changed(second, targets=["broken"]))
     assert not (plan.build / "bin/clang").exists()
     assert find_clang(str(build_llvm(second))).cc.read_text().endswith("second")
 
 
 def test_removed_options_and_models_are_forgotten(plan):
-    build_llvm(dataclasses.replace(plan, model=MOCK, cmake_options=["-DEXTRA=ON"]))
+    build_llvm(changed(plan, model=MOCK, cmake_options=["-DEXTRA=ON"]))
     assert "EXTRA=ON TF=/" in (plan.build / "settings").read_text()
     rest = stamp(plan, "rest")
     clang = find_clang(str(build_llvm(plan)))
@@ -142,7 +152,7 @@ def test_settings_made_by_hand_are_set_aside(plan):
 
 def test_a_clean_build_starts_empty(plan):
     (build_llvm(plan) / "leftover").touch()
-    build_llvm(dataclasses.replace(plan, incremental=False))
+    build_llvm(changed(plan, incremental=False))
     assert (plan.build / "bin/clang").exists()
     assert not (plan.build / "leftover").exists()
 
@@ -161,7 +171,7 @@ def test_a_clean_build_starts_empty(plan):
 )
 def test_a_bad_plan_is_refused_before_anything_is_built(plan, change, message):
     with pytest.raises(UsageError, match=message):
-        build_llvm(dataclasses.replace(plan, **change))
+        build_llvm(changed(plan, **change))
     assert not plan.build.exists()
 
 
@@ -182,4 +192,15 @@ def test_a_model_that_llvm_would_misfeed_is_refused(plan, text, message):
 def test_a_python_policy_cannot_be_embedded(plan):
     Path("p.py").touch()
     with pytest.raises(UsageError, match="Only a SavedModel"):
-        check_llvm_build(dataclasses.replace(plan, model=resolve_model("p.py")))
+        check_llvm_build(changed(plan, model=resolve_model("p.py")))
+
+
+def test_a_default_folder_hides_the_variants_name_and_an_older_one_stays(plan):
+    builds = plan.build.parent
+    build_llvm(changed(plan, build=builds / "old-llvm"))
+    variants = dict.fromkeys(["old", "new"], Variant(llvm=Llvm(source=plan.source)))
+    for _ in range(2):
+        compilers = prepare_compilers(variants, Path(), builds)
+        assert compilers["old"].clang.cc == builds / "old-llvm/bin/clang"
+        assert compilers["new"].clang.cc == builds / f"{alias('new')}-llvm/bin/clang"
+        assert (builds / "new-llvm/bin/clang").samefile(compilers["new"].clang.cc)

@@ -56,7 +56,7 @@ def test_counters_and_suites_must_suit_each_other(tmp_path):
 def test_missing_libraries_name_their_packages(tmp_path):
     clang = find_clang(None)
     with pytest.raises(UsageError, match=rf"libc\+\+-{clang.major}-dev-wasm32"):
-        wasm_tools.find_tools(clang, tmp_path, needs_cxx=True)
+        wasm_tools.find_libraries(clang, tmp_path, needs_cxx=True)
 
     # A clang from source: it has no wasm32 builtins, but can use those in the sysroot.
     bare = dataclasses.replace(clang, cc=tmp_path / "clang")
@@ -64,8 +64,8 @@ def test_missing_libraries_name_their_packages(tmp_path):
     bare.cc.chmod(0o755)
     (tmp_path / "lld").symlink_to(clang.tool("lld"))
     with pytest.raises(UsageError, match=f"libclang-rt-{clang.major}-dev-wasm32"):
-        wasm_tools.find_tools(bare, tmp_path, needs_cxx=False)
-    assert wasm_tools.find_tools(bare, Path("/usr"), needs_cxx=False).libraries[-1].is_file()
+        wasm_tools.find_libraries(bare, tmp_path, needs_cxx=False)
+    assert wasm_tools.find_libraries(bare, Path("/usr"), needs_cxx=False)[-1].is_file()
 
 
 def test_an_edited_kernel_is_rebuilt_and_measured_again(tmp_path):

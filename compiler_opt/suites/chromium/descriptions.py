@@ -1,11 +1,12 @@
 """Test descriptions: JSON files that name a gtest executable and the tests to measure in it."""
 
-import dataclasses
 import json
 import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import msgspec
 
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.model.program import Program
@@ -14,37 +15,27 @@ from compiler_opt.support.files import read_text, user_path
 from compiler_opt.support.ready import READY_FOLDER
 
 _OLD_FOLDER = "chromium_test_descriptions"
-_KEYS = ("executable", "tests", "arguments", "fork_safe")
 _SHAPE = '{"executable": "base_unittests", "tests": ["Suite.Test", "Other.*"]}'
 # Chromium's names for executables that start a browser while they initialise.
 _BROWSER_TESTS = re.compile(r"browser_?tests|interactive_ui_tests")
 
 
-@dataclasses.dataclass(frozen=True)
-class Description:
+class Description(msgspec.Struct, frozen=True, omit_defaults=True):
     executable: str  # Relative to the build's root.
     tests: tuple[str, ...]  # As Program.selection.
     arguments: tuple[str, ...] = ()
     fork_safe: bool | None = None  # None: judged by the executable's name.
 
     def program(self, path: Path, directory: Path) -> Program:
-        by_name = not _BROWSER_TESTS.search(self.executable)
+        safe = (
+            not _BROWSER_TESTS.search(self.executable) if self.fork_safe is None else self.fork_safe
+        )
         return Program(
-            self.executable,
-            path,
-            directory,
-            self.arguments,
-            selection=self.tests,
-            fork_safe=by_name if self.fork_safe is None else self.fork_safe,
+            self.executable, path, directory, self.arguments, selection=self.tests, fork_safe=safe
         )
 
     def to_json(self) -> str:
-        table: dict[str, Any] = {"executable": self.executable, "tests": self.tests}
-        if self.arguments:
-            table["arguments"] = self.arguments
-        if self.fork_safe is not None:
-            table["fork_safe"] = self.fork_safe
-        return json.dumps(table, indent=2) + "\n"
+        return json.dumps(msgspec.to_builtins(self), indent=2) + "\n"
 
 
 def default_descriptions() -> dict[str, Path]:
@@ -85,12 +76,12 @@ def read_descriptions(paths: Iterable[Path]) -> list[Description]:
         new = read_description(path)
         if old := found.get(new.executable):
             excludes = any(test.startswith("-") for test in old.tests + new.tests)
-            if excludes or dataclasses.replace(old, tests=new.tests) != new:
+            if excludes or msgspec.structs.replace(old, tests=new.tests) != new:
                 raise UsageError(
                     f"{path} is the second description of {new.executable}, and the two have "
                     "exclusions or unlike settings. Merge them into one file."
                 )
-            new = dataclasses.replace(old, tests=tuple(dict.fromkeys(old.tests + new.tests)))
+            new = msgspec.structs.replace(old, tests=tuple(dict.fromkeys(old.tests + new.tests)))
         found[new.executable] = new
     return list(found.values())
 
@@ -111,8 +102,9 @@ def _description(table: Any, path: Path) -> Description:
     for key in ("executable", "tests"):
         if key not in table:
             raise ValueError(f"has no '{key}'. It should look like {_SHAPE}")
-    for key in [key for key in table if key not in _KEYS]:
-        console.warn(f"In {path}, the key '{key}' is ignored.{did_you_mean(key, _KEYS)}")
+    known = Description.__struct_fields__
+    for key in [key for key in table if key not in known]:
+        console.warn(f"In {path}, the key '{key}' is ignored.{did_you_mean(key, known)}")
     tests = tuple(dict.fromkeys(test.strip() for test in _strings(table, "tests") if test.strip()))
     if not tests:
         raise ValueError('lists no tests. Name some, or write "*" for all of them.')

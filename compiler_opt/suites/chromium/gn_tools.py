@@ -1,15 +1,20 @@
-"""Finds gn and Ninja, and gives Chromium's unbundled toolchain its compilers."""
+"""Finds gn and Ninja, gives Chromium's toolchain its compilers, and checks that it uses them."""
 
 import dataclasses
 import os
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.errors import UsageError
 from compiler_opt.suites.base import BuildJob
 from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import data_hash, write_if_changed
+
+# Other toolchains, such as the host's, write into folders of their own.
+_COMPILE = re.compile(r"\s-c\s+(\S.*?\.(?:c|cc|cpp|cxx|C))['\"]?\s+-o\s+['\"]?obj/")
+_SHARED_LINK = re.compile(r"\s-shared\s.*\s-o\s+['\"]?(?:\./)?([^\s/'\"]+\.so)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,13 +27,11 @@ class Tools:
 
 def find_tools(source: Path, depot_tools: Path | None) -> Tools:
     """Those of depot_tools, else the checkout's own, else those on PATH."""
-    folders = [depot_tools] if depot_tools else []
 
     def find(name: str, in_checkout: str, package: str) -> str:
-        paths = [*(folder / name for folder in folders), source / in_checkout / name]
-        return str(
-            next(filter(process.is_program, paths), "") or process.require_program(name, package)
-        )
+        paths = (folder / name for folder in (depot_tools, source / in_checkout) if folder)
+        found = next(filter(process.is_program, paths), None)
+        return str(found or process.require_program(name, package))
 
     if depot_tools and not process.is_program(depot_tools / "autoninja"):
         raise UsageError(
@@ -40,9 +43,8 @@ def find_tools(source: Path, depot_tools: Path | None) -> Tools:
     if not depot_tools:
         return Tools(gn, ninja, ninja, {})
     path = os.pathsep.join([str(depot_tools), *os.get_exec_path()])
-    return Tools(
-        gn, ninja, str(depot_tools / "autoninja"), {"PATH": path, "DEPOT_TOOLS_UPDATE": "0"}
-    )
+    environment = {"PATH": path, "DEPOT_TOOLS_UPDATE": "0"}
+    return Tools(gn, ninja, str(depot_tools / "autoninja"), environment)
 
 
 def toolchain_variables(job: BuildJob, dropped_flags: Sequence[str]) -> dict[str, str]:
@@ -79,3 +81,54 @@ def _write_compiler(job: BuildJob, compiler: Path, dropped_flags: Sequence[str])
     write_if_changed(job.directory / name, os.fsencode(text))
     (job.directory / name).chmod(0o755)
     return name
+
+
+def check_commands(
+    tools: Tools, directory: Path, executables: Sequence[str], variables: Mapping[str, str]
+) -> None:
+    """`variables` hold CC and CXX, which lead to the launcher. Ninja's tools never regenerate."""
+    compilers = (f"{variables['CC']} ", f"{variables['CXX']} ")
+
+    def links_with_ours(command: str) -> bool:
+        # Chromium runs a link through a script of its own, which takes the command after "--".
+        return command.lstrip().startswith(compilers) or f" -- {compilers[1]}" in command
+
+    question = [tools.ninja, "-t", "commands"]
+    for name in executables:
+        link = process.capture([*question, "-s", name], cwd=directory, env=tools.environment)
+        if not link.ok or not re.search(r"\s-o\s", link.text):
+            said = f" {link.text.strip()[:300]}" if not link.ok else ""
+            raise UsageError(
+                f"The build has no executable '{name}'. Correct its test description, or leave "
+                f"that out.{said}"
+            )
+        if not links_with_ours(link.text):
+            raise _bypassed(f"links {name}", link.text)
+
+    compiles = 0
+
+    def check(command: str) -> None:
+        nonlocal compiles
+        if source := _COMPILE.search(command):
+            compiles += 1
+            if not command.lstrip().startswith(compilers):
+                raise _bypassed(f"compiles {source[1]}", command)
+        elif (library := _SHARED_LINK.search(command)) and not links_with_ours(command):
+            raise _bypassed(f"links {library[1]}", command)
+
+    # Read as they come: the commands of browser_tests are too many to hold.
+    failure = process.stream([*question, *executables], directory, tools.environment, check)
+    if failure or not compiles:
+        raise UsageError(
+            f"Found no compile command for {executables[0]} in {directory}, so the variant's "
+            "compiler cannot be confirmed. The toolchain has to run: $CXX ... -c SOURCE -o obj/..."
+        )
+
+
+def _bypassed(what: str, command: str) -> UsageError:
+    return UsageError(
+        f"The build {what} without the variant's compiler, flags and advisor:\n"
+        f"  {command.strip()[:200]}\n"
+        "//build/toolchain/linux/unbundle has to run $CC and $CXX with nothing before them. Undo "
+        "local changes to it, and remove gn args that wrap the compiler."
+    )

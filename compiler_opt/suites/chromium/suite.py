@@ -15,10 +15,9 @@ from compiler_opt.errors import OptbenchError, UsageError, did_you_mean
 from compiler_opt.model.program import Program
 from compiler_opt.suites.base import BuildJob, Role, Suite
 from compiler_opt.suites.chromium import descriptions, gn_args, gn_tools
-from compiler_opt.suites.chromium.gn_commands import check_commands
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.files import write_if_changed
-from compiler_opt.support.settings import UserPath
+from compiler_opt.support.settings import UserPath, config_folder
 
 _TOOLCHAIN = "build/toolchain/linux/unbundle/BUILD.gn"
 _READ_BY_TOOLCHAIN = ("CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS")
@@ -28,7 +27,7 @@ _UNKNOWN_FLAG = re.compile(r"unknown argument:? '([^']+)'")
 def _find(name: Any, info: ValidationInfo) -> Any:
     if not isinstance(name, str):
         return name
-    return descriptions.find_description(name, (info.context or {}).get("base", Path()))
+    return descriptions.find_description(name, config_folder(info))
 
 
 class ChromiumSuite(Suite):
@@ -95,7 +94,7 @@ class ChromiumSuite(Suite):
         job.run("Generating", [tools.gn, "gen", folder], env, cwd=self.source)
         if self.gn_args:
             self._check_args_exist(tools.gn, folder, env)
-        check_commands(tools, job.directory, self.executables, variables)
+        gn_tools.check_commands(tools, job.directory, self.executables, variables)
 
         # autoninja has its own idea of how many jobs the machine can take.
         jobs = job.jobs or (None if self.depot_tools else len(os.sched_getaffinity(0)))
@@ -124,11 +123,12 @@ class ChromiumSuite(Suite):
 
     def is_current(self, directory: Path) -> bool:
         args = directory / "args.gn"
-        if not args.is_file() or args.read_bytes() != self._args():
-            return False
-        tools = gn_tools.find_tools(self.source, self.depot_tools)
-        argv = [tools.ninja, "-n", *self.executables]  # A dry run does not regenerate.
-        return "no work to do" in process.capture(argv, cwd=directory, env=tools.environment).text
+        return (
+            args.is_file() and args.read_bytes() == self._args() and super().is_current(directory)
+        )
+
+    def ninja_targets(self, directory: Path) -> list[str]:
+        return self.executables
 
     def _args(self) -> bytes:
         return os.fsencode(gn_args.file_text(self.gn_args, self.drop_flags))

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.errors import UsageError
+from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.suites.base import BuildJob
-from compiler_opt.suites.cmake.hints import with_hints
 from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import data_hash, write_atomically
 from compiler_opt.toolchain.launcher import HARNESS_MARKERS
@@ -23,6 +22,19 @@ _READ_BY_CMAKE = (
 _OUTPUT_KINDS = {"EXECUTABLE": "RUNTIME", "STATIC_LIBRARY": "ARCHIVE"}
 # Runs after the project has had its say, so that its own launcher (ccache) cannot replace ours.
 _USE_LAUNCHER = Path(__file__).with_name("use_launcher.cmake")
+# The way out of the failures that someone else's project commonly meets.
+_APT = "Install it: sudo apt-get install"
+_HINTS = {
+    r"does not contain a CMakeLists\.txt file": (
+        "If that folder is a git submodule, fetch it: git submodule update --init --recursive"
+    ),
+    r"Could NOT find benchmark|benchmarkConfig\.cmake|benchmark\.h\W+(file not found|No such)": (
+        f"Google Benchmark is missing. {_APT} libbenchmark-dev"
+    ),
+    r"Could NOT find G(Test|Mock)|GTestConfig\.cmake|g(test|mock)\.h\W+(file not found|No such)": (
+        f"GoogleTest is missing. {_APT} libgtest-dev libgmock-dev"
+    ),
+}
 
 
 def check_project(source: Path, options: Sequence[str]) -> None:
@@ -38,7 +50,6 @@ def check_project(source: Path, options: Sequence[str]) -> None:
     process.require_program("ninja", "ninja-build")
 
 
-@with_hints()
 def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
     """Does nothing if the settings are the same: Ninja reruns CMake when the project changes."""
     argv = [
@@ -61,7 +72,7 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
     key = data_hash([argv, [os.environ.get(name) for name in _READ_BY_CMAKE]])
     stamp = job.directory / build_dirs.MARKER / "configured"
     if stamp.exists() and stamp.read_text() == key and (job.directory / "build.ninja").exists():
-        job.run("Checking", ["ninja", "build.ninja"])
+        _run(job, "Checking", ["ninja", "build.ninja"])
         return
     cache = job.directory / "CMakeCache.txt"
     if cache.exists() and not stamp.exists():
@@ -69,7 +80,7 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
     write_atomically(stamp, "")
     build_dirs.forget_configuration(job.directory)
     write_atomically(job.directory / _API / "query" / "codemodel-v2", "")
-    job.run("Configuring", argv)
+    _run(job, "Configuring", argv)
     if "OPTBENCH_LAUNCHER_USED" not in build_dirs.cmake_cache(job.directory):
         raise UsageError(
             f"{source} sets CMAKE_PROJECT_INCLUDE itself, so the variants' flags would not reach "
@@ -104,15 +115,18 @@ def check_outputs(directory: Path, names: Sequence[str]) -> None:
                 )
 
 
-@with_hints()
-def build(job: BuildJob, targets: Iterable[str]) -> None:
-    jobs = [f"-j{job.jobs}"] if job.jobs else [f"-j{len(os.sched_getaffinity(0))}"]
+def build(job: BuildJob, targets: Iterable[str] = ()) -> None:
+    jobs = job.jobs or len(os.sched_getaffinity(0))
     # A compiler cache knows nothing of what the launcher adds.
-    job.run("Building", ["ninja", *jobs, *targets], {"CCACHE_DISABLE": "1"})
+    _run(job, "Building", ["ninja", f"-j{jobs}", *targets], {"CCACHE_DISABLE": "1"})
 
 
-def is_current(directory: Path, targets: Iterable[str]) -> bool:
-    return "no work to do" in process.capture(["ninja", "-n", *targets], cwd=directory).text
+def _run(job: BuildJob, verb: str, argv: list[str], env: dict[str, str] | None = None) -> None:
+    try:
+        job.run(verb, argv, env)
+    except OptbenchError as error:
+        hints = [hint for sign, hint in _HINTS.items() if re.search(sign, str(error))]
+        raise type(error)("\n".join([str(error), *hints])) from None
 
 
 def _targets(directory: Path) -> dict[str, Any]:

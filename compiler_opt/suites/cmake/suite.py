@@ -50,8 +50,8 @@ class CMakeSuite(Suite):
             )
         return programs
 
-    def is_current(self, directory: Path) -> bool:
-        return driver.is_current(directory, self.targets)
+    def ninja_targets(self, directory: Path) -> list[str]:
+        return self.targets
 
     def _program(self, path: Path, build: Path) -> Program:
         places = {"source": self.source, "build": build}

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from compiler_opt.embed.inputs import Tree, scan
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.suites.corpus.corpus_libraries import LLVM_SUFFIXES, SPIRV_SUFFIXES, spirv_prefix
 from compiler_opt.support import console, process
-from compiler_opt.support.files import StrPath
+from compiler_opt.support.files import StrPath, scratch_folder
 from compiler_opt.toolchain.clang import Clang, find_clang
 
 _SUFFIXES = (*LLVM_SUFFIXES, *SPIRV_SUFFIXES)
@@ -60,8 +59,8 @@ def _shaders(prefix: Path) -> dict[str, bytes]:
 
 
 def _convert(argv: Sequence[StrPath], source: Path) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="optbench-corpus-") as folder:
-        output = Path(folder, "output")
+    with scratch_folder() as folder:
+        output = folder / "output"
         # By its bare name, which keeps the place where optbench is installed out of the IR.
         done = process.capture([*argv, source.name, "-o", output], cwd=source.parent)
         if not done.ok:

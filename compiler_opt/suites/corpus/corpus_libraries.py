@@ -15,11 +15,24 @@ SPIRV_SUFFIXES = (".spv",)
 
 def cmake_options(job: BuildJob, spirv_tools: Path | None, inputs: Collection[str]) -> list[str]:
     """Names each library that the inputs need and that is there, and warns of the others."""
-    options = []
+    options, clang, prefix = [], job.clang, spirv_prefix(spirv_tools)
     if any(name.lower().endswith(LLVM_SUFFIXES) for name in inputs):
-        options += _llvm(job)
+        if package := llvm_package(clang):
+            options.append(f"-DLLVM_DIR={package.parent}")
+        else:
+            console.warn(
+                f"{job.title}: leaving out LLVM's stages, since {clang.cc.parent.parent} has no "
+                f"lib/cmake/llvm. Install it: sudo apt-get install llvm-{clang.major}-dev"
+            )
     if any(name.lower().endswith(SPIRV_SUFFIXES) for name in inputs):
-        options += _spirv(job, spirv_prefix(spirv_tools))
+        if library := spirv_library(prefix):
+            options += [f"-DSPIRV_LIBRARY={library}", f"-DSPIRV_INCLUDE_DIR={prefix / 'include'}"]
+        else:
+            console.warn(
+                f"{job.title}: leaving out SPIR-V's stage, since {prefix} lacks libSPIRV-Tools or "
+                "its headers. Install them (sudo apt-get install spirv-tools), or set "
+                "`spirv_tools`."
+            )
     if not options:
         raise UsageError(f"{job.title} has no stage left to time. Install a library named above.")
     return options
@@ -38,27 +51,6 @@ def spirv_library(prefix: Path) -> Path | None:
     """None also if its headers are missing."""
     library = _first(prefix, "lib*/libSPIRV-Tools.*", "lib/*/libSPIRV-Tools.*")
     return library if (prefix / "include/spirv-tools/libspirv.h").is_file() else None
-
-
-def _llvm(job: BuildJob) -> list[str]:
-    if package := llvm_package(job.clang):
-        return [f"-DLLVM_DIR={package.parent}"]
-    prefix = job.clang.cc.parent.parent
-    console.warn(
-        f"{job.title}: leaving out LLVM's stages, since {prefix} has no lib/cmake/llvm. Install "
-        f"it: sudo apt-get install llvm-{job.clang.major}-dev"
-    )
-    return []
-
-
-def _spirv(job: BuildJob, prefix: Path) -> list[str]:
-    if library := spirv_library(prefix):
-        return [f"-DSPIRV_LIBRARY={library}", f"-DSPIRV_INCLUDE_DIR={prefix / 'include'}"]
-    console.warn(
-        f"{job.title}: leaving out SPIR-V's stage, since {prefix} lacks libSPIRV-Tools or its "
-        "headers. Install them (sudo apt-get install spirv-tools), or set `spirv_tools`."
-    )
-    return []
 
 
 def _first(folder: Path, *patterns: str) -> Path | None:

@@ -4,8 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pydantic import ValidationInfo, field_validator
-
 from compiler_opt.embed.header import render_header
 from compiler_opt.embed.literals import string_literal
 from compiler_opt.errors import UsageError
@@ -14,8 +12,8 @@ from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.corpus import corpus_inputs, corpus_libraries
 from compiler_opt.support import console
-from compiler_opt.support.files import user_path, write_if_changed
-from compiler_opt.support.settings import UserPath
+from compiler_opt.support.files import write_if_changed
+from compiler_opt.support.settings import ProgramName, UserPath
 from compiler_opt.toolchain.clang import backend_flags
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE
 
@@ -27,15 +25,9 @@ _NOT_EXACT = "the corpus suite's work is done in prebuilt libraries, which it do
 class CorpusSuite(Suite):
     kind: str = "corpus"
     source: UserPath | None = None
-    compiler: str | None = None  # Of the default corpus.
+    compiler: ProgramName | None = None  # Of the default corpus.
     spirv_tools: UserPath | None = None
     cmake_options: list[str] = []  # noqa: RUF012 (pydantic copies it)
-
-    @field_validator("compiler")
-    @classmethod
-    def _path_from_config_folder(cls, compiler: str | None, info: ValidationInfo) -> str | None:
-        base = (info.context or {}).get("base", Path())
-        return str(user_path(compiler, base)) if compiler and "/" in compiler else compiler
 
     @property
     def default_counters(self) -> Sequence[str]:
@@ -65,14 +57,14 @@ class CorpusSuite(Suite):
             b"#define CORPUS_LLVM_OPTIONS %s\n" % b", ".join(llvm_options),
         )
         driver.configure(job, _PROJECT, [*libraries, *self.cmake_options])
-        driver.build(job, [])
+        driver.build(job)
 
     def programs(self, directory: Path) -> list[Program]:
         return [Program(_EXECUTABLE, directory / _EXECUTABLE, directory)]
 
     def is_current(self, directory: Path) -> bool:
         embedded = (directory / "inputs.h").read_bytes()
-        return embedded == render_header(self._inputs()) and driver.is_current(directory, [])
+        return embedded == render_header(self._inputs()) and super().is_current(directory)
 
     def _inputs(self) -> Mapping[str, bytes]:
         if self.source:

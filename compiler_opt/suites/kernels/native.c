@@ -1,6 +1,6 @@
 // KERNEL REPORT OUTPUT [WARMUP WARMUP_TIME ITERATIONS MIN_TIME]
 //
-// The native counterpart of web/pages/measure.js. It times the kernel if given the four numbers.
+// The native counterpart of wasm/pages/measure.js. It times the kernel if given the four numbers.
 // It then runs it on the prepared data, and writes the outputs to OUTPUT and JSON to REPORT.
 
 #define _POSIX_C_SOURCE 200809L  // NOLINT(bugprone-reserved-identifier)
@@ -101,7 +101,7 @@ static int Ascending(const void* a, const void* b) {
   return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
 }
 
-// Nanoseconds a call. web/pages/timing.js explains the method.
+// Nanoseconds a call. wasm/pages/timing.js explains the method.
 static double TimeCalls(void (*batch)(int), double* calls) {
   int count = 1;
   const double warm_at = Now() + warmup_time;

@@ -26,10 +26,6 @@ class Script:
     verify: tuple[Step, ...]
 
 
-class _BadLineError(Exception):
-    """What is wrong with a line. The caller adds where it is."""
-
-
 def read_script(test_file: Path, build_root: Path) -> Script:
     """%o and %t lie in a folder `Output` beside the file, which the caller has to create."""
     placeholders = _placeholders(test_file.absolute(), build_root.absolute())
@@ -42,7 +38,7 @@ def read_script(test_file: Path, build_root: Path) -> Script:
         directory = steps[-1].directory if steps else None
         try:
             steps.append(_parse_step(command, directory, placeholders))
-        except _BadLineError as error:
+        except ValueError as error:
             raise UsageError(f"{test_file}:{number}: {error}") from None
     if not sections["RUN"]:
         raise UsageError(f"{test_file} has no RUN: line.")
@@ -101,7 +97,7 @@ def _parse_step(command: str, directory: Path | None, placeholders: Mapping[str,
         if token in _REDIRECTIONS:
             target = next(remaining, None)
             if target is None:
-                raise _BadLineError(f"No file name follows '{token}'.")
+                raise ValueError(f"No file name follows '{token}'.")
             streams[token] = path(target)
         elif not argv and _ASSIGNMENT.match(token):
             name, _, value = expand(token).partition("=")
@@ -111,7 +107,7 @@ def _parse_step(command: str, directory: Path | None, placeholders: Mapping[str,
         else:
             argv.append(expand(token))
     if not argv:
-        raise _BadLineError("The line names no program.")
+        raise ValueError("The line names no program.")
     return Step(
         tuple(argv), directory, tuple(environment.items()), *map(streams.get, _REDIRECTIONS)
     )
@@ -120,7 +116,7 @@ def _parse_step(command: str, directory: Path | None, placeholders: Mapping[str,
 def _unquote(token: str) -> str:
     """The word that a shell would make of `token`. shlex cannot tell `*` from `'*'`."""
     if token in ("'", '"'):
-        raise _BadLineError(f"The quote {token} is never closed.")
+        raise ValueError(f"The quote {token} is never closed.")
     if _NEEDS_SHELL.search(_QUOTED.sub("_", token)):
         raise _needs_shell(token)
 
@@ -135,8 +131,8 @@ def _unquote(token: str) -> str:
     return _QUOTED.sub(content, token)
 
 
-def _needs_shell(token: str) -> _BadLineError:
-    return _BadLineError(
+def _needs_shell(token: str) -> ValueError:
+    return ValueError(
         f"'{token}' needs a shell, and none is used. "
         "Write the line as: [cd DIR ;] [NAME=value] program [arguments] [< in] [> out] [2> err]"
     )

@@ -98,20 +98,17 @@ class LlvmTestSuite(Suite):
                 raise self._unknown(name, known)
         for name, profile in job.profiles.items():
             write_if_changed(job.directory / f"{name}.profdata", profile.read_bytes())
-        driver.build(job, self._chosen(job.directory))
+        driver.build(job, self.ninja_targets(job.directory))
 
     def programs(self, directory: Path) -> list[Program]:
         return [
             microbenchmark(name, directory)
             if _root(name) == _MICRO
             else whole_program(name, directory, self.source)
-            for name in self._chosen(directory)
+            for name in self.ninja_targets(directory)
         ]
 
-    def is_current(self, directory: Path) -> bool:
-        return driver.is_current(directory, self._chosen(directory))
-
-    def _chosen(self, directory: Path) -> list[str]:
+    def ninja_targets(self, directory: Path) -> list[str]:
         """The executables that the targets stand for in a configured build."""
         known = _executables(directory)
         names = [each for name in self.names for each in _covered(name, known, directory) or [name]]

@@ -28,16 +28,10 @@ class KernelRunner(Engine):
 
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
         described = [dataclasses.replace(each, traits=TRAITS[each.source]) for each in counters]
+        timed = [each for each in described if each.source not in SIZES]
+        sized = [each for each in described if each.source in SIZES]
         passes = [
-            Pass(
-                self.name, [each for each in described if each.source not in SIZES], self_paced=True
-            ),
-            Pass(
-                self.name,
-                [each for each in described if each.source in SIZES],
-                default_repetitions=1,
-                deterministic=True,
-                self_paced=True,
-            ),
+            Pass(self.name, timed, self_paced=True),
+            Pass(self.name, sized, default_repetitions=1, deterministic=True, self_paced=True),
         ]
         return [one for one in passes if one.counters]

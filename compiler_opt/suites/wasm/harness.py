@@ -74,8 +74,7 @@ def _outcomes(request: Request) -> Iterable[Row]:
 
 
 def _kernels(program: Program) -> list[Row]:
-    kernels: list[Row] = _read(program.directory / CATALOGUE)["kernels"]
-    return kernels
+    return list(_read(program.directory / CATALOGUE)["kernels"])
 
 
 def _read(path: Path) -> Any:

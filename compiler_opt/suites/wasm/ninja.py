@@ -7,12 +7,13 @@ The C library is not position-independent, so the modules share one memory at fi
     8.5 MiB    the program's data, and then the rest of the heap
 """
 
+import dataclasses
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.suites.base import BuildJob
-from compiler_opt.suites.wasm.wasm_tools import WasmTools
+from compiler_opt.suites.wasm.wasm_tools import target_flags
 from compiler_opt.support.files import StrPath, write_if_changed
 from compiler_opt.toolchain.clang import backend_flags, grouped
 from compiler_opt.toolchain.launcher import language_of
@@ -56,32 +57,24 @@ rule link
 """
 
 
-def write_ninja(
-    job: BuildJob,
-    tools: WasmTools,
-    kernels: Mapping[str, Path],
-    shared: Sequence[Path],
-    common_flags: Sequence[str],
-    wasm_flags: Sequence[str],
-) -> None:
-    """The launcher gives native commands the variant's flags. `wasm_flags` are those for wasm."""
-    plan = _Plan(job, tools, common_flags, wasm_flags)
-    for name, lines in (
-        ("objects/imports.txt", _IMPORTS),
-        ("objects/signatures.c", _SIGNATURES),
-        ("build.ninja", [_RULES, *plan.steps(kernels, shared)]),
-    ):
-        text = "".join(f"{line}\n" for line in lines)
-        write_if_changed(job.directory / name, text.encode(errors="surrogateescape"))
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    job: BuildJob
+    sysroot: Path
+    libraries: Sequence[Path]
+    common_flags: Sequence[str]
+    wasm_flags: Sequence[str]  # The variant's. The launcher gives native commands theirs.
 
+    def write(self, kernels: Mapping[str, Path], shared: Sequence[Path]) -> None:
+        for name, lines in (
+            ("objects/imports.txt", _IMPORTS),
+            ("objects/signatures.c", _SIGNATURES),
+            ("build.ninja", [_RULES, *self._steps(kernels, shared)]),
+        ):
+            text = "".join(f"{line}\n" for line in lines)
+            write_if_changed(self.job.directory / name, text.encode(errors="surrogateescape"))
 
-class _Plan:
-    def __init__(
-        self, job: BuildJob, tools: WasmTools, common: Sequence[str], wasm_flags: Sequence[str]
-    ) -> None:
-        self._job, self._tools, self._common, self._wasm_flags = job, tools, common, wasm_flags
-
-    def steps(self, kernels: Mapping[str, Path], shared: Sequence[Path]) -> Iterator[str]:
+    def _steps(self, kernels: Mapping[str, Path], shared: Sequence[Path]) -> Iterator[str]:
         support = {f"support/{n}-{path.stem}": path for n, path in enumerate(shared)}
         support["support/loop"] = KERNELS / "loop.c"
         for name, source in {**support, **{f"kernels/{n}": s for n, s in kernels.items()}}.items():
@@ -101,8 +94,8 @@ class _Plan:
         for name in kernels:
             parts = [f"kernels/{name}", *support]
             objects = [f"objects/native/{part}.o" for part in (*parts, "main")]
-            linker = [*self._job.launcher, str(self._job.clang.cxx)]
-            yield _step("link", f"native/{name}", objects, [*linker, *objects, *self._common])
+            linker = [*self.job.launcher, str(self.job.clang.cxx)]
+            yield _step("link", f"native/{name}", objects, [*linker, *objects, *self.common_flags])
             yield self._link_wasm(
                 f"programs/{name}.wasm",
                 [*parts, "signatures"],
@@ -114,13 +107,13 @@ class _Plan:
             )
 
     def _compile(self, target: str, name: str, source: Path, *extra: str) -> str:
-        clang, output = self._job.clang, f"objects/{target}/{name}.o"
+        clang, output = self.job.clang, f"objects/{target}/{name}.o"
         is_c = source.suffix == ".c"
-        flags = ["-O3", "-DOPTBENCH_KERNEL", f"-I{KERNELS}", "-fno-exceptions", *self._common]
+        flags = ["-O3", "-DOPTBENCH_KERNEL", f"-I{KERNELS}", "-fno-exceptions", *self.common_flags]
         if target == "wasm":
-            flags = [*self._tools.target, *flags, *self._wasm_flags, "-Wno-deprecated"]
+            flags = [*target_flags(self.sysroot), *flags, *self.wasm_flags, "-Wno-deprecated"]
         flags = [flag for flag in flags if language_of(flag) != ("c++" if is_c else "c")]
-        argv: list[StrPath] = [*self._job.launcher] if target == "native" else []
+        argv: list[StrPath] = [*self.job.launcher] if target == "native" else []
         argv += [clang.cc if is_c else clang.cxx, *flags, *extra, "-Qunused-arguments"]
         return _step("compile", output, [], [*argv, "-MD", "-MF", f"{output}.d", "-c", source])
 
@@ -130,15 +123,15 @@ class _Plan:
         words += [word for group in options for word in group]
         # Given an -O flag, clang runs any wasm-opt that it finds. With --no-wasm-opt, clang 19
         # links nothing. So the level goes straight to the linker, which needs it under LTO.
-        groups = grouped(["-O3", *self._common, *self._wasm_flags])
+        groups = grouped(["-O3", *self.common_flags, *self.wasm_flags])
         level = [group[0][2:] for group in groups if group[0].startswith("-O")][-1]
         flags = [flag for group in groups if not group[0].startswith("-O") for flag in group]
         words += [f"--lto-O{level if level in ('0', '1', '3') else 2}", *backend_flags(flags)]
         argv: list[StrPath] = [
-            *(str(self._job.clang.cc), *self._tools.target, "-mexec-model=reactor"),
+            *(str(self.job.clang.cc), *target_flags(self.sysroot), "-mexec-model=reactor"),
             *("-nodefaultlibs", "-Qunused-arguments", *flags, *(f"-Wl,{word}" for word in words)),
             *objects,
-            *self._tools.libraries,
+            *self.libraries,
         ]
         return _step("link", output, [*objects, "objects/imports.txt"], argv)
 

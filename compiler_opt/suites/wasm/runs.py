@@ -5,7 +5,6 @@ An outcome is a line of the sample log without its "case": `counts` and `iterati
 
 import json
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,14 @@ from compiler_opt.results.model import Row
 from compiler_opt.suites.wasm.browser import STARTED
 from compiler_opt.suites.wasm.engine import RATES
 from compiler_opt.support import process
+from compiler_opt.support.files import StrPath, scratch_folder
 
 # The runner's file (catalogue.py), with the limits of the measurement added.
 Job = Mapping[str, Any]
 
 _WRONG = "\nwrong output: "
 _OUTPUT_KEPT = 600
+_DRIVER = (sys.executable, "-P", "-m", "optbench_commands", "suites.wasm.browser")
 # Options would change the result unrecorded, and loading certificates triples Node's start-up.
 _PLAIN_NODE = {"NODE_OPTIONS": "", "NODE_EXTRA_CA_CERTS": ""}
 
@@ -28,13 +29,10 @@ def run_native(
     folder: Path, name: str, numbers: Sequence[float], timeout: float
 ) -> tuple[Row, bytes]:
     """The report of suites/kernels/native.c, or a failure; and the kernel's outputs."""
-    with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
-        report, outputs = Path(scratch, "report"), Path(scratch, "outputs")
-        output = process.capture(
-            [folder / "native" / name, report, outputs, *map(str, numbers)],
-            cwd=folder,
-            timeout=timeout,
-        )
+    with scratch_folder() as scratch:
+        report, outputs = scratch / "report", scratch / "outputs"
+        argv: list[StrPath] = [folder / "native" / name, report, outputs, *map(str, numbers)]
+        output = process.capture(argv, cwd=folder, timeout=timeout)
         if not output.ok and _WRONG in output.text:
             message = output.text.rpartition(_WRONG)[2].strip()
             return {"status": "wrong_output", "message": message}, b""
@@ -66,21 +64,11 @@ def sample_chromium(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[
     """One browser takes them all, as it is slow to start. If it dies, another takes the rest."""
     names = [kernel["name"] for kernel in kernels]
     while names:
-        with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
-            path = Path(scratch, "job.json")
-            path.write_text(
-                json.dumps({**job, "kernels": names, "folder": str(folder), "scratch": scratch})
-            )
-            driver = [
-                sys.executable,
-                "-P",
-                "-m",
-                "optbench_commands",
-                "suites.wasm.browser",
-                str(path),
-            ]
-            output = process.capture(driver)
-            log = Path(scratch, "log")
+        with scratch_folder() as scratch:
+            places = {"folder": str(folder), "scratch": str(scratch)}
+            (scratch / "job.json").write_text(json.dumps({**job, "kernels": names, **places}))
+            output = process.capture([*_DRIVER, scratch / "job.json"])
+            log = scratch / "log"
             said = log.read_text(errors="replace")[-_OUTPUT_KEPT:] if log.exists() else ""
         outcomes = _outcomes(output)
         if len(outcomes) < len(names):

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field
 
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.model.program import Program
@@ -18,10 +18,10 @@ from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.wasm import catalogue, wasm_tools
 from compiler_opt.suites.wasm.engine import TRAITS
 from compiler_opt.suites.wasm.harness import NATIVE, Kernel
-from compiler_opt.suites.wasm.ninja import KERNELS, write_ninja
+from compiler_opt.suites.wasm.ninja import KERNELS, Plan
 from compiler_opt.support import console, process
 from compiler_opt.support.files import user_path
-from compiler_opt.support.settings import Seconds, UserPath, lower
+from compiler_opt.support.settings import ProgramName, Seconds, UserPath, lower
 from compiler_opt.toolchain.clang import Clang, grouped
 
 Runtime = Annotated[Literal["node", "chromium"], BeforeValidator(lower)]
@@ -37,20 +37,14 @@ class WasmSuite(Suite):
     include_dirs: list[UserPath] = Field(default_factory=list)
     flags: list[str] = Field(default_factory=list)
     runtimes: list[Runtime] = Field(default=["node", "chromium"])
-    node: str = "node"
-    chromium: str = "chromium"
+    node: ProgramName = "node"
+    chromium: ProgramName = "chromium"
     # Each function is optimised when it is first called, and never replaced.
     v8_flags: list[str] = Field(default=["--no-liftoff", "--wasm-lazy-compilation"])
     sysroot: UserPath = Path("/usr")
     warmup_iterations: Annotated[int, Field(ge=0, lt=2**40, strict=True)] = 10
     warmup_time: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] = 0.01
     answer_timeout: Seconds = 10
-
-    @field_validator("node", "chromium")
-    @classmethod
-    def _name_or_path(cls, command: str, info: ValidationInfo) -> str:
-        base = (info.context or {}).get("base", Path())
-        return str(user_path(command, base)) if "/" in command else command
 
     @property
     def default_counters(self) -> Sequence[str]:
@@ -75,8 +69,8 @@ class WasmSuite(Suite):
 
     def build(self, job: BuildJob) -> None:
         kernels = self._kernels()
-        own = [*(self.kernels or []), *self.sources]
-        tools = wasm_tools.find_tools(job.clang, self.sysroot, any(p.suffix != ".c" for p in own))
+        needs_cxx = any(path.suffix != ".c" for path in (*(self.kernels or []), *self.sources))
+        libraries = wasm_tools.find_libraries(job.clang, self.sysroot, needs_cxx)
         # An advisor's options are for the launcher alone.
         groups = [each for each in grouped(job.flags) if "-regalloc-enable-advisor" not in each[-1]]
         native, wasm = wasm_tools.split_flags(job.clang, tuple(chain(*groups)), self.sysroot)
@@ -84,9 +78,9 @@ class WasmSuite(Suite):
             said = [shlex.join(flags) or "no flags" for flags in (wasm, native)]
             console.note(f"{job.title}: wasm gets {said[0]}; native gets {said[1]}")
         common = [*(f"-I{folder}" for folder in self.include_dirs), *self.flags]
-        write_ninja(job, tools, kernels, self.sources, common, wasm)
+        Plan(job, self.sysroot, libraries, common, wasm).write(kernels, self.sources)
         try:
-            driver.build(job, [])
+            driver.build(job)
         except OptbenchError as error:
             if not re.search(r"(reference to|not found:) .?optbench_(prepare|run)", str(error)):
                 raise
@@ -112,9 +106,6 @@ class WasmSuite(Suite):
             _Runner(name, catalogue.runner_path(directory, name), directory, harness=Kernel.name)
             for name in self._runtimes()
         ]
-
-    def is_current(self, directory: Path) -> bool:
-        return driver.is_current(directory, [])
 
     def _runtimes(self) -> list[str]:
         return [NATIVE, *dict.fromkeys(self.runtimes)]

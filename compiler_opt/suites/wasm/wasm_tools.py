@@ -1,25 +1,18 @@
 """What a clang needs to build WebAssembly, and which of a variant's flags suit which target."""
 
-import dataclasses
 import functools
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.errors import UsageError
 from compiler_opt.support import process
+from compiler_opt.support.files import scratch_folder
 from compiler_opt.toolchain.clang import Clang, grouped
 
 _TRIPLE = "wasm32-wasi"  # Debian has no libraries under the newer name, wasm32-wasip1.
 _FOR_ANY_TARGET = ("-O", "-D", "-U", "-I", "-std=")
 _FOR_THE_LINKER = ("-Wl,", "-Xlinker", "-l", "-fuse-ld=")
 _DEBIAN_BUILTINS = "llvm-*/lib/clang/*/lib/wasi/libclang_rt.builtins-wasm32.a"
-
-
-@dataclasses.dataclass(frozen=True)
-class WasmTools:
-    target: Sequence[str]  # For every compile and link.
-    libraries: Sequence[Path]  # In the order in which to link them.
 
 
 def target_flags(sysroot: Path) -> list[str]:
@@ -37,7 +30,8 @@ def check_sysroot(sysroot: Path) -> None:
         )
 
 
-def find_tools(clang: Clang, sysroot: Path, needs_cxx: bool) -> WasmTools:
+def find_libraries(clang: Clang, sysroot: Path, needs_cxx: bool) -> list[Path]:
+    """In the order in which to link them."""
     cxx = [_library(sysroot, "c++"), _library(sysroot, "c++abi")] if needs_cxx else []
     if missing := [path for path in cxx if not path.is_file()]:
         raise UsageError(
@@ -45,8 +39,7 @@ def find_tools(clang: Clang, sysroot: Path, needs_cxx: bool) -> WasmTools:
             f"libc++-{clang.major}-dev-wasm32 libc++abi-{clang.major}-dev-wasm32"
         )
     clang.tool("lld")
-    libraries = [*cxx, _library(sysroot, "c"), _builtins(clang, sysroot)]
-    return WasmTools(target_flags(sysroot), libraries)
+    return [*cxx, _library(sysroot, "c"), _builtins(clang, sysroot)]
 
 
 @functools.cache
@@ -65,11 +58,11 @@ def split_flags(clang: Clang, flags: tuple[str, ...], sysroot: Path) -> tuple[li
 def _takes(clang: Clang, target: Sequence[str], group: Sequence[str]) -> bool:
     if group[0].startswith(_FOR_ANY_TARGET):
         return True
-    with tempfile.TemporaryDirectory(prefix="optbench-probe-") as folder:
-        Path(folder, "probe.c").write_text("void _start(void) {}\n")
+    with scratch_folder() as folder:
+        (folder / "probe.c").write_text("void _start(void) {}\n")
         stage = "-nostdlib" if group[0].startswith(_FOR_THE_LINKER) else "-c"
         argv = [str(clang.cc), "-O2", "-w", "-fno-crash-diagnostics", stage, "probe.c"]
-        return process.capture([*argv, *target, *group], cwd=Path(folder), timeout=60).ok
+        return process.capture([*argv, *target, *group], cwd=folder, timeout=60).ok
 
 
 def _library(sysroot: Path, name: str) -> Path:

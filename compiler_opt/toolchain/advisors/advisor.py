@@ -15,7 +15,7 @@ from compiler_opt.toolchain.advisors.models import MOCK, MOCK_WARNING, Model
 from compiler_opt.toolchain.advisors.policies import Policy, decide, first_unmasked
 from compiler_opt.toolchain.advisors.server import load_policy
 from compiler_opt.toolchain.clang import Clang, backend_flags
-from compiler_opt.toolchain.llvm_manifest import embedded_model
+from compiler_opt.toolchain.llvm_build import embedded_model
 from compiler_opt.toolchain.probe import FUNCTION, compile_probe
 
 _RELEASE = ("-mllvm", "-regalloc-enable-advisor=release")

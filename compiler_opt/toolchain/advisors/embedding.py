@@ -7,12 +7,11 @@ import math
 import re
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from compiler_opt.errors import OptbenchError, UsageError, did_you_mean
 from compiler_opt.support import console, process
-from compiler_opt.support.files import StrPath
+from compiler_opt.support.files import StrPath, scratch_folder
 from compiler_opt.toolchain.advisors.features import DECISION, TRAINING_INPUTS
 from compiler_opt.toolchain.advisors.models import Model, saved_model_files
 
@@ -79,10 +78,10 @@ def check_model(model: Model, tensorflow: TensorFlow, llvm: Path) -> None:
                 f"TensorFlow 2.{version[1]} may break LLVM's link. 2.15 and 2.19 are known to work."
             )
     with (
-        tempfile.TemporaryDirectory(prefix="optbench-model-") as scratch,
+        scratch_folder() as scratch,
         console.progress(f"Checking the model {model.name}"),
     ):
-        staged = Path(scratch, "model")
+        staged = scratch / "model"
         stage_model(model, tensorflow, llvm, staged)
         where: list[StrPath] = ["--dir", staged, "--tag_set", "serve"]
         shown = _run(

@@ -6,7 +6,6 @@ write side, and we close. Anything else that we send is a fault: the launcher th
 """
 
 import contextlib
-import functools
 import os
 import socket
 import struct
@@ -116,6 +115,14 @@ class AdvisorServer:
 
     def _session(self, connection: socket.socket) -> None:
         output = ""
+        elsewhere: list[float] = []  # The CPU seconds that decisions took in another process.
+
+        def answer(features: Observation) -> int:
+            with self._policy_lock:
+                column = decide(self._policy, features)
+                elsewhere.append(getattr(self._policy, "cpu_seconds", 0))
+                return column
+
         # The pipes stay until a fault is sent, or clang could die of their loss unexplained.
         with contextlib.ExitStack() as stack:
             stack.callback(self._close, connection)
@@ -126,8 +133,6 @@ class AdvisorServer:
                     return
                 channel = stack.enter_context(open_channel(self._work_dir))
                 _send(connection, str(channel.base))
-                elsewhere: list[float] = []
-                answer = functools.partial(self._decide, elsewhere)
                 count = channel.serve(answer, until=connection.fileno())
                 seconds = time.thread_time() + sum(elsewhere)
                 with self._state_lock:
@@ -144,13 +149,6 @@ class AdvisorServer:
         with self._state_lock:
             del self._sessions[connection]
             connection.close()
-
-    def _decide(self, elsewhere: list[float], features: Observation) -> int:
-        """Adds to `elsewhere` the CPU seconds that it took in another process."""
-        with self._policy_lock:
-            column = decide(self._policy, features)
-            elsewhere.append(getattr(self._policy, "cpu_seconds", 0))
-            return column
 
 
 def _send(connection: socket.socket, line: str) -> None:
