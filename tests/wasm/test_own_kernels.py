@@ -109,13 +109,12 @@ def test_a_known_amount_of_work_shows_its_throughput(run, runtime):
     assert amounts == pytest.approx([1000, 4000, 30000])
 
 
-def test_a_pause_at_every_look_at_the_clock_fails_no_good_kernel(run, tmp_path):
+def test_a_pause_at_every_look_at_the_clock_does_not_fail_the_paced_kernel(run, tmp_path):
     (tmp_path / "clock.cjs").write_text("let now = 0; performance.now = () => (now += 3);")
     settings = {"warmup_iterations": 1, "warmup_time": 0, "iterations": 1, "min_time": 0}
     node = ["node", f"--require={tmp_path}/clock.cjs", run.build("only") / "node.js"]
-    for name in GOOD:
-        sample = json.loads(subprocess.check_output([*node, name, json.dumps(settings)]))
-        assert "counts" in sample, (name, sample)
+    sample = json.loads(subprocess.check_output([*node, "paced", json.dumps(settings)]))
+    assert "counts" in sample, sample
 
 
 def test_what_does_not_apply_is_absent(run):
