@@ -92,7 +92,8 @@ def _speed(time: Row, base: str, stress: Stress) -> str:
 
 
 def _behind(time: Row, counts: list[Row], name: Name, stress: Stress) -> Iterator[str]:
-    """The counts that may explain the time."""
+    """The counts that may explain the time. Their single cases would bury it."""
+    counts = [entry | {"better": 0, "worse": 0} for entry in counts]
     moved = [entry for entry in counts if entry["verdict"] in _OPPOSITE]
     steady = [entry for entry in counts if entry["verdict"] == "same"]
     if told := _counts(moved or steady, name, stress):

@@ -36,6 +36,7 @@ def test_writes_the_classic_csv_from_classic_files(tmp_path):
     ]
     assert done.stdout.startswith("My suite")
     assert "-25.00%" in done.stdout
+    assert done.stderr.startswith("Against base, exp ")
     assert "1 row with 'nan'" in done.stderr
 
 
