@@ -15,6 +15,7 @@ LONGEST = (
     "test_against_callgrind.py",
     "test_gtest.py",
     "test_builtin_experiment.py",
+    "test_served_builds.py",
     "test_corpus_suite.py",
     "test_ready_experiment.py",
     "test_exact_counts.py",
@@ -22,8 +23,11 @@ LONGEST = (
     "test_aarch64.py",
     "test_own_kernels.py",
     "test_cmake_projects.py",
+    "test_test_suite_runs.py",
+    "test_chromium_config.py",
     "test_manual_commands.py",
     "test_classic_test_suite.py",
+    "test_benchmark_chromium.py",
     "test_resume.py",
 )
 

@@ -1,6 +1,7 @@
 """From each variant's settings to a compiler and an advisor that are known to work."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,7 @@ def prepare_compilers(
         advisor = choose_advisor(clang, variant.advisor, models.get(name), flags)
         return Compiler(clang, tuple(variant.flags), advisor)
 
+    find_once = functools.cache(find_clang)  # Most variants share a compiler.
     ready, to_build = {}, {}
     for name, variant in variants.items():
         if llvm := variant.llvm:
@@ -53,7 +55,7 @@ def prepare_compilers(
             to_build[name] = LlvmBuild(**{**dict(llvm), "build": folder}, model=models.get(name))
             check_llvm_build(to_build[name])
         else:
-            ready[name] = compiler(name, find_clang(variant.compiler, base))
+            ready[name] = compiler(name, find_once(variant.compiler, base))
     for name, plan in to_build.items():
         ready[name] = compiler(name, find_clang(str(build_llvm(plan))))
         if plan.build.name == f"{build_dirs.alias(name)}-llvm":

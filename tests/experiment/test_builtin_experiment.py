@@ -1,6 +1,7 @@
 """The built-in kernels, from the command to the comparison."""
 
 import json
+import shutil
 
 import pytest
 from experiment_kit import (
@@ -45,7 +46,7 @@ def test_each_number_says_how_it_was_got(first_run):
     assert context["complete"]
     assert context["flags"] == BASIC
     assert context["counters"]["spills"]["engine"] == "exact"
-    assert context["counters"]["time"] == {"engine": "time", "region": "loop"}
+    assert context["counters"]["time"] == {"engine": "time", "region": "loop", "noisy": True}
     assert context["counters"]["code_size"]["automatic"]
     assert read(out / "exp.json")["benchmarks"][0]["code_size"] > 10_000
     assert "<html" in (out / "report.html").read_text()
@@ -79,11 +80,15 @@ def test_a_second_run_compiles_nothing_and_counts_the_same(first_run, tmp_path):
 
 
 def test_the_example_policy_is_served(tmp_path):
-    config = ROOT / "benchmark_configs" / "example_policy.toml"
-    command(OPTBENCH, "run", config, f"--output_dir={tmp_path}", "--repetitions=1")
-    advisor = about(tmp_path / "policy.json")["advisor"]
+    shipped = ROOT / "benchmark_configs" / "example_policy.toml"
+    shutil.copy(shipped.with_suffix(".py"), tmp_path)
+    config = tmp_path / shipped.name
+    config.write_text("record_code_size = false\n" + shipped.read_text())  # It doubles the builds.
+    out = tmp_path / "out"
+    command(OPTBENCH, "run", config, f"--output_dir={out}", "--repetitions=1")
+    advisor = about(out / "policy.json")["advisor"]
     assert advisor["mode"] == "served"
     assert advisor["decisions"] > 100
-    base, policy = (read(tmp_path / f"{name}.json") for name in ("base", "policy"))
+    base, policy = (read(out / f"{name}.json") for name in ("base", "policy"))
     assert len(counts(policy["benchmarks"])) == 12
     assert counts(policy["benchmarks"]) != counts(base["benchmarks"])

@@ -10,6 +10,8 @@ NOSY = """
 #include <unistd.h>
 char text[4096];
 volatile int sum;
+// Inlined and unrolled, it would also depend on the order of the letters.
+__attribute__((noinline))
 void look(const char* s) { for (; *s; ++s) for (int i = 0; i < *s; ++i) ++sum; }
 int main(int argc, char** argv) {
   look(argv[0]), look(argv[1]), look(__FILE__), look(getcwd(text, sizeof text));
