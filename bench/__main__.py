@@ -17,6 +17,8 @@ BENCHMARKS = (
     "served",
     "gtest",
     "verdicts",
+    "lua",
+    "agreement",
     "compare",
     "embed",
     "wasm",

@@ -1,72 +1,44 @@
-"""False verdicts on time beside a busy neighbour, ours and those of Google Benchmark's compare.py.
+"""Verdicts on time for the built-in kernels, ours and those of Google Benchmark's compare.py.
 
-Each experiment has three variants: a baseline, the same code again, and one with a planted change.
+Each experiment has three variants: a baseline, the same code at other addresses, and one with a
+planted change. Both tools get the same wall time for the three.
 """
 
-import contextlib
-import io
 import json
+import shutil
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import compiler_opt
+from bench.experiments import BASIC, experiment
 from bench.figures import Figure
 from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.experiment.commands import run_config
 from compiler_opt.support import process
 
 _COMPARE_PY = Path("/usr/share/benchmark/compare.py")
-_EXPERIMENTS = 20
-# For both tools. The defaults, 10 samples of 0.05 s, would take twice as long.
-_REPETITIONS, _MIN_TIME = 20, 0.01
+_KERNELS = Path(compiler_opt.__file__).parent / "suites" / "kernels"
+_EXPERIMENTS, _SECONDS = 20, 8
+_CASES, _THEIR_REPETITIONS = 13, 10
 
-_SOURCE = """
+_PLANTED = """
 #include <benchmark/benchmark.h>
 
 // Each step waits for the last, so the time is in proportion to their number.
-static void Chain(benchmark::State& state, int steps, int shift) {
+static void Chain(benchmark::State& state) {
   unsigned long x = 1;
   for (auto _ : state) {
-    for (int i = 0; i < steps; ++i) x = (x ^ x >> shift) * 0x9e3779b97f4a7c15;
+    for (int i = 0; i < STEPS; ++i) x = (x ^ x >> 29) * 0x9e3779b97f4a7c15;
     benchmark::DoNotOptimize(x);
   }
 }
-
-static void Walk(benchmark::State& state) {
-  static unsigned table[1 << 17];
-  for (unsigned i = 0; i < 1 << 17; ++i) table[i] = (i * 1664525 + 1013904223) % (1 << 17);
-  unsigned at = 0;
-  for (auto _ : state) {
-    for (int i = 0; i < 1000; ++i) at = table[at];
-    benchmark::DoNotOptimize(at);
-  }
-}
-
-BENCHMARK_CAPTURE(Chain, planted, STEPS, 29);
-BENCHMARK_CAPTURE(Chain, short, 100, 31);
-BENCHMARK(Walk);
-BENCHMARK_MAIN();
+BENCHMARK(Chain);
 """
-_PROJECT = """
-cmake_minimum_required(VERSION 3.21)
-project(verdicts CXX)
-find_package(benchmark REQUIRED)
-add_executable(cases cases.cpp)
-target_link_libraries(cases PRIVATE benchmark::benchmark)
-"""
-_CONFIG = f"""
-counters = ["time"]
-repetitions = {_REPETITIONS}
-min_time = {_MIN_TIME}
-measure_same_code = true
-record_code_size = false
-suite = {{kind = "cmake", source = "source"}}
-variants.base.flags = ["-DSTEPS=2000"]
-variants.same.flags = ["-DSTEPS=2000"]
-variants.slow.flags = ["-DSTEPS=2100"]
-"""
+_DEAD_CODE = '[[gnu::used]] static void Dead() { asm(".skip 23"); }\n'
+_USUAL = ["-DSTEPS=2000", "-fuse-ld=lld"]
 # Spells of copying memory and of rest, of up to a second each. It ends when its parent does.
 _NEIGHBOUR = """
 import os, random, time
@@ -81,42 +53,97 @@ while os.getppid() == parent:
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if not _COMPARE_PY.exists():
-        raise UsageError(f"There is no {_COMPARE_PY}: sudo apt-get install libbenchmark-tools")
-    (folder / "source").mkdir()
-    (folder / "source" / "cases.cpp").write_text(_SOURCE)
-    (folder / "source" / "CMakeLists.txt").write_text(_PROJECT)
-    (folder / "experiment.toml").write_text(_CONFIG)
+    yield from precision(folder)
+    yield from verdicts(folder, "quiet")
     with subprocess.Popen([sys.executable, "-c", _NEIGHBOUR]) as neighbour:
         try:
-            outcomes = [(*_ours(folder), _theirs(folder)) for _ in range(_EXPERIMENTS)]
+            yield from verdicts(folder, "busy")
         finally:
             neighbour.kill()
-    false, found, theirs = map(sum, zip(*outcomes, strict=True))
-    yield Figure("A/A experiments with a false verdict, of 20", false, "", at_most=3)
-    yield Figure("the same for compare.py", theirs, "")
-    yield Figure("planted 5% slowdown found, of 20", found, "", at_least=18)
 
 
-def _ours(folder: Path) -> tuple[bool, bool]:
+def precision(folder: Path) -> Iterator[Figure]:
+    """With the defaults, which stop at 0.5% or 30 s."""
+    (folder / "dead.h").write_text(_DEAD_CODE)
+    for name, flags in (("dead code", ["-include", str(folder / "dead.h")]), ("basic", BASIC)):
+        results = experiment(folder / "precision", {"base": [], name: flags})
+        rows = compare_results(*results.values()).rows
+        median = statistics.median(
+            50 * (row.ci_high - row.ci_low) / (1 + row.change) for row in rows
+        )
+        yield Figure(f"median half-width, against {name}", median, "%", at_most=0.5)
+
+
+def verdicts(folder: Path, machine: str) -> Iterator[Figure]:
+    if not _COMPARE_PY.exists():
+        raise UsageError(f"There is no {_COMPARE_PY}: sudo apt-get install libbenchmark-tools")
+    source = folder / "source"
+    shutil.copytree(_KERNELS, source, dirs_exist_ok=True)
+    (source / "chain.cpp").write_text(_PLANTED)
+    (source / "dead.h").write_text(_DEAD_CODE)
+    with (source / "CMakeLists.txt").open("a") as project:
+        project.write("target_sources(kernels PRIVATE chain.cpp)\n")
+    moved = {
+        "dead code": ["-include", str(source / "dead.h")],
+        "seed": ["-Wl,--shuffle-sections=.text*=7"],
+        "link order": ["-Wl,--shuffle-sections=.text*=-1"],
+    }
+    outcomes = []
+    for number in range(_EXPERIMENTS):
+        name = list(moved)[number % len(moved)]
+        variants = {
+            "base": _USUAL,
+            name: [*_USUAL, *moved[name]],
+            "slow": ["-DSTEPS=2020", *_USUAL[1:]],
+        }
+        outcomes.append((*_ours(folder, variants), *_theirs(folder, list(variants))))
+    false, found, their_false, they_found = map(sum, zip(*outcomes, strict=True))
+    yield Figure(f"{machine}: experiments with a false verdict, of 20", false, "", at_most=2)
+    yield Figure(f"{machine}: the same for compare.py", their_false, "")
+    least = 18 if machine == "quiet" else None
+    yield Figure(f"{machine}: planted 1% slowdown found, of 20", found, "", at_least=least)
+    yield Figure(f"{machine}: the same for compare.py", they_found, "")
+
+
+def _ours(folder: Path, variants: dict[str, list[str]]) -> tuple[bool, bool]:
     """Whether a case or the geomean of the same code has a verdict, and the change is found."""
-    with contextlib.redirect_stderr(io.StringIO()):
-        base, same, slow = run_config(folder / "experiment.toml", folder / "out").values()
+    suite = {"kind": "cmake", "source": folder / "source"}
+    base, same, slow = experiment(
+        folder / "out", variants, suite=suite, time_budget=_SECONDS
+    ).values()
     alike, planted = compare_results(base, same), compare_results(base, slow).rows
     verdicts = {row.verdict for row in alike.rows} | {entry["verdict"] for entry in alike.summary}
-    (verdict,) = (row.verdict for row in planted if row.case[1] == "Chain/planted")
+    (verdict,) = (row.verdict for row in planted if row.case[1] == "Chain")
     return verdicts != {"inconclusive"}, verdict == "worse"
 
 
-def _theirs(folder: Path) -> bool:
-    """Whether its U test of wall time calls a case different, at its default level of 5%."""
-    programs = [folder / "out" / "builds" / f"{name}-plain" / "cases" for name in ("base", "same")]
-    flags = [f"--benchmark_repetitions={_REPETITIONS}", f"--benchmark_min_time={_MIN_TIME}"]
-    dump = folder / "theirs.json"
-    output = process.capture(
-        [sys.executable, "-B", _COMPARE_PY, "-d", dump, "benchmarks", *programs, *flags]
-    )
-    if not output.ok:
-        raise OptbenchError(f"compare.py failed:\n{output.text[-2000:]}")
-    tests = [row["utest"] for row in json.loads(dump.read_bytes()) if row["utest"]]
-    return min(test["time_pvalue"] for test in tests) < 0.05
+def _theirs(folder: Path, variants: list[str]) -> tuple[bool, bool]:
+    """The same, by its U test of wall time at its default level of 5%."""
+    # The library overshoots its minimum by 40%.
+    min_time = _SECONDS / (len(variants) * _CASES * _THEIR_REPETITIONS * 1.4)
+    flags = [f"--benchmark_repetitions={_THEIR_REPETITIONS}", f"--benchmark_min_time={min_time}"]
+    files = [folder / f"{name}.json" for name in variants]
+    for name, file in zip(variants, files, strict=True):
+        _check(
+            [
+                folder / "out" / "builds" / f"{name}-plain" / "kernels",
+                *flags,
+                f"--benchmark_out={file}",
+            ]
+        )
+
+    def changes(file: Path) -> dict[str, float]:
+        dump = folder / "theirs.json"
+        _check([sys.executable, "-B", _COMPARE_PY, "-d", dump, "benchmarks", files[0], file])
+        return {
+            row["name"]: statistics.median(each["time"] for each in row["measurements"])
+            for row in json.loads(dump.read_bytes())
+            if row["utest"] and row["utest"]["time_pvalue"] < 0.05
+        }
+
+    return bool(changes(files[1])), changes(files[2]).get("Chain", 0) > 0
+
+
+def _check(argv: list[str | Path]) -> None:
+    if not (output := process.capture(argv)).ok:
+        raise OptbenchError(f"{argv[0]} failed:\n{output.text[-2000:]}")

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,11 @@ class Isolation:
     PROCESS: Isolation
     NONE: Isolation
 
+class Rota:
+    def __init__(self, seats: int, /) -> None: ...
+    def leave(self, seat: int, /) -> None: ...
+    def close(self) -> None: ...
+
 class Job:
     def __init__(
         self,
@@ -47,6 +52,8 @@ class Job:
         runtime: Path,
         emulator: list[bytes],
         valgrind: str,
+        executable: bytes,
+        seat: tuple[Rota, int] | None,
         argv: list[bytes],
         environment: list[bytes],
         directory: Path,
@@ -65,6 +72,7 @@ class Job:
 def encode_event(name: str, /) -> Event | None: ...
 def event_names() -> list[str]: ...
 def probe_events(events: Sequence[Event], cpus: Sequence[int], /) -> int: ...
+def sibling_is_busy(cpus: Sequence[int], /) -> bool: ...
 def inspect_module(path: Path, /) -> ModuleFacts: ...
 def demangle(name: str, /) -> str: ...
 def dropped_functions(modules: Sequence[Path], /) -> list[str]: ...
@@ -95,6 +103,8 @@ def run_google_benchmark(
     names: Sequence[str],
     chosen: Sequence[int],
     iterations: int,
+    slice_iterations: Mapping[int, int],
+    runs: int,
     samples: Path,
     on_case: Callable[[], None],
     /,

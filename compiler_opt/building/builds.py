@@ -9,6 +9,7 @@ from typing import Any
 
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.building.inputs import Inputs
+from compiler_opt.building.layouts import with_layouts
 from compiler_opt.building.ninja import Ninja
 from compiler_opt.building.recompile import Recompile
 from compiler_opt.errors import OptbenchError
@@ -33,7 +34,9 @@ def make_build(
     title: str,
     profiles: Mapping[str, Path],
     jobs: int | None,
+    relinks: bool = False,
 ) -> Build:
+    """`relinks` says that its programs will be wanted in other layouts."""
     build_dirs.claim(directory)
     ours = directory / build_dirs.MARKER
     _manifest_path(directory).unlink(missing_ok=True)
@@ -45,6 +48,7 @@ def make_build(
         [*suite.host_flags(compiler.clang, compiler.flags), *advisor.flags],
         instrument=role == "instrumented",
         model_hash=model.sha256 if model else None,
+        relinks=relinks,
     )
     ninja = Ninja(directory, *suite.ninja())
     inputs = Inputs(ninja)
@@ -75,6 +79,8 @@ def make_build(
             dataclasses.replace(each, recompile=Recompile(ninja, model, jobs, each.path))
             for each in programs
         ]
+    if relinks:
+        programs = with_layouts(programs, directory, compiler.clang)
     made_with = compiler.describe()
     if model and inputs.model_hashes:
         made_with["advisor"]["model_sha256"] = data_hash([model.sha256, inputs.model_hashes])

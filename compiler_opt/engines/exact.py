@@ -10,7 +10,17 @@ from compiler_opt.model.program import Program
 from compiler_opt.support.console import some_of
 from compiler_opt.toolchain.clang import Clang
 
-COUNTERS = ("instructions", "loads", "stores", "branches", "spills", "reloads", "external_calls")
+COUNTERS = (
+    "instructions",
+    "loads",
+    "stores",
+    "branches",
+    "spills",
+    "reloads",
+    "external_calls",
+    "cost",
+)
+COST_WEIGHTS = {"instructions": 1, "loads": 2}  # `./dev bench agreement` fits them.
 # Block tables before version 3 lack some of these, so they count by an earlier definition.
 CORRECTED, CORRECTED_IN = ("spills", "reloads", "external_calls"), 3
 
@@ -44,8 +54,10 @@ class Exact(Engine):
 
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
         def described(counter: Counter) -> Counter:
-            definition = {"definition": 2} if counter.source in CORRECTED else {}
-            return dataclasses.replace(counter, traits={"blind_to_prebuilt": True, **definition})
+            traits: dict[str, object] = {"blind_to_prebuilt": True}
+            traits |= {"definition": 2} if counter.source in CORRECTED else {}
+            traits |= {"weights": COST_WEIGHTS} if counter.source == "cost" else {}
+            return dataclasses.replace(counter, traits=traits)
 
         counters = list(map(described, counters))
         # The second run shows whether the program itself is deterministic.

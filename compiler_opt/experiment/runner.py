@@ -61,7 +61,10 @@ def run_experiment(
         if places.clean:
             for folder in [*named, *outside]:
                 build_dirs.empty_build_dir(folder)
-        built = _build_all(experiment, compilers, directories, places)
+        relinks = experiment.layouts != 1 and any(
+            one.noisy and not one.self_paced for one in passes
+        )
+        built = _build_all(experiment, compilers, directories, places, relinks)
         return dict(zip(compilers, sample(built, passes, experiment, session), strict=True))
 
 
@@ -118,6 +121,7 @@ def _build_all(
     compilers: Mapping[str, Compiler],
     directories: Mapping[tuple[str, Role], Path],
     places: Places,
+    relinks: bool,
 ) -> list[BuiltVariant]:
     suite, jobs = experiment.suite, experiment.jobs
     profiles: dict[str, dict[str, Path]] = {}  # By compiler.
@@ -142,6 +146,7 @@ def _build_all(
                 title=f"{name} ({role})",
                 profiles=profiles.get(clang.sha256, {}),
                 jobs=jobs,
+                relinks=relinks and role == "plain",
             )
         built.append(BuiltVariant(label(experiment, name), builds, places.outputs[name], folders))
     return built

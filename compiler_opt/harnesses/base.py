@@ -7,10 +7,11 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from compiler_opt import _core
 from compiler_opt.model.counters import Pass
+from compiler_opt.model.layout import Layout
 from compiler_opt.model.options import Options
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Row
@@ -31,6 +32,12 @@ class Limits:
 
 
 @dataclasses.dataclass(frozen=True)
+class Slices:
+    iterations: Mapping[int, int]  # Of each, by the case's index.
+    turns: int  # Each has two slices.
+
+
+@dataclasses.dataclass(frozen=True)
 class Request:
     """One pass over some of a program's cases."""
 
@@ -42,6 +49,9 @@ class Request:
     samples: Path = Path()  # Gets a line of JSON a case, with its index as "case".
     on_case: Callable[[], None] = lambda: None
     profile: bool = False  # Whether each line is to say where the counts arose, as "profile".
+    layout: Layout | None = None
+    slices: Slices | None = None  # Each line then has their times, as "slices".
+    seat: tuple[_core.Rota, int] | None = None  # If other variants run meanwhile.
 
     def job(
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
@@ -52,6 +62,10 @@ class Request:
         path = (
             f"./{program.path.name}" if program.path.parent == program.directory else program.path
         )
+        variables, layout = dict(environment or program.environment), self.layout
+        if layout and layout.libraries:
+            others = {**os.environ, **variables}.get("LD_LIBRARY_PATH")
+            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(layout.libraries), others]))
         streams = (program.stdin, program.stdout, program.stderr)
         return _core.Job(
             guard=process.native_file("optbench-guard"),
@@ -60,13 +74,17 @@ class Request:
             else process.native_file("optbench-runtime.so"),
             emulator=list(map(os.fsencode, program.emulator)),
             valgrind=process.require_program("valgrind", "valgrind") if counting.simulated else "",
+            executable=bytes(layout.executable)
+            if layout and layout.original == program.path
+            else b"",
+            seat=self.seat,
             argv=[os.fsencode(word) for word in (path, *program.arguments, *arguments)],
-            environment=process.environment(environment or program.environment),
+            environment=process.environment(variables),
             directory=program.directory,
             streams=[os.fsencode(path or "") for path in streams],
             exit_status=program.exit_status,
             # Counts must not depend on the layout, whereas times should be drawn from many.
-            fixed_addresses=not counting.timed,
+            fixed_addresses=not counting.timed and not layout,
             count_blocks=counting.instrumented,
             profile=self.profile,
             event_names=list(counting.events),
@@ -100,6 +118,10 @@ class Harness(abc.ABC):
     def shares_a_process(self, limits: Limits) -> bool:
         """Whether a case can leave something behind for the next."""
         return False
+
+    def interleaves(self, program: Program, case: str) -> Literal["slices", "whole"] | None:
+        """How the case can be timed while other variants run on its CPU."""
+        return None
 
     def check(self, request: Request) -> list[Row]:
         """Failures of the whole program that measuring these cases would not show."""

@@ -4,6 +4,7 @@ import collections
 import fcntl
 import json
 from collections.abc import Sequence
+from typing import Literal
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import Harness, Limits, Request
@@ -30,6 +31,15 @@ class Command(Harness):
 
     def can_split(self, program: Program, limits: Limits, at_once: bool) -> bool:
         return not at_once  # Its cases may write to the same files.
+
+    def interleaves(self, program: Program, case: str) -> Literal["whole"] | None:
+        """Not in a folder that the variants share, where they might write the same files."""
+        cases = program.cases if isinstance(program, ScriptedProgram) else ()
+        folders = [step.directory for each in cases if each.name == case for step in each.run]
+        own = all(
+            (each or program.directory).is_relative_to(program.root) for each in folders or [None]
+        )
+        return "whole" if own else None
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         if isinstance(program, ScriptedProgram):

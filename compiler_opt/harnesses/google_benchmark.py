@@ -6,10 +6,13 @@ import os
 import random
 import re
 import tempfile
+from typing import Literal
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import Harness, Limits, Request, run_for_listing
 from compiler_opt.model.program import Program
+
+_OWN_RULES = re.compile(r"/(iterations|repeats|min_time|min_warmup_time|threads):|/manual_time")
 
 
 class GoogleBenchmark(Harness):
@@ -37,6 +40,10 @@ class GoogleBenchmark(Harness):
     def shares_a_process(self, limits: Limits) -> bool:
         return True
 
+    def interleaves(self, program: Program, case: str) -> Literal["slices"] | None:
+        """Not if it chooses its own runs, threads or clock, which its name says."""
+        return None if _OWN_RULES.search(case) or self.why_not_countable(program) else "slices"
+
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         flags = ["--benchmark_list_tests=true", "--benchmark_format=console"]
         listing = run_for_listing(program, [*flags, "--benchmark_filter=."], limits)
@@ -50,22 +57,25 @@ class GoogleBenchmark(Harness):
         return list(self._names[listing])
 
     def run(self, request: Request) -> None:
-        timed = request.counting.timed
+        timed, slices = request.counting.timed, request.slices
         # A bare number is the one spelling that all versions take. With 0 the library runs each
         # benchmark once, and the runtime sets that run's iterations.
         arguments = [
-            f"--benchmark_min_time={request.limits.min_time if timed else 0}",
+            f"--benchmark_min_time={request.limits.min_time if timed and not slices else 0}",
             "--benchmark_list_tests=false",
         ]
         # Not a flag, which older versions would refuse. A dry run times a single iteration.
         environment = {**request.program.environment, "BENCHMARK_DRY_RUN": "false"}
-        if timed:  # From 1.9.3 the library turns address randomisation off. This moves the stack.
+        # From 1.9.3 the library turns address randomisation off. This moves the stack.
+        if timed or request.layout:
             environment["OPTBENCH_PADDING"] = "." * random.randrange(4096)
         _core.run_google_benchmark(
             request.job(arguments, environment),
             request.cases,
             request.chosen,
             0 if timed else request.limits.iterations,
+            slices.iterations if slices else {},
+            2 * slices.turns if slices else 1,
             request.samples,
             request.on_case,
         )

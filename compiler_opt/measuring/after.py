@@ -26,7 +26,7 @@ def check_cases(side: Executable, passes: Sequence[Pass], limits: Limits, compar
     for name in names if compared or len(side.programs) > 1 else ():
         outputs = _steady_outputs(side, name, passes, limits)
         if len(set(outputs)) == 1:
-            side.samples.outputs[name] = outputs[0]
+            side.samples.facts.setdefault("outputs", {})[name] = outputs[0]
         elif outputs:
             how = "prints something else" if outputs[0].isalnum() else outputs[0]
             message = (

@@ -14,20 +14,26 @@ from compiler_opt.engines.cpu import performance_cores
 
 _CPUS = Path("/sys/devices/system/cpu")
 _RETRY_SECONDS = 0.01
+_MOST_PAGES = os.sysconf("SC_PHYS_PAGES") // 32  # For a process that has others beside it.
 
 
 class Pinning(enum.Enum):
     NONE = "not pinned"
     ONE = "one CPU"
+    BUSY = "one CPU, for cases that never wait and whose variants fit in memory together"
+    TOGETHER = "one CPU, for all variants at once"
     ALL = "every CPU, for threads"
     WATCH = "several CPUs, while we watch for threads"
+
+
+_ON_ONE = (Pinning.ONE, Pinning.BUSY, Pinning.TOGETHER)
 
 
 @contextlib.contextmanager
 def local_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
     """Nothing means wherever the program likes."""
     usable = _usable()
-    if pinning is Pinning.ONE:
+    if pinning in _ON_ONE:
         # The kernel found this one the least busy when it last woke us, and we are about to wait.
         current = int(_status(Path("/proc/thread-self"))[36])
         usable = [current if current in usable else usable[-1]]
@@ -58,7 +64,7 @@ def exclusive_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
                     break
                 time.sleep(_RETRY_SECONDS)
         cpus = [cpu for core in held for cpu in cores[core]]
-        yield {Pinning.NONE: [], Pinning.ONE: cpus[:1]}.get(pinning, cpus)
+        yield [] if pinning is Pinning.NONE else cpus[:1] if pinning in _ON_ONE else cpus
 
 
 class ThreadWatch:
@@ -70,7 +76,7 @@ class ThreadWatch:
         self._thread = threading.Thread(target=self._watch)
         # Where the kernel does not list children, assume the worst.
         self._threads = not Path("/proc/thread-self/children").exists()
-        self._looks = self._crowded_looks = 0
+        self._looks = self._crowded_looks = self._idle_looks = self._pages = 0
 
     def __enter__(self) -> "ThreadWatch":
         self._thread.start()
@@ -84,12 +90,15 @@ class ThreadWatch:
     def pinning(self) -> Pinning:
         # A parent and its fork overlap now and then, without working side by side.
         crowded = self._crowded_looks > max(2, self._looks / 4)
-        return Pinning.ALL if self._threads or crowded else Pinning.ONE
+        if self._threads or crowded:
+            return Pinning.ALL
+        waits = self._idle_looks > max(2, self._looks / 30)
+        return Pinning.ONE if waits or self._pages > _MOST_PAGES else Pinning.BUSY
 
     def _watch(self) -> None:
         while not self._threads and not self._stop.wait(min(0.001 * (1 + self._looks / 4), 0.02)):
             guards = _children(Path("/proc/self"))
-            running = 0
+            states = []
             for process in (found := [child for each in guards for child in _children(each)]):
                 with contextlib.suppress(OSError, IndexError):  # It has ended.
                     # A harness may call it, and its subshells look like work side by side.
@@ -98,10 +107,12 @@ class ThreadWatch:
                     found += _children(process)
                     if os.sched_getaffinity(int(process.name)) <= self._cpus:
                         status = _status(process)
-                        running += status[0] == "R"
+                        states.append(status[0])
+                        self._pages = max(self._pages, int(status[21]))
                         self._threads |= int(status[17]) > 1
             self._looks += 1
-            self._crowded_looks += running > 1
+            self._crowded_looks += states.count("R") > 1
+            self._idle_looks += bool(states) and {"R", "Z"}.isdisjoint(states)
 
 
 def _usable() -> list[int]:

@@ -73,13 +73,13 @@ class Executable:
         names: Sequence[str],
         counting: Pass,
         limits: Limits,
-        profile: bool = False,
         build: bool | None = None,
+        **more: Any,
     ) -> Request:
         """`build` says whether to run the instrumented one, if not as the pass does."""
         program = self.programs[counting.instrumented if build is None else build]
         chosen = sorted(self.index_of[name] for name in names)
-        return Request(program, self.cases, chosen, counting, limits, profile=profile)
+        return Request(program, self.cases, chosen, counting, limits, **more)
 
 
 def list_executables(

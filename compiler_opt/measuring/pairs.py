@@ -1,5 +1,6 @@
-"""A pair runs the same cases in each variant, back to back, in fresh processes."""
+"""A pair runs the same cases in each variant, back to back or together, in fresh processes."""
 
+import concurrent.futures
 import contextlib
 import dataclasses
 import errno
@@ -10,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 
+from compiler_opt import _core
 from compiler_opt.harnesses.base import Request
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.measuring.cores import Pinning, ThreadWatch, local_cpus
@@ -29,11 +31,10 @@ Reserve = Callable[[Pinning], contextlib.AbstractContextManager[Sequence[int]]]
 @dataclasses.dataclass(frozen=True)
 class Pair:
     requests: Sequence[Request]  # In the order to run them.
-    warmups: int
     pinning: Pinning
     deliver: Deliver
     # Gets the seconds of the longest request, and the pinning that the cases turned out to need.
-    finish: Callable[[float, Pinning], None]
+    finish: Callable[[float, Pinning], None] = lambda seconds, pinning: None
 
 
 class Executor:
@@ -52,30 +53,50 @@ def steering_variables() -> dict[str, str]:
 
 
 def take_pair(pair: Pair, reserve: Reserve) -> None:
-    failed: set[tuple[int, int]] = set()
+    with reserve(pair.pinning) as cpus, contextlib.ExitStack() as stack:
+        watch = stack.enter_context(ThreadWatch(cpus)) if pair.pinning is Pinning.WATCH else None
+        counting = pair.requests[0].counting
+        counting = dataclasses.replace(counting, cpus=cpus or counting.cpus)
+        requests = [dataclasses.replace(each, counting=counting) for each in pair.requests]
+        regime = (
+            {"busy_sibling": _core.sibling_is_busy(cpus)}
+            if len(cpus) == 1 and counting.timed
+            else {}
+        )
 
-    def only_failures(position: int, outcome: Row) -> None:
-        if "status" in outcome:
-            failed.add((position, outcome["case"]))
-            pair.deliver(position, outcome)
+        def deliver(position: int, outcome: Row) -> None:
+            pair.deliver(position, outcome if "status" in outcome else outcome | regime)
 
-    pinning = pair.pinning
-    for deliver in [only_failures] * pair.warmups + [pair.deliver]:
         longest = 0.0
-        with reserve(pinning) as cpus, contextlib.ExitStack() as stack:
-            watch = stack.enter_context(ThreadWatch(cpus)) if pinning is Pinning.WATCH else None
-            for position, request in enumerate(pair.requests):
-                counting = dataclasses.replace(request.counting, cpus=cpus or request.counting.cpus)
-                chosen = [index for index in request.chosen if (position, index) not in failed]
+        if pair.pinning is Pinning.TOGETHER:
+            _run_together(requests, deliver)
+        else:
+            for position, request in enumerate(requests):
                 started = time.monotonic()
-                if chosen:
-                    _run(
-                        dataclasses.replace(request, chosen=chosen, counting=counting),
-                        functools.partial(deliver, position),
-                    )
+                _run(request, functools.partial(deliver, position))
                 longest = max(longest, time.monotonic() - started)
-        pinning = watch.pinning if watch else pinning
-    pair.finish(longest, pinning)
+    pair.finish(longest, watch.pinning if watch else pair.pinning)
+
+
+def _run_together(requests: Sequence[Request], deliver: Deliver) -> None:
+    rota = _core.Rota(len(requests))
+
+    def run(seat: int) -> list[Row]:
+        outcomes: list[Row] = []
+        try:
+            _run(dataclasses.replace(requests[seat], seat=(rota, seat)), outcomes.append)
+        finally:
+            rota.leave(seat)
+        return outcomes
+
+    with concurrent.futures.ThreadPoolExecutor(len(requests)) as pool:
+        try:
+            every = list(pool.map(run, range(len(requests))))
+        finally:
+            rota.close()  # Only this thread sees Ctrl-C.
+    for seat, outcomes in enumerate(every):
+        for outcome in outcomes:
+            deliver(seat, outcome)
 
 
 def _run(request: Request, deliver: Callable[[Row], None]) -> None:

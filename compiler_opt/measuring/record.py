@@ -40,12 +40,13 @@ class Record:
         ours = {**self.context["optbench"], "complete": complete}
         for name, samples in self.samples.items():
             source = samples.twin or samples
-            found = {"outputs": source.outputs, "warnings": source.warnings}
+            found = {**source.facts, "warnings": source.warnings}
             ours["executables"][name] |= {key: value for key, value in found.items() if value}
-        context = {**self.context, "optbench": ours}
         rows = [row for samples in self.samples.values() for row in samples.rows(self.passes)]
         failures = [row for samples in self.samples.values() for row in samples.failure_rows()]
-        return Result(context, rows, failures)
+        if regimes := [row["busy_sibling"] for row in rows if "busy_sibling" in row]:
+            ours["busy_sibling"] = round(sum(regimes) / len(regimes), 2)
+        return Result({**self.context, "optbench": ours}, rows, failures)
 
 
 @dataclasses.dataclass(frozen=True)

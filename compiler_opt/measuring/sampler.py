@@ -3,8 +3,9 @@
 import dataclasses
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from compiler_opt.harnesses.base import Slices
 from compiler_opt.measuring.cores import Pinning
 from compiler_opt.measuring.executables import Executable
 from compiler_opt.measuring.pairs import WITHDRAWN, Pair
@@ -14,19 +15,26 @@ from compiler_opt.model.counters import Pass
 from compiler_opt.model.sample import Sample
 from compiler_opt.results.model import Row
 
-# A short process keeps the two sides of a pair close in time, but start-up must not dominate it.
-_PROCESS_SECONDS = 0.1
-_START_UPS_A_PROCESS = 5
+MOST_PAIRS = 1000
 _CLUSTER_SHARES = 32  # Not by the number of workers, which must not change what a process runs.
 
 
-@dataclasses.dataclass
-class _Batch:
+@dataclasses.dataclass(eq=False)
+class Batch:
     """Cases that share a process."""
 
     names: list[str]
     pinning: Pinning
     order: list[Executable] = dataclasses.field(default_factory=list)
+    iterations: dict[str, int] = dataclasses.field(default_factory=dict)  # Of a slice, by case.
+    turns: int = 0
+    timeout: float = 0  # In place of the user's.
+
+    def slices_of(self, side: Executable) -> Slices | None:
+        own = {
+            side.index_of[name]: n for name, n in self.iterations.items() if name in side.index_of
+        }
+        return Slices(own, self.turns) if own else None
 
 
 class Sampler:
@@ -43,24 +51,25 @@ class Sampler:
         self.sides = list(sides)
         self.number, self.counting = number, counting
         self.names = list(dict.fromkeys(name for side in self.sides for name in side.index_of))
-        self.noisy = bool(counting.counters) and not counting.deterministic
+        self.noisy = counting.noisy
         self.first_pair = 0
         self.pairs = settings.repetitions or counting.default_repetitions
         self._settings, self._run = settings, run
-        self._disturbed = self.noisy  # By caches and the scheduler.
-        self._batches: list[_Batch] = []
+        self.most_pairs = MOST_PAIRS
+        self.batches: list[Batch] = []
+        self._first_pinning = Pinning.NONE
         program = sides[0].programs[counting.instrumented]
         # A check of its output may need every case's.
-        splits = not program.verify and sides[0].harness.can_split(
+        self._splits = not program.verify and sides[0].harness.can_split(
             program, settings.limits, spreads
         )
-        self._fits_batches_to_time = splits and self._disturbed and len(sides) > 1
-        shares = _CLUSTER_SHARES if spreads and splits else 1
-        self._batch_size = (
-            settings.num_threads
-            if self._fits_batches_to_time
-            else math.ceil(len(self.names) / shares)
+        self._batch_size = math.ceil(
+            len(self.names) / (_CLUSTER_SHARES if spreads and self._splits else 1)
         )
+
+    @property
+    def runs_a_sample(self) -> int:
+        return 1
 
     @property
     def size(self) -> int:
@@ -74,19 +83,30 @@ class Sampler:
         return side.samples.of(name, self.number)
 
     def lacking(self, number: int) -> Iterator[Pair]:
-        """Made one by one, since each batch's size follows from how long the last one took."""
+        return (self._pair(batch, wanted, number) for batch, wanted in self._wanted(number))
+
+    def regroup(self, batches: Sequence[Batch]) -> None:
+        """Takes their cases out of the other batches, if it can."""
+        moved = {name for batch in batches for name in batch.names}
+        if self._splits or (len(batches) == 1 and moved >= set(filter(self.live, self.names))):
+            for batch in self.batches:
+                batch.names = [name for name in batch.names if name not in moved]
+            self.batches += batches
+
+    def _wanted(self, number: int) -> Iterator[tuple[Batch, dict[Executable, list[str]]]]:
+        """Made one by one, since each batch's size may follow from how long the last one took."""
         lacking = {name: sides for name in self.names if (sides := self._lacking(name, number))}
-        for batch in self._batches_for(list(lacking)):
+        for batch in self._all_batches():
             wanted = {
                 side: [n for n in batch.names if side in lacking.get(n, ())] for side in self.sides
             }
             if any(wanted.values()):
-                yield self._pair(batch, wanted, number)
+                yield batch, wanted
 
     def retakes(self, number: int) -> Iterator[Pair]:
         """A count can depend on what ran before it in its process, as when a table is filled on
         first use. So one from a process that began midway stands only if a whole one agrees."""
-        for batch in self._batches_for(self.names):
+        for batch in self._all_batches():
             doubtful = [
                 s for s in self.sides if any(self._doubtful(s, n, number) for n in batch.names)
             ]
@@ -126,58 +146,44 @@ class Sampler:
         planned = self._planned(side, name)
         return vary(planned, self.counting) or (len(planned) > 1 and all(s.midway for s in planned))
 
-    def _batches_for(self, lacking: list[str]) -> Iterator[_Batch]:
-        yield from self._batches
-        placed = {name for batch in self._batches for name in batch.names}
-        names = lacking if self._fits_batches_to_time else self.names
-        names = [name for name in names if name not in placed]
-        pinning = Pinning.ALL if self._settings.num_threads > 1 else Pinning.WATCH
-        pinning = pinning if self._disturbed and self._settings.pin else Pinning.NONE
+    def _all_batches(self) -> Iterator[Batch]:
+        yield from self.batches
+        placed = {name for batch in self.batches for name in batch.names}
+        names = [name for name in self.names if name not in placed]
         start = 0
         while start < len(names):
-            self._batches.append(_Batch(names[start : start + self._batch_size], pinning))
+            self.batches.append(Batch(names[start : start + self._batch_size], self._first_pinning))
             start += self._batch_size
-            yield self._batches[-1]
+            yield self.batches[-1]
 
-    def _pair(self, batch: _Batch, wanted: dict[Executable, list[str]], number: int) -> Pair:
-        new = not batch.order
-        # A random order and then its reverse, so that steady drift favours no variant.
+    def _ordered(
+        self, batch: Batch, wanted: Mapping[Executable, list[str]], number: int
+    ) -> list[Executable]:
+        """A random order and then its reverse, so that steady drift favours no variant."""
         shuffled = random.sample(self.sides, len(self.sides))
-        batch.order = batch.order[::-1] if number % 2 and not new else shuffled
-        sides = [side for side in batch.order if wanted.get(side)]
+        batch.order = batch.order[::-1] if number % 2 and batch.order else shuffled
+        return [side for side in batch.order if wanted.get(side)]
+
+    def _pair(self, batch: Batch, wanted: dict[Executable, list[str]], number: int) -> Pair:
+        sides = self._ordered(batch, wanted, number)
         midway = [self._is_midway(side, wanted[side], batch) for side in sides]
-        cold = self._disturbed and not all(self.taken(s, wanted[s][0]) for s in sides)
         profile = self.counting.instrumented and number == 0 and any(s.profiles for s in sides)
+        limits = self._settings.limits
         requests = [
-            side.request(wanted[side], self.counting, self._settings.limits, profile)
-            for side in sides
+            side.request(wanted[side], self.counting, limits, profile=profile) for side in sides
         ]
 
         def deliver(position: int, outcome: Row) -> None:
-            self._keep(sides[position], number, outcome, midway[position])
+            self.keep(sides[position], number, outcome, midway[position])
 
-        def finish(seconds: float, pinning: Pinning) -> None:
-            batch.pinning = pinning
-            if new and self._fits_batches_to_time:
-                start_up = max(side.start_up_seconds for side in sides)
-                target = max(_PROCESS_SECONDS, _START_UPS_A_PROCESS * start_up)
-                size = round(len(batch.names) * min(target / max(seconds, 1e-6), 8))
-                self._batch_size = max(size, self._settings.num_threads)
+        return Pair(requests, batch.pinning, deliver)
 
-        return Pair(requests, self._warmups() if cold else 0, batch.pinning, deliver, finish)
-
-    def _warmups(self) -> int:
-        if self._settings.warmup is not None:
-            return self._settings.warmup
-        # One sample gives no verdict anyway.
-        return int(self._settings.repetitions != 1 and not self.counting.self_paced)
-
-    def _is_midway(self, side: Executable, names: list[str], batch: _Batch) -> bool:
+    def _is_midway(self, side: Executable, names: list[str], batch: Batch) -> bool:
         if self.noisy or not side.harness.shares_a_process(self._settings.limits):
             return False
         return len(names) < sum(side in self.live(name) for name in batch.names)
 
-    def _keep(self, side: Executable, number: int, outcome: Row, midway: bool) -> None:
+    def keep(self, side: Executable, number: int, outcome: Row, midway: bool = False) -> None:
         samples, index = side.samples, outcome.pop("case")
         name = side.chosen.get(index, WHOLE_PROGRAM)
         if index == WITHDRAWN:

@@ -40,7 +40,7 @@ class Samples:
         self.failures: dict[str, Row] = {}
         self.listing: tuple[list[str], float] | None = None  # With the seconds that it took.
         self.warnings: list[str] = []
-        self.outputs: dict[str, str] = {}  # A hash by case, where it repeats from run to run.
+        self.facts: Row = {}  # For its entry in the result.
         self.seconds = 0.0  # Of the time budget.
 
     def add_listing(self, cases: list[str], seconds: float) -> None:
@@ -149,9 +149,18 @@ def vary(samples: Sequence[Sample], counting: Pass) -> bool:
 def values_of(counting: Pass, outcome: Row) -> Row:
     """A harness's sample, as the fields of a row. What was not measured is absent."""
     if counting.timed:
-        return {**outcome["times"], "time_unit": "ns", "time_iterations": outcome["iterations"]}
+        regime = {"busy_sibling": outcome["busy_sibling"]} if "busy_sibling" in outcome else {}
+        return {
+            **outcome["times"],
+            "time_unit": "ns",
+            "time_iterations": outcome["iterations"],
+            **regime,
+        }
     counts = outcome.get("counts") or {}
     values = {each.name: counts[each.source] for each in counting.counters if each.source in counts}
+    for counter in counting.counters:
+        if weights := counter.traits.get("weights"):
+            values[counter.name] = sum(weight * counts[name] for name, weight in weights.items())
     # Asked for or not: where it differs, so does work that no count includes.
     if counting.instrumented and "external_calls" in counts:
         values["external_calls"] = counts["external_calls"]

@@ -14,6 +14,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.measuring.after import check_cases, measure_executables
 from compiler_opt.measuring.executables import BuiltVariant, Executable, list_executables
 from compiler_opt.measuring.journal import Journal, open_journal
+from compiler_opt.measuring.noisy import NoisySampler
 from compiler_opt.measuring.pairs import Executor
 from compiler_opt.measuring.peaks import peaks_for
 from compiler_opt.measuring.record import Record, open_records
@@ -114,7 +115,9 @@ def _take_samples(
         with console.progress("Measuring") as advance:
             measured = [[side for side in group if not side.samples.twin] for group in groups]
             samplers = [
-                Sampler(sides, number, counting, settings, run, executor.spreads)
+                (NoisySampler if counting.noisy else Sampler)(
+                    sides, number, counting, settings, run, executor.spreads
+                )
                 for sides in filter(None, measured)
                 for number, counting in enumerate(passes)
                 if not counting.of_executable

@@ -3,26 +3,28 @@
 A disturbance then costs each case one sample, and a run that ends early has treated all alike.
 """
 
+import collections
 import dataclasses
 import itertools
 import math
+import statistics
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from compiler_opt.measuring.cores import Pinning
 from compiler_opt.measuring.executables import Executable
+from compiler_opt.measuring.noisy import NoisySampler
 from compiler_opt.measuring.pairs import Executor, Pair
-from compiler_opt.measuring.sampler import Sampler
+from compiler_opt.measuring.sampler import MOST_PAIRS, Sampler
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.results.model import Row
 from compiler_opt.support import console
 
-MOST_PAIRS = 1000
+# With several variants, and no way to stop given.
+_USUAL_PERCENT, _USUAL_SECONDS = 0.5, 30
 _FEWEST_PAIRS = 2  # One cannot show the noise.
 # When to ask whether a case is precise enough: from 10 pairs on, each time a fifth more.
 LOOKS = [pairs for step in range(26) if (pairs := 2 * round(5 * 1.2**step)) <= MOST_PAIRS]
-
-_Plan = Callable[[Sampler, int], Iterable[Pair]]
 
 
 @dataclasses.dataclass
@@ -36,7 +38,7 @@ class Schedule:
 
     def __post_init__(self) -> None:
         kept = {side.samples for sampler in self.samplers for side in sampler.sides}
-        self._done = sum(samples.count() for samples in kept)
+        self._done: float = sum(samples.count() for samples in kept)
         self._total = sum(sampler.size * sampler.pairs for sampler in self.samplers)
         self._spent = sum(samples.seconds for samples in kept)
         self._last = self.clock()
@@ -44,8 +46,8 @@ class Schedule:
     def run(self) -> str:
         """Gives what ended the sampling: repetitions, precision, time_budget or limit."""
         steady = [sampler for sampler in self.samplers if not sampler.noisy]
-        self._fixed(steady, Sampler.lacking)
-        self._fixed(steady, Sampler.retakes)
+        self._fixed(steady)
+        self._fixed(steady, retake=True)
         if any(sampler.unchecked() for sampler in steady):
             console.warn(
                 "Some cases were counted once only, in a process that began after the break. If a "
@@ -54,67 +56,124 @@ class Schedule:
         if varying := sum(sampler.go_on_with_varying() for sampler in steady):
             console.note(f"The counts of {varying} of the cases vary, so they are taken as noisy.")
         noisy = [sampler for sampler in self.samplers if sampler.names]
-        if noisy and (self.settings.precision or self.settings.time_budget):
-            return self._until_enough(noisy)
-        self._fixed(noisy, Sampler.lacking)
-        return "repetitions"
-
-    def _fixed(self, samplers: Sequence[Sampler], plan: _Plan) -> None:
-        for number in range(max((sampler.pairs for sampler in samplers), default=0)):
-            self._round([each for each in samplers if number < each.pairs], number, plan)
-
-    def _until_enough(self, samplers: Sequence[Sampler]) -> str:
-        percent, budget = self.settings.precision, self.settings.time_budget
-        tests = {
-            number: sum(len(sampler.names) for sampler in samplers if sampler.number == number)
-            for number in {sampler.number for sampler in samplers}
-        }
-        reason = "limit"
-        for pairs in range(1, MOST_PAIRS + 1):
-            before = self._spent
-            self._total = max(self._total, self._done + sum(each.size for each in samplers))
-            self._round(samplers, pairs - 1, Sampler.lacking)
-            for sampler in samplers:
-                sampler.names = [name for name in sampler.names if sampler.live(name)]
-                if percent and pairs in LOOKS:
-                    sampler.names = _imprecise(sampler, pairs, percent, tests[sampler.number])
-            if not any(sampler.names for sampler in samplers):
-                return "precision" if percent else "limit"
-            # A round that was all in the journal took no time now.
-            next_round = self._spent - before or self._spent / pairs
-            if budget and pairs >= _FEWEST_PAIRS and self._spent + next_round > budget:
-                reason = "time_budget"
-                break
-        if percent:
-            short = len({(each.sides[0].samples, name) for each in samplers for name in each.names})
-            why = "The time budget ran out" if reason == "time_budget" else "Sampling stopped"
-            console.warn(
-                f"{why} after {pairs} pairs, with {short} of the cases short of a precision of "
-                f"{percent:g}%. Their intervals are wider, and hold all the same."
+        settings = self.settings
+        asked = bool(settings.precision or settings.time_budget)
+        open_ended = [
+            each
+            for each in noisy
+            if asked
+            or (
+                isinstance(each, NoisySampler)
+                and len(each.sides) > 1
+                and not settings.repetitions
+                and not each.counting.self_paced
             )
-        elif budget and self._spent > 1.1 * budget and pairs == _FEWEST_PAIRS:
-            console.warn(f"The time budget is too short: two pairs took {self._spent:.1f} s.")
+        ]
+        self._last = self._last if asked else self.clock()
+        for sampler in noisy:
+            if isinstance(sampler, NoisySampler):
+                sampler.warm_up(self.executor.run)
+        reason = "repetitions"
+        if open_ended and asked:
+            reason = self._until_enough(
+                open_ended, settings.precision, settings.time_budget, _FEWEST_PAIRS
+            )
+        elif open_ended:
+            reason = self._until_enough(open_ended, _USUAL_PERCENT, _USUAL_SECONDS, LOOKS[0])
+        self._fixed([each for each in noisy if each not in open_ended])
         return reason
 
-    def _round(self, samplers: Sequence[Sampler], number: int, plan: _Plan) -> None:
+    def _fixed(self, samplers: Sequence[Sampler], retake: bool = False) -> None:
+        for number in range(max((sampler.pairs for sampler in samplers), default=0)):
+            self._round([each for each in samplers if number < each.pairs], number, retake)
+
+    def _until_enough(
+        self, samplers: Sequence[Sampler], percent: float | None, budget: float | None, fewest: int
+    ) -> str:
+        tests = collections.Counter(each.number for each in samplers for _ in each.names)
+        reached: dict[tuple[Sampler, str], float] = {}  # Half-widths, in percent.
+
+        def look(sampler: Sampler, pairs: int) -> None:
+            widths = _half_widths(sampler, pairs, tests[sampler.number])
+            reached.update({(sampler, name): width for name, width in widths.items()})
+            sampler.names = [
+                name for name in sampler.names if not percent or widths[name] > percent
+            ]
+
+        reason, last_round = "limit", 0.0
+        for pairs in range(1, max(each.most_pairs for each in samplers) + 1):
+            before = self._spent
+            due = [each for each in samplers if pairs <= each.most_pairs]
+            self._total = max(self._total, round(self._done) + sum(each.size for each in due))
+            self._round(due, pairs - 1)
+            # A round that was all in the journal took no time now.
+            last_round = self._spent - before or self._spent / pairs
+            spent = bool(budget and pairs >= fewest and self._spent + last_round > budget)
+            for sampler in due:
+                sampler.names = [name for name in sampler.names if sampler.live(name)]
+                if (percent and pairs in LOOKS) or spent or pairs == sampler.most_pairs:
+                    look(sampler, pairs)
+            if not any(sampler.names for sampler in samplers):
+                reason = "precision" if percent else "limit"
+                break
+            if spent:
+                reason = "time_budget"
+                break
+        if budget and self._spent > 1.1 * budget and pairs == _FEWEST_PAIRS:
+            console.warn(f"The time budget is too short: two pairs took {self._spent:.1f} s.")
+        if reached:
+            self._say_what_was_reached(reached, percent, pairs, last_round)
+        return reason
+
+    def _say_what_was_reached(
+        self,
+        reached: dict[tuple[Sampler, str], float],
+        percent: float | None,
+        pairs: int,
+        last_round: float,
+    ) -> None:
+        median, (_, widest) = (
+            statistics.median(reached.values()),
+            max(reached, key=reached.__getitem__),
+        )
+        text = (
+            f"After {pairs} pairs and {self._spent:.0f} s, the median case is within about "
+            f"±{median:.2g}%, and the widest, {widest}, within ±{max(reached.values()):.2g}%."
+        )
+        aim = percent or median / 2
+        if short := [width for width in reached.values() if aim < width < math.inf]:
+            # An interval narrows with the root of the number of pairs.
+            share = last_round / len(short)
+            more = sum(share * pairs * ((width / aim) ** 2 - 1) for width in short)
+            text += (
+                f" {len(short)} of the cases fell short of a precision of {aim:.2g}%, which would "
+                f"take about --time_budget={self._spent + more:.0f}."
+            )
+        (console.warn if short and self.settings.precision else console.note)(text)
+
+    def _round(self, samplers: Sequence[Sampler], number: int, retake: bool = False) -> None:
         # Pass by pass, so that no executable runs twice at once on a cluster.
         due = [sampler for sampler in samplers if number >= sampler.first_pair]
         for counting in sorted({sampler.number for sampler in due}):
             alike = (sampler for sampler in due if sampler.number == counting)
-            self.executor.run(self._watched(each, p) for each in alike for p in plan(each, number))
+            self.executor.run(
+                self._watched(each, p)
+                for each in alike
+                for p in (each.retakes if retake else each.lacking)(number)
+            )
 
     def _watched(self, sampler: Sampler, pair: Pair) -> Pair:
         def deliver(position: int, outcome: Row) -> None:
             pair.deliver(position, outcome)
-            self._done += 1
-            self.advance(self._done, max(self._done, self._total))
+            self._done += 1 / sampler.runs_a_sample
+            self.advance(round(self._done), max(round(self._done), self._total))
             if not sampler.noisy:
                 self.checkpoint()
 
         def finish(longest: float, pinning: Pinning) -> None:
             pair.finish(longest, pinning)
             self.checkpoint()
-            if self.settings.time_budget:
+            if sampler.noisy or self.settings.time_budget:
                 seconds = self.clock() - self._last
                 self._last += seconds
                 self._spent += seconds
@@ -123,11 +182,11 @@ class Schedule:
         return dataclasses.replace(pair, deliver=deliver, finish=finish)
 
 
-def _imprecise(sampler: Sampler, pairs: int, percent: float, tests: int) -> list[str]:
-    """The cases whose first `pairs` pairs fall short in some counter or variant."""
+def _half_widths(sampler: Sampler, pairs: int, tests: int) -> dict[str, float]:
+    """After the first `pairs` pairs: each case's widest, among counters and variants."""
     import numpy as np
 
-    from compiler_opt.statistics.stopping import is_precise
+    from compiler_opt.statistics.stopping import half_widths
 
     counting = sampler.counting
     keys = ["real_time"] if counting.timed else [counter.name for counter in counting.counters]
@@ -141,11 +200,12 @@ def _imprecise(sampler: Sampler, pairs: int, percent: float, tests: int) -> list
         base, *others = (series(side, name, key) for side in sampler.live(name))
         alone += [] if others else [(name, [base])]
         compared += [(name, [base, other]) for other in others]
-    short = set()
+    widths = dict.fromkeys(sampler.names, 0.0)
     for group in filter(None, (alone, compared)):
         values = np.array([sides for _, sides in group], dtype=float)
         exp = values[:, 1] if group is compared else None
         # More runs would not bring a counter that a case does not have.
-        enough = is_precise(values[:, 0], exp, percent, tests) | np.isnan(values).any(axis=(1, 2))
-        short |= {name for (name, _), done in zip(group, enough, strict=True) if not done}
-    return [name for name in sampler.names if name in short]
+        own = np.where(np.isnan(values).any(axis=(1, 2)), 0, half_widths(values[:, 0], exp, tests))
+        for (name, _), width in zip(group, own.tolist(), strict=True):
+            widths[name] = max(widths[name], width)
+    return widths

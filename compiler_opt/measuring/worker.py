@@ -30,7 +30,9 @@ def remote(pair: Pair, mirror_of: Path | None) -> Callable[[], Calls]:
 
     def portable(request: Request) -> Request:
         environment = {**steering_variables(), **request.program.environment}
-        program = dataclasses.replace(request.program, environment=environment, recompile=None)
+        program = dataclasses.replace(
+            request.program, environment=environment, recompile=None, relink=None
+        )
         counting = dataclasses.replace(request.counting, events={}, cpus=())
         return dataclasses.replace(request, program=program, counting=counting)
 
@@ -38,7 +40,6 @@ def remote(pair: Pair, mirror_of: Path | None) -> Callable[[], Calls]:
     return functools.partial(
         _serve,
         list(map(portable, pair.requests)),
-        pair.warmups,
         pair.pinning,
         {name: (event.type, event.config) for name, event in events.items()},
         {path: remembered_hash(path) for each in pair.requests for path in _shared(each.program)},
@@ -49,7 +50,6 @@ def remote(pair: Pair, mirror_of: Path | None) -> Callable[[], Calls]:
 
 def _serve(
     requests: list[Request],
-    warmups: int,
     pinning: Pinning,
     codes: dict[str, tuple[int, int]],
     hashes: dict[Path, str],
@@ -82,7 +82,7 @@ def _serve(
             )
             requests[position] = dataclasses.replace(request, program=program, counting=counting)
         take_pair(
-            Pair(requests, warmups, pinning, deliver, lambda *end: calls[1].append(end)),
+            Pair(requests, pinning, deliver, lambda *end: calls[1].append(end)),
             exclusive_cpus,
         )
     return calls

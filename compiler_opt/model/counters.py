@@ -35,3 +35,8 @@ class Pass:
     simulated: bool = False  # Under Callgrind.
     # Its harness warms up and chooses the iterations, within each process.
     self_paced: bool = False
+
+    @property
+    def noisy(self) -> bool:
+        """Whether its cases' samples depend on their layout and on what else the machine does."""
+        return bool(self.counters) and not self.deterministic and not self.of_executable

@@ -68,6 +68,9 @@ class Options:
             {**_STRICT, "ge": 0, "le": 1000},
         ),
     ] = None
+    layouts: Annotated[
+        int | None, Option("N", "the most layouts to time; 1 times the binary as linked", _COUNT)
+    ] = None
     pin: Annotated[bool, Option("", "pin noisy samples to one CPU", _STRICT)] = True
     measure_same_code: Annotated[
         bool,

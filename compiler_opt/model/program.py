@@ -10,6 +10,7 @@ from pathlib import Path
 
 from compiler_opt import _core
 from compiler_opt.errors import UsageError
+from compiler_opt.model.layout import Layout
 from compiler_opt.support import emulation
 from compiler_opt.support.process import loaded_libraries
 
@@ -35,6 +36,8 @@ class Program:
     # Compiles it afresh and gives the CPU seconds that took. Only in the process that built it.
     recompile: Callable[[], float] | None = None
     harness: str | None = None  # By name, if it is not to be told from the executable.
+    # Links it again, for a seed and a shift. Only in the process that built it.
+    relink: Callable[[int, int], Layout] | None = None
 
     @functools.cached_property
     def modules(self) -> list[Path]:

@@ -8,7 +8,7 @@ which. Where the variants are alike, the test then behaves as if the number of p
 import numpy as np
 
 from compiler_opt.statistics import yuen
-from compiler_opt.statistics.yuen import Floats, Mask
+from compiler_opt.statistics.yuen import Floats
 
 # To a blind rule a large change looks like noise. It may look once the change is beyond doubt, at
 # a level that is this many times stricter than a verdict's, so that all the looks add little.
@@ -16,24 +16,23 @@ _BEYOND_DOUBT = 200
 
 
 @np.errstate(all="ignore")
-def is_precise(base: Floats, exp: Floats | None, percent: float, tests: int) -> Mask:
-    """Each matrix has a row a case and a column a pair. `tests` counts the cases of the family."""
+def half_widths(base: Floats, exp: Floats | None, tests: int) -> Floats:
+    """In percent. A matrix has a row a case and a column a pair, of a family of `tests` cases."""
     if exp is None:  # No verdict depends on it.
         centre = np.median(base, axis=1, keepdims=True) + np.zeros_like(base)
-        return _narrow(yuen.fit(centre, base, paired=True), percent, tests)
+        return _width(yuen.fit(centre, base, paired=True), tests)
     seen = yuen.fit(base, exp, paired=True)
     step = np.where(seen.logarithmic, np.log(seen.exp) - np.log(seen.base), seen.exp - seen.base)
     certain = np.abs(step) > yuen.margin(seen.error, seen.freedom, tests * _BEYOND_DOUBT)
     blind = yuen.fit(*_blinded(base, exp), paired=True)
-    return _narrow(blind, percent, tests) | (certain & _narrow(seen, percent, tests))
+    return np.fmin(_width(blind, tests), np.where(certain, _width(seen, tests), np.inf))
 
 
-def _narrow(fit: yuen.Fit, percent: float, tests: int) -> Mask:
+def _width(fit: yuen.Fit, tests: int) -> Floats:
     margin = yuen.margin(fit.error, fit.freedom, tests)
     scale = np.maximum(np.abs(fit.base), np.abs(fit.exp))
     relative = np.where(fit.logarithmic, np.expm1(margin), margin / scale)
-    narrow: Mask = (margin == 0) | (relative <= percent / 100)
-    return narrow
+    return np.where(margin == 0, 0, np.nan_to_num(100 * relative, nan=np.inf))
 
 
 def _blinded(base: Floats, exp: Floats) -> tuple[Floats, Floats]:

@@ -17,6 +17,7 @@ REPORTS = "reports"  # If this folder is beside the settings, each call says the
 TOOLCHAIN = (
     "toolchain"  # A file beside the settings that changes when every compile must be redone.
 )
+LINKS = "links"  # A folder beside the settings, with what it takes to repeat each link.
 SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 
 _VARIABLES = (
@@ -50,10 +51,17 @@ _ABI_FLAGS = (
 
 
 def write_launcher(
-    folder: Path, clang: Clang, flags: Sequence[str], *, instrument: bool, model_hash: str | None
+    folder: Path,
+    clang: Clang,
+    flags: Sequence[str],
+    *,
+    instrument: bool,
+    model_hash: str | None,
+    relinks: bool = False,
 ) -> list[str]:
     """The words that go before the compiler. `model_hash` is that of a model to be served."""
     launcher = native_file("optbench-launcher")
+    flags = ["-ffunction-sections"] * relinks + list(flags)  # So that each can move.
     # One list serves compiles and links.
     flags = [_LENIENT, *flags] if clang.is_gcc else [_LENIENT, *flags, _QUIET]
     harness_flags = [flag for flag in flags if flag.startswith((*_ABI_FLAGS, _LENIENT, _QUIET))]
@@ -81,6 +89,7 @@ def write_launcher(
         "nm": str(clang.cc.with_name("llvm-nm")),
         "model": model_hash,
         "path": str(path),
+        "links": str(folder / LINKS) if relinks else "",
         "reports": str(folder / REPORTS),
     }
     write_if_changed(path, json.dumps(settings, indent=1).encode())

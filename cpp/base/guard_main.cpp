@@ -1,4 +1,4 @@
-// optbench-guard DIRECTORY OPTIONS COUNT ENVIRONMENT... COMMAND...
+// optbench-guard DIRECTORY OPTIONS COUNT ENVIRONMENT... EXECUTABLE ARGV...
 //
 // Stands between optbench and a command. When the command ends, or optbench does (even by
 // SIGKILL, which closes the socket), it kills everything that the command started.
@@ -55,7 +55,7 @@ void Send(Event event, int value, bool waited_in_vain = false, int descriptor = 
   char** command = environment + std::strtol(argv[3], nullptr, 10);
   clearenv();
   for (char** entry = environment; entry != command; ++entry) putenv(*entry);
-  if (chdir(argv[1]) == 0) execvp(command[0], command);
+  if (chdir(argv[1]) == 0) execvp(command[0], command + 1);
   Send(kCannotStart, errno);
   _exit(127);
 }

@@ -18,6 +18,7 @@ std::vector<std::string> GuardArguments(const Command& command) {
   std::vector<std::string> words{command.guard, command.directory, std::to_string(command.options),
                                  std::to_string(command.environment.size())};
   words.insert(words.end(), command.environment.begin(), command.environment.end());
+  words.push_back(command.executable.empty() ? command.argv.at(0) : command.executable);
   words.insert(words.end(), command.argv.begin(), command.argv.end());
   return words;
 }

@@ -21,6 +21,7 @@ struct Command {
   int options = 0;  // Of guard::Option.
   // Files in place of /dev/null and of the pipe to `on_output`. The last two may be the same.
   std::string stdin_path = {}, stdout_path = {}, stderr_path = {};
+  std::string executable = {};  // If not argv[0].
 };
 
 // "SIGSEGV" or "exit status 3", for a wait status.

@@ -8,16 +8,19 @@ namespace {
 
 using Path = std::filesystem::path;
 using Words = std::vector<std::string>;
+using Rota = Shared<protocol::Rota>;
+using Seat = std::pair<std::shared_ptr<Rota>, int>;
 using OnCase = std::function<void()>;
 
 Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
-           const std::string& valgrind, const Words& argv, const Words& environment,
+           const std::string& valgrind, const std::string& executable,
+           const std::optional<Seat>& seat, const Words& argv, const Words& environment,
            const Path& directory, const std::array<std::string, 3>& streams,
            std::optional<int> exit_status, bool fixed_addresses, bool count_blocks, bool profile,
            const Words& event_names, const std::vector<Event>& events, const std::vector<int>& cpus,
            const Words& own_paths, double timeout) {
   return {{guard, argv, environment, directory, fixed_addresses ? guard::kFixedAddresses : 0,
-           streams[0], streams[1], streams[2]},
+           streams[0], streams[1], streams[2], executable},
           runtime,
           emulator,
           valgrind,
@@ -29,18 +32,29 @@ Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
           cpus,
           own_paths,
           timeout,
-          ThrowIfInterrupted};
+          ThrowIfInterrupted,
+          seat ? seat->first : nullptr,
+          seat ? seat->second : 0};
 }
 
 }  // namespace
 
 void bind_harness(py::module_& module) {
   using py::literals::operator""_a;
+  py::class_<Rota, std::shared_ptr<Rota>>(module, "Rota")
+      .def(py::init([](int seats) {
+        if (seats > protocol::Rota::kMostSeats) throw Error("Too many variants to interleave.");
+        auto rota = std::make_shared<Rota>();
+        (*rota)->seats = seats;
+        return rota;
+      }))
+      .def("leave", [](const Rota& rota, int seat) { rota->MoveTo(seat, protocol::Rota::kGone); })
+      .def("close", [](const Rota& rota) { rota->closed = true; });
   py::class_<Job>(module, "Job")
-      .def(py::init(&NewJob), "guard"_a, "runtime"_a, "emulator"_a, "valgrind"_a, "argv"_a,
-           "environment"_a, "directory"_a, "streams"_a, "exit_status"_a, "fixed_addresses"_a,
-           "count_blocks"_a, "profile"_a, "event_names"_a, "events"_a, "cpus"_a, "own_paths"_a,
-           "timeout"_a);
+      .def(py::init(&NewJob), "guard"_a, "runtime"_a, "emulator"_a, "valgrind"_a, "executable"_a,
+           "seat"_a, "argv"_a, "environment"_a, "directory"_a, "streams"_a, "exit_status"_a,
+           "fixed_addresses"_a, "count_blocks"_a, "profile"_a, "event_names"_a, "events"_a,
+           "cpus"_a, "own_paths"_a, "timeout"_a);
 
   module.def("run_command", [](const Job& job, const Path& samples, const OnCase& on_case) {
     const py::gil_scoped_release no_gil;
@@ -60,10 +74,11 @@ void bind_harness(py::module_& module) {
   });
   module.def("run_google_benchmark",
              [](const Job& job, const Words& names, const std::vector<int>& chosen,
-                int64_t iterations, const Path& samples, const OnCase& on_case) {
+                int64_t iterations, const std::map<int, int64_t>& slices, int runs,
+                const Path& samples, const OnCase& on_case) {
                const py::gil_scoped_release no_gil;
                SampleLog log(samples, on_case);
-               RunGoogleBenchmark(job, {names, chosen, iterations}, log);
+               RunGoogleBenchmark(job, {names, chosen, iterations, slices, runs}, log);
              });
 }
 

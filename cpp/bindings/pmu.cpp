@@ -1,5 +1,6 @@
 #include "bindings/bindings.h"
 #include "pmu/events.h"
+#include "pmu/sibling.h"
 
 namespace optbench {
 
@@ -15,6 +16,7 @@ void bind_pmu(py::module_& module) {
       .def_readwrite("never_zero", &Event::never_zero);
   module.def("encode_event", &EncodeEvent);
   module.def("event_names", &EventNames);
+  module.def("sibling_is_busy", &SiblingIsBusy);
   module.def("probe_events", &ProbeEvents);
 }
 

@@ -31,8 +31,8 @@ std::string WithoutNonNumbers(std::string text) {
 std::string WithControlCharactersEscaped(const std::string& text) {
   std::string escaped;
   for (const unsigned char c : text) {
-    char code[8];
-    std::snprintf(code, sizeof code, c < ' ' && c != '\n' ? "\\u%04x" : "%c", c);
+    char code[8] = {static_cast<char>(c)};
+    if (c < ' ' && c != '\n') std::snprintf(code, sizeof code, "\\u%04x", c);
     escaped += code;
   }
   return escaped;
@@ -101,9 +101,11 @@ void BenchmarkReport::AddRow(const std::string& text, std::vector<Reported>& int
     // A benchmark with Repetitions() of its own has several rows. The first is our sample.
     const json benchmark{row.at("family_index"), row.at("per_family_instance_index")};
     if (benchmark != last_benchmark_) {
-      into.push_back({row.at("run_name"), FailureOf(row), row.at("iterations"), TimesOf(row)});
+      into.push_back({row.at("run_name"), FailureOf(row), row.at("iterations"), {}});
+      into.back().times.push_back(TimesOf(row));
     } else if (!into.empty() && !into.back().failure) {
       into.back().failure = FailureOf(row);
+      if (aggregate.empty()) into.back().times.push_back(TimesOf(row));
     }
     last_benchmark_ = benchmark;
   } catch (const std::exception&) {

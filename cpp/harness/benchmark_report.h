@@ -14,7 +14,8 @@ struct Reported {
   std::string name;
   std::optional<Failure> failure;
   int64_t iterations = 0;
-  nlohmann::json times;  // In nanoseconds, with the rates that the benchmark declares.
+  std::vector<nlohmann::json>
+      times;  // Of each run. In nanoseconds, with the rates that the benchmark declares.
 };
 
 // Follows the JSON file of a running Google Benchmark, which flushes it after each benchmark. That

@@ -55,11 +55,16 @@ class BatchRun {
         batch_(NextBatch(selection.names, pending)),
         session_(job,
                  {"--benchmark_filter=" + batch_.filter, "--benchmark_out=" + report_.path(),
-                  "--benchmark_out_format=json", "--benchmark_repetitions=1",
+                  "--benchmark_out_format=json",
+                  "--benchmark_repetitions=" + std::to_string(selection.runs),
+                  "--benchmark_display_aggregates_only=true",
                   "--benchmark_enable_random_interleaving=false"},
-                 selection.iterations ? Session::Scope::kLoops : Session::Scope::kNothing) {}
+                 sliced()               ? Session::Scope::kSlices
+                 : selection.iterations ? Session::Scope::kLoops
+                                        : Session::Scope::kNothing) {}
 
   void Run() {
+    if (sliced()) RunSlices();
     while (!session_.ended()) {
       const std::optional<protocol::Message> message = session_.Next();
       for (const Reported& reported : report_.ReadNew()) Record(reported);
@@ -71,6 +76,24 @@ class BatchRun {
   }
 
  private:
+  bool sliced() const { return !selection_.slices.empty(); }
+
+  // The runtime asks once for each benchmark. Reading the report meanwhile would hold up the turns.
+  void RunSlices() {
+    for (size_t started = 0; !session_.ended();) {
+      const bool asks = session_.Next().has_value();
+      const auto last = batch_.expected.begin() + std::min(started, batch_.expected.size());
+      if (started && (asks || session_.ended())) set_ups_[last[-1]] = session_.control().set_up;
+      if (!asks) continue;
+      session_.RestartTimeout();
+      session_.control().place = ++started << 32;
+      const auto own =
+          last == batch_.expected.end() ? selection_.slices.end() : selection_.slices.find(*last);
+      session_.Reply(own == selection_.slices.end() ? 1 : own->second);
+    }
+    for (const Reported& reported : report_.ReadNew()) Record(reported);
+  }
+
   // The library may run a benchmark many times, to warm up or to reach a MinTime(). We set the
   // iterations of the first run and count that one.
   struct FirstRun {
@@ -116,11 +139,14 @@ class BatchRun {
 
     if (reported.failure) return FailNext(*reported.failure);
     if (selection_.iterations && first.failure) return FailNext(*first.failure);
+    if (sliced() && std::ssize(reported.times) != selection_.runs) {
+      return FailNext({"failed", "it does not report each of its runs"});
+    }
+    nlohmann::json sample{{"iterations", reported.iterations}, {"times", reported.times.at(0)}};
+    if (sliced())
+      sample.update({{"slices", reported.times}, {"set_up", set_ups_[expected.front()]}});
     if (pending_.erase(expected.front())) {
-      log_.AddSample(expected.front(), selection_.iterations
-                                           ? first.sample
-                                           : nlohmann::json{{"iterations", reported.iterations},
-                                                            {"times", reported.times}});
+      log_.AddSample(expected.front(), selection_.iterations ? first.sample : sample);
     }
     expected.pop_front();
   }
@@ -161,6 +187,7 @@ class BatchRun {
   BenchmarkReport report_;
   Session session_;
   FirstRun first_;
+  std::map<int, int64_t> set_ups_;  // By index.
 };
 
 }  // namespace

@@ -28,10 +28,11 @@ struct Settings {
   std::string nm;
   std::string path;     // Of the settings themselves.
   std::string reports;  // The folder for each CallReport.
+  std::string links;    // The folder for each link's record, if any is wanted.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
                                    harness_markers, instrument, served, is_clang, has_lld, nm, path,
-                                   reports)
+                                   reports, links)
 
 namespace {
 
@@ -117,16 +118,32 @@ void Compile(Invocation& call, const Settings& settings, CallReport& report) {
   }
 }
 
+// For compiler_opt/building/layouts.py: fields that each end in a NUL.
+void RecordLink(const fs::path& folder, const Invocation& call, Words words = {}) {
+  words.insert(words.begin(), {fs::current_path(), call.command()[0]});
+  words.insert(words.end(), call.arguments().begin(), call.arguments().end());
+  std::string text;
+  for (const std::string& word : words) text += word + '\0';
+  if (!folder.empty()) WriteFile(folder / "command", text);
+}
+
 void Link(Invocation call, const Settings& settings, CallReport& report) {
   if (!call.source().empty()) {
     throw Error("cannot compile and link " + call.source() + " in one command. Use -c first");
   }
   report.Add({settings.path});
   report.Add(settings.link_flags);
+  fs::path record;
+  if (!settings.links.empty() && !std::getenv("OPTBENCH_COSTS")) {
+    record = settings.links / fs::weakly_canonical(fs::absolute(call.output())).relative_path();
+    fs::remove_all(record);
+    fs::create_directories(record);
+  }
   Invocation with_flags = call;
   with_flags.Add(settings.link_flags);
   if (!settings.is_clang || (!with_flags.uses_lto() && !LinksBitcode(call))) {
-    return Runner().Call(with_flags.command());
+    Runner().Call(with_flags.command());
+    return RecordLink(record, with_flags);
   }
   call.Add(ForLinker(settings.link_flags));
   if (!settings.has_lld && call.SuffixOf("--ld-path=").empty()) {  // clang would search PATH.
@@ -138,7 +155,8 @@ void Link(Invocation call, const Settings& settings, CallReport& report) {
   call.Add({"-fuse-ld=lld", "-Wl,--thinlto-cache-dir="});
   report.Add({"-fuse-ld=lld"});
   if (settings.instrument) return report.Add(LinkWithCounters(call, settings.served, settings.nm));
-  GeneratePlain(call, settings);
+  if (record.empty()) return GeneratePlain(call, settings);
+  RecordLink(record, call, LinkKeepingObjects(call, settings.served, record));
 }
 
 // For `compile_time`: appends the CPU microseconds of this call, and its output.

@@ -75,12 +75,16 @@ void RemoveStrays(const Inputs& inputs, const std::string& output_name) {
 }
 
 // The modules are PREFIX, PREFIX1, PREFIX2 and so on, some of them empty.
-Words InstrumentModules(const Invocation& call, const std::string& prefix) {
+Words ModulesAt(const std::string& prefix) {
   Words sources;
   std::string source = prefix;
   for (int task = 1; fs::exists(source); source = prefix + std::to_string(task++)) {
     if (!fs::is_empty(source)) sources.push_back(source);
   }
+  return sources;
+}
+
+Words InstrumentModules(const Invocation& call, const Words& sources) {
   Words objects = sources;
   std::atomic<size_t> next = 0;
   std::vector<std::future<void>> workers(
@@ -132,13 +136,13 @@ std::string GlobFor(const std::string& path) {
 }
 
 // Options that make lld see each input without its bitcode, however the command names it.
-Words WithoutBitcode(const Inputs& inputs, const ScratchFolder& scratch) {
+Words WithoutBitcode(const Inputs& inputs, const fs::path& folder) {
   Words options;
   for (auto [file, members] : inputs) {
     std::erase_if(members, std::mem_fn(&Member::IsBitcode));
     std::string rest = "/dev/null";
     if (!members.empty()) {
-      rest = scratch / (std::to_string(options.size()) + ".a");
+      rest = folder / (std::to_string(options.size()) + ".a");
       WriteFile(rest, ArchiveOf(members));
     }
     options.push_back("--remap-inputs=" + GlobFor(file) + "=" + rest);
@@ -175,6 +179,20 @@ bool LinksBitcode(const Invocation& call) {
   });
 }
 
+Words LinkKeepingObjects(Invocation call, bool served, const fs::path& folder) {
+  call.Add(ToLinker({"--lto-obj-path=" + (folder / "module").string(), "--trace", "--no-demangle",
+                     "--why-extract=" + (folder / "reasons").string()}));
+  Runner traced(served, folder / "trace");
+  Generate(traced, call, call.output(), served);
+  const Inputs inputs = BitcodeInputs(LinesOf(folder / "trace"));
+  Words words = ModulesAt(folder / "module");
+  for (const Words& options :
+       {WithoutBitcode(inputs, folder), KeepExtracted(inputs, folder / "reasons")}) {
+    std::ranges::copy(ToLinker(options), std::back_inserter(words));
+  }
+  return words;
+}
+
 Words LinkWithCounters(const Invocation& call, bool served, const std::string& nm) {
   const ScratchFolder scratch(call.output() + ".optbench");
   const std::string unique = "optbench-" + std::to_string(getpid());
@@ -189,10 +207,10 @@ Words LinkWithCounters(const Invocation& call, bool served, const std::string& n
   RemoveStrays(inputs, unique);
 
   // These go first, since they hold only the definitions that won.
-  Words objects = InstrumentModules(call, scratch / "module");
+  Words objects = InstrumentModules(call, ModulesAt(scratch / "module"));
   if (!inputs.empty()) objects.push_back(ListInlineFunctions(call, inputs, nm, scratch));
   WriteFile(scratch / "second.rsp",
-            ResponseFile(objects) + ResponseFile(ToLinker(WithoutBitcode(inputs, scratch))) +
+            ResponseFile(objects) + ResponseFile(ToLinker(WithoutBitcode(inputs, scratch / ""))) +
                 ResponseFile(ToLinker(KeepExtracted(inputs, scratch / "reasons"))));
   Invocation second = call;
   second.Add(ToLinker({"--lto-obj-path=" + scratch / "uncounted"}));

@@ -4,12 +4,18 @@
 // and again with the objects made from that in place of every bitcode file that it used.
 #pragma once
 
+#include <filesystem>
+
 #include "instrument/invocation.h"
 
 namespace optbench {
 
 // lld compiles bitcode even without -flto.
 bool LinksBitcode(const Invocation& call);
+
+// An ordinary link, which leaves the code that it generates in `folder`. Gives the words with which
+// another link takes that in place of the bitcode.
+Words LinkKeepingObjects(Invocation call, bool served, const std::filesystem::path& folder);
 
 // `served` says whether eviction decisions come from the advisor server. `nm` is llvm-nm.
 // Gives the bitcode files, which the second link's dependency file leaves out.

@@ -24,6 +24,12 @@ int64_t Ask(const protocol::Message& message);
 // The absolute path of a module, from the name that the loader has for it. Empty if it has no file.
 void ModulePath(const char* name, std::span<char> path);
 
+inline int64_t Now(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
 class Lock {
  public:
   explicit Lock(pthread_mutex_t& mutex) : mutex_(mutex) { pthread_mutex_lock(&mutex_); }

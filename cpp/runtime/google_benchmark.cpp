@@ -1,6 +1,10 @@
 // Handlers for benchmark::State, whose loop is the region.
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #include "runtime/hooks.h"
 #include "runtime/region.h"
+#include "runtime/rota.h"
 
 namespace optbench::runtime {
 namespace {
@@ -16,9 +20,34 @@ struct State {
 thread_local int64_t planned_iterations = 0;
 thread_local bool threaded = false;
 
+// For a benchmark whose runs are slices. Those have one thread.
+Rota* rota = nullptr;
+Word sliced_benchmark = 0;
+int64_t slice_count = 0, slice_ended = 0;
+
+// A turn has two slices, and the set-up and tear-down that follow each.
+void StartSlice() {
+  if (slice_count++ % 2) {
+    control->set_up = Now(CLOCK_THREAD_CPUTIME_ID) - slice_ended;
+    return;
+  }
+  if (!rota) {
+    const Fd file(open(control->rota_path, O_RDWR | O_CLOEXEC));
+    rota = static_cast<Rota*>(
+        mmap(nullptr, sizeof *rota, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0));
+    if (rota == MAP_FAILED) Fail("cannot reach optbench", errno);
+  }
+  rota->MoveTo(control->seat, control->place + slice_count);
+  rota->Wait(control->seat);
+}
+
 // The State of a Setup() or Teardown() callback has no timer, and is not a run.
-Word ChooseIterations(Word iterations, Word threads, Word timer) {
+Word ChooseIterations(Word iterations, Word ranges, Word threads, Word timer) {
   if (!IsPrimary() || !timer) return iterations;
+  if (*control->rota_path) {  // Each benchmark has its own ranges, even if they are empty.
+    if (std::exchange(sliced_benchmark, ranges) == ranges) return planned_iterations;
+    slice_count = 0;
+  }
   const auto thread_count = static_cast<int32_t>(threads);
   const int64_t chosen =
       Ask({.kind = Kind::kNewRun, .threads = thread_count, .iterations = iterations});
@@ -29,19 +58,23 @@ Word ChooseIterations(Word iterations, Word threads, Word timer) {
 // Later versions add parameters at the end. Passing on a word too many is harmless.
 void NewState(State* state, Word iterations, Word ranges, Word thread, Word threads, Word timer,
               Word b, Word c, Word d) {
-  CallOriginal(kNewState, state, ChooseIterations(iterations, threads, timer), ranges, thread,
-               threads, timer, b, c, d);
+  CallOriginal(kNewState, state, ChooseIterations(iterations, ranges, threads, timer), ranges,
+               thread, threads, timer, b, c, d);
 }
 
 void NewNamedState(State* state, Word name, Word iterations, Word ranges, Word thread, Word threads,
                    Word timer, Word b, Word c, Word d, Word e, Word f) {
-  CallOriginal(kNewNamedState, state, name, ChooseIterations(iterations, threads, timer), ranges,
-               thread, threads, timer, b, c, d, e, f);
+  CallOriginal(kNewNamedState, state, name, ChooseIterations(iterations, ranges, threads, timer),
+               ranges, thread, threads, timer, b, c, d, e, f);
 }
 
 void StartLoop(State* state) {
   if (IsPrimary() && state->max_iterations != planned_iterations) {
     Fail("this Google Benchmark's State is not the one of versions 1.7 to 1.9");
+  }
+  if (sliced_benchmark && IsPrimary()) {
+    StartSlice();
+    return CallOriginal(kStartLoop, state);
   }
   PrepareRegion(threaded);
   CallOriginal(kStartLoop, state);  // Returns when all of the benchmark's threads are here.
@@ -52,6 +85,7 @@ void FinishLoop(State* state) {
   PauseRegion();
   EndRegion(state->max_iterations + state->batch_leftover);
   CallOriginal(kFinishLoop, state);
+  if (sliced_benchmark) slice_ended = Now(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void PauseLoop(State* state) {

@@ -6,7 +6,6 @@
 #include <csetjmp>
 #include <csignal>
 #include <cstdio>
-#include <ctime>
 
 #include "runtime/hooks.h"
 #include "runtime/region.h"
@@ -23,12 +22,6 @@ bool in_test = false, forked = false;
 std::atomic<bool> failed = false, skipped = false;  // Since the last test began or ended.
 bool set_up_failed = false;
 int64_t real_start = 0, cpu_start = 0;
-
-int64_t Now(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
 
 // Reads the program's std::string at `at`, and moves past it.
 const char* ReadString(const char*& at) {

@@ -49,6 +49,11 @@ struct Control {
   bool timed, may_fork;
   StringLayout string_layout;
 
+  char rota_path[64];  // Empty unless a benchmark's runs are slices, taken in turns (see rota.h).
+  int seat;
+  uint64_t place;               // From the host: of the current benchmark's first turn.
+  std::atomic<int64_t> set_up;  // Nanoseconds between its last two slices of one turn.
+
   uint64_t handlers[kHookCount];   // From the runtime.
   uint64_t originals[kHookCount];  // From the host.
   uint32_t patch_count;

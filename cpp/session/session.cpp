@@ -1,6 +1,5 @@
 #include "session/session.h"
 
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <sstream>
@@ -12,25 +11,11 @@ namespace optbench {
 namespace {
 
 using namespace std::chrono_literals;
-using protocol::Control;
 using protocol::Kind;
 using protocol::Message;
 
 constexpr uintmax_t kOutputFileLimit = 1 << 30;
 constexpr size_t kPage = 4096;
-
-Fd NewMemory() {
-  Fd memory(Checked(memfd_create("optbench", MFD_CLOEXEC), "memfd_create"));
-  Checked(ftruncate(memory.get(), protocol::kMemorySize), "sizing the counter memory");
-  return memory;
-}
-
-Control* MapControl(const Fd& memory) {
-  void* shared =
-      mmap(nullptr, protocol::kControlSize, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
-  if (shared == MAP_FAILED) throw Error("mmap: " + Reason(errno));
-  return new (shared) Control{};
-}
 
 // The arguments and the environment lie above the stack. Padding them keeps its alignment, and so
 // the path taken through vectorised loops, the same for build folders of different names.
@@ -51,10 +36,8 @@ Failure FailureOfStatus(int status) {
 Session::Session(const Job& job, const std::vector<std::string>& arguments, Scope scope)
     : job_(job),
       scope_(scope),
-      memory_(NewMemory()),
-      control_(MapControl(memory_),
-               [](Control* control) { munmap(control, protocol::kControlSize); }),
-      blocks_(memory_),
+      control_(protocol::kMemorySize, "optbench"),
+      blocks_(control_.file()),
       dumps_(job.valgrind.empty() ? nullptr : std::make_unique<CallgrindDumps>()),
       output_(job.own_paths),
       process_(Prepare(arguments), [this](std::string_view text) { output_.Add(text); }) {
@@ -98,6 +81,10 @@ void Session::PreloadRuntime(Command& command) {
   control_->timed = timed();
   control_->may_fork = scope_ == Scope::kForkedTests;
   control_->next_offset = protocol::kControlSize;
+  if (scope_ == Scope::kSlices) {
+    PathOf(job_.rota->file()).copy(control_->rota_path, sizeof control_->rota_path - 1);
+    control_->seat = job_.seat;
+  }
   if (job_.events.size() > kMaxGroupSize) throw Error("Too many events for one group.");
   for (const perf_event_attr& event : Attributes(job_.events)) {
     control_->events[control_->event_count++] = event;
@@ -109,7 +96,7 @@ void Session::PreloadRuntime(Command& command) {
   } else {
     command.environment.push_back("QEMU_SET_ENV=LD_PRELOAD=" + PathOf(runtime_));
   }
-  command.environment.push_back(protocol::kMemoryVariable + ("=" + PathOf(memory_)));
+  command.environment.push_back(protocol::kMemoryVariable + ("=" + PathOf(control_.file())));
 }
 
 void Session::RestartTimeout() {
@@ -136,6 +123,8 @@ std::optional<Message> Session::Next() {
 void Session::CheckLimits() {
   job_.check_interrupt();
   next_check_ = Clock::now() + 50ms;
+  if (job_.rota && (*job_.rota)->closed) throw Error("Interrupted.");
+  if (scope_ == Scope::kSlices && (*job_.rota)->Next() != job_.seat) RestartTimeout();
   if (!ended() && Clock::now() > deadline_) {
     std::ostringstream message;
     message << "still running after " << job_.timeout << " s. Raise the timeout if it needs longer";
@@ -163,7 +152,9 @@ void Session::Reply(int64_t value) {
 bool Session::Handle(const Message& message) {
   switch (message.kind) {
     case Kind::kModule:
-      if (!hooked_) hooked_ = PlanHooks(message, scope_ != Scope::kLoops, *control_);
+      if (!hooked_)
+        hooked_ =
+            PlanHooks(message, scope_ != Scope::kLoops && scope_ != Scope::kSlices, *control_);
       return true;
     case Kind::kExtent:
       blocks_.AddExtent(message);

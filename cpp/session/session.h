@@ -9,9 +9,11 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "pmu/events.h"
+#include "runtime/rota.h"
 #include "session/block_counts.h"
 #include "session/callgrind_dumps.h"
 #include "session/output.h"
+#include "session/shared.h"
 
 namespace optbench {
 
@@ -27,9 +29,11 @@ struct Job {
   std::vector<std::string> event_names;
   std::vector<Event> events;
   std::vector<int> cpus;
-  std::vector<std::string> own_paths;     // Of its build, which do not count as output.
-  double timeout = 0;                     // Seconds, for each case.
-  std::function<void()> check_interrupt;  // Throws to give up.
+  std::vector<std::string> own_paths;            // Of its build, which do not count as output.
+  double timeout = 0;                            // Seconds, for each case.
+  std::function<void()> check_interrupt;         // Throws to give up.
+  std::shared_ptr<Shared<protocol::Rota>> rota;  // If other variants run meanwhile.
+  int seat = 0;
 };
 
 // Why a case has no sample.
@@ -43,7 +47,7 @@ Failure FailureOfStatus(int status);
 // One start of a measured program, and the host's side of runtime/protocol.h.
 class Session {
  public:
-  enum class Scope { kNothing, kLoops, kTests, kForkedTests, kProcess };
+  enum class Scope { kNothing, kLoops, kSlices, kTests, kForkedTests, kProcess };
 
   Session(const Job& job, const std::vector<std::string>& arguments, Scope scope);
 
@@ -51,6 +55,7 @@ class Session {
   std::optional<protocol::Message> Next();
   void Reply(int64_t value = 0);
 
+  protocol::Control& control() { return *control_; }
   const Process& process() const { return process_; }
   bool ended() const { return process_.ended(); }
   // Times are taken only when nothing else is counted.
@@ -80,8 +85,7 @@ class Session {
 
   const Job& job_;
   Scope scope_;
-  Fd memory_;
-  std::unique_ptr<protocol::Control, void (*)(protocol::Control*)> control_;
+  Shared<protocol::Control> control_;
   Pipe messages_, replies_;
   Fd runtime_;
   BlockCounts blocks_;

@@ -16,6 +16,7 @@ from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
 from compiler_opt.measuring.cores import Pinning
 from compiler_opt.measuring.executables import Executable
 from compiler_opt.measuring.journal import Journal, open_journal
+from compiler_opt.measuring.noisy import NoisySampler
 from compiler_opt.measuring.pairs import Executor
 from compiler_opt.measuring.sampler import Sampler
 from compiler_opt.measuring.samples import Samples
@@ -23,7 +24,7 @@ from compiler_opt.measuring.schedule import LOOKS, Schedule
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.program import Program
 from compiler_opt.statistics import yuen
-from compiler_opt.statistics.stopping import is_precise
+from compiler_opt.statistics.stopping import half_widths
 
 TIME = Pass("time", [Counter("time", "time")], timed=True)
 EXACT = Pass("exact", [Counter("loads", "loads")], default_repetitions=2, deterministic=True)
@@ -54,7 +55,7 @@ class Machine(Executor):
 
 def measure(machine, counting, cases, *, journal=None, run="r", start_up=0.0, **settings):
     """Each variant's rows, and why sampling ended."""
-    settings = Measurement(**settings)
+    settings = Measurement(**{"warmup": 0, **settings})
     sides = []
     for variant in ("base", "exp"):
         samples = Samples("bench", journal or Journal(), variant, {})
@@ -62,7 +63,9 @@ def measure(machine, counting, cases, *, journal=None, run="r", start_up=0.0, **
         programs = {False: Program(variant, Path(variant), Path())}
         chosen = dict(enumerate(cases))
         sides.append(Executable(programs, GoogleBenchmark(), cases, chosen, samples, start_up))
-    sampler = Sampler(sides, 0, counting, settings, run, spreads=False)
+    sampler = (NoisySampler if counting.noisy else Sampler)(
+        sides, 0, counting, settings, run, spreads=False
+    )
     reason = Schedule([sampler], settings, machine, clock=lambda: machine.now).run()
     return *(list(side.samples.rows([counting])) for side in sides), reason
 
@@ -96,9 +99,7 @@ def test_the_sides_of_a_pair_are_neighbours_in_a_balanced_random_order():
         firsts[case].append(one)
     assert all(order.count("base") == 5 for order in firsts.values())
     assert len(set(map(tuple, firsts.values()))) > 10
-    assert [(pair.warmups, pair.pinning) for pair in machine.pairs] == (
-        [(1, Pinning.WATCH)] * 20 + [(0, Pinning.ONE)] * 180
-    )
+    assert [pair.pinning for pair in machine.pairs] == [Pinning.WATCH] * 20 + [Pinning.ONE] * 180
 
 
 def test_a_slow_start_is_shared_by_many_cases():
@@ -129,6 +130,19 @@ def test_a_budget_is_used_and_kept():
     assert (counts(base), reason) == ({"a": 25, "b": 25}, "time_budget")
 
 
+def test_by_default_sampling_stops_at_half_a_percent_or_after_30_seconds():
+    def value(_, case, __):
+        return random.lognormvariate(0, {"calm": 0.001, "wild": 0.1}[case])
+
+    base, _, reason = measure(Machine(value), TIME, ["calm", "wild"])
+    assert (counts(base), reason) == (
+        {"calm": 10, "wild": pytest.approx(140, abs=1)},
+        "time_budget",
+    )
+    base, _, _ = measure(Machine(value, case_seconds=60), TIME, ["wild"])
+    assert len(base) == 10
+
+
 def test_a_budget_counts_the_time_before_a_break(tmp_path):
     machines = [Machine(lambda *_: 1.0, break_after=n) for n in (40, math.inf)]
     base, _, _ = resumed(tmp_path, machines, TIME, ["a", "b"], time_budget=10.1)
@@ -146,7 +160,9 @@ def test_each_case_is_sampled_until_it_is_precise(capsys):
     assert taken["calm"] == taken["slower"] == 10
     assert 60 < taken["lively"] < 250 < taken["wild"]
     assert reason == "time_budget"
-    assert "1 of the cases short of a precision of 1%" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "the widest, wild," in said
+    assert "1 of the cases fell short of a precision of 1%, which would take about" in said
     fit = yuen.fit(*(times(rows, "lively") for rows in (base, exp)), paired=True)
     assert 0.007 < yuen.margin(fit.error, fit.freedom, 4)[0] < 0.0105
 
@@ -193,8 +209,11 @@ def test_the_rule_against_fixed_samples_and_against_peeking():
             left = left[~stop]
         return found / len(base)
 
+    def blind(base, exp, percent, tests):
+        return half_widths(base, exp, tests) <= percent
+
     fixed = alarms(base[:, :20], exp[:, :20]).mean()
-    assert rate(is_precise) < fixed + 0.004
+    assert rate(blind) < fixed + 0.004
     assert rate(peeking) > fixed + 0.01
 
 

@@ -1,0 +1,103 @@
+"""Whole programs from Debian's source packages, as one CMake project with commands to run."""
+
+import random
+import subprocess
+import tarfile
+from pathlib import Path
+from typing import Any
+
+from compiler_opt.errors import OptbenchError
+
+_PACKAGES = {"lua": "lua5.4", "bzip2": "bzip2", "zlib": "zlib"}
+_PROJECT = """
+cmake_minimum_required(VERSION 3.21)
+project(programs C)
+file(GLOB lua lua/src/*.c)
+list(FILTER lua EXCLUDE REGEX luac.c)
+add_executable(lua ${lua})
+target_link_libraries(lua m)
+file(GLOB bzip2 bzip2/*.c)
+list(FILTER bzip2 EXCLUDE REGEX "recover|dlltest|mk251|spewG|unzcrash")
+add_executable(bzip2 ${bzip2})
+file(GLOB zlib zlib/*.c)
+add_executable(minigzip ${zlib} zlib/test/minigzip.c)
+target_include_directories(minigzip PRIVATE zlib)
+target_compile_definitions(minigzip PRIVATE HAVE_UNISTD_H)
+"""
+_SCRIPTS = {
+    "calls": """
+local function fib(n) return n < 2 and n or fib(n - 1) + fib(n - 2) end
+print(fib(29))
+""",
+    "numbers": """
+local inside = 0
+for y = -1, 1, 1 / 100 do for x = -2, 1, 1 / 100 do
+  local a, b, n = 0, 0, 0
+  while n < 50 and a * a + b * b < 4 do a, b, n = a * a - b * b + x, 2 * a * b + y, n + 1 end
+  inside = inside + n // 50
+end end
+print(inside)
+""",
+    "tables": """
+local words, seen, x = {}, {}, 1
+for i = 1, 40000 do
+  x = (x * 1103515245 + 12345) % 2147483648
+  words[i] = string.format("%x", x % 30000):rep(2)
+  seen[words[i]] = (seen[words[i]] or 0) + 1
+end
+table.sort(words)
+print(#table.concat(words):gsub("a+", "b"), seen[words[1]])
+""",
+}
+
+
+def write_programs(source: Path) -> None:
+    if (source / "CMakeLists.txt").exists():
+        return
+    for name, archive in _download(source / "downloads").items():
+        with tarfile.open(archive) as tar:
+            tar.extractall(archive.parent)
+            (archive.parent / tar.getnames()[0].partition("/")[0]).rename(source / name)
+    for name, script in {**_SCRIPTS, "all": "".join(_SCRIPTS.values())}.items():
+        (source / f"{name}.lua").write_text(script)
+    chance = random.Random(1)
+    words = [format(chance.getrandbits(chance.randrange(8, 40)), "x") for _ in range(3000)]
+    (source / "text").write_text(" ".join(chance.choices(words, k=100_000)))
+    (source / "CMakeLists.txt").write_text(_PROJECT)
+
+
+def lua(script: str) -> dict[str, Any]:
+    return {"target": "lua", "name": f"lua {script}", "arguments": [f"{{source}}/{script}.lua"]}
+
+
+def commands(source: Path) -> list[dict[str, Any]]:
+    text = str(source / "text")
+    packers = [{"target": name, "name": name, "stdin": text} for name in ("bzip2", "minigzip")]
+    return [*map(lua, _SCRIPTS), *packers]
+
+
+def _download(folder: Path) -> dict[str, Path]:
+    """With package lists of its own, as most machines have none for sources."""
+
+    def apt(*words: str) -> str:
+        done = subprocess.run(["apt-get", *words], cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            raise OptbenchError(f"Cannot get Debian's source packages:\n{done.stderr}")
+        return done.stdout
+
+    (folder / "lists" / "partial").mkdir(parents=True, exist_ok=True)
+    line = "deb-src $(REPO_URI) $(RELEASE) main"
+    sources = set(apt("indextargets", "--format", line, "Label: Debian").splitlines())
+    (folder / "sources.list").write_text("\n".join(sources))
+    own = [
+        f"-oDir::Etc::SourceList={folder}/sources.list",
+        f"-oDir::State::Lists={folder}/lists",
+        "-oDir::Etc::SourceParts=-",
+        "-oDir::Cache=.",
+    ]
+    apt(*own, "update")
+    apt(*own, "source", "--download-only", *_PACKAGES.values())
+    return {
+        name: next(each for each in folder.glob(f"{package}_*.orig.tar.*") if each.suffix != ".asc")
+        for name, package in _PACKAGES.items()
+    }

@@ -1,0 +1,157 @@
+"""Links a finished program again, in another layout. docs/time.md says why."""
+
+import dataclasses
+import functools
+import os
+import random
+import re
+import shutil
+import struct
+import uuid
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+from compiler_opt.errors import OptbenchError
+from compiler_opt.model.layout import Layout
+from compiler_opt.model.program import Program
+from compiler_opt.support import build_dirs, process
+from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.launcher import LINKS
+
+_PAGE = 4096
+_GAPS = 24  # Among the functions. A small program has too few orders without them.
+_LLD = (
+    *("--threads=1", "--no-call-graph-profile-sort"),
+    *("-z", "keep-text-section-prefix"),  # PGO's hot and cold groups stay apart.
+    *("-z", "separate-loadable-segments"),  # The data lies alike, however long the code is.
+)
+_PADDING, _OUTPUT = "/dev/zero", "OUTPUT"  # Stand-ins. The driver wants an input that exists.
+_ALLOCATED, _WRITABLE, _EXECUTABLE, _RETAINED = 2, 1, 4, 1 << 21
+
+
+def with_layouts(programs: Sequence[Program], directory: Path, clang: Clang) -> list[Program]:
+    for folder in (directory / build_dirs.MARKER / "layouts").glob(
+        "*"
+    ):  # Of a run that was killed.
+        for program in programs:
+            _remove(folder, program.path.with_name(f".layout-{folder.name}"))
+    return [dataclasses.replace(each, relink=_Relink(each, directory, clang)) for each in programs]
+
+
+class _Relink:
+    """One seed gives one order and padding; `shift` then moves it all by that many bytes."""
+
+    def __init__(self, program: Program, directory: Path, clang: Clang) -> None:
+        self._program, self._clang = program, clang
+        self._ours = directory / build_dirs.MARKER
+        self._copies = self._ours / "layouts"
+        self._commands: dict[Path, tuple[Path, list[str], bool]] = {}
+
+    def __call__(self, seed: int, shift: int) -> Layout:
+        original, *libraries = self._modules
+        folder = self._copies / uuid.uuid4().hex[:12]
+        # Beside the original, from where it may look for its files.
+        executable = original.with_name(f".layout-{folder.name}")
+        layout = Layout(self._program.path, executable, folder if libraries else None)
+        weakref.finalize(layout, _remove, folder, executable)
+        folder.mkdir(parents=True)
+        for number, module in enumerate([original, *libraries]):
+            output = folder / module.name if number else executable
+            self._link(module, output, folder, random.Random(f"{seed} {number}"), shift)
+        return layout
+
+    @functools.cached_property
+    def _modules(self) -> list[Path]:
+        executable, *libraries = self._program.modules
+        record = self._record(executable)
+        if not record.exists() or executable.stat().st_mtime_ns > record.stat().st_mtime_ns:
+            raise OptbenchError("it was not made by a link alone")
+        return [executable, *(each for each in libraries if self._record(each).exists())]
+
+    def _record(self, module: Path) -> Path:
+        """cpp/instrument/launcher_main.cpp writes it."""
+        return self._ours / LINKS / module.resolve().relative_to("/") / "command"
+
+    def _link(
+        self, module: Path, output: Path, folder: Path, chance: random.Random, shift: int
+    ) -> None:
+        if module not in self._commands:
+            self._commands[module] = self._command(module, folder, may_change_linker=True)
+        cwd, (linker, *words), lld = self._commands[module]
+        padding = folder / ".padding.o"
+        padding.write_bytes(_padding(module, chance, shift, lld))
+        words = [{_PADDING: str(padding), _OUTPUT: str(output)}.get(word, word) for word in words]
+        words += [f"--shuffle-sections=.text.[!0]*={chance.randrange(1, 1 << 31)}"] * lld
+        done = _call(linker, words, cwd, folder)
+        if not done.ok and lld:  # The project may use options that lld lacks.
+            self._commands[module] = self._command(module, folder, may_change_linker=False)
+            if not self._commands[module][2]:
+                return self._link(module, output, folder, chance, shift)
+        if not done.ok:
+            raise OptbenchError(f"linking it again failed: {done.text.strip()[-300:]}")
+        return None
+
+    def _command(
+        self, module: Path, folder: Path, may_change_linker: bool
+    ) -> tuple[Path, list[str], bool]:
+        """Its folder, its words, and whether the linker is lld."""
+        cwd, driver, *words = os.fsdecode(self._record(module).read_bytes()).split("\0")[:-1]
+        named = [word for word in words if word.startswith(("-fuse-ld=", "--ld-path="))]
+        lld = "lld" in named[-1] if named else may_change_linker and self._clang.lld is not None
+        options = ["--strip-debug", "--dependency-file=/dev/null", *_LLD * lld]
+        options += ["-Map=/dev/null"] * any("-Map" in word for word in words)
+        words += ["-fuse-ld=lld"] * (lld and not named)
+        words = [_PADDING, *words, f"-Wl,{','.join(options)}", "-o", _OUTPUT]
+        if not lld:
+            return Path(cwd), [driver, *words], lld
+        # Starting the compiler's driver would take as long as the link.
+        said = _call(driver, ["-###", *words], Path(cwd), folder).text
+        quoted = re.findall(r'"((?:\\.|[^"\\])*)"', said.strip().rpartition("\n")[2])
+        return Path(cwd), [re.sub(r"\\(.)", r"\1", word) for word in quoted], lld
+
+
+def _call(program: str, words: Sequence[str], cwd: Path, folder: Path) -> process.Output:
+    quoted = (re.sub(r"""([\\"'\s])""", r"\\\1", word) for word in words)
+    (folder / ".arguments").write_bytes(os.fsencode("\n".join(quoted)))
+    return process.capture([program, f"@{folder}/.arguments"], cwd=cwd)
+
+
+def _remove(folder: Path, executable: Path) -> None:
+    executable.unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _padding(module: Path, chance: random.Random, shift: int, shuffled: bool) -> bytes:
+    """An object that goes first in the link. Its sections named 0 are not shuffled."""
+    code = _ALLOCATED | _EXECUTABLE
+    leading = {
+        ".text.0" if shuffled else ".text.unlikely.0": code,  # GNU ld puts that group first.
+        ".rodata.0": _ALLOCATED,
+        ".data.0": _ALLOCATED | _WRITABLE,
+        ".bss.0": _ALLOCATED | _WRITABLE,
+    }
+    sections = [(name, flags, chance.randrange(_PAGE) + shift) for name, flags in leading.items()]
+    sections += [(".text.gap", code, chance.randrange(128)) for _ in range(_GAPS * shuffled)]
+    with module.open("rb") as file:
+        return _object(file.read(20)[18:], [*sections, (".note.GNU-stack", 0, 0)])
+
+
+def _object(machine: bytes, sections: Sequence[tuple[str, int, int]]) -> bytes:
+    """A relocatable ELF file with sections of these names, flags and sizes, all zeros."""
+    header = struct.Struct("<16sH2sI16xQ4xH4xHHH")
+    entry = struct.Struct("<IIQ8xQQ8xQ8x")
+    names, table = b"\0", bytes(entry.size)
+    zeros = 0
+    for name, flags, size in sections:
+        kind = 8 if name.startswith(".bss") else 1  # SHT_NOBITS, SHT_PROGBITS
+        table += entry.pack(
+            len(names), kind, flags and flags | _RETAINED, header.size + zeros, size, 1
+        )
+        zeros += size
+        names += name.encode() + b"\0"
+    names += bytes(-(zeros + len(names)) % 8)
+    table += entry.pack(0, 3, 0, header.size + zeros, len(names), 1)  # SHT_STRTAB
+    count, start = len(sections) + 2, header.size + zeros + len(names)
+    fields = b"\x7fELF\2\1\1\3", 1, machine, 1, start, header.size, entry.size, count, count - 1
+    return header.pack(*fields) + bytes(zeros) + names + table

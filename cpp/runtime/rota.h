@@ -1,0 +1,42 @@
+// Lets the processes of several variants take turns on one CPU, each for a moment.
+//
+// Each has a seat, and says there how far it has come. Whoever is furthest behind may run, so one
+// that is still starting holds the others back, and one that skips a case loses nothing.
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+namespace optbench::protocol {
+
+struct Rota {
+  static constexpr uint64_t kGone = -1;
+  static constexpr int kMostSeats = 256;
+
+  void MoveTo(int seat, uint64_t place) {
+    places[seat] = place;
+    const int next = Next();
+    ++calls[next];
+    if (next != seat) syscall(SYS_futex, &calls[next], FUTEX_WAKE, 1);
+  }
+
+  void Wait(int seat) {
+    for (uint32_t seen = calls[seat]; Next() != seat; seen = calls[seat]) {
+      syscall(SYS_futex, &calls[seat], FUTEX_WAIT, seen, nullptr);
+    }
+  }
+
+  int Next() const { return std::min_element(places, places + seats) - places; }
+
+  int seats;
+  std::atomic<bool> closed;  // The host has given up.
+  std::atomic<uint64_t> places[kMostSeats];
+  std::atomic<uint32_t> calls[kMostSeats];
+};
+
+}  // namespace optbench::protocol

@@ -1,0 +1,154 @@
+"""Time is drawn from many layouts, each of which is still the same program."""
+
+import collections
+import dataclasses
+import re
+import shutil
+
+import pytest
+from building import CLANGS, run
+
+from compiler_opt.building.builds import make_build
+from compiler_opt.building.compilers import Compiler
+from compiler_opt.engines.choose import plan_passes
+from compiler_opt.measuring.executables import BuiltVariant
+from compiler_opt.measuring.sampling import sample
+from compiler_opt.measuring.settings import Measurement
+from compiler_opt.suites.cmake.suite import CMakeSuite
+from compiler_opt.toolchain.clang import find_clang
+
+MAIN = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#define EACH(X) X(1, hot) X(2, hot) X(3, hot) X(4, cold) X(5, cold) X(6, used) X(7, used) X(8, used)
+#define DEFINE(n, kind) __attribute__((noinline, kind)) int kind##n(int x) { return x * n + 1; }
+#define CALL(n, kind) sum = kind##n(sum);
+EACH(DEFINE)
+int in_library(void);
+int main(int count, char** words) {
+  int sum = count;
+  EACH(CALL)
+  printf("%d\n", sum);
+  FILE* trace = fopen(getenv("TRACE"), "a");
+  fprintf(trace, "%s %ld %d\n", words[0], (long)used6 % 4096, in_library());
+}
+"""
+LIBRARY = "static int here(void) { return 7; } int in_library(void) { return (long)here % 4096; }"
+PROJECT = """
+project(p C)
+add_library(work SHARED library.c)
+add_executable(app main.c)
+target_link_libraries(app work)
+"""
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    source = tmp_path_factory.mktemp("lay outs")
+    for name, text in (("main.c", MAIN), ("library.c", LIBRARY), ("CMakeLists.txt", PROJECT)):
+        (source / name).write_text(text)
+    trace = source / "trace"
+    suite = CMakeSuite(source=source, targets=["app"], environment={"TRACE": str(trace)})
+    builds = {}
+
+    def built(*flags, clang=CLANGS[0]):
+        if (flags, clang) not in builds:
+            folder = source / f"build {len(builds)}"
+            compiler = Compiler(clang, flags)
+            builds[flags, clang] = make_build(
+                suite, compiler, "plain", folder, title="", profiles={}, jobs=1, relinks=True
+            )
+        return builds[flags, clang]
+
+    built.trace = trace
+    return built
+
+
+def timed(build, trace, **settings):
+    """The result; and each run's name, and where a function lay in it and in its library."""
+    trace.write_text("")
+    passes = plan_passes(["time"], "auto", {})
+    (result,) = sample([BuiltVariant({}, {False: build}, None)], passes, Measurement(**settings))
+    assert not result.failures
+    runs = [line.split() for line in trace.read_text().splitlines()]
+    return result, [(name, int(own), int(other)) for name, own, other in runs]
+
+
+def layouts_of(result):
+    return result.context["optbench"]["executables"]["app"].get("layouts", 1)
+
+
+@pytest.fixture(autouse=True)
+def any_speed(monkeypatch):
+    monkeypatch.setattr("compiler_opt.measuring.noisy._SHIFTING_SECONDS", 1e9)
+
+
+@pytest.mark.parametrize("way", ["lld", "old lld", "gcc", "-fuse-ld=gold", "-flto", "-flto=thin"])
+def test_each_sample_visits_every_alignment_of_a_new_layout(built, way):
+    clang = {"gcc": find_clang("gcc"), "old lld": CLANGS[-1]}.get(way, CLANGS[0])
+    build = built(*[way] * way.startswith("-"), clang=clang)
+    result, (_, *runs) = timed(build, built.trace, repetitions=3)
+    assert (len(result.benchmarks), layouts_of(result)) == (3, 3)
+    assert {name for name, _, _ in runs} == {"./app"}
+    for column in (1, 2):
+        places = [each[column] for each in runs]
+        assert len(set(places)) > 4
+        for first in (0, 4, 8):
+            assert sorted(place % 64 // 16 for place in places[first : first + 4]) == [0, 1, 2, 3]
+    assert not list(build.programs[0].directory.glob(".layout-*"))
+
+
+def test_hot_and_cold_functions_stay_in_their_groups(built):
+    (program,) = built().programs
+    orders = set()
+    for seed in range(4):
+        layout = program.relink(seed, 0)
+        symbols = run(CLANGS[0].tool("llvm-nm"), "-n", layout.executable)
+        names = re.findall(r" T ((?:hot|cold|used)\d)", symbols)
+        assert len(re.findall(r"(hot|cold|used)\1*", re.sub(r"\d", "", "".join(names)))) == 3
+        orders.add(tuple(names))
+        environment = {"TRACE": "/dev/null"}
+        assert run(layout.executable, env=environment) == run(program.path, env=environment)
+    assert len(orders) > 1
+
+
+def test_lto_does_not_generate_the_code_again(built):
+    (program,) = built("-flto").programs
+    (bitcode,) = program.directory.rglob("main.c.o")
+    kept = bitcode.read_bytes()
+    bitcode.write_bytes(b"BC\xc0\xde and no more")
+    try:
+        assert program.relink(1, 0).executable.exists()
+    finally:
+        bitcode.write_bytes(kept)
+
+
+def test_the_cap_on_layouts(built):
+    result, (_, *runs) = timed(built(), built.trace, repetitions=4, layouts=2)
+    assert (len(result.benchmarks), layouts_of(result)) == (2, 2)
+    assert set(collections.Counter(runs).values()) == {2}
+    result, runs = timed(built(), built.trace, repetitions=4, layouts=1)
+    assert (len(result.benchmarks), layouts_of(result), len(set(runs))) == (4, 1, 1)
+
+
+def test_an_executable_that_was_changed_after_its_link_keeps_its_layout(built, capsys):
+    build = built("-O1")
+    run("strip", build.programs[0].path)
+    result, runs = timed(build, built.trace, repetitions=2)
+    assert (layouts_of(result), len(set(runs))) == (1, 1)
+    assert "app is measured in one layout only" in capsys.readouterr().err
+
+
+def test_a_program_that_fails_only_when_relinked_keeps_its_layout(built, capsys):
+    build = built()
+    (program,) = build.programs
+
+    def broken(seed, shift):
+        layout = program.relink(seed, shift)
+        shutil.copyfile("/bin/false", layout.executable)
+        return layout
+
+    build = dataclasses.replace(build, programs=[dataclasses.replace(program, relink=broken)])
+    result, _ = timed(build, built.trace, repetitions=2)
+    assert (len(result.benchmarks), layouts_of(result)) == (2, 1)
+    assert "it failed when it was linked again" in capsys.readouterr().err
