@@ -53,6 +53,7 @@ class Job:
         emulator: list[bytes],
         valgrind: str,
         executable: bytes,
+        heap_padding: int,
         seat: tuple[Rota, int] | None,
         argv: list[bytes],
         environment: list[bytes],

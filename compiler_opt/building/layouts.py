@@ -53,7 +53,8 @@ class _Relink:
         folder = self._copies / uuid.uuid4().hex[:12]
         # Beside the original, from where it may look for its files.
         executable = original.with_name(f".layout-{folder.name}")
-        layout = Layout(self._program.path, executable, folder if libraries else None)
+        heap_padding = seed % _PAGE + 32 + shift  # Small sizes would be rounded up alike.
+        layout = Layout(self._program.path, executable, folder if libraries else None, heap_padding)
         weakref.finalize(layout, _remove, folder, executable)
         folder.mkdir(parents=True)
         for number, module in enumerate([original, *libraries]):

@@ -77,6 +77,7 @@ class Request:
             executable=bytes(layout.executable)
             if layout and layout.original == program.path
             else b"",
+            heap_padding=layout.heap_padding if layout else 0,
             seat=self.seat,
             argv=[os.fsencode(word) for word in (path, *program.arguments, *arguments)],
             environment=process.environment(variables),

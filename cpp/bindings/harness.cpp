@@ -13,7 +13,7 @@ using Seat = std::pair<std::shared_ptr<Rota>, int>;
 using OnCase = std::function<void()>;
 
 Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
-           const std::string& valgrind, const std::string& executable,
+           const std::string& valgrind, const std::string& executable, int heap_padding,
            const std::optional<Seat>& seat, const Words& argv, const Words& environment,
            const Path& directory, const std::array<std::string, 3>& streams,
            std::optional<int> exit_status, bool fixed_addresses, bool count_blocks, bool profile,
@@ -34,7 +34,8 @@ Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
           timeout,
           ThrowIfInterrupted,
           seat ? seat->first : nullptr,
-          seat ? seat->second : 0};
+          seat ? seat->second : 0,
+          heap_padding};
 }
 
 }  // namespace
@@ -52,9 +53,9 @@ void bind_harness(py::module_& module) {
       .def("close", [](const Rota& rota) { rota->closed = true; });
   py::class_<Job>(module, "Job")
       .def(py::init(&NewJob), "guard"_a, "runtime"_a, "emulator"_a, "valgrind"_a, "executable"_a,
-           "seat"_a, "argv"_a, "environment"_a, "directory"_a, "streams"_a, "exit_status"_a,
-           "fixed_addresses"_a, "count_blocks"_a, "profile"_a, "event_names"_a, "events"_a,
-           "cpus"_a, "own_paths"_a, "timeout"_a);
+           "heap_padding"_a, "seat"_a, "argv"_a, "environment"_a, "directory"_a, "streams"_a,
+           "exit_status"_a, "fixed_addresses"_a, "count_blocks"_a, "profile"_a, "event_names"_a,
+           "events"_a, "cpus"_a, "own_paths"_a, "timeout"_a);
 
   module.def("run_command", [](const Job& job, const Path& samples, const OnCase& on_case) {
     const py::gil_scoped_release no_gil;

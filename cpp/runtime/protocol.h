@@ -48,6 +48,7 @@ struct Control {
   bool whole_process;  // There are no hooks, and the region is the life of the process.
   bool timed, may_fork;
   StringLayout string_layout;
+  int heap_padding;  // Bytes to allocate at the start, which moves all that is allocated later.
 
   char rota_path[64];  // Empty unless a benchmark's runs are slices, taken in turns (see rota.h).
   int seat;

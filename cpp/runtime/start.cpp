@@ -1,8 +1,11 @@
 // The entry points of the library that optbench preloads into a measured program. The library
-// uses only libc, and never malloc, which the program may have replaced with code that counts.
+// uses only libc, and no malloc for itself, which the program may have replaced with code that
+// counts.
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <threads.h>
+
+#include <cstdlib>
 
 #include "base/task_filter.h"
 #include "runtime/callgrind.h"
@@ -13,6 +16,8 @@
 namespace optbench::runtime {
 namespace {
 
+void* volatile heap_padding;
+
 // Other libraries' constructors may run before ours, so every entry point comes here first.
 [[gnu::constructor]] void Start() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -22,6 +27,7 @@ namespace {
     if (control->count_blocks) StartLanes();
     callgrind::Join();
     if (IsPrimary() && !control->whole_process) {
+      if (control->heap_padding) heap_padding = std::malloc(control->heap_padding);
       StartRegions();
       InstallHooks();
     } else {

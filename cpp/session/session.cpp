@@ -78,6 +78,7 @@ void Session::PreloadRuntime(Command& command) {
   control_->count_blocks = job_.count_blocks;
   control_->callgrind = dumps_ != nullptr;
   control_->whole_process = scope_ == Scope::kProcess;
+  control_->heap_padding = job_.heap_padding;
   control_->timed = timed();
   control_->may_fork = scope_ == Scope::kForkedTests;
   control_->next_offset = protocol::kControlSize;

@@ -34,6 +34,7 @@ struct Job {
   std::function<void()> check_interrupt;         // Throws to give up.
   std::shared_ptr<Shared<protocol::Rota>> rota;  // If other variants run meanwhile.
   int seat = 0;
+  int heap_padding = 0;
 };
 
 // Why a case has no sample.
