@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from compiler_opt.errors import UsageError
-from compiler_opt.suites.llvm_test_suite.lit_script import Script, Step, read_script
+from compiler_opt.suites.llvm_test_suite.lit_script import Case, Step, read_script
 
 
-def read(root: Path, text: str) -> Script:
+def read(root: Path, text: str) -> Case:
     test_file = root / "dir" / "x.test"
     test_file.parent.mkdir(parents=True, exist_ok=True)
     test_file.write_text(text, encoding="utf-8")
@@ -19,7 +19,8 @@ def read(root: Path, text: str) -> Script:
 def test_reads_a_microbenchmark_in_any_folder(tmp_path: Path, name: str) -> None:
     root = tmp_path / name
     script = read(root, "RUN: cd %S ; %S/x \nVERIFY: %b/fpcmp-target %S/x.ref %S/out.txt\n")
-    assert script == Script(
+    assert script == Case(
+        "x",
         prepare=(),
         run=(Step((f"{root}/dir/x",), directory=root / "dir"),),
         verify=(Step((f"{root}/tools/fpcmp-target", f"{root}/dir/x.ref", f"{root}/dir/out.txt")),),
@@ -70,7 +71,7 @@ def test_cd_lasts_until_its_section_ends(tmp_path: Path) -> None:
 
 def test_joins_continued_lines_and_skips_other_text(tmp_path: Path) -> None:
     script = read(tmp_path, "A remark\r\nRUN: a \\\r\nMETRIC: m: grep x | wc\r\nRUN: b\r\n")
-    assert script == Script((), (Step(("a", "b")),), ())
+    assert script == Case("x", (Step(("a", "b")),))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.base import Limits
-from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step, first_complaint
+from compiler_opt.harnesses.command_steps import ScriptedProgram, Step, first_complaint
 from compiler_opt.model.program import Program
 from compiler_opt.suites.llvm_test_suite.lit_script import read_script
 from compiler_opt.support.files import read_text
@@ -62,14 +62,10 @@ def whole_program(name: str, build: Path, source: Path) -> Program:
             dataclasses.replace(step, stdout=file, stderr=file)
             for step, file in zip(runs, files, strict=True)
         )
-    case = Case(
-        path.name,
-        runs,
-        script.prepare,
-        _with_short_paths(script.verify, path.parent),
-        # With nothing to judge the "exit N" line, lit would pass a program that failed.
-        exit_status=None if traditional and script.verify else 0,
-    )
+    # With nothing to judge the "exit N" line, lit would pass a program that failed.
+    exit_status = None if traditional and script.verify else 0
+    checks = _with_short_paths(script.verify, path.parent)
+    case = dataclasses.replace(script, run=runs, verify=checks, exit_status=exit_status)
     return ScriptedProgram(name, path, path.parent, cases=(case,))
 
 

@@ -1,12 +1,11 @@
 """Reads an llvm-test-suite `.test` file into commands that need no shell."""
 
-import dataclasses
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from compiler_opt.errors import UsageError
-from compiler_opt.harnesses.command_steps import Step
+from compiler_opt.harnesses.command_steps import Case, Step
 from compiler_opt.support.files import read_text
 
 _KEYWORD = re.compile(r"(PREPARE|RUN|VERIFY|METRIC):(.*)")
@@ -19,14 +18,7 @@ _REDIRECTIONS = ("<", ">", "2>")
 _SHELL_COMMANDS = frozenset({"!", "case", "cd", "export", "for", "if", "until", "while"})
 
 
-@dataclasses.dataclass(frozen=True)
-class Script:
-    prepare: tuple[Step, ...]
-    run: tuple[Step, ...]
-    verify: tuple[Step, ...]
-
-
-def read_script(test_file: Path, build_root: Path) -> Script:
+def read_script(test_file: Path, build_root: Path) -> Case:
     """%o and %t lie in a folder `Output` beside the file, which the caller has to create."""
     placeholders = _placeholders(test_file.absolute(), build_root.absolute())
     sections: dict[str, list[Step]] = {"PREPARE": [], "RUN": [], "VERIFY": []}
@@ -42,7 +34,8 @@ def read_script(test_file: Path, build_root: Path) -> Script:
             raise UsageError(f"{test_file}:{number}: {error}") from None
     if not sections["RUN"]:
         raise UsageError(f"{test_file} has no RUN: line.")
-    return Script(tuple(sections["PREPARE"]), tuple(sections["RUN"]), tuple(sections["VERIFY"]))
+    prepare, run, verify = map(tuple, sections.values())
+    return Case(test_file.stem, run, prepare, verify)
 
 
 def _placeholders(test_file: Path, build_root: Path) -> dict[str, str]:
