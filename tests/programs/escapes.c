@@ -1,5 +1,5 @@
 // escapes MODE ROUNDS: does known work in a task that optbench's runtime may not see start.
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
