@@ -21,7 +21,7 @@ from compiler_opt.support import process
 
 _COMPARE_PY = Path("/usr/share/benchmark/compare.py")
 _KERNELS = Path(compiler_opt.__file__).parent / "suites" / "kernels"
-_EXPERIMENTS, _SECONDS = 20, 8
+_EXPERIMENTS, _SECONDS = 20, 10
 _CASES, _THEIR_REPETITIONS = 13, 10
 
 _PLANTED = """

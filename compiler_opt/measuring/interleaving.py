@@ -16,7 +16,8 @@ from compiler_opt.statistics import slices
 
 # All times are in nanoseconds.
 _SLICE = 100e3
-_TURNS = {1.5e6: 8, 100e6: 1}  # A link's turns, by the most that a slice and its set-up may take.
+# A link's turns, by the most that a slice and its set-up may take. A median of few is often wrong.
+_TURNS = {0.6e6: 16, 2.5e6: 4, 100e6: 1}
 _TRIAL_TURNS = 16
 _SHORTEST_PROGRAM = 20e6  # Several of the kernel's own slices.
 _TRIALS = 3

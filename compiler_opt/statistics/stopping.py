@@ -24,8 +24,9 @@ def half_widths(base: Floats, exp: Floats | None, tests: int) -> Floats:
     seen = yuen.fit(base, exp, paired=True)
     step = np.where(seen.logarithmic, np.log(seen.exp) - np.log(seen.base), seen.exp - seen.base)
     certain = np.abs(step) > yuen.margin(seen.error, seen.freedom, tests * _BEYOND_DOUBT)
-    blind = yuen.fit(*_blinded(base, exp), paired=True)
-    return np.fmin(_width(blind, tests), np.where(certain, _width(seen, tests), np.inf))
+    blind = _width(yuen.fit(*_blinded(base, exp), paired=True), tests)
+    # The blind width is an estimate. The interval that will be reported must be as narrow.
+    return np.fmax(_width(seen, tests), np.where(certain, 0, blind))
 
 
 def _width(fit: yuen.Fit, tests: int) -> Floats:
