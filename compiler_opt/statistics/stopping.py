@@ -1,8 +1,9 @@
 """When a case has enough samples for the precision that was asked for.
 
 Stopping as soon as an interval is narrow favours samples that agree by chance, which raises the
-false-alarm rate. So the rule is blind: it sees each pair's two values, but not which variant gave
-which. Where the variants are alike, the test then behaves as if the number of pairs had been fixed.
+false-alarm rate. So the rule also has a blind part: it sees each pair's two values, but not which
+variant gave which. Where the variants are alike, the test then behaves nearly as if the number of
+pairs had been fixed.
 """
 
 import numpy as np
@@ -25,7 +26,6 @@ def half_widths(base: Floats, exp: Floats | None, tests: int) -> Floats:
     step = np.where(seen.logarithmic, np.log(seen.exp) - np.log(seen.base), seen.exp - seen.base)
     certain = np.abs(step) > yuen.margin(seen.error, seen.freedom, tests * _BEYOND_DOUBT)
     blind = _width(yuen.fit(*_blinded(base, exp), paired=True), tests)
-    # The blind width is an estimate. The interval that will be reported must be as narrow.
     return np.fmax(_width(seen, tests), np.where(certain, 0, blind))
 
 

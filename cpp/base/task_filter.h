@@ -1,12 +1,17 @@
 // Has the kernel stop a program, and ask a listener, whenever it starts a thread or a process.
+//
+// A signal makes a call that waits for the listener fail, which a shell does not expect of fork().
+// So that passes: it runs the runtime's handlers. libc's other calls block signals.
 #pragma once
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstddef>
 #include <iterator>
 
@@ -22,9 +27,12 @@ inline int FilterTasks() {
 #else
   constexpr int kFork = SYS_clone;
 #endif
+  constexpr int kFlagsOfFork = CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD;
   sock_filter steps[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone, 5, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone, 0, 2),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, kFlagsOfFork, 6, 5),
       BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone3, 4, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ, kFork, 3, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_prctl, 0, 3),

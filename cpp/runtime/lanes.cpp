@@ -7,7 +7,6 @@
 #include <sys/syscall.h>
 
 #include <climits>
-#include <csignal>
 #include <cstring>
 
 #include "binary/table_format.h"
@@ -41,7 +40,6 @@ intptr_t direction = 1;
 pthread_key_t thread_end;
 thread_local int own_slot = -1;
 thread_local intptr_t own_base = 0;
-thread_local sigset_t mask_before_fork;
 unsigned long long scanned_at = 0;  // The loader's count of loads and unloads.
 
 intptr_t BaseOf(int slot) { return direction * (kFirstDistance + slot * kLaneSpacing); }
@@ -111,19 +109,8 @@ void EndLane(void* round) {
   own_base = 0;
 }
 
-// A signal would make a fork fail while it waits for the host.
-void BeforeFork() {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &mask_before_fork);
-  pthread_mutex_lock(&mutex);
-  ++Starting();
-}
-
-void AfterFork() {
-  pthread_mutex_unlock(&mutex);
-  pthread_sigmask(SIG_SETMASK, &mask_before_fork, nullptr);
-}
+void BeforeFork() { pthread_mutex_lock(&mutex); }
+void AfterFork() { pthread_mutex_unlock(&mutex); }
 
 // The lanes that a child inherits are its parent's, and only the forking thread lives on.
 void RestartInChild() {
@@ -214,7 +201,7 @@ void StartLanes() {
   if (any_base_works && getauxval(AT_PHDR) > kFirstDistance + kMaxLanes * kLaneSpacing)
     direction = -1;
   pthread_key_create(&thread_end, EndLane);
-  pthread_atfork(BeforeFork, [] { --Starting(), AfterFork(); }, RestartInChild);
+  pthread_atfork(BeforeFork, AfterFork, RestartInChild);
   TakeSlot();
   UpdateModules();
 }
@@ -222,10 +209,6 @@ void StartLanes() {
 void UpdateModules() {
   const Lock lock(mutex);
   if (dl_iterate_phdr(HasLoadedAny, nullptr) > 0) Rescan();
-}
-
-std::atomic<uint8_t>& Starting() {
-  return control->starting[gettid() % std::size(control->starting)];
 }
 
 void AddLane() {

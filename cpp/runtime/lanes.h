@@ -7,7 +7,6 @@
 // and stopping or starting costs one instruction.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 
 namespace optbench::runtime {
@@ -16,8 +15,6 @@ namespace optbench::runtime {
 void StartLanes();
 // Finds the instrumented modules that were loaded or unloaded since the last call.
 void UpdateModules();
-// Above 0 while the calling thread starts a task that will get a lane.
-std::atomic<uint8_t>& Starting();
 // For a new thread. Its lane ends when it does.
 void AddLane();
 

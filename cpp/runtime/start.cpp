@@ -64,9 +64,10 @@ int StartInLane(Result (*routine)(void*), void* argument, Create create) {
       mmap(nullptr, sizeof start, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) Fail("mmap", errno);
   *static_cast<ThreadStart<Result>*>(page) = start;
-  ++Starting();
+  auto& starting = control->starting[gettid() % std::size(control->starting)];
+  ++starting;
   const int error = create(start.Run, page);
-  --Starting();
+  --starting;
   if (error) munmap(page, sizeof start);
   return error;
 }
@@ -82,6 +83,12 @@ using namespace optbench::runtime;
 extern "C" void __optbench_module_loaded() {
   if (CountsBlocks()) return UpdateModules();
   prctl(optbench::kAskListener, 0, 0, 0, 0);
+}
+
+// It would pass base/task_filter.h as fork() does, but runs no handlers.
+extern "C" pid_t _Fork() noexcept {  // NOLINT(bugprone-reserved-identifier)
+  if (CountsBlocks()) Fail("_Fork starts a thread or child that cannot be counted");
+  return reinterpret_cast<pid_t (*)()>(dlsym(RTLD_NEXT, __func__))();
 }
 
 extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,

@@ -26,7 +26,7 @@ def test_it_is_counted(escapes, mode, times):
 @pytest.mark.parametrize(
     ("mode", "cause"),
     [
-        *((mode, "starts a thread or child") for mode in ("timer", "clone", "syscall")),
+        *((mode, "starts a thread or child") for mode in ("timer", "clone", "syscall", "_Fork")),
         *((mode, "without optbench's runtime") for mode in ("namespace", "user", "environment")),
     ],
 )

@@ -54,11 +54,15 @@ int main(int count, char** words) {
     clone(Work, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL);
   } else if (!strcmp(mode, "syscall")) {
     if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) _exit(Work(NULL));
+  } else if (!strcmp(mode, "_Fork")) {
+    if (_Fork() == 0) _exit(Work(NULL));
   } else if (!strcmp(mode, "spawn")) {
     pid_t child;
     posix_spawn(&child, "/proc/self/exe", NULL, NULL, again, environ);
   } else if (!strcmp(mode, "shell")) {  // It has no runtime and forks, but has no counters either.
-    return system("env -i /bin/sh -c 'true | true'") || Work(NULL);  // NOLINT(*-command-processor)
+    // Its children's signals arrive while it forks the next.
+    const char* line = "env -i /bin/sh -ec 'for i in $(seq 100); do : | : | : | :; done'";
+    return system(line) || Work(NULL);  // NOLINT(*-command-processor)
   } else if (!strcmp(mode, "orphan") || !strcmp(mode, "daemon")) {
     if (fork()) return 0;
     usleep(100000);
