@@ -1,7 +1,7 @@
 """Verdicts on time for the built-in kernels, ours and those of Google Benchmark's compare.py.
 
-Each experiment has three variants: a baseline, the same code at other addresses, and one with a
-planted change. Both tools get the same wall time for the three.
+Each short experiment has three variants: a baseline, the same code at other addresses, and one with
+a planted change. Both tools get the same wall time for the three.
 """
 
 import json
@@ -17,6 +17,7 @@ from bench.experiments import BASIC, experiment
 from bench.figures import Figure
 from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.results.model import Result
 from compiler_opt.support import process
 
 _COMPARE_PY = Path("/usr/share/benchmark/compare.py")
@@ -38,7 +39,7 @@ static void Chain(benchmark::State& state) {
 BENCHMARK(Chain);
 """
 _DEAD_CODE = '[[gnu::used]] static void Dead() { asm(".skip 23"); }\n'
-_USUAL = ["-DSTEPS=2000", "-fuse-ld=lld"]
+_USUAL, _SLOW = ["-DSTEPS=2000", "-fuse-ld=lld"], ["-DSTEPS=2020", "-fuse-ld=lld"]
 # Spells of copying memory and of rest, of up to a second each. It ends when its parent does.
 _NEIGHBOUR = """
 import os, random, time
@@ -53,7 +54,13 @@ while os.getppid() == parent:
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    yield from precision(folder)
+    source = folder / "source"
+    shutil.copytree(_KERNELS, source)
+    (source / "chain.cpp").write_text(_PLANTED)
+    (source / "dead.h").write_text(_DEAD_CODE)
+    with (source / "CMakeLists.txt").open("a") as project:
+        project.write("target_sources(kernels PRIVATE chain.cpp)\n")
+    yield from with_defaults(folder)
     yield from verdicts(folder, "quiet")
     with subprocess.Popen([sys.executable, "-c", _NEIGHBOUR]) as neighbour:
         try:
@@ -62,27 +69,28 @@ def run(folder: Path) -> Iterator[Figure]:
             neighbour.kill()
 
 
-def precision(folder: Path) -> Iterator[Figure]:
-    """With the defaults, which stop at 0.5% or 30 s."""
-    (folder / "dead.h").write_text(_DEAD_CODE)
-    for name, flags in (("dead code", ["-include", str(folder / "dead.h")]), ("basic", BASIC)):
+def with_defaults(folder: Path) -> Iterator[Figure]:
+    """They stop at 0.5% or 30 s."""
+    source = folder / "source"
+    for name, flags in (("dead code", ["-include", str(source / "dead.h")]), ("basic", BASIC)):
         results = experiment(folder / "precision", {"base": [], name: flags})
         rows = compare_results(*results.values()).rows
         median = statistics.median(
             50 * (row.ci_high - row.ci_low) / (1 + row.change) for row in rows
         )
         yield Figure(f"median half-width, against {name}", median, "%", at_most=0.5)
+    variants, suite = {"base": _USUAL, "slow": _SLOW}, {"kind": "cmake", "source": source}
+    found = sum(
+        _finds_planted(*experiment(folder / "planted", variants, suite=suite).values())
+        for _ in range(_EXPERIMENTS)
+    )
+    yield Figure("planted 1% slowdown found in 30 s, of 20", found, "", at_least=18)
 
 
 def verdicts(folder: Path, machine: str) -> Iterator[Figure]:
     if not _COMPARE_PY.exists():
         raise UsageError(f"There is no {_COMPARE_PY}: sudo apt-get install libbenchmark-tools")
     source = folder / "source"
-    shutil.copytree(_KERNELS, source, dirs_exist_ok=True)
-    (source / "chain.cpp").write_text(_PLANTED)
-    (source / "dead.h").write_text(_DEAD_CODE)
-    with (source / "CMakeLists.txt").open("a") as project:
-        project.write("target_sources(kernels PRIVATE chain.cpp)\n")
     moved = {
         "dead code": ["-include", str(source / "dead.h")],
         "seed": ["-Wl,--shuffle-sections=.text*=7"],
@@ -91,17 +99,12 @@ def verdicts(folder: Path, machine: str) -> Iterator[Figure]:
     outcomes = []
     for number in range(_EXPERIMENTS):
         name = list(moved)[number % len(moved)]
-        variants = {
-            "base": _USUAL,
-            name: [*_USUAL, *moved[name]],
-            "slow": ["-DSTEPS=2020", *_USUAL[1:]],
-        }
+        variants = {"base": _USUAL, name: [*_USUAL, *moved[name]], "slow": _SLOW}
         outcomes.append((*_ours(folder, variants), *_theirs(folder, list(variants))))
     false, found, their_false, they_found = map(sum, zip(*outcomes, strict=True))
     yield Figure(f"{machine}: experiments with a false verdict, of 20", false, "", at_most=2)
     yield Figure(f"{machine}: the same for compare.py", their_false, "")
-    least = 18 if machine == "quiet" else None
-    yield Figure(f"{machine}: planted 1% slowdown found, of 20", found, "", at_least=least)
+    yield Figure(f"{machine}: planted 1% slowdown found in {_SECONDS} s, of 20", found, "")
     yield Figure(f"{machine}: the same for compare.py", they_found, "")
 
 
@@ -111,10 +114,14 @@ def _ours(folder: Path, variants: dict[str, list[str]]) -> tuple[bool, bool]:
     base, same, slow = experiment(
         folder / "out", variants, suite=suite, time_budget=_SECONDS
     ).values()
-    alike, planted = compare_results(base, same), compare_results(base, slow).rows
+    alike = compare_results(base, same)
     verdicts = {row.verdict for row in alike.rows} | {entry["verdict"] for entry in alike.summary}
-    (verdict,) = (row.verdict for row in planted if row.case[1] == "Chain")
-    return verdicts != {"inconclusive"}, verdict == "worse"
+    return verdicts != {"inconclusive"}, _finds_planted(base, slow)
+
+
+def _finds_planted(base: Result, slow: Result) -> bool:
+    (row,) = (row for row in compare_results(base, slow).rows if row.case[1] == "Chain")
+    return row.verdict == "worse"
 
 
 def _theirs(folder: Path, variants: list[str]) -> tuple[bool, bool]:

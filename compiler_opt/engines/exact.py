@@ -20,7 +20,7 @@ COUNTERS = (
     "external_calls",
     "cost",
 )
-COST_WEIGHTS = {"instructions": 1, "loads": 2}  # `./dev bench agreement` fits them.
+COST_WEIGHTS = {"instructions": 1, "loads": 0.5, "reloads": 2}  # From `./dev bench agreement`.
 # Block tables before version 3 lack some of these, so they count by an earlier definition.
 CORRECTED, CORRECTED_IN = ("spills", "reloads", "external_calls"), 3
 
