@@ -15,6 +15,7 @@ from compiler_opt.harnesses.trace import Trace
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.cache import remembered_hash
+from compiler_opt.support.cluster import Cluster
 from compiler_opt.support.files import scratch_folder, write_atomically
 from compiler_opt.support.threads import usable_cores
 from compiler_opt.toolchain.clang import Clang
@@ -24,12 +25,21 @@ from compiler_opt.toolchain.clang import Clang
 _LIMITS = Limits(iterations=10)
 
 
-def train(suite: Suite, clang: Clang, directory: Path, jobs: int | None) -> dict[str, Path]:
+def train(
+    suite: Suite, clang: Clang, directory: Path, jobs: int | None, cluster: Cluster | None = None
+) -> dict[str, Path]:
     """Each program's profile. No variant's flags apply, so variants can share them."""
     profdata = clang.tool("llvm-profdata")
     title = f"for training (clang {clang.major})"
     build = make_build(
-        suite, Compiler(clang), "training", directory, title=title, profiles={}, jobs=jobs
+        suite,
+        Compiler(clang),
+        "training",
+        directory,
+        title=title,
+        profiles={},
+        jobs=jobs,
+        cluster=cluster,
     )
     # Named after the executable's contents, because a wrong profile compiles silently.
     folder = directory / build_dirs.MARKER / "profiles"

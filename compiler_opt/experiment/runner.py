@@ -22,6 +22,7 @@ from compiler_opt.measuring.sampling import Session, sample
 from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role
 from compiler_opt.support import build_dirs, console
+from compiler_opt.support.cluster import Cluster
 from compiler_opt.support.files import check_writable, data_hash
 from compiler_opt.toolchain.clang import find_clang
 from compiler_opt.toolchain.launcher import replay_environment
@@ -89,11 +90,12 @@ def _measure(
         if role == "instrumented" and not experiment.variants[name].build_path
     ]
     coverage = Coverage([experiment.suite.model_dump(mode="json"), experiment.filter], skipping)
+    cluster = session.executor.cluster
     checking = dataclasses.replace(session, check=coverage.check)
 
     def attempt(known: bytes, *, after_trap: bool) -> list[Result]:
         offers = dict.fromkeys(skipping, known)
-        built = _build_all(experiment, compilers, directories, places, relinks, offers)
+        built = _build_all(experiment, compilers, directories, places, relinks, offers, cluster)
         results = sample(built, passes, experiment, checking)
         counted = (each.builds[True] for each in built if each.directories.get(True) in offers)
         coverage.learn(
@@ -101,7 +103,7 @@ def _measure(
         )
         return results
 
-    whole = session.fresh or session.executor.spreads or not replay_environment()
+    whole = session.fresh or cluster is not None or not replay_environment()
     whole |= any(one.instrumented and one.of_executable for one in passes)  # Static counts.
     try:
         return attempt(b"" if whole else coverage.known, after_trap=False)
@@ -169,6 +171,7 @@ def _build_all(
     places: Places,
     relinks: bool,
     coverage: Mapping[Path, bytes],
+    cluster: Cluster | None,
 ) -> list[BuiltVariant]:
     suite, jobs = experiment.suite, experiment.jobs
     profiles: dict[str, dict[str, Path]] = {}  # By compiler.
@@ -178,7 +181,7 @@ def _build_all(
         if suite.trains and clang.sha256 not in profiles:
             shared = places.builds / f"training-{data_hash(clang.cc)[:8]}"
             folder = suite.directory_of("training", named) if named else shared
-            profiles[clang.sha256] = train(suite, clang, folder, jobs)
+            profiles[clang.sha256] = train(suite, clang, folder, jobs, cluster)
         builds, folders = {}, {}
         for role in [role for variant, role in directories if variant == name]:
             if not named:
@@ -195,6 +198,7 @@ def _build_all(
                 jobs=jobs,
                 relinks=relinks and role == "plain",
                 coverage=coverage.get(directories[name, role]),
+                cluster=cluster,
             )
         output = places.outputs.get(name)
         built.append(BuiltVariant(label(experiment, name), builds, output, folders))

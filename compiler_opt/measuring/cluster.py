@@ -1,23 +1,17 @@
-"""Sends pairs to the workers of a Dask cluster. docs/measuring.md says what they need."""
+"""Sends pairs to the workers of a Dask cluster."""
 
 import contextlib
 import dataclasses
 import itertools
-import logging
 import queue
-import uuid
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.measuring import shipping, worker
 from compiler_opt.measuring.pairs import Executor, Pair
-from compiler_opt.support import build_dirs, console
-
-_CONNECT_SECONDS = 10
-_QUIET_SECONDS = 5
+from compiler_opt.support import console, mirror
+from compiler_opt.support.cluster import QUIET_SECONDS, Cluster, Lack, connected
 
 
 @contextlib.contextmanager
@@ -26,36 +20,18 @@ def executor_for(scheduler: str | None, mirror_of: Path | None = None) -> Iterat
     if scheduler is None:
         yield Executor()
         return
-    try:
-        import distributed
-    except ImportError:
-        raise UsageError("--scheduler needs Dask: pip install 'optbench[dask]'") from None
-    try:
-        if not scheduler.strip():  # Dask would start a cluster of its own.
-            raise ValueError("the address is empty")
-        client = distributed.Client(
-            scheduler.strip(), timeout=_CONNECT_SECONDS, set_as_default=False
-        )
-    except (OSError, ValueError, OverflowError) as error:
-        raise UsageError(
-            f"Cannot reach a Dask scheduler at '{scheduler}': {error}. Give the address that "
-            "`dask scheduler` prints, as in tcp://HOST:8786."
-        ) from None
-    # It would print a traceback for a lost scheduler, which we report ourselves.
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
-    with client, contextlib.closing(Cluster(client, mirror_of)) as cluster:
-        yield cluster
+    with connected(scheduler) as cluster:
+        yield _OnCluster(cluster, mirror_of)
 
 
-class Cluster(Executor):
+class _OnCluster(Executor):
     """A pair is one Dask task. So its sides share a worker, and Dask repeats it if that is lost."""
 
-    spreads = True
+    cluster: Cluster
 
-    def __init__(self, client: Any, mirror_of: Path | None) -> None:
-        self._client, self._mirror_of = client, mirror_of
+    def __init__(self, cluster: Cluster, mirror_of: Path | None) -> None:
+        self.cluster, self._mirror_of = cluster, mirror_of
         self._sender = shipping.Sender()
-        self._run = build_dirs.alias(uuid.uuid4().hex)  # It becomes a part of programs' paths.
         self._sends = False  # Until a worker turns out not to see our files.
 
     def run(self, pairs: Iterable[Pair]) -> None:
@@ -64,32 +40,32 @@ class Cluster(Executor):
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         said = False
 
-        def start(pair: Pair, lack: worker.Lack | None = None) -> None:
+        def start(pair: Pair, lack: Lack | None = None) -> None:
             task = self._task(pair, lack)
-            future = self._submit(task, lack)
+            future = self.cluster.submit(task.serve, lack)
             running[future] = pair, task
             future.add_done_callback(ended.put)
 
         try:
             while True:
-                room = max(2 * self._threads(), 1) - len(running)
+                room = max(2 * self.cluster.threads(), 1) - len(running)
                 for pair in itertools.islice(waiting, max(room, 0)):
                     start(pair)
                 if not running:
                     return
                 try:
-                    future = ended.get(timeout=_QUIET_SECONDS)
+                    future = ended.get(timeout=QUIET_SECONDS)
                 except queue.Empty:
-                    if (deserted := not self._threads()) and not said:
+                    if (deserted := not self.cluster.threads()) and not said:
                         console.note("The cluster has no worker. Waiting for one.")
                     said = deserted
                     continue
-                if not (answer := self._result(future)):
+                if not (answer := self.cluster.result(future)):
                     future.add_done_callback(ended.put)
                     continue
                 pair, task = running.pop(future)
                 future.release()
-                if isinstance(answer, worker.Lack):
+                if isinstance(answer, Lack):
                     # On a shared file system, another pair may just have been writing to one.
                     self._sends = self._sends or self._task(pair, None).named == task.named
                     start(pair, answer)
@@ -102,52 +78,11 @@ class Cluster(Executor):
             for future in running:
                 future.release()
 
-    def close(self) -> None:
-        if self._sends:
-            with contextlib.suppress(Exception):  # The cluster may be what failed.
-                self._client.run(
-                    worker.remove_mirror,
-                    self._run,
-                    on_error="ignore",
-                    callback_timeout=_CONNECT_SECONDS,
-                )
-
-    def _task(self, pair: Pair, lack: worker.Lack | None) -> worker.Task:
-        task = worker.task_for(pair, self._sender, self._run, self._mirror_of)
+    def _task(self, pair: Pair, lack: Lack | None) -> worker.Task:
+        task = worker.task_for(pair, self._sender, self.cluster.run, self._mirror_of)
         if not self._sends:
             return task
+        self.cluster.has_mirrors = True
         whole = self._sender.whole(task.named)
-        contents = shipping.parcel(whole, lack.hashes if lack else ())
+        contents = mirror.parcel(whole, lack.hashes if lack else ())
         return dataclasses.replace(task, whole=whole, contents=contents)
-
-    def _submit(self, task: worker.Task, lack: worker.Lack | None) -> Any:
-        """The files go inside the task, so that it needs nothing from a worker that is lost."""
-        place = {"workers": [lack.worker], "allow_other_workers": True} if lack else {}
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(task.serve, key=f"optbench-{uuid.uuid4()}", **place)
-
-    def _threads(self) -> int:
-        try:
-            return sum(self._client.nthreads().values())
-        except Exception as error:
-            raise _lost(error) from None
-
-    def _result(self, future: Any) -> worker.Calls | worker.Lack | None:
-        """None if its worker was lost since it finished, so that it is running again."""
-        try:
-            served: worker.Calls | worker.Lack = future.result(timeout=_QUIET_SECONDS)
-        except TimeoutError:
-            return None
-        except OptbenchError:
-            raise
-        except Exception as error:
-            raise _lost(error) from None
-        return served
-
-
-def _lost(error: Exception) -> OptbenchError:
-    return OptbenchError(
-        f"The cluster failed ({type(error).__name__}: {error}). Check that it is up, and that its "
-        "workers have this optbench. The same command carries on from the last finished case."
-    )

@@ -19,6 +19,7 @@ from compiler_opt.harnesses.side_by_side import Task, run_side_by_side
 from compiler_opt.measuring.cores import Pinning, ThreadWatch, local_cpus
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Row
+from compiler_opt.support.cluster import Cluster
 
 WITHDRAWN = -2  # In place of a case's index: the program's output was wrong.
 
@@ -43,7 +44,11 @@ class Pair:
 class Executor:
     """Takes pairs on this machine, one after another unless they are steady counts."""
 
-    spreads = False
+    cluster: Cluster | None = None
+
+    @property
+    def spreads(self) -> bool:
+        return self.cluster is not None
 
     def run(self, pairs: Iterable[Pair]) -> None:
         traced = []

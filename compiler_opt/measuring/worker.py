@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import os
 import platform
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,22 +13,16 @@ from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.harnesses.base import Request
 from compiler_opt.measuring.cores import Pinning, exclusive_cpus
 from compiler_opt.measuring.pairs import Pair, steering_variables, take_pair
-from compiler_opt.measuring.shipping import Mirror, Needs, Sender, own_modules
+from compiler_opt.measuring.shipping import Sender, own_modules
 from compiler_opt.results.model import Row
-from compiler_opt.support import cache, process
+from compiler_opt.support import process
 from compiler_opt.support.cache import remembered_hash
+from compiler_opt.support.cluster import Lack, refusal
 from compiler_opt.support.files import scratch_folder
+from compiler_opt.support.mirror import Mirror, Needs
 
 # The arguments of each call to Pair.deliver, and of the one to Pair.finish.
 Calls = tuple[list[tuple[int, Row]], list[tuple[float, Pinning]]]
-
-
-@dataclasses.dataclass(frozen=True)
-class Lack:
-    """The answer of a worker that does not see the files."""
-
-    worker: str
-    hashes: set[str]  # Empty if it was not told what to look for.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Task:
         from distributed import get_worker
 
         if self.runtime != _runtime_hash():
-            raise _refusal("has another build of optbench. Install this one")
+            raise refusal("has another build of optbench. Install this one")
         mirror, requests = Mirror(self.run), self.requests
         if not _is_here(self.named):
             lacking = mirror.fill(self.whole, self.contents) if self.whole else set()
@@ -74,10 +67,10 @@ class Task:
         try:
             loaded = set(map(remembered_hash, program.modules))
         except UsageError as error:
-            raise _refusal(f"lacks a part of this system. {str(error).rstrip('.')}") from None
+            raise refusal(f"lacks a part of this system. {str(error).rstrip('.')}") from None
         for module in modules:
             if self.named.files[module].sha256 not in loaded:
-                raise _refusal(f"has another {module}, which it would run. Install this one there")
+                raise refusal(f"has another {module}, which it would run. Install this one there")
         return dataclasses.replace(request, program=program, layout=layout)
 
     def _take(self, requests: Sequence[Request]) -> Calls:
@@ -88,7 +81,7 @@ class Task:
         events = {name: event for name in self.codes if (event := find_event(name))}
         for name, code in self.codes.items():
             if name not in events or (events[name].type, events[name].config) != code:
-                raise _refusal(f"lacks the event {name}. Use CPUs of one kind")
+                raise refusal(f"lacks the event {name}. Use CPUs of one kind")
         counting = dataclasses.replace(
             requests[0].counting, events=events, cpus=performance_cores() if events else []
         )
@@ -132,11 +125,6 @@ def task_for(pair: Pair, sender: Sender, run: str, mirror_of: Path | None) -> Ta
     )
 
 
-def remove_mirror(run: str) -> None:
-    shutil.rmtree(Mirror(run).root, ignore_errors=True)
-    cache.trim()
-
-
 def _in(folder: Path | None, request: Request) -> Request:
     program = dataclasses.replace(request.program, directory=folder or request.program.directory)
     return dataclasses.replace(request, program=program)
@@ -149,10 +137,6 @@ def _is_here(needs: Needs) -> bool:
         return same and all(map(Path.is_dir, needs.folders))
     except OSError:
         return False
-
-
-def _refusal(what: str) -> OptbenchError:
-    return OptbenchError(f"The worker {platform.node()} {what}.")
 
 
 def _runtime_hash() -> str:

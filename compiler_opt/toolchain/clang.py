@@ -157,7 +157,7 @@ def _inspect(program: Path) -> Clang:
     installed = re.search(r"^InstalledDir: (.+)$", output.text, re.MULTILINE)
     folder = Path(installed[1]) if installed else cc.parent
     lld = next(filter(process.is_program, [folder / "ld.lld"]), None)
-    return Clang(cc, cxx, version[0], int(version[1]), _identity(cc, folder), lld=lld)
+    return Clang(cc, cxx, version[0], int(version[1]), identity_of(cc, folder), lld=lld)
 
 
 def _inspect_gcc(program: Path, version: str) -> Clang:
@@ -173,7 +173,7 @@ def _inspect_gcc(program: Path, version: str) -> Clang:
     return Clang(cc, cxx, version, int(major), identity, is_gcc=True)
 
 
-def _identity(cc: Path, folder: Path) -> str:
+def identity_of(cc: Path, folder: Path) -> str:
     """A distribution's clang is a stub: the code generator is in its shared libraries."""
     programs = {cc, *filter(process.is_program, [(folder / "clang").resolve()])}
     libraries = (library for program in programs for library in loaded_libraries(program))

@@ -1,40 +1,21 @@
 #include "instrument/compiler_call.h"
 
 #include <poll.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
-#include <cstring>
 #include <filesystem>
 #include <sstream>
 
-#include "base/system.h"
+#include "instrument/host.h"
 
 namespace optbench {
 namespace {
 
-Fd AskAdvisor(const std::string& mark, const std::string& output) {
-  const char* name = std::getenv("OPTBENCH_ADVISOR");
-  sockaddr_un address{};
-  address.sun_family = AF_UNIX;
-  if (!name || std::strlen(name) >= sizeof address.sun_path) {
-    throw Error("this build needs its advisor served. Build it through optbench");
-  }
-  std::memcpy(address.sun_path + 1, name, std::strlen(name));  // After a NUL: an abstract name.
-  Fd server(Checked(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
-  Checked(connect(server.get(), reinterpret_cast<sockaddr*>(&address),
-                  offsetof(sockaddr_un, sun_path) + 1 + std::strlen(name)),
-          "cannot reach the advisor");
-  const std::string request =
-      mark + std::filesystem::absolute(output).lexically_normal().string() + "\n";
-  Checked(send(server.get(), request.data(), request.size(), MSG_NOSIGNAL), "asking the advisor");
+Host AskAdvisor(const std::string& mark, const std::string& output) {
+  const char* address = std::getenv("OPTBENCH_ADVISOR");
+  if (!address) throw Error("this build needs its advisor served. Build it through optbench");
+  Host server(address, "the advisor");
+  server.Send(mark + std::filesystem::absolute(output).lexically_normal().string());
   return server;
-}
-
-std::string ReadUntil(const Fd& server, char end) {
-  std::string text;
-  for (char c = 0; Retry([&] { return read(server.get(), &c, 1); }) == 1 && c != end;) text += c;
-  return text;
 }
 
 }  // namespace
@@ -53,18 +34,12 @@ Words ForLinker(const Words& flags) {
   return result;
 }
 
-bool AdvisorAgrees(const std::string& output) {
-  const std::string reply = ReadUntil(AskAdvisor("?", output), '\0');
-  if (reply != "yes\n" && reply != "no\n") {
-    throw Error(reply.empty() ? "the advisor went away" : reply);
-  }
-  return reply == "yes\n";
-}
+bool AdvisorAgrees(const std::string& output) { return AskAdvisor("?", output).SaysYes(); }
 
 void Generate(Runner& runner, const Invocation& call, const std::string& output, bool served) {
   if (!served) return runner.Call(call.command());
-  const Fd server = AskAdvisor("", output);
-  const std::string options = ReadUntil(server, '\n');
+  const Host server = AskAdvisor("", output);
+  const std::string options = server.ReadUntil('\n');
   if (!options.ends_with('\0')) throw Error("the advisor did not start: " + options);
 
   Words flags;
@@ -81,14 +56,14 @@ void Generate(Runner& runner, const Invocation& call, const std::string& output,
   command.insert(command.end(), flags.begin(), flags.end());
 
   runner.Start(command);
-  pollfd events[] = {{server.get(), POLLIN, 0}, {runner.channel().get(), POLLIN, 0}};
+  pollfd events[] = {{server.fd(), POLLIN, 0}, {runner.channel().get(), POLLIN, 0}};
   Retry([&] { return poll(events, 2, -1); });
   // The server speaks or leaves early only on a fault, and clang would then wait for ever.
   const bool fault = events[0].revents != 0;
   if (fault) runner.Kill();
   runner.Wait();
-  shutdown(server.get(), SHUT_WR);
-  const std::string message = ReadUntil(server, '\0');
+  shutdown(server.fd(), SHUT_WR);
+  const std::string message = server.ReadUntil('\0');
   if (fault || !message.empty()) throw Error(message.empty() ? "the advisor went away" : message);
   runner.Check();
 }

@@ -103,6 +103,7 @@ bool Invocation::stops_before_object() const {
                                                  "-emit-ast",
                                                  "-emit-llvm",
                                                  "-emit-llvm-bc",
+                                                 "-cc1",
                                                  "-emit-pch",
                                                  "-emit-header-unit",
                                                  "-extract-api"};

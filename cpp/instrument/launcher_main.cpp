@@ -16,6 +16,7 @@
 #include "instrument/counted_object.h"
 #include "instrument/gcc_lto.h"
 #include "instrument/lto.h"
+#include "instrument/offload.h"
 #include "instrument/origins.h"
 #include "instrument/replay.h"
 
@@ -84,16 +85,10 @@ void GeneratePlain(const Invocation& call, const Settings& settings) {
   Generate(runner, call, call.output(), settings.served);
 }
 
-void CompileWithCounters(Runner& runner, const Invocation& call, const std::string& origin,
-                         const Settings& settings) {
+// The call has left assembly under the object's name, since clang names its other files after that.
+void AddCounters(Runner& runner, const Invocation& call, const std::string& origin) {
   const std::string object = call.output();
   const ScratchFolder scratch(object + ".optbench");
-  Invocation to_assembly = call;
-  to_assembly.Add(FlagsForCounting(call));
-  // Under the object's name, since clang names all its other files after that.
-  to_assembly.Add({"-S"});
-  if (settings.is_clang) to_assembly.Add({"-fverbose-asm", "-fintegrated-as"});
-  Generate(runner, to_assembly, object, settings.served);
   fs::rename(object, scratch / "plain.s");
   if (call.Has("-save-temps") || !call.SuffixOf("-save-temps=").empty()) {
     const fs::path beside = call.Has("-save-temps=obj") ? fs::path(object).parent_path() : "";
@@ -104,15 +99,24 @@ void CompileWithCounters(Runner& runner, const Invocation& call, const std::stri
 
 void MakeObject(const Invocation& call, const Settings& settings, bool instrument, bool served,
                 CallReport& report) {
-  const auto generate = [&](Runner& runner, const Invocation& step) {
-    if (instrument) return CompileWithCounters(runner, step, call.source(), settings);
-    Generate(runner, step, step.output(), served);
-  };
-  if (settings.is_clang && Replay(call, settings.replay, {generate, instrument, served}, report))
-    return;
+  BackEnd back_end{{}, [](Runner&, const Invocation&) {}, instrument, served};
+  if (instrument) {
+    back_end.flags = FlagsForCounting(call);
+    back_end.flags.emplace_back("-S");
+    if (settings.is_clang) {
+      back_end.flags.insert(back_end.flags.end(), {"-fverbose-asm", "-fintegrated-as"});
+    }
+    back_end.finish = [&](Runner& runner, const Invocation& step) {
+      AddCounters(runner, step, call.source());
+    };
+  }
+  if (settings.is_clang && Replay(call, settings.replay, back_end, report)) return;
   Runner runner(served);
   if (instrument) runner.KeepLoaded(call.command()[0]);
-  generate(runner, call);
+  Invocation first = call;
+  first.Add(back_end.flags);
+  Generate(runner, first, call.output(), served);
+  back_end.finish(runner, call);
 }
 
 void Compile(Invocation& call, const Settings& settings, CallReport& report) {
@@ -196,6 +200,7 @@ int main(int argc, char** argv) {
     if (argc < 3) throw Error("usage: optbench-launcher SETTINGS.json COMPILER ARGUMENTS...");
     const std::string_view mode = argv[1];
     if (mode == "--content-name") return !(std::cout << ContentName(argv[2]));
+    if (mode == "--offloaded") return !RunOffloaded(Invocation({argv + 2, argv + argc}));
     if (mode == "--as-compiler" && argc > 3)
       return !ActAsCompiler(argv[2], Invocation({argv + 3, argv + argc}));
     const auto settings = nlohmann::json::parse(ReadFile(argv[1])).get<Settings>();
@@ -204,6 +209,7 @@ int main(int argc, char** argv) {
       ActAsAssembler(call);
       return 0;
     }
+    WaitForCore();
     const char* costs = std::getenv("OPTBENCH_COSTS");  // The output is then thrown away.
     if (!costs && fs::exists(settings.reports)) RecordCommand(argv[1], call);
     CallReport report(costs ? "" : settings.reports, call);

@@ -1,6 +1,5 @@
 #include "instrument/replay.h"
 
-#include <sys/mman.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -11,8 +10,10 @@
 #include "base/files.h"
 #include "instrument/call_report.h"
 #include "instrument/compiler_call.h"
+#include "instrument/offload.h"
 #include "instrument/skipping.h"
 #include "instrument/step_cache.h"
+#include "instrument/watched_compiler.h"
 
 namespace optbench {
 namespace {
@@ -66,8 +67,6 @@ constexpr std::string_view kNeedOneStep[] = {
 // These put the working directory into the bitcode.
 constexpr std::string_view kHoldDirectory[] = {"-debug-info-kind", "-fcoverage-mapping"};
 
-struct NeedsFullCompile {};
-
 bool IsBackEndOption(std::string_view option) {
   option.remove_prefix(std::min(option.find_first_not_of('-'), option.size()));
   return std::ranges::any_of(kBackEndOptions,
@@ -117,75 +116,6 @@ std::string CpuModel() {
   return model;
 }
 
-// Runs clang with its output and its accesses caught.
-class WatchedCompiler {
- public:
-  WatchedCompiler(const Invocation& call, bool killable, const std::string& stdout_path)
-      : compiler_(call.command()[0]),
-        object_(Absolute(call.output())),
-        list_(Absolute(DependencyList(call))),
-        stdout_(stdout_path),
-        runner_(killable, stdout_path) {
-    runner_.Watch(notes_, messages_);
-    runner_.KeepLoaded(compiler_);
-  }
-
-  Runner& runner() { return runner_; }
-
-  // What it has printed since the last call.
-  std::string TakeMessages() {
-    if (!fs::is_empty(stdout_)) throw NeedsFullCompile();
-    return Take(messages_);
-  }
-
-  // What it has asked for since the last call, other than our own files. Those have `input`.
-  Accesses TakeAccesses(const std::string& input) {
-    Accesses accesses = ParseAccesses(Take(notes_));
-    const auto is_look = [](const auto& each) { return each.first == Access::kLookedAt; };
-    if (!accesses.contains({Access::kRead, input}) || std::ranges::none_of(accesses, is_look)) {
-      throw NeedsFullCompile();  // It goes past the watcher, as a static clang does.
-    }
-    std::erase_if(accesses, [&](const auto& each) { return IsOurs(each.first, each.second); });
-    for (const auto& [access, name] : accesses) {
-      if (access == Access::kStarted || access == Access::kWritten) throw NeedsFullCompile();
-    }
-    return accesses;
-  }
-
- private:
-  static std::string Absolute(const std::string& name) {
-    return (fs::current_path() / name).lexically_normal();
-  }
-
-  static Fd MemoryFile() {
-    Fd file(Checked(memfd_create("optbench", MFD_CLOEXEC), "memfd_create"));
-    fcntl(file.get(), F_SETFL, O_APPEND);
-    return file;
-  }
-
-  static std::string Take(const Fd& file) {
-    std::string text = ReadFile("/proc/self/fd/" + std::to_string(file.get()));
-    Checked(ftruncate(file.get(), 0), "ftruncate");
-    return text;
-  }
-
-  bool IsOurs(Access access, const std::string& name) const {
-    std::error_code missing;
-    if (access == Access::kStarted) return fs::equivalent(name, compiler_, missing);
-    if (access == Access::kClock || access == Access::kVariable) return false;
-    // clang writes under a random name and then renames. An advisor's channel is gone by now too.
-    const bool is_gone =
-        (access == Access::kWritten || name.ends_with(".in")) && !fs::exists(name, missing);
-    const std::string path = Absolute(name);
-    return is_gone || path == "/dev/urandom" || path == object_ || path == list_ ||
-           path.starts_with(object_ + ".replay") || path.starts_with(object_ + ".optbench");
-  }
-
-  std::string compiler_, object_, list_, stdout_;
-  Fd notes_ = MemoryFile(), messages_ = MemoryFile();
-  Runner runner_;
-};
-
 class TwoSteps {
  public:
   TwoSteps(const Invocation& call, const Cache& cache, std::string context, const BackEnd& back_end)
@@ -219,29 +149,19 @@ class TwoSteps {
     return *compiler_;
   }
 
-  // The front end's command. The flags may come from a config file or the environment too.
-  std::string Job(Invocation call) {
-    call.Add({"-###"});
-    compiler().runner().Call(call.command());
-    const std::string jobs = compiler().TakeMessages();
-    const size_t start = jobs.find("\n \"");
-    if (start == jobs.npos || start != jobs.rfind("\n \"") ||
-        jobs.find("\"-emit-obj\"") == jobs.npos) {
-      throw NeedsFullCompile();
-    }
-    return jobs.substr(start);
-  }
-
   Outcome Optimise() {
     Invocation front = WithoutBackEndOptions(call_);
     const CachedStep step(cache_, "bitcode", front, context_);
     if (std::optional<Outcome> found = step.Find()) return std::move(*found);
 
-    const std::string job = Job(front), bitcode = scratch_ / "optimised.bc";
+    const Words job = compiler().Job(front);
+    const std::string bitcode = scratch_ / "optimised.bc";
     const auto is_in_job = [&](std::string_view start) {
-      return job.find(" \"" + std::string(start)) != job.npos;
+      return std::ranges::any_of(job, [&](const auto& word) { return word.starts_with(start); });
     };
-    if (std::ranges::any_of(kNeedOneStep, is_in_job)) throw NeedsFullCompile();
+    if (!is_in_job("-emit-obj") || std::ranges::any_of(kNeedOneStep, is_in_job)) {
+      throw NeedsFullCompile();
+    }
     if (!list_.empty()) {
       front.Add({"-MF", list_});
       const auto names_target = [](const std::string& word) {
@@ -292,7 +212,13 @@ class TwoSteps {
   void Generate(const CachedStep& step, const std::string& name, const std::string& ir) {
     const std::string input = scratch_ / name;
     WriteFile(input, ir);
-    back_end_.generate(compiler().runner(), FromBitcode(call_, input));
+    const Invocation from_bitcode = FromBitcode(call_, input);
+    Invocation first = from_bitcode;
+    first.Add(back_end_.flags);
+    if (!Offload(compiler(), first, back_end_.served)) {
+      optbench::Generate(compiler().runner(), first, first.output(), back_end_.served);
+    }
+    back_end_.finish(compiler().runner(), from_bitcode);
     // Without the source, it would not say where the cause lies.
     if (!compiler().TakeMessages().empty()) throw NeedsFullCompile();
     Outcome made{ReadFile(call_.output())};

@@ -17,8 +17,9 @@ struct ReplaySettings {
 };
 
 struct BackEnd {
-  // Makes the object of a call, which may have bitcode in place of the source.
-  std::function<void(Runner&, const Invocation&)> generate;
+  Words flags;  // For the call that generates code.
+  // Makes the object of that call's output. The call may have bitcode in place of the source.
+  std::function<void(Runner&, const Invocation&)> finish;
   bool instrument = false, served = false;
 };
 

@@ -9,6 +9,7 @@ from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.base import UNCOUNTED, Limits, Request
 from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step, first_complaint
 from compiler_opt.measuring import shipping
+from compiler_opt.support import mirror as mirrors
 
 
 @pytest.fixture
@@ -33,13 +34,13 @@ def needs_of(folder, *words):
 
 
 def test_a_command_finds_its_files_in_the_mirror(folder, monkeypatch):
-    monkeypatch.setattr(shipping.tempfile, "tempdir", str(folder))
+    monkeypatch.setattr(mirrors.tempfile, "tempdir", str(folder))
     paths = [f"--in={folder}/a,b", f"@{folder}/run/../up", f"{folder}/new"]
     others = ["../up", "/", "/tmp", "/dev/null", "/etc/passwd", "/no/such/file", "x" * 5000]
     program, needs = needs_of(folder, *paths, *others)
-    mirror = shipping.Mirror("run")
+    mirror = mirrors.Mirror("run")
     wanted = {file.sha256 for file in needs.files.values()}
-    assert not mirror.fill(needs, shipping.parcel(needs, wanted))
+    assert not mirror.fill(needs, mirrors.parcel(needs, wanted))
     sent = {path.read_text() for path in mirror.root.rglob("*") if path.is_file()}
     assert sent == {"run/app", "run/data/deep", "a,b", "up"}
 
@@ -53,14 +54,14 @@ def test_a_command_finds_its_files_in_the_mirror(folder, monkeypatch):
 
 
 def test_a_damaged_entry_of_the_cache_is_asked_for_again(folder, monkeypatch):
-    monkeypatch.setattr(shipping.tempfile, "tempdir", str(folder))
+    monkeypatch.setattr(mirrors.tempfile, "tempdir", str(folder))
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
     _, needs = needs_of(folder)
-    wanted = shipping.Mirror("first").fill(needs, {})
-    assert not shipping.Mirror("first").fill(needs, shipping.parcel(needs, wanted))
+    wanted = mirrors.Mirror("first").fill(needs, {})
+    assert not mirrors.Mirror("first").fill(needs, mirrors.parcel(needs, wanted))
     entry = next(folder.glob("cache/optbench/files/*"))
     entry.write_text("damaged")
-    assert shipping.Mirror("second").fill(needs, {}) == {entry.name}
+    assert mirrors.Mirror("second").fill(needs, {}) == {entry.name}
 
 
 def test_a_folder_that_is_too_large_is_refused(folder, monkeypatch):

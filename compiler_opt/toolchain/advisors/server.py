@@ -10,12 +10,9 @@ the launcher asks whether we would reply as in the transcript there, and we send
 """
 
 import contextlib
-import os
 import socket
-import struct
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self
@@ -23,15 +20,13 @@ from typing import Self
 import msgspec
 
 from compiler_opt.errors import OptbenchError
+from compiler_opt.support.listener import Listener, read_line, send_line
 from compiler_opt.toolchain.advisors import networks, policy_process
 from compiler_opt.toolchain.advisors.channel import Channels, Question, Transcript, open_channels
 from compiler_opt.toolchain.advisors.features import AdviceError
 from compiler_opt.toolchain.advisors.kinds import Reply
 from compiler_opt.toolchain.advisors.models import Model
 from compiler_opt.toolchain.advisors.policies import Policy, decide
-
-_CREDENTIALS = struct.Struct("iII")  # struct ucred: pid, uid, gid.
-_STOP_SECONDS = 2  # A policy that never returns must not hold up Ctrl-C.
 
 
 @contextlib.contextmanager
@@ -105,7 +100,6 @@ class AdvisorServer:
         on_served: Callable[[str, dict[str, int], Iterable[str]], None] = lambda *_: None,
     ) -> None:
         """`on_served` gets an output, its decisions, and the files that the policies have read."""
-        self.address = f"optbench-{uuid.uuid4().hex}"  # An abstract socket, without the NUL.
         self.decisions: dict[str, dict[str, int]] = {}  # By output file and kind's key.
         self.cpu_seconds: dict[str, float] = {}  # Spent serving, by output file.
         self._policies = policies
@@ -113,66 +107,32 @@ class AdvisorServer:
         self._on_served = on_served
         self._loaded = contextlib.ExitStack()
         self._faults: list[str] = []
-        self._sessions: dict[socket.socket, threading.Thread] = {}
         self._state_lock = threading.Lock()
-        self._stopping = False
 
     def __enter__(self) -> Self:
         self._work_dir.mkdir(parents=True, exist_ok=True)
         self._loaded.enter_context(self._policies)
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(f"\0{self.address}")
-        self._listener.listen(socket.SOMAXCONN)
-        self._acceptor = threading.Thread(target=self._accept, daemon=True)
-        self._acceptor.start()
+        self._listener = Listener(self._session)
+        self.address = self._listener.address
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._stopping = True
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._acceptor.join()
-        self._listener.close()
-        with self._state_lock:
-            faults = list(self._faults)
-            threads = list(self._sessions.values())
-            for connection in self._sessions:
-                # Without us clang would spin forever, so have its launcher kill it.
-                _send(connection, "The advisor stopped before this compile ended.")
-                connection.shutdown(socket.SHUT_RDWR)
-        for thread in threads:
-            thread.join(_STOP_SECONDS / len(threads))
+        faults = list(self._faults)
+        # Without us clang would spin forever, so have its launcher kill it.
+        self._listener.stop("The advisor stopped before this compile ended.")
+        if self._listener.fault:
+            faults.append(f"The advisor cannot take more compiles: {self._listener.fault}")
         self._loaded.close()
         # CMake takes a failed try_compile for a missing feature, and goes on.
         if faults and error_type is None:
             raise OptbenchError(faults[0])
 
-    def _accept(self) -> None:
-        while True:
-            try:
-                connection, _ = self._listener.accept()
-            except OSError as error:
-                if not self._stopping:
-                    self._faults.append(f"The advisor cannot take more compiles: {error}")
-                    self._listener.shutdown(socket.SHUT_RDWR)
-                return
-            # An abstract socket has no file permissions.
-            peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-            if _CREDENTIALS.unpack(peer)[1] != os.geteuid():
-                connection.close()
-                continue
-            thread = threading.Thread(target=self._session, args=(connection,), daemon=True)
-            with self._state_lock:
-                self._sessions[connection] = thread
-            thread.start()
-
     def _session(self, connection: socket.socket) -> None:
         output, policies = "", self._policies
         # The pipes stay until a fault is sent, or clang could die of their loss unexplained.
         with contextlib.ExitStack() as stack:
-            stack.callback(self._close, connection)
             try:
-                with connection.makefile("rb") as stream:
-                    request = os.fsdecode(stream.readline().removesuffix(b"\n"))
+                request = read_line(connection)
                 if not (output := request.removeprefix("?")):
                     return
                 channels = stack.enter_context(open_channels(policies.kinds, self._work_dir))
@@ -184,22 +144,22 @@ class AdvisorServer:
                     name = policies.models[error.key].name
                     message = f"The model {name} failed on {output}. {error}"
                 self._faults.append(message)
-                _send(connection, message)
+                send_line(connection, message)
 
     def _serve(self, connection: socket.socket, channels: Channels, output: str) -> None:
-        file = _transcript_file(output)
+        file = transcript_file(output)
         transcript: Transcript | None = [] if file.parent.is_dir() else None
-        _send(connection, "".join(f"{option}\0" for option in channels.options))
+        send_line(connection, "".join(f"{option}\0" for option in channels.options))
         channels.serve(self._policies.answer, connection.fileno(), transcript)
         if transcript is not None:
             file.write_bytes(msgspec.msgpack.encode(transcript))
         self._note_served(output, channels)
 
     def _compare(self, connection: socket.socket, channels: Channels, output: str) -> None:
-        transcript = msgspec.msgpack.decode(_transcript_file(output).read_bytes(), type=Transcript)
+        transcript = msgspec.msgpack.decode(transcript_file(output).read_bytes(), type=Transcript)
         if agree := channels.agree(self._policies.answer, transcript):
             self._note_served(output, channels)
-        _send(connection, "yes" if agree else "no")
+        send_line(connection, "yes" if agree else "no")
 
     def _note_served(self, output: str, channels: Channels) -> None:
         seconds = time.thread_time() + self._policies.seconds_elsewhere
@@ -208,16 +168,6 @@ class AdvisorServer:
             self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + seconds
             self._on_served(output, channels.decisions, self._policies.files)
 
-    def _close(self, connection: socket.socket) -> None:
-        with self._state_lock:
-            del self._sessions[connection]
-            connection.close()
 
-
-def _transcript_file(output: str) -> Path:
+def transcript_file(output: str) -> Path:
     return Path(f"{output}.replay", "transcript")
-
-
-def _send(connection: socket.socket, line: str) -> None:
-    with contextlib.suppress(OSError):  # The launcher is gone, as after Ctrl-C.
-        connection.sendall(os.fsencode(line) + b"\n", socket.MSG_NOSIGNAL)
