@@ -202,7 +202,7 @@ class NoisySampler(Sampler):
                 size = round(len(batch.names) * min(target / max(seconds, 1e-6), 8))
                 self._batch_size = max(size, self._settings.num_threads)
 
-        return Pair(requests, batch.pinning, deliver, finish)
+        return Pair(requests, batch.pinning, deliver, finish, patient=self.patient)
 
     def _link(self, shifts: Sequence[int]) -> list[_Layouts]:
         """One new layout at each shift. Every variant gets the same seed."""

@@ -39,6 +39,7 @@ class Pair:
     # Gets the seconds of the longest request, and the pinning that the cases turned out to need.
     finish: Callable[[float, Pinning], None] = lambda seconds, pinning: None
     cores: int = 1  # How many requests may run at once, if they are traced.
+    patient: bool = False  # Whether slices wait for the core's other thread to rest.
 
 
 class Executor:
@@ -79,11 +80,11 @@ def take_pair(pair: Pair, reserve: Reserve) -> None:
         )
 
         def deliver(position: int, outcome: Row) -> None:
-            pair.deliver(position, outcome if "status" in outcome else outcome | regime)
+            pair.deliver(position, outcome if "status" in outcome else regime | outcome)
 
         longest = 0.0
         if pair.pinning is Pinning.TOGETHER:
-            _run_together(requests, deliver)
+            _run_together(requests, deliver, pair.patient)
         else:
             for position, request in enumerate(requests):
                 started = time.monotonic()
@@ -125,8 +126,8 @@ def _take_side_by_side(pairs: Sequence[Pair]) -> None:
         pair.finish(0, pair.pinning)
 
 
-def _run_together(requests: Sequence[Request], deliver: Deliver) -> None:
-    rota = _core.Rota(len(requests))
+def _run_together(requests: Sequence[Request], deliver: Deliver, patient: bool) -> None:
+    rota = _core.Rota(len(requests), patient)
 
     def run(seat: int) -> list[Row]:
         outcomes: list[Row] = []
@@ -141,9 +142,11 @@ def _run_together(requests: Sequence[Request], deliver: Deliver) -> None:
             every = list(pool.map(run, range(len(requests))))
         finally:
             rota.close()  # Only this thread sees Ctrl-C.
+    share = rota.busy_share()
+    regime = {} if share is None else {"busy_sibling": share > 0.5}
     for seat, outcomes in enumerate(every):
         for outcome in outcomes:
-            deliver(seat, outcome)
+            deliver(seat, outcome if "status" in outcome else outcome | regime)
 
 
 def _run(request: Request, deliver: Callable[[Row], None]) -> None:

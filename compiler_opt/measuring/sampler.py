@@ -58,6 +58,7 @@ class Sampler:
         self.pairs = settings.repetitions or counting.default_repetitions
         self._settings, self._run = settings, run
         self.most_pairs = MOST_PAIRS
+        self.patient = not settings.time_budget  # As in Pair.
         self.batches: list[Batch] = []
         self._first_pinning = Pinning.NONE
         program = sides[0].programs[counting.instrumented]

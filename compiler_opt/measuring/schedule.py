@@ -22,6 +22,7 @@ from compiler_opt.support import console
 
 # With several variants, and no way to stop given.
 _USUAL_PERCENT, _USUAL_SECONDS = 0.5, 30
+_PATIENT_ROUNDS = 30  # A budget for fewer would not hold ten rounds that wait for a calm core.
 _FEWEST_PAIRS = 2  # One cannot show the noise.
 # When to ask whether a case is precise enough: from 10 pairs on, each time a fifth more.
 LOOKS = [pairs for step in range(26) if (pairs := 2 * round(5 * 1.2**step)) <= MOST_PAIRS]
@@ -112,6 +113,8 @@ class Schedule:
             last_round = self._spent - before or self._spent / pairs
             spent = bool(budget and pairs >= fewest and self._spent + last_round > budget)
             for sampler in due:
+                if pairs == 1 and budget and last_round * _PATIENT_ROUNDS <= budget:
+                    sampler.patient = True
                 sampler.names = [name for name in sampler.names if sampler.live(name)]
                 if (percent and pairs in LOOKS) or spent or pairs == sampler.most_pairs:
                     look(sampler, pairs)

@@ -31,6 +31,7 @@ class Task:
 
     requests: Sequence[Request]
     pinning: Pinning
+    patient: bool
     codes: Mapping[str, tuple[int, int]]  # Of the events.
     modules: Sequence[Sequence[Path]]  # Of each request.
     runtime: str
@@ -98,7 +99,7 @@ class Task:
                 dataclasses.replace(_in(scratch, each), counting=counting) for each in requests
             ]
             pair = Pair(requests, self.pinning, deliver, lambda *end: calls[1].append(end))
-            take_pair(pair, exclusive_cpus)
+            take_pair(dataclasses.replace(pair, patient=self.patient), exclusive_cpus)
         return calls
 
 
@@ -116,6 +117,7 @@ def task_for(pair: Pair, sender: Sender, run: str, mirror_of: Path | None) -> Ta
     return Task(
         requests,
         pair.pinning,
+        pair.patient,
         {name: (event.type, event.config) for name, event in events.items()},
         modules,
         _runtime_hash(),

@@ -10,6 +10,8 @@ using Path = std::filesystem::path;
 using Words = std::vector<std::string>;
 using Rota = Shared<protocol::Rota>;
 using Seat = std::pair<std::shared_ptr<Rota>, int>;
+
+thread_local CalmWatch calm;  // Handed from each rota to the next.
 using OnCase = std::function<void()>;
 
 Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
@@ -43,14 +45,23 @@ Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
 void bind_harness(py::module_& module) {
   using py::literals::operator""_a;
   py::class_<Rota, std::shared_ptr<Rota>>(module, "Rota")
-      .def(py::init([](int seats) {
+      .def(py::init([](int seats, bool patient) {
         if (seats > protocol::Rota::kMostSeats) throw Error("Too many variants to interleave.");
         auto rota = std::make_shared<Rota>();
         (*rota)->seats = seats;
+        (*rota)->patient = patient;
+        (*rota)->calm = calm;
         return rota;
       }))
       .def("leave", [](const Rota& rota, int seat) { rota->MoveTo(seat, protocol::Rota::kGone); })
-      .def("close", [](const Rota& rota) { rota->closed = true; });
+      .def("close",
+           [](const Rota& rota) {
+             rota->closed = true;
+             calm = rota->calm;
+           })
+      .def("busy_share", [](const Rota& rota) {
+        return rota->rounds ? std::optional(1.0 * rota->busy_rounds / rota->rounds) : std::nullopt;
+      });
   py::class_<Job>(module, "Job")
       .def(py::init(&NewJob), "guard"_a, "runtime"_a, "emulator"_a, "valgrind"_a, "executable"_a,
            "heap_padding"_a, "seat"_a, "argv"_a, "environment"_a, "directory"_a, "streams"_a,

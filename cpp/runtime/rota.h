@@ -12,6 +12,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "pmu/sibling.h"
+
 namespace optbench::protocol {
 
 struct Rota {
@@ -29,11 +31,20 @@ struct Rota {
     for (uint32_t seen = calls[seat]; Next() != seat; seen = calls[seat]) {
       syscall(SYS_futex, &calls[seat], FUTEX_WAIT, seen, nullptr);
     }
+    if (seat != 0) return;  // The others follow at once.
+    waits_for_calm = true;
+    busy_rounds += calm.Wait(patient, CoreProbe::Take).busy();
+    ++rounds;
+    waits_for_calm = false;
   }
 
   int Next() const { return std::min_element(places, places + seats) - places; }
+  bool MayRun(int seat) const { return Next() == seat && !waits_for_calm; }
 
-  int seats;
+  int seats, rounds, busy_rounds;
+  bool patient;
+  CalmWatch calm;
+  std::atomic<bool> waits_for_calm;
   std::atomic<bool> closed;  // The host has given up.
   std::atomic<uint64_t> places[kMostSeats];
   std::atomic<uint32_t> calls[kMostSeats];

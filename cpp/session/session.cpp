@@ -135,7 +135,7 @@ void Session::CheckLimits() {
   job_.check_interrupt();
   next_check_ = Clock::now() + 50ms;
   if (job_.rota && (*job_.rota)->closed) throw Error("Interrupted.");
-  if (scope_ == Scope::kSlices && (*job_.rota)->Next() != job_.seat) RestartTimeout();
+  if (scope_ == Scope::kSlices && !(*job_.rota)->MayRun(job_.seat)) RestartTimeout();
   if (!ended() && Clock::now() > deadline_) {
     std::ostringstream message;
     message << "still running after " << job_.timeout << " s. Raise the timeout if it needs longer";

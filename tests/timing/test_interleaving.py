@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from building import build
 
+from compiler_opt import _core
 from compiler_opt.engines.choose import plan_passes
 from compiler_opt.measuring import cores, interleaving
 from compiler_opt.measuring.executables import BuiltVariant
@@ -85,7 +86,7 @@ def timed(path, folder, *arguments, **settings):
         return BuiltVariant({"variant": name}, {False: Build([program], {}, {})}, None)
 
     passes = plan_passes(["time"], "auto", {})
-    return sample(list(map(variant, "ab")), passes, Measurement(repetitions=3, **settings))
+    return sample(list(map(variant, "ab")), passes, Measurement(**{"repetitions": 3, **settings}))
 
 
 def interleaved(result):
@@ -175,3 +176,17 @@ def test_work_in_a_few_slices_is_noticed():
     times = np.ones((2, 32))
     times[1, ::8] = 5
     assert slices.rare_cost(times) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("budget", "first", "later"), [(None, True, True), (0.001, False, False), (1e6, False, True)]
+)
+def test_slices_wait_for_calm_unless_the_budget_is_short(
+    benchmarks, tmp_path, fair, monkeypatch, budget, first, later
+):
+    asked, rota = [], _core.Rota
+    monkeypatch.setattr(_core, "Rota", lambda seats, wait: asked.append(wait) or rota(seats, False))
+    timed(
+        benchmarks, tmp_path, filter="Steady", time_budget=budget, precision=90.0, repetitions=None
+    )
+    assert (asked[0], asked[-1]) == (first, later)
