@@ -73,7 +73,7 @@ def make_build(
     for _ in range(_ROUNDS):
         inputs.remove_stale()
         with contextlib.ExitStack() as stack:
-            policies, variables, count = Policies(models), dict(replay), jobs
+            policies, variables, count = Policies(models, wait=False), dict(replay), jobs
             if models:
                 server = AdvisorServer(policies, ours / "channels", inputs.note_served)
                 variables[ADVISOR_VARIABLE] = stack.enter_context(server).address

@@ -91,6 +91,7 @@ class Offloader:
         place, served, count, *rest = os.fsdecode(job).split("\0")[:-1]
         (*named, ir), words = rest[: int(count)], rest[int(count) :]
         models = list(self._policies.models.values()) if served else []
+        self._policies.wait_until_loaded()
         files = [*(Path(place, name) for name in named), *self._own]
         for model in models:
             files += filter(None, [model.script, model.tflite])

@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+import msgspec
+
 from compiler_opt import _core
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results import profiles_format as stored
@@ -139,7 +141,7 @@ class ProfileWriter:
                 address, symbol = block.pop("function_address"), block.pop("function")
                 origin = origins.get((plain_name(symbol), address), Origin())
                 functions.add((module, address, symbol, *origin))
-                blocks.append((module, number, address, json.dumps(block, separators=(",", ":"))))
+                blocks.append((module, number, address, msgspec.json.encode(block).decode()))
             database.executemany("INSERT OR IGNORE INTO functions VALUES (?,?,?,?,?,?)", functions)
             database.executemany("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?)", blocks)
             notes = (

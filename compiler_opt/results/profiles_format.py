@@ -18,6 +18,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from compiler_opt.errors import UsageError
 
 APPLICATION_ID = 0x4F425046  # "OBPF"
@@ -159,7 +161,7 @@ class ProfileReader:
                         module, address, named[0], Origin(*named[1:]), source, json.loads(static)
                     )
                 function = self._functions[module, address]
-                facts = json.loads(description)
+                facts = msgspec.json.decode(description)
                 own = (facts[key] for key in ("start", "end", "weights", "spills", "reloads"))
                 blocks[block] = Block(function, range(*facts.get("probe") or [0]), *own)
             profile.modules.append(module)

@@ -35,27 +35,36 @@ _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/lib64/", "/li
 
 
 class PolicyProcess:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, script: Path | None) -> None:
+        self.is_loaded = False
         self.files: set[str] = set()  # That it has read, or tried to.
         self.parameters: list[str] = []  # That it takes.
         self.cpu_seconds = 0.0  # Of the latest decision.
-        self._connection = connection
+        self._connection, self._script = connection, script
         self._replied = select.poll()  # Connection.poll() would add a third to a decision's time.
         self._replied.register(connection, select.POLLIN)
         self._layout: object = None
         self._fault = ""
 
+    def wait_until_loaded(self) -> None:
+        try:
+            if not self.is_loaded:
+                self.parameters, self.is_loaded = self._ask(None, _LOAD_SECONDS), True
+        except AdviceError as error:
+            raise UsageError(f"While {self._script} was loaded, {error}.") from None
+
     def __call__(self, features: Observation) -> Any:
         # The layout changes only with the compiler call, and takes long to send.
         layout = None if features.layout is self._layout else features.layout
         self._layout = features.layout
-        return self.ask((layout, features.data), DECISION_SECONDS)
+        return self._ask((layout, features.data), DECISION_SECONDS)
 
-    def ask(self, request: object, seconds: int) -> Any:
+    def _ask(self, request: object, seconds: int) -> Any:
         if self._fault:
             raise AdviceError(self._fault)
         try:
-            self._connection.send(request)
+            if request:
+                self._connection.send(request)
             # In steps, so that the time for which Ctrl-Z stops both of us does not count.
             if not any(self._replied.poll(1000) for _ in range(seconds)):
                 self._fault = (
@@ -74,6 +83,7 @@ class PolicyProcess:
 
 @contextlib.contextmanager
 def started(model: Model) -> Iterator[PolicyProcess]:
+    """It may still be loading."""
     ours, theirs = socket.socketpair()
     argv = [sys.executable, "-Pu", "-m", __name__, str(theirs.fileno())]
     with theirs:
@@ -82,17 +92,13 @@ def started(model: Model) -> Iterator[PolicyProcess]:
         )
     with child, Connection(ours.detach()) as connection:
         try:
-            policy = PolicyProcess(connection)
-            try:
-                what = model.script, model.function, model.kind.key, dict(model.parameters)
-                policy.parameters = policy.ask((*what, sys.path), _LOAD_SECONDS)
-            except AdviceError as error:
-                raise UsageError(f"While {model.script} was loaded, {error}.") from None
-            yield policy
-            # Let it flush its files and run its `atexit` functions.
-            with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-                connection.send(None)
-                child.wait(2)
+            what = model.script, model.function, model.kind.key, dict(model.parameters)
+            connection.send((*what, sys.path))
+            yield (policy := PolicyProcess(connection, model.script))
+            if policy.is_loaded:  # Let it flush its files and run its `atexit` functions.
+                with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                    connection.send(None)
+                    child.wait(2)
         finally:
             child.kill()
 

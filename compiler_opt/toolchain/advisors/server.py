@@ -13,6 +13,7 @@ import contextlib
 import socket
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self
@@ -30,11 +31,13 @@ from compiler_opt.toolchain.advisors.policies import Policy, decide
 
 
 @contextlib.contextmanager
-def load_policy(model: Model) -> Iterator[Policy]:
+def load_policy(model: Model, *, wait: bool = True) -> Iterator[Policy]:
     """The result is not thread-safe."""
     model.check_unchanged()
     if model.script and model.function:
         with policy_process.started(model) as policy:
+            if wait:
+                policy.wait_until_loaded()
             yield policy
     elif call := model.call:
         yield lambda features: call(dict(features), **model.parameters)
@@ -49,7 +52,9 @@ def load_policy(model: Model) -> Iterator[Policy]:
 class Policies:
     """A context manager that keeps models loaded, one of a kind. Any thread may ask it."""
 
-    def __init__(self, models: Iterable[Model]) -> None:
+    def __init__(self, models: Iterable[Model], *, wait: bool = True) -> None:
+        """Without `wait`, Python policies load in the background, as they may never be asked."""
+        self._wait = wait
         self.models = {model.kind.key: model for model in models}
         self.kinds = [model.kind for model in self.models.values()]
         self._loaded: dict[str, Policy] = {}
@@ -59,13 +64,19 @@ class Policies:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            load = stack.enter_context
-            self._loaded = {key: load(load_policy(model)) for key, model in self.models.items()}
+            for key, model in self.models.items():
+                self._loaded[key] = stack.enter_context(load_policy(model, wait=self._wait))
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def wait_until_loaded(self) -> None:
+        with self._lock:
+            for policy in self._loaded.values():
+                if isinstance(policy, policy_process.PolicyProcess):
+                    policy.wait_until_loaded()
 
     def answer(self, question: Question) -> Reply:
         policy = self._loaded[question.kind.key]
@@ -135,6 +146,7 @@ class AdvisorServer:
                 request = read_line(connection)
                 if not (output := request.removeprefix("?")):
                     return
+                policies.wait_until_loaded()
                 channels = stack.enter_context(open_channels(policies.kinds, self._work_dir))
                 talk = self._serve if request == output else self._compare
                 talk(connection, channels, output)
@@ -143,6 +155,8 @@ class AdvisorServer:
                 if isinstance(error, AdviceError):
                     name = policies.models[error.key].name
                     message = f"The model {name} failed on {output}. {error}"
+                elif isinstance(error, OptbenchError):
+                    message = str(error)
                 self._faults.append(message)
                 send_line(connection, message)
 
@@ -152,11 +166,13 @@ class AdvisorServer:
         send_line(connection, "".join(f"{option}\0" for option in channels.options))
         channels.serve(self._policies.answer, connection.fileno(), transcript)
         if transcript is not None:
-            file.write_bytes(msgspec.msgpack.encode(transcript))
+            # A decision takes 3 kB, mostly zeros, and a large file has thousands.
+            file.write_bytes(zlib.compress(msgspec.msgpack.encode(transcript), 1))
         self._note_served(output, channels)
 
     def _compare(self, connection: socket.socket, channels: Channels, output: str) -> None:
-        transcript = msgspec.msgpack.decode(transcript_file(output).read_bytes(), type=Transcript)
+        packed = zlib.decompress(transcript_file(output).read_bytes())
+        transcript = msgspec.msgpack.decode(packed, type=Transcript)
         if agree := channels.agree(self._policies.answer, transcript):
             self._note_served(output, channels)
         send_line(connection, "yes" if agree else "no")
