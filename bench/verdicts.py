@@ -4,6 +4,7 @@ Each short experiment has three variants: a baseline, the same code at other add
 a planted change. Both tools get the same wall time for the three.
 """
 
+import itertools
 import json
 import shutil
 import statistics
@@ -79,27 +80,36 @@ def with_defaults(folder: Path) -> Iterator[Figure]:
             50 * (row.ci_high - row.ci_low) / (1 + row.change) for row in rows
         )
         yield Figure(f"median half-width, against {name}", median, "%", at_most=0.5)
-    variants, suite = {"base": _USUAL, "slow": _SLOW}, {"kind": "cmake", "source": source}
-    found = sum(
-        _finds_planted(*experiment(folder / "planted", variants, suite=suite).values())
-        for _ in range(_EXPERIMENTS)
-    )
+    found = false = 0
+    for _, flags in _moves(source):  # The other cases differ only in their addresses.
+        variants, suite = (
+            {"base": _USUAL, "slow": [*_SLOW, *flags]},
+            {"kind": "cmake", "source": source},
+        )
+        base, slow = experiment(folder / "planted", variants, suite=suite).values()
+        found += _finds_planted(base, slow)
+        others = (row for row in compare_results(base, slow).rows if row.case[1] != "Chain")
+        false += any(row.verdict != "inconclusive" for row in others)
     yield Figure("planted 1% slowdown found in 30 s, of 20", found, "", at_least=18)
+    yield Figure("those with a false verdict on another case", false, "", at_most=2)
+
+
+def _moves(source: Path) -> list[tuple[str, list[str]]]:
+    """For each experiment, a name and flags that change only addresses."""
+    moves = {
+        "dead code": ["-include", str(source / "dead.h")],
+        "seed": ["-Wl,--shuffle-sections=.text*=7"],
+        "link order": ["-Wl,--shuffle-sections=.text*=-1"],
+    }
+    return list(itertools.islice(itertools.cycle(moves.items()), _EXPERIMENTS))
 
 
 def verdicts(folder: Path, machine: str) -> Iterator[Figure]:
     if not _COMPARE_PY.exists():
         raise UsageError(f"There is no {_COMPARE_PY}: sudo apt-get install libbenchmark-tools")
-    source = folder / "source"
-    moved = {
-        "dead code": ["-include", str(source / "dead.h")],
-        "seed": ["-Wl,--shuffle-sections=.text*=7"],
-        "link order": ["-Wl,--shuffle-sections=.text*=-1"],
-    }
     outcomes = []
-    for number in range(_EXPERIMENTS):
-        name = list(moved)[number % len(moved)]
-        variants = {"base": _USUAL, name: [*_USUAL, *moved[name]], "slow": _SLOW}
+    for name, flags in _moves(folder / "source"):
+        variants = {"base": _USUAL, name: [*_USUAL, *flags], "slow": _SLOW}
         outcomes.append((*_ours(folder, variants), *_theirs(folder, list(variants))))
     false, found, their_false, they_found = map(sum, zip(*outcomes, strict=True))
     yield Figure(f"{machine}: experiments with a false verdict, of 20", false, "", at_most=2)
