@@ -18,6 +18,8 @@ from experiment_kit import (
 )
 
 from compiler_opt.engines.perf import Perf
+from compiler_opt.errors import UsageError
+from compiler_opt.suites.llvm_test_suite.suite import LlvmTestSuite
 
 pytestmark = needs_exact
 NAME = "benchmark_llvm_test_suite"
@@ -155,3 +157,12 @@ def test_bad_flags_are_refused_before_compiling(tmp_path, flag, words):
     said = classic(tmp_path, "build", flag, status=2).stderr
     assert all(word in said for word in words), said
     assert take_compiled(tmp_path) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("branchy", "Nested/Branchy/branchy"), ("Stencil/stncil", "Stencil/stencil")],
+)
+def test_a_wrong_name_is_refused_before_llvm_is_built(name, meant):
+    with pytest.raises(UsageError, match=f"Did you mean '{meant}'"):
+        LlvmTestSuite(source=TEST_SUITE, targets=[name]).check()

@@ -1,7 +1,8 @@
 """The benchmarks and whole programs of a checkout of llvm-test-suite."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from compiler_opt.errors import UsageError, did_you_mean
@@ -37,6 +38,11 @@ DEFAULT_TESTS = (
     "ImageProcessing/Dither/Dither",
     "ImageProcessing/Interpolation/Interpolation",
     "Builtins/Int128/Builtins",
+)
+# In a CMakeLists.txt: a test's name, and signs that it may make names that it does not spell out.
+_TEST_NAME = re.compile(r"(?:executable|multisource|benchmark)\w*\s*\(\s*([\w.+-]+)")
+_MAKES_UP_NAMES = re.compile(
+    r"(executable|multisource)\w*\s*\(\s*\S*\$|(singlesource|foreach|include|function|macro)\s*\("
 )
 _OPTIONS = (
     "-DBENCHMARK_ENABLE_TESTING=OFF",
@@ -77,8 +83,7 @@ class LlvmTestSuite(Suite):
                 "Name them all by their folders in MultiSource."
             )
         for name in [*self.names, *map(_full_name, self.exclude)]:
-            folders = (self.source / name, (self.source / name).parent)
-            if not any(folder.is_dir() for folder in folders):
+            if not _may_exist(self.source / name):
                 raise self._unknown(name, self._guesses(PurePosixPath(name).name))
 
     def build(self, job: BuildJob) -> None:
@@ -130,12 +135,13 @@ class LlvmTestSuite(Suite):
             folders.add(part if alone else _root(name))
         return sorted(each for each in folders if each in _ROOTS or _root(each) not in folders)
 
-    def _guesses(self, executable: str) -> list[str]:
-        """Tests that this checkout may have. Only configuring it would tell for sure."""
-        lists = (path for root in _ROOTS for path in self.source.glob(f"{root}/**/CMakeLists.txt"))
-        folders = sorted(str(path.parent.relative_to(self.source)) for path in lists)
-        usual = {str(PurePosixPath(test).parent): test for test in map(_full_name, DEFAULT_TESTS)}
-        return [usual.get(folder, f"{folder}/{executable}") for folder in folders]
+    def _guesses(self, executable: str) -> Iterator[str]:
+        """Tests that this checkout may have."""
+        for lists in (x for root in _ROOTS for x in self.source.glob(f"{root}/**/CMakeLists.txt")):
+            names = _TEST_NAME.findall(lists.read_text(errors="replace"))
+            sources = [file.stem for file in lists.parent.iterdir() if file.stem == executable]
+            for test in [*map(lists.with_name, names or sources), lists.parent]:
+                yield str(test.relative_to(self.source))
 
     def _unknown(self, name: str, known: Iterable[str]) -> UsageError:
         test = name.removeprefix(f"{_MICRO}/")
@@ -146,6 +152,17 @@ class LlvmTestSuite(Suite):
             "Name an executable or a folder, as in SingleSource/Benchmarks/Misc/pi or CTMark, or "
             f"relative to {_MICRO}/, as in harris/harris. `cmake_options` can turn tests off."
         )
+
+
+def _may_exist(test: Path) -> bool:
+    """Only configuring tells for sure, but that may have to wait hours for LLVM's build."""
+    lists = test.with_name("CMakeLists.txt")
+    if test.is_dir() or not lists.is_file():
+        return test.parent.is_dir()
+    text = lists.read_text(errors="replace")
+    return bool(
+        re.search(rf"\b{re.escape(test.name)}\b", text) or _MAKES_UP_NAMES.search(text.lower())
+    )
 
 
 def _full_name(target: str) -> str:
