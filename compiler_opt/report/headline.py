@@ -139,7 +139,7 @@ def _counts(entries: list[Row], name: Name, stress: Stress) -> str:
         text = f"{stress('count', amount)} {name(counter)}"
         if others := _exceptions(entry, way):
             text += f" (but {others})"
-        executed = counter.lower() in _EXECUTED and verdict != "inconclusive"
+        executed = counter.lower().endswith(_EXECUTED) and verdict != "inconclusive"
         by_verb.setdefault("executes" if executed else "has", []).append(text)
     return ", and ".join(f"{verb} {listed(texts)}" for verb, texts in by_verb.items())
 

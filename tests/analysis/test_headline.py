@@ -64,6 +64,11 @@ def test_counts_follow_the_time_and_alone_claim_no_speed():
     )
 
 
+def test_an_events_loads_are_executed_too():
+    base, exp = (timed(STEADY, counts={"MEM:ALL_LOADS": count}) for count in (10, 11))
+    assert "executes 10% more MEM:ALL_LOADS" in compare_in_words(base, exp).headline
+
+
 @pytest.mark.parametrize(("layouts", "least"), [(None, 1), (1, 1), (4, 4)])
 def test_one_layout_on_either_side_is_about_the_binary(layouts, least):
     counts = {"loads": 1}
