@@ -59,7 +59,11 @@ def filter_tests(
         builds = {passes[0].instrumented: Build([program], {}, {})}
         (result,) = sample([BuiltVariant({}, builds, None)], passes, settings)
 
-    dropped = {each["name"]: f"{each['status']}: {each['message']}" for each in result.failures}
+    dropped = {
+        name: f"{each['status']}{' after it passed' * ('after' in each)}: {each['message']}"
+        for each in result.failures
+        for name in each.get("after", [each["name"]])
+    }
     if WHOLE_PROGRAM in dropped:
         raise OptbenchError(f"{executable} {dropped[WHOLE_PROGRAM]}")
     if steady:

@@ -121,7 +121,9 @@ class Samples:
             pairs = self._samples.setdefault(entry["name"], {}).setdefault(entry["pass"], {})
             pairs[entry["pair"]] = Sample(*entry["sample"])
         elif "failure" in entry:
-            self.failures.setdefault(entry["name"], entry["failure"])
+            first = self.failures.setdefault(entry["name"], entry["failure"])
+            if "after" in first:
+                first["after"] = sorted({*first["after"], *entry["failure"].get("after", ())})
             if entry["failure"]["status"] == "wrong_output":
                 self._samples.pop(entry["name"], None)
         elif "withdrawn" in entry:

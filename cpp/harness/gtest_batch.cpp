@@ -40,6 +40,7 @@ TestBatch::TestBatch(const Job& job, const TestSelection& selection, Tests& pend
       batch_(only_first ? Tests{*pending.begin()} : pending),
       log_(log),
       forks_(selection.isolation == Isolation::kFork && !only_first),
+      only_test_(only_first ? batch_.begin()->second : ""),
       filter_(batch_, batch_.size() == selection.names.size()),
       session_(job, {filter_.flag()},
                selection.isolation == Isolation::kFork ? Session::Scope::kForkedTests
@@ -119,7 +120,7 @@ void TestBatch::ExplainTheRest() {
     // GoogleTest.check runs them together instead.
     const bool explained = forks_ || (any_failed_ && failure && failure->status == "failed");
     if (failure && !explained) {
-      log_.AddFailure(SampleLog::kWholeProgram, *failure, session_.OutputTail());
+      log_.AddFailure(SampleLog::kWholeProgram, *failure, session_.OutputTail(), only_test_);
     }
     return;
   }

@@ -45,6 +45,7 @@ class TestBatch {
   std::unordered_map<std::string_view, std::vector<int>> by_name_;
   SampleLog& log_;
   bool forks_;
+  std::string only_test_;  // Its name, if the process is for one.
   TestFilter filter_;
   Session session_;
   std::optional<int> current_;

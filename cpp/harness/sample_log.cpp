@@ -25,9 +25,11 @@ void SampleLog::AddSample(int index, nlohmann::json sample) {
   if (index != kWholeProgram) on_case_();
 }
 
-void SampleLog::AddFailure(int index, const Failure& failure, const std::string& output) {
+void SampleLog::AddFailure(int index, const Failure& failure, const std::string& output,
+                           const std::string& after) {
   nlohmann::json record{{"status", failure.status}, {"message", failure.message}};
   if (!output.empty()) record["output"] = output;
+  if (!after.empty()) record["after"] = nlohmann::json::array({after});
   AddSample(index, std::move(record));
 }
 

@@ -18,7 +18,9 @@ class SampleLog {
   SampleLog(const std::string& path, std::function<void()> on_case);
 
   void AddSample(int index, nlohmann::json sample);
-  void AddFailure(int index, const Failure& failure, const std::string& output = "");
+  // `after` is a test that passed, in a process of its own that then failed.
+  void AddFailure(int index, const Failure& failure, const std::string& output = "",
+                  const std::string& after = "");
 
  private:
   std::string path_;

@@ -3,6 +3,10 @@
 import pytest
 from building import Measured, build
 
+from compiler_opt.experiment.gtest_lists import filter_tests
+from compiler_opt.measuring.settings import Measurement
+from compiler_opt.suites.chromium.descriptions import Description
+
 WORK = "volatile int sum; static void Work(int n) { while (n--) sum = n; }\n"
 TESTS = """
 #include <gtest/gtest.h>
@@ -49,6 +53,16 @@ def test_two_tests_of_one_name(tests, isolation):
 def test_a_failure_in_a_suites_tear_down(tests, isolation):
     measured = Measured(tests, "--counters=stores", f"--isolation={isolation}")
     assert (measured.status, measured.statuses) == (1, {"": "failed"})
+
+
+def test_filtering_drops_the_tests_whose_process_then_fails(tmp_path):
+    text = TESTS + "TEST(Exit, Aborts) { atexit(abort); }\n"
+    program = built(tmp_path, text, ["-lgtest", "-lgtest_main"])
+    description = Description("p", ("Same.Other", "Pool.*", "Exit.*"))
+    kept, dropped = filter_tests(description, program, Measurement(isolation="process"), None)
+    assert kept.tests == ("Same.Other",)
+    assert dropped.keys() == {"Pool.Leaks", "Exit.Aborts"}
+    assert all("after it passed" in reason for reason in dropped.values())
 
 
 def test_a_main_that_sets_the_filter(tmp_path):

@@ -40,7 +40,7 @@ DEFAULT_TESTS = (
     "Builtins/Int128/Builtins",
 )
 # In a CMakeLists.txt: a test's name, and signs that it may make names that it does not spell out.
-_TEST_NAME = re.compile(r"(?:executable|multisource|benchmark)\w*\s*\(\s*([\w.+-]+)")
+_TEST_NAME = re.compile(r"(?:executable|multisource|benchmark|program)\w*\s*\(\s*([\w.+-]+)")
 _MAKES_UP_NAMES = re.compile(
     r"(executable|multisource)\w*\s*\(\s*\S*\$|(singlesource|foreach|include|function|macro)\s*\("
 )
@@ -84,7 +84,7 @@ class LlvmTestSuite(Suite):
             )
         for name in [*self.names, *map(_full_name, self.exclude)]:
             if not _may_exist(self.source / name):
-                raise self._unknown(name, self._guesses(PurePosixPath(name).name))
+                raise self._unknown(name, self._guesses(self.source / name))
 
     def build(self, job: BuildJob) -> None:
         options = [f"-DTEST_SUITE_SUBDIRS={';'.join(self._folders_to_configure())}", *_OPTIONS]
@@ -135,11 +135,12 @@ class LlvmTestSuite(Suite):
             folders.add(part if alone else _root(name))
         return sorted(each for each in folders if each in _ROOTS or _root(each) not in folders)
 
-    def _guesses(self, executable: str) -> Iterator[str]:
-        """Tests that this checkout may have."""
-        for lists in (x for root in _ROOTS for x in self.source.glob(f"{root}/**/CMakeLists.txt")):
+    def _guesses(self, wrong: Path) -> Iterator[str]:
+        """Tests that this checkout may have. CTMark's folders are links, which `**` passes over."""
+        found = [path for root in _ROOTS for path in self.source.glob(f"{root}/**/CMakeLists.txt")]
+        for lists in [*found, *wrong.parent.glob("CMakeLists.txt")]:
             names = _TEST_NAME.findall(lists.read_text(errors="replace"))
-            sources = [file.stem for file in lists.parent.iterdir() if file.stem == executable]
+            sources = [file.stem for file in lists.parent.iterdir() if file.stem == wrong.name]
             for test in [*map(lists.with_name, names or sources), lists.parent]:
                 yield str(test.relative_to(self.source))
 
