@@ -60,7 +60,8 @@ def progress(title: str) -> Iterator[Advance]:
         nonlocal last
         if time.monotonic() - last > _LOG_LINE_SECONDS:
             last = time.monotonic()
-            left = (last - started) * (total - done) / done if 0 < done < total else 0
+            telling = done < total <= done * 100  # The first hundredth is mostly start-up.
+            left = (last - started) * (total - done) / done if telling else 0
             note(f"{title}: {done}/{total}" + (f", about {_duration(left)} left" if left else ""))
 
     draws = sys.stderr.isatty() and not _quiet.get()
