@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.building.calls import Call, Reader, split_words
-from compiler_opt.support import process
+from compiler_opt.support import console, process
 
 _NAMES_A_QUERY = 5000  # Within the limit on a command line.
+_MANY_TARGETS = 50_000  # Ninja loads them for each question: 33 s for Chromium's 266,000.
 _COMPILER = re.compile(r"\b(clang|gcc|g\+\+|cc)(\+\+)?(-\d+)?$")
 
 
@@ -51,6 +52,8 @@ class Ninja:
         if max(reader.changed_at(f"{cwd}/{f}") for f in ("build.ninja", ".ninja_log")) < since:
             return
         rules = dict(line.rpartition(": ")[::2] for line in self._ask("targets", ["all"]))
+        if len(rules) >= _MANY_TARGETS:
+            console.note(f"Asking Ninja about its {len(rules):,} targets, which can take minutes.")
         paths = {name: os.path.normpath(self.directory / name) for name in rules}
         made = [
             name
