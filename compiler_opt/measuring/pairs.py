@@ -119,7 +119,7 @@ def _take_side_by_side(pairs: Sequence[Pair]) -> None:
         for position, request in enumerate(pair.requests)
         if request.trace
     ]
-    run_side_by_side(tasks, pairs[0].cores)
+    run_side_by_side(tasks, min(pair.cores for pair in pairs))
     for delivery in (each for task in tasks for each in doubtful[task]):
         delivery()
     for pair in pairs:

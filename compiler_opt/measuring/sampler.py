@@ -124,14 +124,13 @@ class Sampler:
 
     def go_on_with_varying(self) -> int:
         """From here on, samples the cases whose counts vary as noisy ones. Gives their number."""
-        self.names = [
-            name
-            for name in self.names
-            if any(vary(self._planned(side, name), self.counting) for side in self.live(name))
-        ]
+        self.names = list(filter(self._varies, self.names))
         self.noisy, self.first_pair = True, self.pairs
         self.pairs = self._settings.repetitions or Pass.default_repetitions
         return len(self.names)
+
+    def _varies(self, name: str) -> bool:
+        return any(vary(self._planned(side, name), self.counting) for side in self.live(name))
 
     def _planned(self, side: Executable, name: str) -> list[Sample]:
         return [each for number, each in self.taken(side, name).items() if number < self.pairs]
@@ -184,7 +183,9 @@ class Sampler:
         def deliver(position: int, outcome: Row) -> None:
             self.keep(sides[position], number, outcome, midway[position])
 
-        return Pair(requests, batch.pinning, deliver, cores=self._settings.cores)
+        # Side by side, a race would decide the order, which matters to counts that drift.
+        in_turn = number > 1 and not self.noisy and any(map(self._varies, batch.names))
+        return Pair(requests, batch.pinning, deliver, cores=1 if in_turn else self._settings.cores)
 
     def _is_midway(self, side: Executable, names: list[str], batch: Batch) -> bool:
         if self.noisy or not side.harness.shares_a_process(self._settings.limits):

@@ -61,6 +61,8 @@ def test_a_command_that_slows_steadily_does_not_differ_from_itself(tmp_path):
     counts = [row["instructions"] for row in a.benchmarks]
     assert max(counts) > 1.5 * min(counts)
     assert not set(counts) & {row["instructions"] for row in b.benchmarks}
+    a_first = [own < row["instructions"] for own, row in zip(counts, b.benchmarks, strict=True)]
+    assert a_first[2::2] == [not first for first in a_first[3::2]]  # Two pairs show the drift.
     (row,) = compare_in_words(a, b).rows.itertuples()
     assert row.verdict not in ("better", "worse")
     assert abs(row.change) < 0.02
