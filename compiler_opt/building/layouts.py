@@ -27,6 +27,7 @@ _LLD = (
     *("-z", "separate-loadable-segments"),  # The data lies alike, however long the code is.
 )
 _PADDING, _OUTPUT = "/dev/zero", "OUTPUT"  # Stand-ins. The driver wants an input that exists.
+_LEADER = b"optbench_padding"  # The symbol of each section that must come first.
 _ALLOCATED, _WRITABLE, _EXECUTABLE, _RETAINED = 2, 1, 4, 1 << 21
 
 
@@ -83,7 +84,11 @@ class _Relink:
         padding = folder / ".padding.o"
         padding.write_bytes(_padding(module, chance, shift, lld))
         words = [{_PADDING: str(padding), _OUTPUT: str(output)}.get(word, word) for word in words]
-        words += [f"--shuffle-sections=.text.[!0]*={chance.randrange(1, 1 << 31)}"] * lld
+        if lld:
+            # The project's own order would put code before the padding, where it never moves.
+            (folder / ".order").write_bytes(_LEADER)
+            words += [f"--symbol-ordering-file={folder}/.order", "--no-warn-symbol-ordering"]
+            words += [f"--shuffle-sections=.text.[!0]*={chance.randrange(1, 1 << 31)}"]
         done = _call(linker, words, cwd, folder)
         if not done.ok and lld:  # The project may use options that lld lacks.
             self._commands[module] = self._command(module, folder, may_change_linker=False)
@@ -128,7 +133,7 @@ def _remove(folder: Path, executable: Path) -> None:
 
 
 def _padding(module: Path, chance: random.Random, shift: int, shuffled: bool) -> bytes:
-    """An object that goes first in the link. Its sections named 0 are not shuffled."""
+    """An object that goes first in the link. Its sections named 0 stay first."""
     code = _ALLOCATED | _EXECUTABLE
     leading = {
         ".text.0" if shuffled else ".text.unlikely.0": code,  # GNU ld puts that group first.
@@ -145,18 +150,20 @@ def _padding(module: Path, chance: random.Random, shift: int, shuffled: bool) ->
 def _object(machine: bytes, sections: Sequence[tuple[str, int, int]]) -> bytes:
     """A relocatable ELF file with sections of these names, flags and sizes, all zeros."""
     header = struct.Struct("<16sH2sI16xQ4xH4xHHH")
-    entry = struct.Struct("<IIQ8xQQ8xQ8x")
-    names, table = b"\0", bytes(entry.size)
-    zeros = 0
-    for name, flags, size in sections:
+    entry, symbol = struct.Struct("<IIQ8xQQIIQQ"), struct.Struct("<I2xH16x")
+    names, table, symbols = b"\0" + _LEADER + b"\0", bytes(entry.size), bytes(symbol.size)
+    at = header.size
+    for number, (name, flags, size) in enumerate(sections, 1):
         kind = 8 if name.startswith(".bss") else 1  # SHT_NOBITS, SHT_PROGBITS
-        table += entry.pack(
-            len(names), kind, flags and flags | _RETAINED, header.size + zeros, size, 1
-        )
-        zeros += size
+        table += entry.pack(len(names), kind, flags and flags | _RETAINED, at, size, 0, 0, 1, 0)
+        at += size
         names += name.encode() + b"\0"
-    names += bytes(-(zeros + len(names)) % 8)
-    table += entry.pack(0, 3, 0, header.size + zeros, len(names), 1)  # SHT_STRTAB
-    count, start = len(sections) + 2, header.size + zeros + len(names)
-    fields = b"\x7fELF\2\1\1\3", 1, machine, 1, start, header.size, entry.size, count, count - 1
-    return header.pack(*fields) + bytes(zeros) + names + table
+        symbols += symbol.pack(1, number) * name.endswith(".0")
+    at += -at % 8
+    names += bytes(-len(names) % 8)
+    last, local = len(sections) + 2, len(symbols) // symbol.size
+    table += entry.pack(0, 2, 0, at, len(symbols), last, local, 8, symbol.size)  # SHT_SYMTAB
+    table += entry.pack(0, 3, 0, at + len(symbols), len(names), 0, 0, 1, 0)  # SHT_STRTAB
+    start = at + len(symbols) + len(names)
+    fields = b"\x7fELF\2\1\1\3", 1, machine, 1, start, header.size, entry.size, last + 1, last
+    return header.pack(*fields).ljust(at, b"\0") + symbols + names + table

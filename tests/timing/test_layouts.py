@@ -85,10 +85,19 @@ def any_speed(monkeypatch):
     monkeypatch.setattr("compiler_opt.measuring.noisy._SHIFTING_SECONDS", 1e9)
 
 
-@pytest.mark.parametrize("way", ["lld", "old lld", "gcc", "-fuse-ld=gold", "-flto", "-flto=thin"])
-def test_each_sample_visits_every_alignment_of_a_new_layout(built, way):
+@pytest.mark.parametrize(
+    "way",
+    [
+        *("lld", "old lld", "gcc", "-fuse-ld=gold", "-flto", "-flto=thin"),
+        "-fuse-ld=lld -Wl,--shuffle-sections=*=-1",
+        "-fuse-ld=lld -Wl,--symbol-ordering-file={order}",
+    ],
+)
+def test_each_sample_visits_every_alignment_of_a_new_layout(built, way, tmp_path):
     clang = {"gcc": find_clang("gcc"), "old lld": CLANGS[-1]}.get(way, CLANGS[0])
-    build = built(*[way] * way.startswith("-"), clang=clang)
+    (tmp_path / "order").write_text("used6\nhere\n")
+    flags = [word.format(order=tmp_path / "order") for word in way.split() if word[0] == "-"]
+    build = built(*flags, clang=clang)
     result, (_, *runs) = timed(build, built.trace, repetitions=3)
     assert (len(result.benchmarks), layouts_of(result)) == (3, 3)
     assert {name for name, _, _ in runs} == {"./app"}
