@@ -119,18 +119,19 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         cases, base, exp = collect(sides, matching, counter.columns)
         estimates = Estimates(base, exp, pairs, len(cases))
         methods = Methods(sides, matching, counter, cases, base, exp)
+        layouts = code.layouts[cases][~code.copied[cases] & methods.moves_with_layout].tolist()
         verdicts = Verdicts(
             estimates,
             methods,
             failed=matching.failed[cases],
             copied=code.copied[cases],
             higher=counter.higher_is_better,
+            many_layouts=max(layouts, default=1) > 1,
             executables=matching.executables.numbers[cases] if counter.per_executable else None,
         )
         changes[counter.name] = _changes(counter.name, cases.tolist(), matching, verdicts)
         entry = summarize(counter, estimates, verdicts)
-        layouts = code.layouts[cases][~code.copied[cases]].tolist()
-        entry["layouts"] = min(layouts, default=None) if methods.moves_with_layout else None
+        entry["layouts"] = min(layouts, default=None)
         summary.append(entry | {"measured_by": methods.descriptions})
 
         noun = "executable" if counter.per_executable else "case"

@@ -88,8 +88,8 @@ class Estimates:
             self.logarithmic[group] = fit.logarithmic
             self._fits.append((group, fit))
 
-    def margin_of_log_sum(self, included: Mask) -> float:
-        """Half the width of a 95% interval for the sum of these cases' log(exp / base).
+    def margin_of_log_sum(self, included: Mask, tests: int) -> float:
+        """Half the width of the interval for the sum of these cases' log(exp / base).
 
         Cases share processes and moments, so their errors are not independent. Adding up the
         cases within each repetition before squaring keeps what they have in common.
@@ -110,7 +110,7 @@ class Estimates:
         if weight == 0:
             return 0.0
         error, freedom = np.sqrt([(sums**2).sum()]), np.array([weighted_freedom / weight])
-        return float(yuen.margin(error, freedom, tests=1)[0])
+        return float(yuen.margin(error, freedom, tests)[0])
 
 
 def pair_numbers(sides: Sides) -> list[Indices]:

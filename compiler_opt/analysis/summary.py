@@ -36,7 +36,7 @@ def summarize(counter: Selected, estimates: Estimates, verdicts: Verdicts) -> Ro
         mean = float(np.log(exp[positive] / base[positive]).mean())
         mean = 0.0 if abs(mean) < ROUNDING / count else mean
     if count and sound:
-        margin = estimates.margin_of_log_sum(positive & verdicts.tested) / count
+        margin = estimates.margin_of_log_sum(positive & verdicts.tested, verdicts.families) / count
     total, rise = base[used].sum(), (exp[used] - base[used]).sum()
 
     tally = Counter(verdicts.verdict[verdicts.counted].tolist())

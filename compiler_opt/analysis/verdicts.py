@@ -30,6 +30,7 @@ class Verdicts:
         failed: Mask,
         copied: Mask,  # Measured once for both sides.
         higher: bool,  # Is better.
+        many_layouts: bool,
         executables: Indices | None,  # Each case's, if the counter is the executable's own.
     ) -> None:
         base, exp = estimates.base, estimates.exp
@@ -47,7 +48,9 @@ class Verdicts:
         self.judged = sound & self.counted
         self.tested = self.judged & ~self.certain
 
-        margin = yuen.margin(estimates.error, estimates.freedom, self.tested.sum())
+        tests = int(self.tested.sum())
+        self.families = yuen.families(tests, many_layouts)
+        margin = yuen.margin(estimates.error, estimates.freedom, tests * self.families)
         margin = np.where(comparable, np.where(self.certain, 0, margin), np.nan)
         rise = np.where(np.isclose(exp, base, rtol=ROUNDING, atol=0), 0, exp - base)
         logarithmic = estimates.logarithmic & (margin > 0)

@@ -50,7 +50,7 @@ class NoisySampler(Sampler):
             self._first_pinning = Pinning.ALL if settings.num_threads > 1 else Pinning.WATCH
         if self._splits and len(sides) > 1:
             self._batch_size = settings.num_threads
-        self._relinks = (
+        self.relinks = (
             settings.layouts != 1
             and self.pairs > 1
             and not counting.self_paced
@@ -58,7 +58,7 @@ class NoisySampler(Sampler):
         )
         self._shifts: Sequence[int] = _SHIFTS[:1]
         self._repeats = 1
-        if self._relinks and settings.layouts:  # A layout is one sample, however often it is run.
+        if self.relinks and settings.layouts:  # A layout is one sample, however often it is run.
             self.most_pairs = settings.layouts
             self._repeats = (
                 math.ceil(settings.repetitions / settings.layouts) if settings.repetitions else 1
@@ -80,7 +80,7 @@ class NoisySampler(Sampler):
         (layouts,) = self._link([0])
         for _ in range(warmups):
             alone = self._try_all(run, layouts)
-        if self._relinks and time.monotonic() - started < _SHIFTING_SECONDS * warmups * len(
+        if self.relinks and time.monotonic() - started < _SHIFTING_SECONDS * warmups * len(
             self.sides
         ):
             self._shifts = _SHIFTS
@@ -88,7 +88,7 @@ class NoisySampler(Sampler):
             interleaving.arrange(
                 self,
                 alone,
-                lambda batches: self._try(run, batches, layouts if self._relinks else {}),
+                lambda batches: self._try(run, batches, layouts if self.relinks else {}),
             )
 
     def lacking(self, number: int) -> Iterator[Pair]:
@@ -115,7 +115,7 @@ class NoisySampler(Sampler):
                     yield self._noisy_pair(
                         batch, live, number * len(layouts) + turn, layout, collect
                     )
-        if self._relinks:
+        if self.relinks:
             for side in self.sides:
                 side.samples.facts["layouts"] = max(
                     number + 1, side.samples.facts.get("layouts", 0)
@@ -127,7 +127,7 @@ class NoisySampler(Sampler):
         failed = {
             key for key, each in outcomes.items() if each.get("status", "skipped") != "skipped"
         }
-        if failed and self._relinks:
+        if failed and self.relinks:
             names = {side.chosen.get(index) for side, index in failed}
             batches = [each for each in self.batches if None in names or names & {*each.names}]
             outcomes = {key: each for key, each in outcomes.items() if key not in failed}
@@ -207,7 +207,7 @@ class NoisySampler(Sampler):
     def _link(self, shifts: Sequence[int]) -> list[_Layouts]:
         """One new layout at each shift. Every variant gets the same seed."""
         seed = random.getrandbits(64)
-        if self._relinks:
+        if self.relinks:
             with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
                 relinks = {s: relink for s in self.sides if (relink := s.programs[False].relink)}
                 links = [
@@ -220,7 +220,7 @@ class NoisySampler(Sampler):
         return [{} for _ in shifts]
 
     def _keep_one_layout(self, why: str) -> None:
-        self._relinks = False
+        self.relinks = False
         console.warn(f"{self.sides[0].samples.executable} is measured in one layout only: {why}.")
         for side in self.sides:
             side.samples.facts["layouts"] = 1

@@ -54,6 +54,7 @@ class Sampler:
         self._counted = {s: as_counted(counting, s.programs[counting.instrumented]) for s in sides}
         self.names = list(dict.fromkeys(name for side in self.sides for name in side.index_of))
         self.noisy = counting.noisy
+        self.relinks = False
         self.first_pair = 0
         self.pairs = settings.repetitions or counting.default_repetitions
         self._settings, self._run = settings, run

@@ -94,10 +94,11 @@ class Schedule:
         self, samplers: Sequence[Sampler], percent: float | None, budget: float | None, fewest: int
     ) -> str:
         tests = collections.Counter(each.number for each in samplers for _ in each.names)
+        relinked = {each.number for each in samplers if each.relinks}
         reached: dict[tuple[Sampler, str], float] = {}  # Half-widths, in percent.
 
         def look(sampler: Sampler, pairs: int) -> None:
-            widths = _half_widths(sampler, pairs, tests[sampler.number])
+            widths = _half_widths(sampler, pairs, tests[sampler.number], sampler.number in relinked)
             reached.update({(sampler, name): width for name, width in widths.items()})
             sampler.names = [
                 name for name in sampler.names if not percent or widths[name] > percent
@@ -190,12 +191,14 @@ class Schedule:
         return dataclasses.replace(pair, deliver=deliver, finish=finish)
 
 
-def _half_widths(sampler: Sampler, pairs: int, tests: int) -> dict[str, float]:
+def _half_widths(sampler: Sampler, pairs: int, cases: int, relinked: bool) -> dict[str, float]:
     """After the first `pairs` pairs: each case's widest, among counters and variants."""
     import numpy as np
 
     from compiler_opt.statistics.stopping import half_widths
+    from compiler_opt.statistics.yuen import families
 
+    tests = cases * families(cases, relinked)
     counting = sampler.counting
     keys = ["real_time"] if counting.timed else [counter.name for counter in counting.counters]
 

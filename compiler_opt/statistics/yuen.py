@@ -67,6 +67,15 @@ def margin(error: Floats, freedom: Floats, tests: int) -> Floats:
     return width
 
 
+def families(cases: int, many_layouts: bool) -> int:
+    """Among how many families of verdicts a counter's 5% is shared: the cases', and the geomean's.
+
+    A reader takes either for a change in the code, and with 5% each one run in ten would have a
+    false one. Verdicts on one binary are left as release 0.1.0 gave them.
+    """
+    return 2 if cases > 1 and many_layouts else 1
+
+
 class _Trimmed:
     def __init__(self, values: Floats, logarithmic: Mask) -> None:
         count = values.shape[1]

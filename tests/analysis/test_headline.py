@@ -46,7 +46,7 @@ def test_cases_that_the_geomean_hides():
         exp = timed([2 * x for x in NOISE], [factor * x for x in NOISE])
         return compare_in_words(timed(STEADY, STEADY), exp).headline
 
-    assert headline(0.5).endswith("+0.65%), but is slower in 1 case and faster in 1 case.")
+    assert headline(0.5).endswith("+0.83%), but is slower in 1 case and faster in 1 case.")
     assert headline(0.9).endswith("%), but is faster in 1 case.")
 
 

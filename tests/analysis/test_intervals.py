@@ -19,11 +19,12 @@ def compared(base, exp, paired=True):
     )
 
 
-def trials(base, exp, paired=True):
+def trials(base, exp, paired=True, **ours):
     """One experiment for each leading index, run at once as counters of their own."""
     results = []
     for values, run in ((base, "r1"), (exp, "r1" if paired else "r2")):
-        result = measured({f"c{i}": row for i, row in enumerate(values[0])}, "0", PERF, run)
+        cases = {f"c{i}": row for i, row in enumerate(values[0])}
+        result = measured(cases, "0", PERF, run, **ours)
         for row, of_row in zip(result.benchmarks, values.reshape(len(values), -1).T, strict=True):
             row.update((str(trial), value) for trial, value in enumerate(of_row.tolist()))
         results.append(result)
@@ -187,3 +188,14 @@ def test_pairs_get_the_trimmed_mean_of_their_log_ratios():
         stats.trim_mean(logs, 0.2) + np.array([-margin, 0, margin])
     )
     assert row["exp"] / row["base"] - 1 == pytest.approx(row["change"])
+
+
+@pytest.mark.parametrize(("layouts", "least", "most"), [(1, 0.08, 0.13), (10, 0.035, 0.07)])
+def test_over_many_layouts_the_cases_and_the_geomean_share_five_percent(layouts, least, most):
+    sides = (side.reshape(1000, 12, 10) for side in simulated(calm, 10, seed=20, count=12000))
+    cycles = dict.fromkeys(map(str, range(1000)), PERF | {"event": "type=0,config=0"})
+    comparison = trials(*sides, counters=cycles, executables={"bench": {"layouts": layouts}})
+    rows = comparison.rows
+    false = {*rows["counter"][rows["verdict"] != "inconclusive"]}
+    false |= {each["counter"] for each in comparison.summary if each["verdict"] != "inconclusive"}
+    assert least < len(false) / 1000 < most
