@@ -15,6 +15,7 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
+from compiler_opt import _core
 from compiler_opt.errors import OptbenchError
 from compiler_opt.model.program import Program
 from compiler_opt.support import cache
@@ -22,7 +23,7 @@ from compiler_opt.support.build_dirs import MARKER
 from compiler_opt.support.files import data_hash, write_atomically
 
 _FOLDER = Path(MARKER, "coverage")
-# Less instrumented code is generated in a second or two, which is not worth other addresses.
+# Less instrumented code is generated in a few seconds, which is not worth other addresses.
 LEAST_CODE = 500_000
 _NEVER = b"*"  # Code runs where it is not seen, as a generator does during the build.
 
@@ -59,13 +60,10 @@ class Coverage:
 
     def learn(self, programs: Iterable[Program], *, after_trap: bool) -> None:
         """After a finished run of these."""
-        sizes = {
-            module.name: facts.code_size
-            for program in programs
-            for module, facts in zip(program.modules, program.facts, strict=True)
-            if facts.instrumented
-        }
-        if not self._lines and sum(sizes.values()) < LEAST_CODE:
+        linked = {module.name: module for each in programs for module in each.modules}
+        # The linker keeps one copy of an inline function, but each was generated.
+        objects = (folder.rglob("*.o") for folder in self._directories)
+        if not self._lines and not any(map(_is_much, [linked.values(), *objects])):
             return
         seen: set[bytes] = set()
         for file in filter(Path.exists, (each / _FOLDER / "seen" for each in self._directories)):
@@ -77,6 +75,11 @@ class Coverage:
         if _functions(seen) and not seen <= self._lines:
             self._lines |= seen
             cache.write("coverage", self._key, _text(self._lines))
+
+
+def _is_much(files: Iterable[Path]) -> bool:
+    facts = map(_core.inspect_module, filter(Path.is_file, files))
+    return sum(each.code_size for each in facts if each.instrumented) >= LEAST_CODE
 
 
 def _functions(lines: set[bytes]) -> set[bytes]:
