@@ -5,6 +5,7 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <iostream>
 
 #include "base/files.h"
@@ -73,6 +74,13 @@ bool IsBackEndOption(std::string_view option) {
                              [&](std::string_view start) { return option.starts_with(start); });
 }
 
+// With such an option a function's code depends on that of others, which then cannot be left out.
+bool LooksAcrossFunctions(std::string_view option) {
+  return std::ranges::any_of(
+      std::array{"-enable-ipra", "-enable-machine-outliner", "-enable-global-merge"},
+      [&](const char* name) { return option.find(name) != option.npos; });
+}
+
 Invocation WithoutBackEndOptions(const Invocation& call) {
   const Words& words = call.arguments();
   Words kept{call.command()[0]};
@@ -125,17 +133,8 @@ class TwoSteps {
     const Outcome bitcode = Optimise();
     const std::string digest = Digest(bitcode.product);
     const CachedStep whole = Generation(digest);
-    if (!Restore(whole)) {
-      const std::string part = coverage.Knows(digest) ? Reduce(bitcode, digest, coverage) : "";
-      if (part.empty()) {
-        Generate(whole, "optimised.bc", bitcode.product);
-      } else {
-        const std::string ir = part + Trap(coverage.entered());
-        if (const CachedStep step = Generation(Digest(ir)); !Restore(step)) {
-          Generate(step, "executed.ll", ir);
-        }
-        report.Add({coverage.entered()});  // So the object is stale once the trap has sprung.
-      }
+    if (!Restore(whole) && !MakeOnlyExecuted(bitcode, digest, coverage, report)) {
+      Generate(whole, "optimised.bc", bitcode.product);
     }
     coverage.NoteCompiled(digest);
     if (!list_.empty()) WriteFile(list_, bitcode.dependency_list);
@@ -176,6 +175,19 @@ class TwoSteps {
                  fs::exists(list_) ? ReadFile(list_) : ""};  // IR includes nothing, and gets none.
     step.Keep(accesses, made, std::ranges::any_of(kHoldDirectory, is_in_job));
     return made;
+  }
+
+  bool MakeOnlyExecuted(const Outcome& bitcode, const std::string& digest, const Coverage& coverage,
+                        CallReport& report) {
+    const std::string part = coverage.Knows(digest) ? Reduce(bitcode, digest, coverage) : "";
+    if (part.empty()) return false;
+    const std::string ir = part + Trap(coverage.entered());
+    if (const CachedStep step = Generation(Digest(ir)); !Restore(step)) {
+      if (std::ranges::any_of(compiler().Job(call_), LooksAcrossFunctions)) return false;
+      Generate(step, "executed.ll", ir);
+    }
+    report.Add({coverage.entered()});  // So the object is stale once the trap has sprung.
+    return true;
   }
 
   std::string Reduce(const Outcome& bitcode, const std::string& digest, const Coverage& coverage) {

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import compiler_opt
+from compiler_opt import _core
 from compiler_opt.building import skipping
 from compiler_opt.errors import OptbenchError, UsageError
 
@@ -175,3 +176,60 @@ def test_what_runs_outside_a_benchmarks_region_is_not_skipped(tmp_path, monkeypa
     monkeypatch.setenv("OPTBENCH_REPLAY", "0")
     assert counts(score(first_allowed)) == skipped
     assert not capsys.readouterr().err
+
+
+def test_copies_that_the_linker_drops_count_as_code_worth_skipping(tmp_path, monkeypatch):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.21)\nproject(p CXX)\nadd_executable(p a.cpp b.cpp c.cpp)"
+    )
+    for name, function in zip("abc", ["main", "Second", "Third"], strict=True):
+        (tmp_path / f"{name}.cpp").write_text(
+            crowded("Work").replace("static", "inline")
+            + f"int {function}() {{ static unsigned long data[32]; return Work(data, 9); }}"
+        )
+    suite = '{kind = "cmake", source = ".", targets = ["p"]}'
+    (tmp_path / "x.toml").write_text(f"suite = {suite}\n[variants.base]")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    program = tmp_path / "out/builds/scored-instrumented/p"
+    score = compiler_opt.scorer(tmp_path / "x.toml", tmp_path / "out")
+    score()
+    monkeypatch.setattr(skipping, "LEAST_CODE", _core.inspect_module(program).code_size + 100)
+    score()
+    skipped = counts(score(first_allowed))
+    assert b"__optbench_skipped" in program.read_bytes()
+    monkeypatch.setenv("OPTBENCH_REPLAY", "0")
+    assert counts(score(first_allowed)) == skipped
+
+
+def repeating(name):
+    stores = "".join(f"data[{i}] = {i + 77};" for i in range(20))
+    return f"__attribute__((noinline)) void {name}(volatile long* data) {{ {stores} }}\n"
+
+
+@pytest.mark.parametrize("option", ["-enable-ipra", "-enable-machine-outliner"])
+def test_code_that_depends_on_other_functions_code_is_not_skipped(tmp_path, monkeypatch, option):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nadd_executable(p p.c)"
+    )
+    calling = crowded("Usual").replace(
+        "while (n--) {", "while (n--) { if (data[31]) Rare(data, 2);"
+    )
+    (tmp_path / "p.c").write_text(
+        "".join([crowded("Rare"), calling, crowded("Other"), repeating("A"), repeating("B")])
+        + """int main(int count, char** words) {
+          static unsigned long data[32];
+          if (count > 5) Other(data, count), Rare(data, count);
+          Usual(data, 99 + count);
+          A((long*)data);
+        }"""
+    )
+    suite = '{kind = "cmake", source = ".", targets = ["p"]}'
+    flags = ["-mno-red-zone", "-mllvm", option]
+    (tmp_path / "x.toml").write_text(f"suite = {suite}\nvariants.base.flags = {flags}")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(skipping, "LEAST_CODE", 0)
+    score = compiler_opt.scorer(tmp_path / "x.toml", tmp_path / "out")
+    score()
+    replayed = counts(score(first_allowed))
+    monkeypatch.setenv("OPTBENCH_REPLAY", "0")
+    assert counts(score(first_allowed)) == replayed
