@@ -30,6 +30,7 @@ class Batch:
     iterations: dict[str, int] = dataclasses.field(default_factory=dict)  # Of a slice, by case.
     turns: int = 0
     timeout: float = 0  # In place of the user's.
+    varies: bool = False  # A count that should be steady has.
 
     def slices_of(self, side: Executable) -> Slices | None:
         own = {
@@ -185,8 +186,13 @@ class Sampler:
             self.keep(sides[position], number, outcome, midway[position])
 
         # Side by side, a race would decide the order, which matters to counts that drift.
-        in_turn = number > 1 and not self.noisy and any(map(self._varies, batch.names))
-        return Pair(requests, batch.pinning, deliver, cores=1 if in_turn else self._settings.cores)
+        if number > 1 and not self.noisy and not batch.varies:
+            cases = (self.taken(side, name) for side in sides for name in wanted[side])
+            ends = ([each[n] for n in (0, number - 1) if n in each] for each in cases)
+            batch.varies = any(vary(samples, self.counting) for samples in ends)
+        return Pair(
+            requests, batch.pinning, deliver, cores=1 if batch.varies else self._settings.cores
+        )
 
     def _is_midway(self, side: Executable, names: list[str], batch: Batch) -> bool:
         if self.noisy or not side.harness.shares_a_process(self._settings.limits):
