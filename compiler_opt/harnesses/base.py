@@ -81,6 +81,8 @@ class Request:
             f"./{program.path.name}" if program.path.parent == program.directory else program.path
         )
         variables, layout = dict(environment or program.environment), self.layout
+        if layout:  # A machine for benchmarks often has address randomisation off.
+            variables.setdefault("OPTBENCH_PADDING", "." * layout.heap_padding)
         if layout and layout.libraries:
             others = {**os.environ, **variables}.get("LD_LIBRARY_PATH")
             variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(layout.libraries), others]))

@@ -11,4 +11,4 @@ class Layout:
     original: Path
     executable: Path  # Runs in place of `original`, and under its name.
     libraries: Path | None  # The folder of those that were linked again too.
-    heap_padding: int  # Bytes to allocate first, where the runtime is loaded.
+    heap_padding: int  # Bytes by which the stack moves and, where the runtime is loaded, the heap.

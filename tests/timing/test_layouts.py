@@ -1,6 +1,7 @@
 """Time is drawn from many layouts, each of which is still the same program."""
 
 import collections
+import ctypes
 import dataclasses
 import re
 import shutil
@@ -31,6 +32,7 @@ int main(int count, char** words) {
   printf("%d\n", sum);
   FILE* trace = fopen(getenv("TRACE"), "a");
   fprintf(trace, "%s %ld %d\n", words[0], (long)used6 % 4096, in_library());
+  if (getenv("STACKS")) fprintf(fopen(getenv("STACKS"), "a"), "%ld\n", (long)&sum % 4096);
 }
 """
 LIBRARY = "static int here(void) { return 7; } int in_library(void) { return (long)here % 4096; }"
@@ -107,6 +109,17 @@ def test_each_sample_visits_every_alignment_of_a_new_layout(built, way, tmp_path
         for first in (0, 4, 8):
             assert sorted(place % 64 // 16 for place in places[first : first + 4]) == [0, 1, 2, 3]
     assert not list(build.programs[0].directory.glob(".layout-*"))
+
+
+def test_the_stack_moves_on_a_machine_without_address_randomisation(built, tmp_path, monkeypatch):
+    build, personality = built(), ctypes.CDLL(None).personality
+    monkeypatch.setenv("STACKS", str(tmp_path / "stacks"))
+    before = personality(0x40000)  # ADDR_NO_RANDOMIZE
+    try:
+        timed(build, built.trace, repetitions=3)
+    finally:
+        personality(before)
+    assert len(set((tmp_path / "stacks").read_text().split())) > 4
 
 
 def test_hot_and_cold_functions_stay_in_their_groups(built):
