@@ -8,7 +8,7 @@ from bench.c_program import write_project
 from bench.figures import Figure, cpu_seconds, in_pairs, least_of
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler
-from compiler_opt.engines.exact import Exact
+from compiler_opt.engines.choose import plan_passes
 from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.base import Limits, Request
 from compiler_opt.harnesses.detect import harness_of
@@ -85,7 +85,7 @@ def _region_timing(program: Program) -> Callable[[], float]:
     """CPU seconds a test, the host's included, beyond those of a run with one test."""
     harness, limits = harness_of(program), Limits(isolation="none")
     cases = harness.list_cases(program, limits)
-    (counting,) = Exact().passes([])
+    (counting,) = plan_passes(["instructions"], "exact", {})
     log = program.directory / "samples"
 
     def run_tests(count: int) -> float:
