@@ -21,9 +21,9 @@ class Figure:
 
     def __str__(self) -> str:
         text = f"{self.name:48}{self.value:9.2f} {self.unit:3}"
-        for words, bound in (("at most", self.at_most), ("at least", self.at_least)):
-            if bound is not None:
-                text += f" target {words} {bound:g}: {'MISSED' if self.missed else 'met'}"
+        bounds = {"at least": self.at_least, "at most": self.at_most}
+        if given := [f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None]:
+            text += f" target {' and '.join(given)}: {'MISSED' if self.missed else 'met'}"
         return text.rstrip()
 
 
