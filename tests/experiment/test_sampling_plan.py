@@ -53,14 +53,16 @@ class Machine(Executor):
             pair.finish(len(pair.requests[0].chosen) * self.case_seconds, pinning)
 
 
-def measure(machine, counting, cases, *, journal=None, run="r", start_up=0.0, **settings):
+def measure(
+    machine, counting, cases, *, journal=None, run="r", start_up=0.0, relink=None, **settings
+):
     """Each variant's rows, and why sampling ended."""
     settings = Measurement(**{"warmup": 0, **settings})
     sides = []
     for variant in ("base", "exp"):
         samples = Samples("bench", journal or Journal(), variant, {})
         samples.order = cases
-        programs = {False: Program(variant, Path(variant), Path())}
+        programs = {False: Program(variant, Path(variant), Path(), relink=relink)}
         chosen = dict(enumerate(cases))
         sides.append(Executable(programs, GoogleBenchmark(), cases, chosen, samples, start_up))
     sampler = (NoisySampler if counting.noisy else Sampler)(
@@ -165,6 +167,15 @@ def test_each_case_is_sampled_until_it_is_precise(capsys):
     assert "1 of the cases fell short of a precision of 1%, which would take about" in said
     fit = yuen.fit(*(times(rows, "lively") for rows in (base, exp)), paired=True)
     assert 0.007 < yuen.margin(fit.error, fit.freedom, 4)[0] < 0.0105
+
+
+def test_over_many_layouts_the_precision_holds_for_the_wider_intervals():
+    cases = [f"c{i}" for i in range(30)]
+    machine = Machine(lambda *_: random.lognormvariate(0, 0.01))
+    base, exp, _ = measure(machine, TIME, cases, relink=lambda *_: None, precision=1.0)
+    for case in cases:
+        fit = yuen.fit(times(base, case), times(exp, case), paired=True)
+        assert yuen.margin(fit.error, fit.freedom, 2 * len(cases))[0] <= 0.01
 
 
 def test_two_wild_pairs_give_no_forecast(capsys):
