@@ -9,6 +9,7 @@ from pathlib import Path
 from compiler_opt.support.cache import cache_dir, remembered_hash
 from compiler_opt.support.files import data_hash, write_if_changed
 from compiler_opt.support.process import native_file
+from compiler_opt.support.threads import usable_cores
 from compiler_opt.toolchain.clang import Clang
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
@@ -110,10 +111,14 @@ def abi_flags(clang: Clang, flags: Sequence[str]) -> list[str]:
     return [*own, _QUIET] if own and not clang.is_gcc else own
 
 
-def replay_environment() -> dict[str, str]:
+def replay_environment(jobs: int | None = None) -> dict[str, str]:
     """With these variables the launcher keeps bitcode and objects in the cache."""
-    wanted = os.environ.get("OPTBENCH_REPLAY") != "0"
-    return {"OPTBENCH_REPLAY_FOLDER": str(cache_dir())} if wanted else {}
+    if os.environ.get("OPTBENCH_REPLAY") == "0":
+        return {}
+    return {
+        "OPTBENCH_REPLAY_FOLDER": str(cache_dir()),
+        "OPTBENCH_REPLAY_JOBS": str(jobs or usable_cores()),
+    }
 
 
 def surroundings() -> str:

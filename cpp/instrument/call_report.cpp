@@ -47,10 +47,8 @@ void CallReport::Write(const Invocation& call) {
   Add(call.arguments());  // Ninja deletes its response files.
   words_.insert(words_.begin(), call.command().begin(), call.command().end());
   words_.insert(words_.begin(), {started, std::filesystem::current_path(), call.output(), list});
-  std::string text;
-  for (const std::string& field : words_) text += field + '\0';
   const std::string name = folder_ / (started + "-" + std::to_string(getpid()));
-  WriteFile(name, text);
+  WriteFile(name, NulEnded(words_));
   std::filesystem::rename(name, name + ".call");
 }
 

@@ -3,8 +3,8 @@
 #include <poll.h>
 
 #include <filesystem>
-#include <sstream>
 
+#include "base/files.h"
 #include "instrument/host.h"
 
 namespace optbench {
@@ -36,6 +36,15 @@ Words ForLinker(const Words& flags) {
 
 bool AdvisorAgrees(const std::string& output) { return AskAdvisor("?", output).SaysYes(); }
 
+std::optional<Words> Disputed(const std::string& output, const Words& functions) {
+  const std::string file = output + ".replay/functions";
+  WriteFile(file, NulEnded(functions));
+  const bool fits = AdvisorAgrees(output);
+  const Words disputed = SplitAtNuls(ReadFile(file));
+  std::filesystem::remove(file);
+  return fits ? std::optional(disputed) : std::nullopt;
+}
+
 void Generate(Runner& runner, const Invocation& call, const std::string& output, bool served) {
   if (!served) return runner.Call(call.command());
   const Host server = AskAdvisor("", output);
@@ -43,10 +52,8 @@ void Generate(Runner& runner, const Invocation& call, const std::string& output,
   if (!options.ends_with('\0')) throw Error("the advisor did not start: " + options);
 
   Words flags;
-  std::istringstream each(options);
-  for (std::string option; std::getline(each, option, '\0');) {
+  for (const std::string& option : SplitAtNuls(options))
     flags.insert(flags.end(), {"-mllvm", option});
-  }
   if (call.links()) {
     flags = ForLinker(flags);
     // An advisor has one channel. Backends that share it silently get each other's answers.

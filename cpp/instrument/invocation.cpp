@@ -44,6 +44,19 @@ void Expand(const Words& words, Words& into, int depth) {
 
 }  // namespace
 
+std::string NulEnded(const Words& words) {
+  std::string text;
+  for (const std::string& word : words) text += word + '\0';
+  return text;
+}
+
+Words SplitAtNuls(const std::string& text) {
+  Words words;
+  std::istringstream each(text);
+  for (std::string word; std::getline(each, word, '\0');) words.push_back(word);
+  return words;
+}
+
 std::string ResponseFile(const Words& words) {
   std::string text;
   for (const std::string& word : words) text += Quoted(word) + "\n";

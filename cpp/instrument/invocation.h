@@ -44,5 +44,8 @@ class Invocation {
 };
 
 std::string ResponseFile(const Words& words);
+// Each word with a NUL after it, and back.
+std::string NulEnded(const Words& words);
+Words SplitAtNuls(const std::string& text);
 
 }  // namespace optbench

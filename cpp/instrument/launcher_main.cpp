@@ -145,9 +145,7 @@ void Compile(Invocation& call, const Settings& settings, CallReport& report) {
 void RecordLink(const fs::path& folder, const Invocation& call, Words words = {}) {
   words.insert(words.begin(), {fs::current_path(), call.command()[0]});
   words.insert(words.end(), call.arguments().begin(), call.arguments().end());
-  std::string text;
-  for (const std::string& word : words) text += word + '\0';
-  if (!folder.empty()) WriteFile(folder / "command", text);
+  if (!folder.empty()) WriteFile(folder / "command", NulEnded(words));
 }
 
 void Link(Invocation call, const Settings& settings, CallReport& report) {

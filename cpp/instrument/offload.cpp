@@ -38,17 +38,15 @@ void WaitForCore() {
   host->SaysYes();
 }
 
+bool HasCluster() { return host.has_value(); }
+
 bool Offload(WatchedCompiler& compiler, const Invocation& call, bool served) {
   if (!host) return false;
   const Invocation job(compiler.Job(call));
   const Words files = FilesNamedIn(job);
-  std::string request;
-  for (const Words& part :
-       {{fs::current_path(), served ? "served" : "", std::to_string(files.size())},
-        files,
-        job.command()}) {
-    for (const std::string& word : part) request += word + '\0';
-  }
+  const std::string request =
+      NulEnded({fs::current_path(), served ? "served" : "", std::to_string(files.size())}) +
+      NulEnded(files) + NulEnded(job.command());
   const std::string output = fs::absolute(call.output());
   WriteFile(output + ".replay/job", request);
   host->Send(output);

@@ -8,6 +8,7 @@ namespace optbench {
 // With a cluster, a build runs more commands than this machine has cores. So each holds one until
 // it exits, except while it waits for a worker.
 void WaitForCore();
+bool HasCluster();
 
 // Whether a worker has done what Generate() would do with this call, whose source is IR.
 bool Offload(WatchedCompiler& compiler, const Invocation& call, bool served);

@@ -6,12 +6,14 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <iostream>
 
 #include "base/files.h"
 #include "instrument/call_report.h"
 #include "instrument/compiler_call.h"
 #include "instrument/offload.h"
+#include "instrument/patch.h"
 #include "instrument/skipping.h"
 #include "instrument/step_cache.h"
 #include "instrument/watched_compiler.h"
@@ -23,6 +25,7 @@ namespace fs = std::filesystem;
 
 constexpr char kCacheVariable[] =
     "OPTBENCH_REPLAY_FOLDER";  // Its folder. Without it there is no replay.
+constexpr char kJobsVariable[] = "OPTBENCH_REPLAY_JOBS";
 
 // How the -mllvm options begin that only passes on machine code read.
 constexpr std::string_view kBackEndOptions[] = {"align-all-",
@@ -124,6 +127,12 @@ std::string CpuModel() {
   return model;
 }
 
+// None with a cluster, whose workers get whole modules.
+size_t JobsForPatches() {
+  const char* jobs = std::getenv(kJobsVariable);
+  return jobs && !HasCluster() ? std::strtoul(jobs, nullptr, 10) : 0;
+}
+
 class TwoSteps {
  public:
   TwoSteps(const Invocation& call, const Cache& cache, std::string context, const BackEnd& back_end)
@@ -133,7 +142,8 @@ class TwoSteps {
     const Outcome bitcode = Optimise();
     const std::string digest = Digest(bitcode.product);
     const CachedStep whole = Generation(digest);
-    if (!Restore(whole) && !MakeOnlyExecuted(bitcode, digest, coverage, report)) {
+    if (!Restore(whole) && !MakeOnlyExecuted(bitcode, digest, coverage, report) &&
+        !Mend(whole, whole, [&] { return Text(bitcode, digest); })) {
       Generate(whole, "optimised.bc", bitcode.product);
     }
     coverage.NoteCompiled(digest);
@@ -170,36 +180,43 @@ class TwoSteps {
     }
     front.Add({"-emit-llvm", "-fno-crash-diagnostics", "-o", bitcode});
     compiler().runner().Call(front.command());
-    const Accesses accesses = compiler().TakeAccesses(call_.source());
     Outcome made{ReadFile(bitcode), compiler().TakeMessages(),
                  fs::exists(list_) ? ReadFile(list_) : ""};  // IR includes nothing, and gets none.
-    step.Keep(accesses, made, std::ranges::any_of(kHoldDirectory, is_in_job));
+    made.accesses = compiler().TakeAccesses(call_.source());
+    step.Keep(made, std::ranges::any_of(kHoldDirectory, is_in_job));
     return made;
   }
 
   bool MakeOnlyExecuted(const Outcome& bitcode, const std::string& digest, const Coverage& coverage,
                         CallReport& report) {
-    const std::string part = coverage.Knows(digest) ? Reduce(bitcode, digest, coverage) : "";
+    const std::string part =
+        coverage.Knows(digest) ? Text(bitcode, digest, coverage.executed()) : "";
     if (part.empty()) return false;
     const std::string ir = part + Trap(coverage.entered());
     if (const CachedStep step = Generation(Digest(ir)); !Restore(step)) {
       if (std::ranges::any_of(compiler().Job(call_), LooksAcrossFunctions)) return false;
-      Generate(step, "executed.ll", ir);
+      const auto text = [&] { return ir; };
+      if (!Mend(step, step, text) && !Mend(step, Generation(digest), text)) {
+        Generate(step, "executed.ll", ir);
+      }
     }
     report.Add({coverage.entered()});  // So the object is stale once the trap has sprung.
     return true;
   }
 
-  std::string Reduce(const Outcome& bitcode, const std::string& digest, const Coverage& coverage) {
-    const std::string key = Digest(context_ + digest + coverage.executed());
-    if (std::optional<std::string> found = cache_.Load("executed", key)) return std::move(*found);
+  // As OnlyExecuted() leaves it, if any functions are named.
+  std::string Text(const Outcome& bitcode, const std::string& digest,
+                   const std::string& executed = "") {
+    const std::string key = Digest(context_ + digest + executed);
+    if (std::optional<std::string> found = cache_.Load("ir", key)) return std::move(*found);
     const std::string input = scratch_ / "optimised.bc", text = scratch_ / "optimised.ll";
     WriteFile(input, bitcode.product);
     Invocation print = FromBitcode(call_, input);
     print.Add({"-S", "-emit-llvm", "-Xclang", "-emit-llvm-uselists", "-o", text});
     compiler().runner().Call(print.command());
-    const std::string ir = OnlyExecuted(ReadFile(text), coverage.executed());
-    cache_.Store("executed", key, ir);
+    const std::string ir =
+        executed.empty() ? ReadFile(text) : OnlyExecuted(ReadFile(text), executed);
+    cache_.Store("ir", key, ir);
     return ir;
   }
 
@@ -221,27 +238,92 @@ class TwoSteps {
     return true;
   }
 
+  Invocation Generating(const std::string& name, const std::string& ir) const {
+    WriteFile(scratch_ / name, ir);
+    Invocation call = FromBitcode(call_, scratch_ / name);
+    call.Add(back_end_.flags);
+    return call;
+  }
+
   void Generate(const CachedStep& step, const std::string& name, const std::string& ir) {
-    const std::string input = scratch_ / name;
-    WriteFile(input, ir);
-    const Invocation from_bitcode = FromBitcode(call_, input);
-    Invocation first = from_bitcode;
-    first.Add(back_end_.flags);
-    if (!Offload(compiler(), first, back_end_.served)) {
-      optbench::Generate(compiler().runner(), first, first.output(), back_end_.served);
+    const Invocation call = Generating(name, ir);
+    fs::remove(scratch_ / "transcript");
+    if (!Offload(compiler(), call, back_end_.served)) {
+      optbench::Generate(compiler().runner(), call, call_.output(), back_end_.served);
     }
-    back_end_.finish(compiler().runner(), from_bitcode);
+    Outcome made = Finish(step);
+    made.accesses = compiler().TakeAccesses(scratch_ / name);
+    step.Keep(made, false);
+  }
+
+  // Makes `step` from the assembly that `earlier` had with other replies.
+  bool Mend(const CachedStep& step, const CachedStep& earlier,
+            const std::function<std::string()>& text) try {
+    const std::optional<std::string> kept =
+        jobs_ ? cache_.Load("assembly", Digest(earlier.command())) : std::nullopt;
+    const std::optional<Outcome> found = kept ? earlier.Find() : std::nullopt;
+    if (!kept || !found) return false;
+    const std::string of = Digest(found->product);
+    if (!kept->starts_with(of) ||
+        std::ranges::any_of(compiler().Job(call_), LooksAcrossFunctions)) {
+      return false;
+    }
+    const std::string ir = text();
+    Patch patch(ir, std::string_view(*kept).substr(of.size()));
+    WriteFile(scratch_ / "transcript", found->transcript);
+    const std::optional<Words> stale = Disputed(call_.output(), patch.Functions());
+    if (!stale) return false;
+    const std::string assembly = patch.Apply(GenerateAll(patch.Parts(*stale, jobs_)));
+    fs::remove(call_.output());
+    WriteFile(call_.output(), assembly);
+    Outcome made = Finish(step);
+    made.accesses = found->accesses;
+    step.Keep(made, false);
+    return true;
+  } catch (const NeedsWholeModule&) {
+    return false;
+  } catch (const CompilerFailed&) {
+    compiler().TakeMessages();
+    return false;
+  }
+
+  Words GenerateAll(const Words& parts) {
+    const auto generate = [&](size_t number) {
+      const std::string name = "part" + std::to_string(number), output = scratch_ / (name + ".s");
+      std::optional<WatchedCompiler> another;
+      WatchedCompiler& own = number ? another.emplace(call_, true, output + ".stdout") : compiler();
+      Invocation call = Generating(name + ".ll", parts[number]);
+      call.Add({"-o", output});
+      optbench::Generate(own.runner(), call, call_.output(), true);
+      if (!own.TakeMessages().empty()) throw NeedsFullCompile();
+      return ReadFile(output);
+    };
+    std::vector<std::future<std::string>> pending;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      pending.push_back(std::async(std::launch::async, generate, i));
+    }
+    Words made;
+    for (auto& each : pending) made.push_back(each.get());
+    return made;
+  }
+
+  // Once the output has the generated code.
+  Outcome Finish(const CachedStep& step) {
+    const std::string assembly = jobs_ ? ReadFile(call_.output()) : "";
+    back_end_.finish(compiler().runner(), call_);
     // Without the source, it would not say where the cause lies.
     if (!compiler().TakeMessages().empty()) throw NeedsFullCompile();
     Outcome made{ReadFile(call_.output())};
     if (back_end_.served) made.transcript = ReadFile(scratch_ / "transcript");
-    step.Keep(compiler().TakeAccesses(input), made, false);
+    if (jobs_) cache_.Store("assembly", Digest(step.command()), Digest(made.product) + assembly);
+    return made;
   }
 
   const Invocation& call_;
   const Cache& cache_;
   std::string context_, list_ = DependencyList(call_);
   const BackEnd& back_end_;
+  size_t jobs_ = back_end_.served && back_end_.instrument ? JobsForPatches() : 0;
   ScratchFolder scratch_{call_.output() + ".replay"};
   std::optional<WatchedCompiler> compiler_;
 };

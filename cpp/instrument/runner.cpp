@@ -84,8 +84,7 @@ void Runner::Call(const Words& command) {
 void Runner::Start(const Words& command) {
   program_ = command[0];
   if (loaded_) {
-    std::string words;
-    for (const std::string& word : command) words += word + '\0';
+    std::string words = NulEnded(command);
     const size_t size = words.size();
     words.insert(0, reinterpret_cast<const char*>(&size), sizeof size);
     for (std::string_view rest = words; !rest.empty();) {

@@ -23,7 +23,13 @@ class Coverage {
   std::string folder_, known_;
 };
 
-// x86-64 IR as clang prints it, with a jump to the trap in place of the other functions' bodies.
+constexpr std::string_view kSkippedBody =
+    R"(  call void asm sideeffect "jmp __optbench_skipped", ""()
+  unreachable
+}
+)";
+
+// IR as clang prints it, with that jump to the trap in place of the other functions' bodies.
 // Declarations and data stay as they are, so the executed functions get the same code. Nothing if
 // there is no function to skip.
 std::string OnlyExecuted(std::string_view ir, std::string_view names);

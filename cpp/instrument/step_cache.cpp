@@ -153,14 +153,15 @@ CachedStep::CachedStep(const Cache& cache, std::string kind, const Invocation& c
 std::optional<Outcome> CachedStep::Find() const try {
   const std::optional<std::string> questions = cache_.Load("reads", Digest(command_));
   if (!questions) return std::nullopt;
-  const std::string key = command_ + Answers(ParseAccesses(cache_.Local(*questions)));
+  const Accesses accesses = ParseAccesses(cache_.Local(*questions));
+  const std::string key = command_ + Answers(accesses);
   for (const std::string& only_in : {std::string(), cache_.build()}) {
     if (const std::optional<std::string> entry = cache_.Load(kind_, Digest(key + only_in))) {
       std::string_view rest = *entry;
       const std::string_view messages = TakeField(rest), list = TakeField(rest);
       const size_t size = std::stoul(std::string(TakeField(rest)));
       return Outcome{std::string(rest.substr(0, size)), cache_.Local(messages), cache_.Local(list),
-                     std::string(rest.substr(size))};
+                     std::string(rest.substr(size)), accesses};
     }
   }
   return std::nullopt;
@@ -168,16 +169,15 @@ std::optional<Outcome> CachedStep::Find() const try {
   return std::nullopt;
 }
 
-void CachedStep::Keep(const Accesses& accesses, const Outcome& outcome, bool holds_directory) const
-    try {
+void CachedStep::Keep(const Outcome& outcome, bool holds_directory) const try {
   const std::string& build = cache_.build();
-  const std::string key = command_ + Answers(accesses);
+  const std::string key = command_ + Answers(outcome.accesses);
   // A dependency list escapes some characters, which would hide the path from Portable().
   const std::string tail = build.substr(build.find_last_of(" #$\\") + 1);
   const bool is_hidden = tail != build && outcome.dependency_list.find(tail) != build.npos;
   bool is_tied = holds_directory || is_hidden || command_.find(build) != command_.npos;
   std::string questions;
-  for (const auto& [access, name] : accesses) {
+  for (const auto& [access, name] : outcome.accesses) {
     if (access == Access::kClock || !StillHolds(access, name, began_)) return;
     if (access == Access::kRead && name.starts_with(build + "/")) {
       is_tied = is_tied || !HasOnlyDirectives(ReadFile(name));

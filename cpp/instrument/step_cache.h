@@ -23,6 +23,7 @@ Accesses ParseAccesses(std::string_view notes);
 struct Outcome {
   std::string product, messages = {}, dependency_list = {};
   std::string transcript = {};  // Of served advisors. With other replies the outcome is another.
+  Accesses accesses = {};
 };
 
 class Cache {
@@ -55,7 +56,8 @@ class CachedStep {
 
   std::optional<Outcome> Find() const;
   // Does nothing if the step asked for the time, or if a file has changed since it began.
-  void Keep(const Accesses& accesses, const Outcome& outcome, bool holds_directory) const;
+  void Keep(const Outcome& outcome, bool holds_directory) const;
+  const std::string& command() const { return command_; }
 
  private:
   std::string Answers(const Accesses& questions) const;

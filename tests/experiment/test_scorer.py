@@ -206,7 +206,9 @@ def repeating(name):
     return f"__attribute__((noinline)) void {name}(volatile long* data) {{ {stores} }}\n"
 
 
-@pytest.mark.parametrize("option", ["-enable-ipra", "-enable-machine-outliner"])
+@pytest.mark.parametrize(
+    "option", ["-mllvm=-enable-ipra", "-mllvm=-enable-machine-outliner", "-fcf-protection"]
+)
 def test_code_that_depends_on_other_functions_code_is_not_skipped(tmp_path, monkeypatch, option):
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nadd_executable(p p.c)"
@@ -216,7 +218,8 @@ def test_code_that_depends_on_other_functions_code_is_not_skipped(tmp_path, monk
     )
     (tmp_path / "p.c").write_text(
         "".join([crowded("Rare"), calling, crowded("Other"), repeating("A"), repeating("B")])
-        + """int main(int count, char** words) {
+        + """void* Never(void) { return Usual; }
+        int main(int count, char** words) {
           static unsigned long data[32];
           if (count > 5) Other(data, count), Rare(data, count);
           Usual(data, 99 + count);
@@ -224,7 +227,7 @@ def test_code_that_depends_on_other_functions_code_is_not_skipped(tmp_path, monk
         }"""
     )
     suite = '{kind = "cmake", source = ".", targets = ["p"]}'
-    flags = ["-mno-red-zone", "-mllvm", option]
+    flags = ["-mno-red-zone", option]
     (tmp_path / "x.toml").write_text(f"suite = {suite}\nvariants.base.flags = {flags}")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(skipping, "LEAST_CODE", 0)

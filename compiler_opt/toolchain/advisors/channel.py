@@ -32,7 +32,6 @@ class Question(NamedTuple):
 
 
 Answer = Callable[[Question], Reply]
-Transcript = list[tuple[str, bytes, bytes]]  # A kind's key, what clang wrote, and any reply.
 
 
 class _Channel:
@@ -103,12 +102,8 @@ class Channels:
         """By each kind's key."""
         return {each.kind.key: each.decisions for each in self._channels.values()}
 
-    def serve(
-        self, answer: Answer, until: int, transcript: Transcript | None = None
-    ) -> dict[str, int]:
+    def serve(self, answer: Answer, until: int) -> dict[str, int]:
         """Answers until the descriptor `until` can be read, and gives the decisions."""
-        if transcript is not None:  # It must also name the kinds that are never asked.
-            transcript += [(key, b"", b"") for key in self.decisions]
         poll = select.poll()
         for descriptor in [*self._channels, until]:
             poll.register(descriptor, select.POLLIN)
@@ -117,16 +112,7 @@ class Channels:
                 channel, data = self._channels[descriptor], os.read(descriptor, 1 << 16)
                 if reply := channel.receive(data, answer):
                     os.write(channel.replies, reply)
-                if transcript is not None:
-                    transcript.append((channel.kind.key, data, reply))
         return self.decisions
-
-    def agree(self, answer: Answer, transcript: Transcript) -> bool:
-        """Whether `answer` gives every reply of an earlier call, and so would make its code."""
-        by_key = {each.kind.key: each for each in self._channels.values()}
-        return by_key.keys() == {key for key, _, _ in transcript} and all(
-            by_key[key].receive(data, answer) == reply for key, data, reply in transcript
-        )
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -41,8 +41,8 @@ def numpy_type(c_type: str) -> np.dtype[Any]:
 class Layout:
     """Where each feature lies in an observation. It differs between LLVM versions."""
 
-    def __init__(self, specs: Sequence[Mapping[str, Any]]) -> None:
-        self.size = 0
+    def __init__(self, specs: list[dict[str, Any]]) -> None:
+        self.specs, self.size = specs, 0
         self.fields: dict[str, tuple[np.dtype[Any], int, int]] = {}  # Type, count and offset.
         # Neighbours of one type are searched for NaN together, which saves most of the calls.
         self._float_runs: list[tuple[np.dtype[Any], int, int]] = []

@@ -5,29 +5,30 @@ with LLVM's options for the channels, each ending in a NUL, and a newline. When 
 the launcher shuts down its write side, and we close. Anything else that we send is a fault: the
 launcher then kills clang.
 
-If the folder OUTPUT.replay exists, we leave the call's transcript in it. With "?" before the path,
-the launcher asks whether we would reply as in the transcript there, and we send "yes" or "no".
+If the folder OUTPUT.replay exists, the call's functions go into the transcript there. With "?"
+before the path, the launcher asks whether we would reply as in that, and we send "yes" or "no".
+The folder may have a file `functions`, with names that each end in a NUL. Then we drop the others
+from the transcript, leave in that file those that get other replies, and "yes" is about the rest.
 """
 
 import contextlib
+import os
 import socket
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
-import msgspec
-
 from compiler_opt.errors import OptbenchError
 from compiler_opt.support.listener import Listener, read_line, send_line
 from compiler_opt.toolchain.advisors import networks, policy_process
-from compiler_opt.toolchain.advisors.channel import Channels, Question, Transcript, open_channels
+from compiler_opt.toolchain.advisors.channel import Channels, Question, open_channels
 from compiler_opt.toolchain.advisors.features import AdviceError
 from compiler_opt.toolchain.advisors.kinds import Reply
 from compiler_opt.toolchain.advisors.models import Model
 from compiler_opt.toolchain.advisors.policies import Policy, decide
+from compiler_opt.toolchain.advisors.transcripts import Recorder, Transcript
 
 
 @contextlib.contextmanager
@@ -147,9 +148,11 @@ class AdvisorServer:
                 if not (output := request.removeprefix("?")):
                     return
                 policies.wait_until_loaded()
-                channels = stack.enter_context(open_channels(policies.kinds, self._work_dir))
-                talk = self._serve if request == output else self._compare
-                talk(connection, channels, output)
+                if request == output:
+                    channels = stack.enter_context(open_channels(policies.kinds, self._work_dir))
+                    self._serve(connection, channels, output)
+                else:
+                    send_line(connection, "yes" if self._agrees(output) else "no")
             except BaseException as error:  # Closing in silence would read as success.
                 message = f"Serving {output} failed: {error!r}"
                 if isinstance(error, AdviceError):
@@ -161,28 +164,39 @@ class AdvisorServer:
                 send_line(connection, message)
 
     def _serve(self, connection: socket.socket, channels: Channels, output: str) -> None:
-        file = transcript_file(output)
-        transcript: Transcript | None = [] if file.parent.is_dir() else None
+        file, recorder = transcript_file(output), Recorder(self._policies.answer)
+        is_replay = file.parent.is_dir()
         send_line(connection, "".join(f"{option}\0" for option in channels.options))
-        channels.serve(self._policies.answer, connection.fileno(), transcript)
-        if transcript is not None:
-            # A decision takes 3 kB, mostly zeros, and a large file has thousands.
-            file.write_bytes(zlib.compress(msgspec.msgpack.encode(transcript), 1))
-        self._note_served(output, channels)
+        answer = recorder if is_replay else self._policies.answer
+        decisions = channels.serve(answer, connection.fileno())
+        with self._state_lock:  # Several calls may each generate some of the functions.
+            if is_replay:
+                blank = Transcript({key: [] for key in decisions})
+                recorder.add_to(transcript := Transcript.read(file) if file.exists() else blank)
+                transcript.write(file)
+                decisions = transcript.decisions
+            self._note_served(output, decisions)
 
-    def _compare(self, connection: socket.socket, channels: Channels, output: str) -> None:
-        packed = zlib.decompress(transcript_file(output).read_bytes())
-        transcript = msgspec.msgpack.decode(packed, type=Transcript)
-        if agree := channels.agree(self._policies.answer, transcript):
-            self._note_served(output, channels)
-        send_line(connection, "yes" if agree else "no")
-
-    def _note_served(self, output: str, channels: Channels) -> None:
-        seconds = time.thread_time() + self._policies.seconds_elsewhere
+    def _agrees(self, output: str) -> bool:
+        transcript = Transcript.read(file := transcript_file(output))
+        if transcript.features.keys() != self._policies.models.keys():
+            return False
+        if (names := file.with_name("functions")).exists():
+            transcript.keep_only(set(os.fsdecode(names.read_bytes()).split("\0")))
+            transcript.write(file)
+            disputed = "".join(f"{name}\0" for name in transcript.disputed(self._policies.answer))
+            names.write_bytes(os.fsencode(disputed))
+        elif next(transcript.disputed(self._policies.answer), None) is not None:
+            return False
         with self._state_lock:
-            self.decisions[output] = channels.decisions
-            self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + seconds
-            self._on_served(output, channels.decisions, self._policies.files)
+            self._note_served(output, transcript.decisions)
+        return True
+
+    def _note_served(self, output: str, decisions: dict[str, int]) -> None:
+        seconds = time.thread_time() + self._policies.seconds_elsewhere
+        self.decisions[output] = decisions
+        self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + seconds
+        self._on_served(output, decisions, self._policies.files)
 
 
 def transcript_file(output: str) -> Path:

@@ -1,0 +1,76 @@
+"""What a compile asked its advisors, and their replies. The same replies give the same code."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from compiler_opt.toolchain.advisors.channel import Answer, Question
+from compiler_opt.toolchain.advisors.features import AdviceError, Layout, Observation
+from compiler_opt.toolchain.advisors.kinds import KINDS, Reply
+
+_Decisions = list[tuple[str, bytearray, Reply]]  # With a kind's key and the features.
+
+
+class _Function(msgspec.Struct):
+    counts: dict[str, int]  # By kind's key.
+    packed: bytes  # A decision takes 3 kB, mostly zeros, and a large file has thousands.
+
+
+class Transcript(msgspec.Struct):
+    features: dict[str, list[dict[str, Any]]]  # By kind's key, also if it was never asked.
+    functions: dict[str, _Function] = {}
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        return msgspec.msgpack.decode(file.read_bytes(), type=cls)
+
+    def write(self, file: Path) -> None:
+        file.write_bytes(msgspec.msgpack.encode(self))
+
+    @property
+    def decisions(self) -> dict[str, int]:
+        counts = [each.counts for each in self.functions.values()]
+        return {key: sum(each.get(key, 0) for each in counts) for key in self.features}
+
+    def keep_only(self, functions: Collection[str]) -> None:
+        self.functions = {name: each for name, each in self.functions.items() if name in functions}
+
+    def disputed(self, answer: Answer) -> Iterator[str]:
+        """The functions in which `answer` gives another reply."""
+        layouts = {key: Layout(specs) for key, specs in self.features.items()}
+        for name, function in self.functions.items():
+            packed = zlib.decompress(function.packed)
+            for key, data, reply in msgspec.msgpack.decode(packed, type=_Decisions):
+                try:
+                    new = answer(Question(KINDS[key], name, Observation(layouts[key], data)))
+                except AdviceError as error:
+                    raise error.within(name, key) from None
+                if new != reply:
+                    yield name
+                    break
+
+
+class Recorder:
+    """Answers one compiler call."""
+
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
+        self._layouts: dict[str, Layout] = {}
+        self._functions = defaultdict[str, _Decisions](list)
+
+    def __call__(self, question: Question) -> Reply:
+        reply, key, features = self._answer(question), question.kind.key, question.features
+        self._layouts[key] = features.layout
+        self._functions[question.function].append((key, features.data, reply))
+        return reply
+
+    def add_to(self, transcript: Transcript) -> None:
+        transcript.features |= {key: each.specs for key, each in self._layouts.items()}
+        for name, decisions in self._functions.items():
+            counts = Counter(key for key, _, _ in decisions)
+            packed = zlib.compress(msgspec.msgpack.encode(decisions), 1)
+            transcript.functions[name] = _Function(dict(counts), packed)

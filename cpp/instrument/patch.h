@@ -1,0 +1,34 @@
+// Generates some of a module's functions again, and puts them into its earlier assembly. That
+// gives the object that generating all of them would.
+#pragma once
+
+#include "instrument/invocation.h"
+#include "instrument/ir_text.h"
+
+namespace optbench {
+
+// Thrown if a function cannot be generated apart from the others.
+struct NeedsWholeModule {};
+
+class Patch {
+ public:
+  // It points into both. `earlier` is clang's verbose assembly of `ir`, or of the IR that
+  // OnlyExecuted() made that from.
+  Patch(std::string_view ir, std::string_view earlier);
+
+  // Those with a body of their own.
+  Words Functions() const;
+  // At most `jobs` modules of IR, which share the `stale` functions and the newly skipped ones.
+  Words Parts(const Words& stale, size_t jobs);
+  // From the assembly of each part.
+  std::string Apply(const Words& parts) const;
+
+ private:
+  std::string Part(const Names& functions) const;
+
+  std::string_view ir_, earlier_;
+  std::vector<Item> items_;
+  std::vector<Names> shares_;
+};
+
+}  // namespace optbench

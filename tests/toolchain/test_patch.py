@@ -1,0 +1,147 @@
+"""Generating only the functions whose replies change gives the object of a full compile."""
+
+import os
+import random
+import re
+import subprocess
+import time
+
+import pytest
+from building import CLANGS
+
+from compiler_opt.toolchain.advisors.command import for_clang
+from compiler_opt.toolchain.advisors.kinds import EVICTION, PRIORITY
+from compiler_opt.toolchain.advisors.models import Model
+from compiler_opt.toolchain.advisors.server import AdvisorServer, Policies
+from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
+
+
+def crowded(name, inside="", before="", values=24):
+    loads = "".join(f"long v{i} = data[{i}];" for i in range(values))
+    loop = "".join(f"v{i} += data[{i}] ^ v{i + 1} >> 3;" for i in range(0, values - 1, 3))
+    return (
+        f"[[gnu::noinline]] {before} long {name}(volatile long* data, long n) {{ {loads}"
+        f"while (n--) {{ {loop} {inside} }} return {'^'.join(f'v{i}' for i in range(values))}; }}\n"
+    )
+
+
+CASES = "".join(f"case {i}: v{i} ^= data[{i + 1}]; break;" for i in range(9))
+FUNCTIONS = {
+    "Local": crowded("Local", "static long calls; v1 += ++calls;", "static"),
+    "Constants": crowded("Constants", "v2 += data[2] * 0.37 + 1.5f;"),
+    "Table": crowded("Table", f"switch (data[9]) {{ {CASES} }}"),
+    "Catches": crowded("Catches", "try { May(v3); } catch (const Fault&) { v4++; }", "inline"),
+    "Copies": crowded("Copies", 'char text[40] = "a constant"; v5 += May((long)text);'),
+    "Calls": crowded("Calls", "v6 += Local(data, 1) + Catches(data, 2) + Table(data, v7);"),
+    "Threads": crowded("Threads", 'v8 += own; asm volatile("1: dec %0; js 1b" : "+r"(v9));'),
+}
+HEAD = 'struct Fault { virtual ~Fault(); }; long May(long); thread_local long own;\nextern "C" {\n'
+SOURCE = f"{HEAD}{''.join(FUNCTIONS.values())}}}\n"
+GOTO = "static void* to[] = {&&a, &&b}; goto* to[v1 & 1]; a: v2++; b: v3 += data[3];"
+
+
+class Project:
+    def __init__(self, folder, source, flags="", clang=CLANGS[0], kinds=(EVICTION,)):
+        self.folder, self.clang, self.kinds = folder, clang, kinds
+        self.flags = [*flags.split(), *for_clang([kind.enable_option for kind in kinds])]
+        (folder / "a.cpp").write_text(source)
+        time.sleep(0.011)  # What changed in the clock's current tick is not cached.
+
+    def compile(self, changed, *, replay=True):
+        """The object, and the number of decisions. `changed` functions get other replies."""
+
+        def answer(question):
+            replies = question.kind.replies(question.features)
+            return replies[-1 if any(name in question.function for name in changed) else 0]
+
+        policies = Policies([Model("mock", "", mock=True, kind=kind) for kind in self.kinds])
+        policies.answer = answer
+        launcher = write_launcher(
+            self.folder / ".optbench", self.clang, self.flags, instrument=True, model_hash=""
+        )
+        cache = {"OPTBENCH_REPLAY_FOLDER": str(self.folder / "cache"), "OPTBENCH_REPLAY_JOBS": "3"}
+        with AdvisorServer(policies, self.folder) as server:
+            subprocess.run(
+                [*launcher, self.clang.cxx, "-O2", "-c", "a.cpp", "-o", "a.o"],
+                cwd=self.folder,
+                env={**os.environ, ADVISOR_VARIABLE: server.address, **(cache if replay else {})},
+                check=True,
+            )
+        return (self.folder / "a.o").read_bytes(), server.decisions
+
+    def check(self, changed):
+        made = self.compile(changed)
+        assert made == self.compile(changed, replay=False)
+        return made[0]
+
+    def patched(self):
+        """The functions that have been generated apart, whose labels show it."""
+        (entry,) = self.folder.glob("cache/assembly/*")
+        return set(
+            re.findall(r"\.size\t(?:_ZL\d)?([A-Z][a-z]+)\w*, \.Lfunc_end\d+_", entry.read_text())
+        )
+
+
+@pytest.mark.parametrize(
+    ("flags", "keywords"),
+    [
+        ("-fstack-protector-all", {}),
+        ("-fPIC -fno-semantic-interposition -ffunction-sections -fdata-sections", {}),
+        ("-fno-pic -mretpoline", {"kinds": (EVICTION, PRIORITY)}),
+        ("", {"clang": CLANGS[-1]}),
+    ],
+)
+def test_any_series_of_edits_gives_a_full_compiles_objects(tmp_path, flags, keywords):
+    project = Project(tmp_path, SOURCE, flags, **keywords)
+    objects = [project.compile(set())[0], project.check({"Table"})]
+    assert project.patched() == {"Table"}
+    draw = random.Random(flags)
+    for changed in (set(draw.sample(list(FUNCTIONS), 3)), set(FUNCTIONS), set()):
+        objects.append(project.check(changed))
+    assert project.patched() == set(FUNCTIONS)
+    assert len(set(objects)) == 4
+
+
+def test_a_large_edit_is_shared_among_processes(tmp_path):
+    names = ["One", "Two", "Three", "Four"]
+    long = "".join(f"data[{i}] = {i};" for i in range(50, 1200))
+    bodies = "".join(crowded(name, f"v1 += May({at}); {long}") for at, name in enumerate(names))
+    project = Project(tmp_path, f"{HEAD}{bodies}}}")
+    assert project.compile(set())[0] != project.check(set(names[1:]))
+    assert project.patched() == set(names[1:])
+
+
+def test_a_function_whose_labels_are_data_is_kept_but_not_generated_apart(tmp_path):
+    project = Project(tmp_path, f"{HEAD}{crowded('Jumps', GOTO)}{FUNCTIONS['Table']}}}")
+    project.compile(set())
+    project.check({"Table"})
+    assert project.patched() == {"Table"}
+    project.check({"Jumps"})
+    assert not project.patched()
+
+
+@pytest.mark.parametrize(
+    ("flags", "inside"),
+    [
+        ("-gline-tables-only", ""),
+        ("-ffunction-sections -fno-unique-section-names", ""),
+        ("-fcf-protection", ""),
+        ("-mllvm -enable-ipra", ""),
+        ("", 'asm volatile(".ifndef seen; .set seen, 1; nop; .endif");'),
+        ("", 'asm volatile("label%=: nop" ::);'),
+    ],
+)
+def test_what_depends_on_other_functions_is_generated_with_them(tmp_path, flags, inside):
+    bodies = crowded("First", inside) + crowded("Second", inside, values=27)
+    project = Project(tmp_path, f"{HEAD}{bodies}}}", flags)
+    assert project.compile(set())[0] != project.check({"Second"})
+    assert not project.patched()
+
+
+def test_a_part_that_does_not_compile_by_itself_only_costs_time(tmp_path, capfd):
+    defines = crowded("First", 'asm volatile(".macro twice\\nnop\\nnop\\n.endm");')
+    uses = crowded("Second", 'asm volatile("twice");')
+    project = Project(tmp_path, f"{HEAD}{defines}{uses}}}")
+    assert project.compile(set())[0] != project.check({"Second"})
+    assert not project.patched()
+    assert not capfd.readouterr().err
