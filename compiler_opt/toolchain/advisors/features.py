@@ -44,22 +44,24 @@ class Layout:
     def __init__(self, specs: list[dict[str, Any]]) -> None:
         self.specs, self.size = specs, 0
         self.fields: dict[str, tuple[np.dtype[Any], int, int]] = {}  # Type, count and offset.
-        # Neighbours of one type are searched for NaN together, which saves most of the calls.
-        self._float_runs: list[tuple[np.dtype[Any], int, int]] = []
-        for dtype, run in itertools.groupby(specs, key=lambda spec: numpy_type(spec["type"])):
-            start = self.size
-            for spec in run:
-                count = math.prod(spec["shape"])
-                self.fields[spec["name"]] = dtype, count, self.size
-                self.size += count * dtype.itemsize
-            if dtype.kind == "f":
-                self._float_runs.append((dtype, (self.size - start) // dtype.itemsize, start))
+        for spec in specs:
+            dtype, count = numpy_type(spec["type"]), math.prod(spec["shape"])
+            self.fields[spec["name"]] = dtype, count, self.size
+            self.size += count * dtype.itemsize
+        # Neighbours of one type are read together, which saves most of NumPy's time.
+        self.runs: list[tuple[tuple[np.dtype[Any], int, int], list[tuple[str, slice]]]] = []
+        for dtype, group in itertools.groupby(self.fields, key=lambda name: self.fields[name][0]):
+            names = list(group)
+            ends = list(itertools.accumulate(self.fields[name][1] for name in names))
+            parts = list(zip(names, map(slice, [0, *ends], ends), strict=True))
+            self.runs.append(((dtype, ends[-1], self.fields[names[0]][2]), parts))
 
     def decode(self, data: bytearray) -> "Observation":
         """Frees `data` of NaN."""
-        for dtype, count, offset in self._float_runs:
-            values = np.frombuffer(data, dtype, count, offset)
-            values[np.isnan(values)] = _FOR_NAN
+        for place, _ in self.runs:
+            if place[0].kind == "f":
+                values = np.frombuffer(data, *place)
+                values[np.isnan(values)] = _FOR_NAN
         return Observation(self, data)
 
 
@@ -71,6 +73,10 @@ class Observation(Features):
 
     def copy(self) -> "Observation":
         return Observation(self.layout, self.data.copy())
+
+    def as_dict(self) -> dict[str, NDArray[Any]]:
+        runs = [(np.frombuffer(self.data, *place), parts) for place, parts in self.layout.runs]
+        return {name: run[part] for run, parts in runs for name, part in parts}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return np.frombuffer(self.data, *self.layout.fields[name])

@@ -9,6 +9,7 @@ import ctypes
 import importlib.machinery
 import inspect
 import os
+import pickle
 import select
 import signal
 import socket
@@ -18,7 +19,6 @@ import sysconfig
 import time
 import types
 from collections.abc import Callable, Iterator, Mapping
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,20 @@ PR_SET_PDEATHSIG = 1
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/lib64/", "/lib/")
 
 
+class Connection:
+    """multiprocessing's would add a quarter to a decision's time."""
+
+    def __init__(self, end: socket.socket) -> None:
+        self._socket, self._stream = end, end.makefile("rb")
+        self.fileno, self.close = end.fileno, self._stream.close
+
+    def send(self, message: object) -> None:
+        self._socket.sendall(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+    def recv(self) -> Any:
+        return pickle.load(self._stream)
+
+
 class PolicyProcess:
     def __init__(self, connection: Connection, script: Path | None) -> None:
         self.is_loaded = False
@@ -41,7 +55,7 @@ class PolicyProcess:
         self.parameters: list[str] = []  # That it takes.
         self.cpu_seconds = 0.0  # Of the latest decision.
         self._connection, self._script = connection, script
-        self._replied = select.poll()  # Connection.poll() would add a third to a decision's time.
+        self._replied = select.poll()
         self._replied.register(connection, select.POLLIN)
         self._layout: object = None
         self._fault = ""
@@ -73,7 +87,7 @@ class PolicyProcess:
                 )
                 raise AdviceError(self._fault)
             reply, self.cpu_seconds, files = self._connection.recv()
-        except (EOFError, OSError):
+        except (EOFError, OSError, pickle.UnpicklingError):
             raise AdviceError("the policy crashed, or ended its process") from None
         self.files = self.files if files is None else files
         if isinstance(reply, OptbenchError):
@@ -90,7 +104,7 @@ def started(model: Model) -> Iterator[PolicyProcess]:
         child = subprocess.Popen(
             argv, stdin=subprocess.DEVNULL, stdout=2, pass_fds=[theirs.fileno()]
         )
-    with child, Connection(ours.detach()) as connection:
+    with child, ours, contextlib.closing(Connection(ours)) as connection:
         try:
             what = model.script, model.function, model.kind.key, dict(model.parameters)
             connection.send((*what, sys.path))
@@ -218,7 +232,7 @@ def _serve(connection: Connection) -> None:
     connection.send((list(taken), 0, files.news()))
 
     def policy(features: Observation) -> Any:
-        return function(dict(features), **taken)
+        return function(features.as_dict(), **taken)
 
     layout: Any = None
     while request := connection.recv():
@@ -232,4 +246,4 @@ def _serve(connection: Connection) -> None:
 
 if __name__ == "__main__":
     with contextlib.suppress(EOFError, ConnectionError):  # optbench is gone.
-        _serve(Connection(int(sys.argv[1])))
+        _serve(Connection(socket.socket(fileno=int(sys.argv[1]))))

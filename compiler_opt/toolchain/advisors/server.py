@@ -41,7 +41,7 @@ def load_policy(model: Model, *, wait: bool = True) -> Iterator[Policy]:
                 policy.wait_until_loaded()
             yield policy
     elif call := model.call:
-        yield lambda features: call(dict(features), **model.parameters)
+        yield lambda features: call(features.as_dict(), **model.parameters)
     elif model.tflite:
         yield networks.LiteRtPolicy(model.tflite, model.kind)
     elif model.saved_model:
