@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <numeric>
+#include <ranges>
 #include <tuple>
+#include <unordered_map>
 
 #include "base/system.h"
 
@@ -16,6 +19,30 @@ struct Marker {
   uint64_t offset;
   size_t line;
 };
+
+// For each line, the one whose bytes it has. Four in five instructions repeat an earlier one, but
+// for a branch's target, and need not be assembled again.
+std::vector<size_t> Originals(const Assembly& assembly) {
+  const std::vector<Line>& lines = assembly.lines;
+  std::vector<size_t> originals(lines.size());
+  std::iota(originals.begin(), originals.end(), 0);
+  const auto changes_mode = [](const Line& line) { return line.text.starts_with(".code"); };
+  if (!assembly.by_clang || std::ranges::any_of(lines, changes_mode)) return originals;
+  std::unordered_map<std::string_view, size_t> first;
+  for (size_t i = 1; i + 1 < lines.size(); ++i) {
+    const Line& line = lines[i];
+    // Any other line may change the section, or add bytes.
+    if (line.kind != Line::kInstruction || line.inline_asm || line.intel_syntax ||
+        lines[i - 1].kind == Line::kOther || lines[i + 1].kind == Line::kOther) {
+      continue;
+    }
+    const bool branches =
+        !line.symbol.empty() && (line.text[0] == 'j' || line.text.starts_with("call"));
+    const size_t size = branches ? line.symbol.data() - line.text.data() : line.text.size();
+    originals[i] = first.try_emplace(line.text.substr(0, size), i).first->second;
+  }
+  return originals;
+}
 
 // Splits one section into functions and blocks.
 class Splitter {
@@ -120,10 +147,11 @@ void RefuseFixedDistances(const Assembly& assembly, const Function& function) {
 }  // namespace
 
 std::string WithMarkers(const Assembly& assembly) {
+  const std::vector<size_t> originals = Originals(assembly);
   std::string text;
   for (size_t i = 0; i < assembly.lines.size(); ++i) {
     const Line& line = assembly.lines[i];
-    if (line.incidental) continue;
+    if (line.incidental || originals[i] != i) continue;
     if (line.kind != Line::kOther) text.append(kMarker).append(std::to_string(i)).append(":\n");
     text.append(line.text).append("\n");
   }
@@ -145,13 +173,30 @@ std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked
     if (line.kind == Line::kInstruction && !line.symbol.empty()) jumped_to.insert(line.symbol);
   }
 
-  std::vector<Function> functions;
+  std::vector<Bytes> bytes(assembly.lines.size());
   for (auto& [section, markers] : sections) {
     std::sort(markers.begin(), markers.end(), [](const Marker& a, const Marker& b) {
       return std::tie(a.offset, a.line) < std::tie(b.offset, b.line);
     });
-    const Bytes code = marked.sections().at(section).contents;
-    Splitter(assembly, jumped_to, *architecture, code, functions).Split(markers);
+    Bytes code = marked.sections().at(section).contents;
+    for (const Marker& marker : markers | std::views::reverse) {
+      bytes[marker.line] = code.subspan(marker.offset);
+      code = code.first(marker.offset);
+    }
+  }
+  const std::vector<size_t> originals = Originals(assembly);
+  std::vector<Function> functions;
+  for (const auto& [section, markers] : sections) {
+    std::vector<uint8_t> code;
+    std::vector<Marker> all;
+    for (const Marker& marker : markers) {
+      size_t line = marker.line;
+      do {
+        all.push_back({code.size(), line});
+        code.insert(code.end(), bytes[originals[line]].begin(), bytes[originals[line]].end());
+      } while (++line < originals.size() && originals[line] != line);
+    }
+    Splitter(assembly, jumped_to, *architecture, code, functions).Split(all);
   }
   // The loader runs resolvers before their module has counters.
   std::erase_if(functions, [&](const Function& function) {

@@ -1,6 +1,7 @@
 // Takes apart a module's IR as clang prints it.
 #pragma once
 
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -16,7 +17,7 @@ struct Item {
 };
 
 inline bool Has(std::string_view text, std::string_view part) {
-  return text.find(part) != text.npos;
+  return memmem(text.data(), text.size(), part.data(), part.size());  // Far faster than find().
 }
 
 // With the `end`, or all that is left.

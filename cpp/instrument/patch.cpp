@@ -1,6 +1,7 @@
 #include "instrument/patch.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "binary/table_format.h"
@@ -36,10 +37,6 @@ struct Pieces {
 };
 
 Pieces Split(string_view assembly) {
-  // Debug information points into functions, and these two count through a whole module.
-  for (const string_view word : {"\n\t.loc\t", ",unique,", "__unnamed_"}) {
-    if (Has(assembly, word)) throw NeedsWholeModule();
-  }
   Pieces pieces;
   string_view section = "\t.text\n", at_start = section, name;
   const char* start = assembly.data();
@@ -111,6 +108,12 @@ bool HasStatefulAssembly(string_view body) {
 bool IsReserved(string_view name) { return name.starts_with('_') && !name.starts_with("_Z"); }
 
 }  // namespace
+
+bool CanPatch(string_view assembly) {
+  // Debug information points into functions, and the other two count through a whole module.
+  return std::ranges::none_of(std::array{".loc\t", ",unique,", "__unnamed_"},
+                              [&](const char* word) { return Has(assembly, word); });
+}
 
 Patch::Patch(string_view ir, string_view earlier)
     : ir_(ir), earlier_(earlier), items_(ItemsOf(ir)) {

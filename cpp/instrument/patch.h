@@ -10,6 +10,8 @@ namespace optbench {
 // Thrown if a function cannot be generated apart from the others.
 struct NeedsWholeModule {};
 
+bool CanPatch(std::string_view assembly);
+
 class Patch {
  public:
   // It points into both. `earlier` is clang's verbose assembly of `ir`, or of the IR that

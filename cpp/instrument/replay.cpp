@@ -158,6 +158,8 @@ class TwoSteps {
     return *compiler_;
   }
 
+  bool JoinsFunctions() { return std::ranges::any_of(compiler().Job(call_), LooksAcrossFunctions); }
+
   Outcome Optimise() {
     Invocation front = WithoutBackEndOptions(call_);
     const CachedStep step(cache_, "bitcode", front, context_);
@@ -194,9 +196,9 @@ class TwoSteps {
     if (part.empty()) return false;
     const std::string ir = part + Trap(coverage.entered());
     if (const CachedStep step = Generation(Digest(ir)); !Restore(step)) {
-      if (std::ranges::any_of(compiler().Job(call_), LooksAcrossFunctions)) return false;
       const auto text = [&] { return ir; };
       if (!Mend(step, step, text) && !Mend(step, Generation(digest), text)) {
+        if (JoinsFunctions()) return false;
         Generate(step, "executed.ll", ir);
       }
     }
@@ -251,7 +253,9 @@ class TwoSteps {
     if (!Offload(compiler(), call, back_end_.served)) {
       optbench::Generate(compiler().runner(), call, call_.output(), back_end_.served);
     }
-    Outcome made = Finish(step);
+    std::string assembly = jobs_ ? ReadFile(call_.output()) : "";
+    if (jobs_ && (!CanPatch(assembly) || JoinsFunctions())) assembly.clear();
+    Outcome made = Finish(step, assembly);
     made.accesses = compiler().TakeAccesses(scratch_ / name);
     step.Keep(made, false);
   }
@@ -264,10 +268,7 @@ class TwoSteps {
     const std::optional<Outcome> found = kept ? earlier.Find() : std::nullopt;
     if (!kept || !found) return false;
     const std::string of = Digest(found->product);
-    if (!kept->starts_with(of) ||
-        std::ranges::any_of(compiler().Job(call_), LooksAcrossFunctions)) {
-      return false;
-    }
+    if (!kept->starts_with(of)) return false;
     const std::string ir = text();
     Patch patch(ir, std::string_view(*kept).substr(of.size()));
     WriteFile(scratch_ / "transcript", found->transcript);
@@ -276,7 +277,7 @@ class TwoSteps {
     const std::string assembly = patch.Apply(GenerateAll(patch.Parts(*stale, jobs_)));
     fs::remove(call_.output());
     WriteFile(call_.output(), assembly);
-    Outcome made = Finish(step);
+    Outcome made = Finish(step, assembly);
     made.accesses = found->accesses;
     step.Keep(made, false);
     return true;
@@ -307,15 +308,15 @@ class TwoSteps {
     return made;
   }
 
-  // Once the output has the generated code.
-  Outcome Finish(const CachedStep& step) {
-    const std::string assembly = jobs_ ? ReadFile(call_.output()) : "";
+  // Once the output has the generated code. Any `assembly` is kept for Mend().
+  Outcome Finish(const CachedStep& step, const std::string& assembly) {
     back_end_.finish(compiler().runner(), call_);
     // Without the source, it would not say where the cause lies.
     if (!compiler().TakeMessages().empty()) throw NeedsFullCompile();
     Outcome made{ReadFile(call_.output())};
     if (back_end_.served) made.transcript = ReadFile(scratch_ / "transcript");
-    if (jobs_) cache_.Store("assembly", Digest(step.command()), Digest(made.product) + assembly);
+    if (!assembly.empty())
+      cache_.Store("assembly", Digest(step.command()), Digest(made.product) + assembly);
     return made;
   }
 

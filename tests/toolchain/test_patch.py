@@ -76,9 +76,9 @@ class Project:
 
     def patched(self):
         """The functions that have been generated apart, whose labels show it."""
-        (entry,) = self.folder.glob("cache/assembly/*")
+        kept = "".join(each.read_text() for each in self.folder.glob("cache/assembly/*"))
         return set(
-            re.findall(r"\.size\t(?:_ZL\d)?([A-Z][a-z]+)\w*, \.Lfunc_end\d+_", entry.read_text())
+            re.findall(r"\.size\t(?:_ZL\d)?([A-Z][a-z]+)\w*, \.Lfunc_end\d+_", kept)
         )
 
 
