@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import reprlib
+import struct
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import count, groupby
@@ -115,12 +116,13 @@ def table_of(
 
 
 def _present(rows: list[Sample], field: str, first: int) -> Values:
-    cell = attrgetter(field)
-    values = np.fromiter(map(cell, rows), float, len(rows))
-    if not np.isnan(values).any():
-        return Values(np.arange(first, first + len(rows)), values)
-    samples = np.flatnonzero([cell(row) is not None for row in rows])
-    return Values(first + samples, values[samples])
+    cells = list(map(attrgetter(field), rows))
+    try:  # In half the time that NumPy takes.
+        values = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
+    except struct.error:
+        samples = np.flatnonzero([cell is not None for cell in cells])
+        return Values(first + samples, np.array(cells, float)[samples])
+    return Values(np.arange(first, first + len(rows)), values)
 
 
 @np.errstate(over="ignore")
