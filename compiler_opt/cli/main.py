@@ -1,6 +1,8 @@
 """The `optbench` command. Each subcommand imports its library only when it runs."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -45,6 +47,9 @@ class _Version(argparse.Action):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Looking for cycles, above all at the exit, would take a sixth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(
         prog="optbench",
         description="Did this compiler change make the generated code better, and where?",

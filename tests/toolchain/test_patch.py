@@ -77,9 +77,7 @@ class Project:
     def patched(self):
         """The functions that have been generated apart, whose labels show it."""
         kept = "".join(each.read_text() for each in self.folder.glob("cache/assembly/*"))
-        return set(
-            re.findall(r"\.size\t(?:_ZL\d)?([A-Z][a-z]+)\w*, \.Lfunc_end\d+_", kept)
-        )
+        return set(re.findall(r"\.size\t(?:_ZL\d)?([A-Z][a-z]+)\w*, \.Lfunc_end\d+_", kept))
 
 
 @pytest.mark.parametrize(

@@ -20,13 +20,15 @@ import time
 import types
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from compiler_opt.errors import OptbenchError, UsageError, did_you_mean
 from compiler_opt.toolchain.advisors.features import AdviceError, Observation
 from compiler_opt.toolchain.advisors.kinds import KINDS
-from compiler_opt.toolchain.advisors.models import Model
 from compiler_opt.toolchain.advisors.policies import decide, describe
+
+if TYPE_CHECKING:  # It would add a quarter to the start of each process.
+    from compiler_opt.toolchain.advisors.models import Model
 
 DECISION_SECONDS = 30  # A decision usually takes less than a millisecond.
 _LOAD_SECONDS = 300
@@ -96,7 +98,7 @@ class PolicyProcess:
 
 
 @contextlib.contextmanager
-def started(model: Model) -> Iterator[PolicyProcess]:
+def started(model: "Model") -> Iterator[PolicyProcess]:
     """It may still be loading."""
     ours, theirs = socket.socketpair()
     argv = [sys.executable, "-Pu", "-m", __name__, str(theirs.fileno())]
