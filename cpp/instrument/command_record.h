@@ -16,11 +16,9 @@ inline void RecordCommand(const std::filesystem::path& settings, const Invocatio
   const std::string output = fs::weakly_canonical(fs::absolute(call.output()));
   Words fields{output, fs::current_path(), settings, call.command()[0]};
   fields.insert(fields.end(), call.arguments().begin(), call.arguments().end());
-  std::string text;
-  for (const std::string& field : fields) text += field + '\0';
   const fs::path folder = settings.parent_path() / "commands";
   fs::create_directories(folder);
-  WriteFile(folder / std::to_string(std::hash<std::string>()(output)), text);
+  WriteFile(folder / std::to_string(std::hash<std::string>()(output)), NulEnded(fields));
 }
 
 }  // namespace optbench

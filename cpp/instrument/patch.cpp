@@ -45,19 +45,23 @@ Pieces Split(string_view assembly) {
     const string_view before = std::exchange(at_start, section);
     return Piece{name, text, EntersSection(text) ? "" : before};
   };
+  bool is_open = false;
   for (string_view rest = assembly; !rest.empty();) {
     const string_view line = TakeUntil(rest, "\n");
     if (EntersSection(line)) {
       section = line;
     } else if (line.ends_with(kEnd)) {
+      if (!std::exchange(is_open, false)) throw NeedsWholeModule();
       pieces.functions.push_back(take(rest.data()));
     } else if (const size_t at = line.find(kBegin); at != line.npos) {
+      if (std::exchange(is_open, true)) throw NeedsWholeModule();  // It is the user's comment.
       name = line.substr(at + kBegin.size(), line.size() - at - kBegin.size() - 1);
     } else if (name.empty()) {
       take(rest.data());
       pieces.header = {assembly.data(), rest.data()};
     }
   }
+  if (name.empty()) throw NeedsWholeModule();
   pieces.data = take(assembly.data() + assembly.size());
   return pieces;
 }
@@ -117,8 +121,10 @@ bool CanPatch(string_view assembly) {
 
 Patch::Patch(string_view ir, string_view earlier)
     : ir_(ir), earlier_(earlier), items_(ItemsOf(ir)) {
-  const auto is_nameless = [](const Item& item) { return !item.body.empty() && item.name.empty(); };
-  if (!HasIndependentFunctions(ir) || std::ranges::any_of(items_, is_nameless)) {
+  const auto confuses = [](const Item& item) {
+    return item.body.empty() ? Has(item.head, kBegin) : item.name.empty();
+  };
+  if (!HasIndependentFunctions(ir) || std::ranges::any_of(items_, confuses)) {
     throw NeedsWholeModule();
   }
 }

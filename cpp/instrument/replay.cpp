@@ -5,7 +5,6 @@
 #endif
 
 #include <algorithm>
-#include <array>
 #include <future>
 #include <iostream>
 
@@ -15,6 +14,7 @@
 #include "instrument/offload.h"
 #include "instrument/patch.h"
 #include "instrument/skipping.h"
+#include "instrument/stages.h"
 #include "instrument/step_cache.h"
 #include "instrument/watched_compiler.h"
 
@@ -23,95 +23,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr char kCacheVariable[] =
-    "OPTBENCH_REPLAY_FOLDER";  // Its folder. Without it there is no replay.
+constexpr char kCacheVariable[] = "OPTBENCH_REPLAY_FOLDER";  // Without it there is no replay.
 constexpr char kJobsVariable[] = "OPTBENCH_REPLAY_JOBS";
-
-// How the -mllvm options begin that only passes on machine code read.
-constexpr std::string_view kBackEndOptions[] = {"align-all-",
-                                                "disable-block-placement",
-                                                "disable-branch-fold",
-                                                "disable-copyprop",
-                                                "disable-machine-",
-                                                "disable-post-ra",
-                                                "disable-postra-",
-                                                "disable-tail-duplicate",
-                                                "enable-deferred-spilling",
-                                                "enable-local-reassign",
-                                                "enable-misched",
-                                                "enable-post-misched",
-                                                "enable-shrink-wrap",
-                                                "enable-tail-merge",
-                                                "greedy-",
-                                                "grow-region-",
-                                                "join-",
-                                                "misched",
-                                                "mlregalloc-",
-                                                "pre-RA-sched",
-                                                "regalloc",
-                                                "split-spill-mode",
-                                                "split-threshold-for-reg",
-                                                "tail-dup-",
-                                                "tail-merge-",
-                                                "x86-align-branch",
-                                                "x86-cmov-converter"};
-
-// How the options of clang's front end begin with which two steps differ from one.
-constexpr std::string_view kNeedOneStep[] = {
-    // The back end takes these from the language's options, which bitcode lacks.
-    "-ffp-contract=fast", "-exception-model", "-mthread-model", "-fxray",
-    // These put the command, or an earlier stage, into the object.
-    "-record-command-line", "-dwarf-debug-flags", "-fembed-bitcode",
-    // These load code that the watcher does not see.
-    "-load", "-fpass-plugin",
-    // These write other files.
-    "-split-dwarf", "-coverage-", "-opt-record-file", "-stats-file", "-ftime-trace",
-    "-stack-usage-file", "-fmodules-cache-path", "-fmodule-output"};
-
-// These put the working directory into the bitcode.
-constexpr std::string_view kHoldDirectory[] = {"-debug-info-kind", "-fcoverage-mapping"};
-
-bool IsBackEndOption(std::string_view option) {
-  option.remove_prefix(std::min(option.find_first_not_of('-'), option.size()));
-  return std::ranges::any_of(kBackEndOptions,
-                             [&](std::string_view start) { return option.starts_with(start); });
-}
-
-// With such an option a function's code depends on that of others, which then cannot be left out.
-bool LooksAcrossFunctions(std::string_view option) {
-  return std::ranges::any_of(
-      std::array{"-enable-ipra", "-enable-machine-outliner", "-enable-global-merge"},
-      [&](const char* name) { return option.find(name) != option.npos; });
-}
-
-Invocation WithoutBackEndOptions(const Invocation& call) {
-  const Words& words = call.arguments();
-  Words kept{call.command()[0]};
-  for (size_t i = 0; i < words.size(); ++i) {
-    const bool is_value = kept.back().starts_with("-X");
-    if (!is_value && words[i] == "-mllvm" && i + 1 < words.size() &&
-        IsBackEndOption(words[i + 1])) {
-      ++i;
-    } else if (is_value ||
-               (words[i] != "-ffunction-sections" && words[i] != "-funique-section-names" &&
-                !(words[i].starts_with("-mllvm=") && IsBackEndOption(&words[i][7])))) {
-      kept.push_back(words[i]);
-    }
-  }
-  return Invocation(kept);
-}
-
-Invocation FromBitcode(const Invocation& call, const std::string& bitcode) {
-  Words words = call.arguments();
-  const auto source = std::find(words.rbegin(), words.rend(), call.source());
-  *source = bitcode;
-  words.insert(source.base() - 1, {"-x", "ir"});
-  words.insert(words.begin(), call.command()[0]);
-  // The first step has given the warnings about flags.
-  words.insert(words.end(), {"-Xclang", "-disable-llvm-passes", "-fno-crash-diagnostics",
-                             "-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"});
-  return Invocation(words);
-}
 
 // For -march=native. On other CPUs clang reads a file.
 std::string CpuModel() {
@@ -158,8 +71,6 @@ class TwoSteps {
     return *compiler_;
   }
 
-  bool JoinsFunctions() { return std::ranges::any_of(compiler().Job(call_), LooksAcrossFunctions); }
-
   Outcome Optimise() {
     Invocation front = WithoutBackEndOptions(call_);
     const CachedStep step(cache_, "bitcode", front, context_);
@@ -167,12 +78,7 @@ class TwoSteps {
 
     const Words job = compiler().Job(front);
     const std::string bitcode = scratch_ / "optimised.bc";
-    const auto is_in_job = [&](std::string_view start) {
-      return std::ranges::any_of(job, [&](const auto& word) { return word.starts_with(start); });
-    };
-    if (!is_in_job("-emit-obj") || std::ranges::any_of(kNeedOneStep, is_in_job)) {
-      throw NeedsFullCompile();
-    }
+    if (NeedsOneStep(job)) throw NeedsFullCompile();
     if (!list_.empty()) {
       front.Add({"-MF", list_});
       const auto names_target = [](const std::string& word) {
@@ -185,7 +91,7 @@ class TwoSteps {
     Outcome made{ReadFile(bitcode), compiler().TakeMessages(),
                  fs::exists(list_) ? ReadFile(list_) : ""};  // IR includes nothing, and gets none.
     made.accesses = compiler().TakeAccesses(call_.source());
-    step.Keep(made, std::ranges::any_of(kHoldDirectory, is_in_job));
+    step.Keep(made, HoldsDirectory(job));
     return made;
   }
 
@@ -198,7 +104,7 @@ class TwoSteps {
     if (const CachedStep step = Generation(Digest(ir)); !Restore(step)) {
       const auto text = [&] { return ir; };
       if (!Mend(step, step, text) && !Mend(step, Generation(digest), text)) {
-        if (JoinsFunctions()) return false;
+        if (JoinsFunctions(compiler().Job(call_))) return false;
         Generate(step, "executed.ll", ir);
       }
     }
@@ -254,7 +160,7 @@ class TwoSteps {
       optbench::Generate(compiler().runner(), call, call_.output(), back_end_.served);
     }
     std::string assembly = jobs_ ? ReadFile(call_.output()) : "";
-    if (jobs_ && (!CanPatch(assembly) || JoinsFunctions())) assembly.clear();
+    if (jobs_ && (!CanPatch(assembly) || JoinsFunctions(compiler().Job(call_)))) assembly.clear();
     Outcome made = Finish(step, assembly);
     made.accesses = compiler().TakeAccesses(scratch_ / name);
     step.Keep(made, false);
@@ -315,8 +221,9 @@ class TwoSteps {
     if (!compiler().TakeMessages().empty()) throw NeedsFullCompile();
     Outcome made{ReadFile(call_.output())};
     if (back_end_.served) made.transcript = ReadFile(scratch_ / "transcript");
-    if (!assembly.empty())
+    if (!assembly.empty()) {
       cache_.Store("assembly", Digest(step.command()), Digest(made.product) + assembly);
+    }
     return made;
   }
 

@@ -3,12 +3,14 @@
 import os
 import random
 import re
+import shutil
 import subprocess
 import time
 
 import pytest
-from building import CLANGS
+from building import CLANGS, run
 
+from compiler_opt.building import skipping
 from compiler_opt.toolchain.advisors.command import for_clang
 from compiler_opt.toolchain.advisors.kinds import EVICTION, PRIORITY
 from compiler_opt.toolchain.advisors.models import Model
@@ -143,3 +145,33 @@ def test_a_part_that_does_not_compile_by_itself_only_costs_time(tmp_path, capfd)
     assert project.compile(set())[0] != project.check({"Second"})
     assert not project.patched()
     assert not capfd.readouterr().err
+
+
+def test_a_whole_modules_assembly_gives_the_code_of_one_that_skips(tmp_path):
+    project = Project(tmp_path, SOURCE)
+    skipping.offer(tmp_path, b"")
+    project.compile(set())
+    seen = (tmp_path / ".optbench/coverage/seen").read_bytes()
+    skipping.offer(tmp_path, seen + b"Constants\nTable\nCatches\n")
+
+    def code(changed):
+        _, decisions = project.compile(changed)
+        listing = run(project.clang.tool("llvm-objdump"), "-dr", "a.o", cwd=tmp_path)
+        return listing, decisions
+
+    patched = [code({"Table", "Calls"}), code({"Constants"})]
+    assert project.patched() == {"Table", "Constants", "Copies", "Calls"}
+    assert "Local" not in patched[0][0]
+    for changed, expected in zip([{"Table"}, {"Constants"}], patched, strict=True):
+        shutil.rmtree(tmp_path / "cache/objects")
+        assert code(changed) == expected
+
+
+PASTED = r'"# -- Begin function pasted\npasted: ret\n# -- End function"'
+
+
+@pytest.mark.parametrize(("outside", "inside"), [(f"asm({PASTED});", ""), ("", f"asm({PASTED});")])
+def test_clangs_comments_in_the_users_assembly_lose_no_function(tmp_path, outside, inside):
+    bodies = crowded("First", inside) + FUNCTIONS["Table"]
+    project = Project(tmp_path, f"{outside}{HEAD}{bodies}}}")
+    assert project.compile(set())[0] != project.check({"Table"})

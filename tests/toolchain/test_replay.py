@@ -193,3 +193,14 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(project):
     assert project.compile("") == first
     project.cache = PROGRAMS / "work.h" / "cache"
     assert project.compile("") == first
+
+
+def test_assembling_repeated_instructions_once_gives_the_same_blocks(project):
+    """After a change of mode, even one that changes nothing, each is assembled."""
+    source = (PROGRAMS.parents[1] / "compiler_opt/suites/kernels/interpreter.cpp").read_text()
+    words = f"-I{PROGRAMS.parents[1]}/compiler_opt/suites/kernels -std=c++20 -ffunction-sections"
+    objects = []
+    for first in ("\n", 'asm(".code64");\n'):
+        project.write("a.cpp", first + source + THROWS)
+        objects.append(project.compile(words, instrument=True, replay=False)[-1]["a.o"])
+    assert objects[0] == objects[1]
