@@ -9,13 +9,13 @@ import shutil
 import struct
 import uuid
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from compiler_opt.errors import OptbenchError
 from compiler_opt.model.layout import Layout
 from compiler_opt.model.program import Program
-from compiler_opt.support import build_dirs, process
+from compiler_opt.support import build_dirs, console, process
 from compiler_opt.toolchain.clang import Clang
 from compiler_opt.toolchain.launcher import LINKS
 
@@ -29,12 +29,22 @@ _LLD = (
 _PADDING, _OUTPUT = "/dev/zero", "OUTPUT"  # Stand-ins. The driver wants an input that exists.
 _LEADER = b"optbench_padding"  # The symbol of each section that must come first.
 _ALLOCATED, _WRITABLE, _EXECUTABLE, _RETAINED = 2, 1, 4, 1 << 21
+_ORDERS = re.compile(r"-ordering-file|call-graph-profile-sort|shuffle-sections|-bp-\w+-sort")
+
+
+def warn_of_lost_orders(flags: Iterable[Sequence[str]]) -> None:
+    """`flags` has each variant's."""
+    orders = {tuple(filter(_ORDERS.search, own)) for own in flags}
+    if len(orders) > 1:
+        console.warn(
+            f"Each sample puts the functions in a new order, so time cannot show what "
+            f"{max(orders)[0]} does. To time the programs as they were linked, set layouts = 1."
+        )
 
 
 def with_layouts(programs: Sequence[Program], directory: Path, clang: Clang) -> list[Program]:
-    for folder in (directory / build_dirs.MARKER / "layouts").glob(
-        "*"
-    ):  # Of a run that was killed.
+    # Of a run that was killed.
+    for folder in (directory / build_dirs.MARKER / "layouts").glob("*"):
         for program in programs:
             _remove(folder, program.path.with_name(f".layout-{folder.name}"))
     return [dataclasses.replace(each, relink=_Relink(each, directory, clang)) for each in programs]

@@ -9,6 +9,7 @@ import shutil
 import pytest
 from building import CLANGS, run
 
+import compiler_opt
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.engines.choose import plan_passes
@@ -109,6 +110,20 @@ def test_each_sample_visits_every_alignment_of_a_new_layout(built, way, tmp_path
         for first in (0, 4, 8):
             assert sorted(place % 64 // 16 for place in places[first : first + 4]) == [0, 1, 2, 3]
     assert not list(build.programs[0].directory.glob(".layout-*"))
+
+
+@pytest.mark.parametrize("layouts", [1, 2])
+def test_a_variant_whose_change_is_an_order_is_told_to_keep_its_layout(tmp_path, capsys, layouts):
+    (tmp_path / "a.c").write_text("int main(void) {}")
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT.split("add_")[0] + "add_executable(a a.c)")
+    (tmp_path / "x.toml").write_text(
+        'suite = {kind = "cmake", source = ".", targets = ["a"]}\n'
+        'variants.base.flags = ["-fuse-ld=lld"]\n'
+        'variants.exp.flags = ["-fuse-ld=lld", "-Wl,--call-graph-profile-sort=hfsort"]'
+    )
+    settings = {"counters": ["time"], "repetitions": 2, "layouts": layouts}
+    compiler_opt.run(tmp_path / "x.toml", tmp_path / "out", **settings)
+    assert ("set layouts = 1" in capsys.readouterr().err) == (layouts > 1)
 
 
 def test_the_stack_moves_on_a_machine_without_address_randomisation(built, tmp_path, monkeypatch):
