@@ -194,7 +194,8 @@ std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked
       do {
         all.push_back({code.size(), line});
         code.insert(code.end(), bytes[originals[line]].begin(), bytes[originals[line]].end());
-      } while (++line < originals.size() && originals[line] != line);
+        ++line;
+      } while (line < originals.size() && originals[line] != line);
     }
     Splitter(assembly, jumped_to, *architecture, code, functions).Split(all);
   }

@@ -33,6 +33,7 @@ struct Function {
   std::vector<Block> blocks;
 };
 
+// Instructions that repeat an earlier one are left out.
 std::string WithMarkers(const Assembly& assembly);
 
 // `marked` is the assembled WithMarkers(). Throws Error for code that cannot be counted.

@@ -58,7 +58,7 @@ Pieces Split(string_view assembly) {
       name = line.substr(at + kBegin.size(), line.size() - at - kBegin.size() - 1);
     } else if (name.empty()) {
       take(rest.data());
-      pieces.header = {assembly.data(), rest.data()};
+      pieces.header = assembly.substr(0, assembly.size() - rest.size());
     }
   }
   if (name.empty()) throw NeedsWholeModule();
@@ -122,7 +122,10 @@ bool CanPatch(string_view assembly) {
 Patch::Patch(string_view ir, string_view earlier)
     : ir_(ir), earlier_(earlier), items_(ItemsOf(ir)) {
   const auto confuses = [](const Item& item) {
-    return item.body.empty() ? Has(item.head, kBegin) : item.name.empty();
+    if (!item.body.empty()) return item.name.empty();
+    // A macro there could test what other functions have defined.
+    return item.head.starts_with("module asm ") &&
+           (Has(item.head, kBegin) || Has(item.head, ".if"));
   };
   if (!HasIndependentFunctions(ir) || std::ranges::any_of(items_, confuses)) {
     throw NeedsWholeModule();

@@ -10,6 +10,7 @@ namespace optbench {
 // Thrown if a function cannot be generated apart from the others.
 struct NeedsWholeModule {};
 
+// Whether this assembly is worth keeping for a Patch.
 bool CanPatch(std::string_view assembly);
 
 class Patch {

@@ -102,7 +102,7 @@ class TwoSteps {
     if (part.empty()) return false;
     const std::string ir = part + Trap(coverage.entered());
     if (const CachedStep step = Generation(Digest(ir)); !Restore(step)) {
-      const auto text = [&] { return ir; };
+      const auto text = [&] { return std::string(ir); };
       if (!Mend(step, step, text) && !Mend(step, Generation(digest), text)) {
         if (JoinsFunctions(compiler().Job(call_))) return false;
         Generate(step, "executed.ll", ir);
@@ -205,9 +205,9 @@ class TwoSteps {
       if (!own.TakeMessages().empty()) throw NeedsFullCompile();
       return ReadFile(output);
     };
-    std::vector<std::future<std::string>> pending;
+    std::vector<std::future<std::string>> pending(parts.size());
     for (size_t i = 0; i < parts.size(); ++i) {
-      pending.push_back(std::async(std::launch::async, generate, i));
+      pending[i] = std::async(std::launch::async, generate, i);
     }
     Words made;
     for (auto& each : pending) made.push_back(each.get());

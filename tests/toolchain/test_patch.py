@@ -175,3 +175,10 @@ def test_clangs_comments_in_the_users_assembly_lose_no_function(tmp_path, outsid
     bodies = crowded("First", inside) + FUNCTIONS["Table"]
     project = Project(tmp_path, f"{outside}{HEAD}{bodies}}}")
     assert project.compile(set())[0] != project.check({"Table"})
+
+
+def test_a_macro_that_acts_once_in_a_file_still_does(tmp_path):
+    once = r'asm(".macro once\n.ifndef seen\n.set seen, 1\nnop\n.endif\n.endm");'
+    use = 'asm volatile("once");'
+    project = Project(tmp_path, f"{once}{HEAD}{crowded('First', use)}{crowded('Second', use)}}}")
+    assert project.compile(set())[0] != project.check({"Second"})
