@@ -72,7 +72,10 @@ add_layer(harness session)
 pybind11_add_module(_core NO_EXTRAS ${bindings_SOURCES})
 target_link_libraries(_core PRIVATE bindings-headers harness)
 add_executable(optbench-launcher ${instrument_SOURCES})
-target_link_libraries(optbench-launcher PRIVATE instrument-headers binary crypto)
+# It starts for every compile, and needs one function of that large library.
+find_library(CRYPTO NAMES libcrypto.a crypto REQUIRED)
+target_link_libraries(optbench-launcher PRIVATE instrument-headers binary ${CRYPTO})
+target_compile_definitions(optbench-launcher PRIVATE OPENSSL_SUPPRESS_DEPRECATED)
 add_executable(optbench-guard cpp/base/guard_main.cpp)
 target_link_libraries(optbench-guard PRIVATE base)
 

@@ -47,7 +47,7 @@ class _Version(argparse.Action):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Looking for cycles, above all at the exit, would take a sixth of a short run.
+    # Looking for cycles, above all at the exit, would take over a tenth of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(

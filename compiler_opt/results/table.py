@@ -117,7 +117,7 @@ def table_of(
 
 def _present(rows: list[Sample], field: str, first: int) -> Values:
     cells = list(map(attrgetter(field), rows))
-    try:  # In half the time that NumPy takes.
+    try:  # NumPy takes two thirds longer.
         values = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
     except struct.error:
         samples = np.flatnonzero([cell is not None for cell in cells])

@@ -15,7 +15,7 @@ using std::string_view;
 constexpr size_t npos = string_view::npos;
 
 bool IsOneOf(string_view word, std::initializer_list<string_view> words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
+  return std::ranges::any_of(words, [&](string_view each) { return each == word; });
 }
 
 bool IsBlank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
@@ -27,7 +27,8 @@ string_view Trim(string_view text) {
 }
 
 bool IsNameCharacter(unsigned char c) {
-  return std::isalnum(c) || c == '_' || c == '.' || c == '$' || c >= 0x80;
+  const bool is_letter = (c | 0x20) >= 'a' && (c | 0x20) <= 'z';  // isalnum() is a call.
+  return is_letter || (c >= '0' && c <= '9') || c == '_' || c == '.' || c == '$' || c >= 0x80;
 }
 
 // The length of the name or quoted string that `text` starts with.
@@ -52,7 +53,7 @@ class Reader {
  public:
   Reader(Dialect dialect, bool by_clang, size_t lines) : x86_(dialect == Dialect::kX86) {
     assembly_.dialect = dialect;
-    assembly_.by_clang = by_clang;
+    assembly_.by_clang = assembly_.is_plain = by_clang;
     assembly_.lines.reserve(lines);
   }
 
@@ -158,6 +159,7 @@ class Reader {
       return Line::kAlignment;
     }
     if (name.starts_with(".cfi_")) ReadUnwindRule(name, arguments);
+    if (name.starts_with(".code")) assembly_.is_plain = false;
     ReadSectionChange(name, arguments);
     if (name.ends_with("_syntax")) intel_syntax_ = name == ".intel_syntax";
     const string_view symbol = FirstWord(arguments);
@@ -242,7 +244,7 @@ Statement StatementOf(const Line& instruction) {
   string_view rest = instruction.text.substr(statement.mnemonic.size());
   for (size_t at = 0, depth = 0; !rest.empty(); ++at) {
     if (at < rest.size() && (rest[at] != ',' || depth)) {
-      depth += IsOneOf(rest.substr(at, 1), {"(", "["}) - IsOneOf(rest.substr(at, 1), {")", "]"});
+      depth += (rest[at] == '(' || rest[at] == '[') - (rest[at] == ')' || rest[at] == ']');
       continue;
     }
     statement.operands.push_back(Trim(rest.substr(0, at)));

@@ -31,6 +31,7 @@ inline bool IsLocalLabel(std::string_view name) { return name.starts_with(".L");
 struct Assembly {
   Dialect dialect = Dialect::kX86;
   bool by_clang = true;  // GCC does not say which instructions spill.
+  bool is_plain = true;  // An instruction's bytes follow from its own text.
   std::vector<Line> lines;
   std::unordered_set<std::string_view> functions;
   std::unordered_set<std::string_view> own_code;          // Symbols in its code that are not weak.

@@ -18,30 +18,17 @@ constexpr std::string_view kMarker = "optbench.line.";
 struct Marker {
   uint64_t offset;
   size_t line;
+  Bytes bytes = {};
 };
 
-// For each line, the one whose bytes it has. Four in five instructions repeat an earlier one, but
-// for a branch's target, and need not be assembled again.
-std::vector<size_t> Originals(const Assembly& assembly) {
-  const std::vector<Line>& lines = assembly.lines;
-  std::vector<size_t> originals(lines.size());
-  std::iota(originals.begin(), originals.end(), 0);
-  const auto changes_mode = [](const Line& line) { return line.text.starts_with(".code"); };
-  if (!assembly.by_clang || std::ranges::any_of(lines, changes_mode)) return originals;
-  std::unordered_map<std::string_view, size_t> first;
-  for (size_t i = 1; i + 1 < lines.size(); ++i) {
-    const Line& line = lines[i];
-    // Any other line may change the section, or add bytes.
-    if (line.kind != Line::kInstruction || line.inline_asm || line.intel_syntax ||
-        lines[i - 1].kind == Line::kOther || lines[i + 1].kind == Line::kOther) {
-      continue;
-    }
-    const bool branches =
-        !line.symbol.empty() && (line.text[0] == 'j' || line.text.starts_with("call"));
-    const size_t size = branches ? line.symbol.data() - line.text.data() : line.text.size();
-    originals[i] = first.try_emplace(line.text.substr(0, size), i).first->second;
+// Then its bytes need no relocation.
+bool HasOnlyRegistersAndNumbers(const Line& line) {
+  if (line.kind != Line::kInstruction || line.inline_asm || line.intel_syntax) return false;
+  for (std::string_view rest = line.text.substr(FirstWord(line.text).size()); !rest.empty();) {
+    if (std::string_view("%, \t()$-*0123456789").find(rest[0]) == rest.npos) return false;
+    rest.remove_prefix(1 + (rest[0] == '%' ? FirstWord(rest.substr(1)).size() : 0));
   }
-  return originals;
+  return true;
 }
 
 // Splits one section into functions and blocks.
@@ -98,7 +85,13 @@ class Splitter {
         Refuse("holds an instruction that cannot be decoded: " +
                std::string(assembly_.lines[marker.line].text));
       }
-      AddStep({*instruction, at == marker.offset ? marker.line : Step::kNoLine, marker.line});
+      Step step{*instruction, at == marker.offset ? marker.line : Step::kNoLine, marker.line};
+      if (at == marker.offset && instruction->length == marker.bytes.size() && assembly_.is_plain &&
+          assembly_.dialect == Dialect::kX86 && !instruction->direct &&
+          HasOnlyRegistersAndNumbers(assembly_.lines[marker.line])) {
+        step.bytes = marker.bytes;
+      }
+      AddStep(step);
       decoded_ = at + instruction->length;
       if (!reachable_) break;
     }
@@ -146,19 +139,39 @@ void RefuseFixedDistances(const Assembly& assembly, const Function& function) {
 
 }  // namespace
 
-std::string WithMarkers(const Assembly& assembly) {
-  const std::vector<size_t> originals = Originals(assembly);
+// Four in five instructions repeat an earlier one, but for a branch's target, and need not be
+// assembled again.
+BlockFinder::BlockFinder(const Assembly& assembly)
+    : assembly_(assembly), originals_(assembly.lines.size()) {
+  const std::vector<Line>& lines = assembly.lines;
+  std::iota(originals_.begin(), originals_.end(), 0);
+  std::unordered_map<std::string_view, size_t> first;
+  for (size_t i = 1; assembly.is_plain && i + 1 < lines.size(); ++i) {
+    const Line& line = lines[i];
+    // Any other line may change the section, or add bytes.
+    if (line.kind != Line::kInstruction || line.inline_asm || line.intel_syntax ||
+        lines[i - 1].kind == Line::kOther || lines[i + 1].kind == Line::kOther) {
+      continue;
+    }
+    const bool branches =
+        !line.symbol.empty() && (line.text[0] == 'j' || line.text.starts_with("call"));
+    const size_t size = branches ? line.symbol.data() - line.text.data() : line.text.size();
+    originals_[i] = first.try_emplace(line.text.substr(0, size), i).first->second;
+  }
+}
+
+std::string BlockFinder::WithMarkers() const {
   std::string text;
-  for (size_t i = 0; i < assembly.lines.size(); ++i) {
-    const Line& line = assembly.lines[i];
-    if (line.incidental || originals[i] != i) continue;
+  for (size_t i = 0; i < assembly_.lines.size(); ++i) {
+    const Line& line = assembly_.lines[i];
+    if (line.incidental || originals_[i] != i) continue;
     if (line.kind != Line::kOther) text.append(kMarker).append(std::to_string(i)).append(":\n");
     text.append(line.text).append("\n");
   }
   return text;
 }
 
-std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked) {
+std::vector<Function> BlockFinder::Find(const ElfFile& marked) const {
   const Architecture* architecture = ArchitectureOf(marked);
   if (!architecture) throw Error("it is neither x86-64 nor AArch64 code");
   std::map<size_t, std::vector<Marker>> sections;
@@ -169,11 +182,11 @@ std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked
     sections[symbol.section].push_back({symbol.address, line});
   });
   std::unordered_set<std::string_view> jumped_to;
-  for (const Line& line : assembly.lines) {
+  for (const Line& line : assembly_.lines) {
     if (line.kind == Line::kInstruction && !line.symbol.empty()) jumped_to.insert(line.symbol);
   }
 
-  std::vector<Bytes> bytes(assembly.lines.size());
+  std::vector<Bytes> bytes(assembly_.lines.size());
   for (auto& [section, markers] : sections) {
     std::sort(markers.begin(), markers.end(), [](const Marker& a, const Marker& b) {
       return std::tie(a.offset, a.line) < std::tie(b.offset, b.line);
@@ -184,7 +197,6 @@ std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked
       code = code.first(marker.offset);
     }
   }
-  const std::vector<size_t> originals = Originals(assembly);
   std::vector<Function> functions;
   for (const auto& [section, markers] : sections) {
     std::vector<uint8_t> code;
@@ -192,21 +204,22 @@ std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked
     for (const Marker& marker : markers) {
       size_t line = marker.line;
       do {
-        all.push_back({code.size(), line});
-        code.insert(code.end(), bytes[originals[line]].begin(), bytes[originals[line]].end());
+        const Bytes own = bytes[originals_[line]];
+        all.push_back({code.size(), line, own});
+        code.insert(code.end(), own.begin(), own.end());
         ++line;
-      } while (line < originals.size() && originals[line] != line);
+      } while (line < originals_.size() && originals_[line] != line);
     }
-    Splitter(assembly, jumped_to, *architecture, code, functions).Split(all);
+    Splitter(assembly_, jumped_to, *architecture, code, functions).Split(all);
   }
   // The loader runs resolvers before their module has counters.
   std::erase_if(functions, [&](const Function& function) {
-    return function.blocks.empty() || assembly.resolvers.contains(function.name);
+    return function.blocks.empty() || assembly_.resolvers.contains(function.name);
   });
-  if (!functions.empty() && (architecture == &kX86) != (assembly.dialect == Dialect::kX86)) {
+  if (!functions.empty() && (architecture == &kX86) != (assembly_.dialect == Dialect::kX86)) {
     throw Error("its assembly lacks clang's comments");
   }
-  for (const Function& function : functions) RefuseFixedDistances(assembly, function);
+  for (const Function& function : functions) RefuseFixedDistances(assembly_, function);
   return functions;
 }
 

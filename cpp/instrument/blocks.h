@@ -17,6 +17,7 @@ struct Step {
   size_t line;       // kNoLine if it starts inside a data directive, where nothing can be added.
   size_t last_line;  // A prefix has a line of its own.
   bool spill = false, reload = false;
+  Bytes bytes = {};  // If they can stand for its line, which takes longer to assemble.
 };
 
 // Runs whole or not at all: it also ends at a call, which may never return.
@@ -33,11 +34,20 @@ struct Function {
   std::vector<Block> blocks;
 };
 
-// Instructions that repeat an earlier one are left out.
-std::string WithMarkers(const Assembly& assembly);
+class BlockFinder {
+ public:
+  explicit BlockFinder(const Assembly& assembly);
 
-// `marked` is the assembled WithMarkers(). Throws Error for code that cannot be counted.
-std::vector<Function> FindBlocks(const Assembly& assembly, const ElfFile& marked);
+  // Instructions that repeat an earlier one are left out.
+  std::string WithMarkers() const;
+  // Points into `marked`, the assembled WithMarkers(). Throws Error for code that cannot be
+  // counted.
+  std::vector<Function> Find(const ElfFile& marked) const;
+
+ private:
+  const Assembly& assembly_;
+  std::vector<size_t> originals_;  // For each line, the one whose bytes it has.
+};
 
 // Sets each block's probe_line. On x86-64 that is the first point where `inc` destroys no flag that
 // is read later, or its start, with flags_live, if there is none.

@@ -49,11 +49,13 @@ void Assemble(Runner& runner, const Invocation& call, const std::string& source,
 void AssembleWithCounters(Runner& runner, const Invocation& call, const std::string& source,
                           const std::string& object, const std::string& origin) {
   const std::string text = ReadFile(source), rewritten = source + ".new.s", marked = source + ".o";
-  const Assembly assembly = ReadAssembly(text);
-  WriteFile(rewritten, WithMarkers(assembly));
+  Assembly assembly = ReadAssembly(text);
+  assembly.is_plain &= call.SuffixOf("-Wa,").empty();  // It may have the assembler add padding.
+  const BlockFinder finder(assembly);
+  WriteFile(rewritten, finder.WithMarkers());
   Assemble(runner, call, rewritten, marked);
   try {
-    WriteFile(rewritten, WithCounters(assembly, FindBlocks(assembly, ElfFile(marked))));
+    WriteFile(rewritten, WithCounters(assembly, finder.Find(ElfFile(marked))));
   } catch (const Error& error) {
     throw Error("the exact engine cannot count " + origin + ": " + error.what());
   }

@@ -119,10 +119,8 @@ void Origins::Record(const Invocation& step, const Notes& notes) const {
   if (!fs::is_regular_file(step.output())) return;
   const fs::path record = records_ / ContentName(step.output());
   if (!notes.empty() && fs::exists(record)) return;  // The very same code has been made before.
-  std::string text;
-  for (const std::string& note : notes) text += note + '\0';
   const std::string partial = record.string() + "." + std::to_string(getpid());
-  WriteFile(partial, text);
+  WriteFile(partial, NulEnded({notes.begin(), notes.end()}));
   fs::rename(partial, record);
   if (notes.empty() && !step.source().empty())
     WriteFile(records_ / fs::path(step.source()).filename(), "");

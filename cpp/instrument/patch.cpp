@@ -13,7 +13,7 @@ namespace {
 
 using std::string_view;
 
-constexpr string_view kBegin = "# -- Begin function ", kEnd = "# -- End function\n";
+constexpr string_view kFunctionBegin = "# -- Begin function ", kFunctionEnd = "# -- End function\n";
 constexpr size_t kLeastPart = 200'000;  // Bytes of IR that are worth another process.
 
 // Labels that start so go on with their function's number, and may be among an object's symbols.
@@ -23,18 +23,6 @@ bool EntersSection(string_view line) {
   return line.starts_with("\t.section\t") || line.starts_with("\t.text\n") ||
          line.starts_with("\t.data\n") || line.starts_with("\t.bss\n");
 }
-
-// A function with its constants and tables.
-struct Piece {
-  string_view name, text;
-  string_view section;  // The directive that clang left out, as it was in that section already.
-};
-
-struct Pieces {
-  string_view header;
-  std::vector<Piece> functions;
-  Piece data;
-};
 
 Pieces Split(string_view assembly) {
   Pieces pieces;
@@ -50,12 +38,12 @@ Pieces Split(string_view assembly) {
     const string_view line = TakeUntil(rest, "\n");
     if (EntersSection(line)) {
       section = line;
-    } else if (line.ends_with(kEnd)) {
+    } else if (line.ends_with(kFunctionEnd)) {
       if (!std::exchange(is_open, false)) throw NeedsWholeModule();
       pieces.functions.push_back(take(rest.data()));
-    } else if (const size_t at = line.find(kBegin); at != line.npos) {
+    } else if (const size_t at = line.find(kFunctionBegin); at != line.npos) {
       if (std::exchange(is_open, true)) throw NeedsWholeModule();  // It is the user's comment.
-      name = line.substr(at + kBegin.size(), line.size() - at - kBegin.size() - 1);
+      name = line.substr(at + kFunctionBegin.size(), line.size() - at - kFunctionBegin.size() - 1);
     } else if (name.empty()) {
       take(rest.data());
       pieces.header = assembly.substr(0, assembly.size() - rest.size());
@@ -114,18 +102,20 @@ bool IsReserved(string_view name) { return name.starts_with('_') && !name.starts
 }  // namespace
 
 bool CanPatch(string_view assembly) {
-  // Debug information points into functions, and the other two count through a whole module.
-  return std::ranges::none_of(std::array{".loc\t", ",unique,", "__unnamed_"},
+  // Debug information points into functions, and the next two count through a whole module.
+  // See HasIndependentFunctions() for the last. AArch64 has other comments.
+  return Has(assembly, kFunctionEnd) &&
+         std::ranges::none_of(std::array{".loc\t", ",unique,", "__unnamed_", "\tendbr64\n"},
                               [&](const char* word) { return Has(assembly, word); });
 }
 
-Patch::Patch(string_view ir, string_view earlier)
-    : ir_(ir), earlier_(earlier), items_(ItemsOf(ir)) {
+Patch::Patch(string_view ir, string_view earlier) : items_(ItemsOf(ir)), earlier_(Split(earlier)) {
+  AddNames(ir, "blockaddress(@", pinned_);
   const auto confuses = [](const Item& item) {
     if (!item.body.empty()) return item.name.empty();
     // A macro there could test what other functions have defined.
     return item.head.starts_with("module asm ") &&
-           (Has(item.head, kBegin) || Has(item.head, ".if"));
+           (Has(item.head, kFunctionBegin) || Has(item.head, ".if"));
   };
   if (!HasIndependentFunctions(ir) || std::ranges::any_of(items_, confuses)) {
     throw NeedsWholeModule();
@@ -141,18 +131,17 @@ Words Patch::Functions() const {
 }
 
 Words Patch::Parts(const Words& stale, size_t jobs) {
-  Names wanted(stale.begin(), stale.end()), traps, pinned;
-  for (const Piece& piece : Split(earlier_).functions) {
+  Names wanted(stale.begin(), stale.end()), traps;
+  for (const Piece& piece : earlier_.functions) {
     if (Has(piece.text, "__optbench_skipped")) traps.insert(piece.name);
   }
-  AddNames(ir_, "blockaddress(@", pinned);
   std::vector<Item> functions;
   size_t size = 0;
   for (const Item& item : items_) {
     if (item.body == kSkippedBody ? traps.contains(item.name) : !wanted.contains(item.name)) {
       continue;
     }
-    if (pinned.contains(item.name) || HasStatefulAssembly(item.body)) throw NeedsWholeModule();
+    if (pinned_.contains(item.name) || HasStatefulAssembly(item.body)) throw NeedsWholeModule();
     functions.push_back(item);
     size += item.body.size();
   }
@@ -173,10 +162,9 @@ Words Patch::Parts(const Words& stale, size_t jobs) {
 
 // They get the same code if all that they name is defined as before, other than by its body.
 std::string Patch::Part(const Names& functions) const {
-  Names pinned, used;
-  AddNames(ir_, "blockaddress(@", pinned);
+  Names used;
   const auto has_body = [&](const Item& item) {
-    return functions.contains(item.name) || pinned.contains(item.name);
+    return functions.contains(item.name) || pinned_.contains(item.name);
   };
   std::vector<bool> kept(items_.size());
   for (size_t known = -1; std::exchange(known, used.size()) != used.size();) {
@@ -210,15 +198,14 @@ std::string Patch::Apply(const Words& parts) const {
   }
   Names defined;
   for (const Item& item : items_) defined.insert(item.name);
-  const Pieces earlier = Split(earlier_);
-  for (const Piece& piece : earlier.functions) {
+  for (const Piece& piece : earlier_.functions) {
     if (const auto found = fresh.find(piece.name); found != fresh.end()) {
       text.append(found->second.section).append(Relabelled(found->second.text, NumberOf(piece)));
     } else if (defined.contains(piece.name) || piece.name.starts_with("__llvm_")) {  // A thunk.
       text.append(piece.section).append(piece.text);
     }
   }
-  return text.append(earlier.data.section).append(earlier.data.text);
+  return text.append(earlier_.data.section).append(earlier_.data.text);
 }
 
 }  // namespace optbench

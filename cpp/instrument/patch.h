@@ -13,6 +13,19 @@ struct NeedsWholeModule {};
 // Whether this assembly is worth keeping for a Patch.
 bool CanPatch(std::string_view assembly);
 
+// A function with its constants and tables.
+struct Piece {
+  std::string_view name, text;
+  std::string_view
+      section;  // The directive that clang left out, as it was in that section already.
+};
+
+struct Pieces {
+  std::string_view header;
+  std::vector<Piece> functions;
+  Piece data;
+};
+
 class Patch {
  public:
   // It points into both. `earlier` is clang's verbose assembly of `ir`, or of the IR that
@@ -29,8 +42,9 @@ class Patch {
  private:
   std::string Part(const Names& functions) const;
 
-  std::string_view ir_, earlier_;
   std::vector<Item> items_;
+  Pieces earlier_;
+  Names pinned_;  // Functions whose labels are data.
   std::vector<Names> shares_;
 };
 

@@ -1,6 +1,5 @@
 #include "instrument/rewriter.h"
 
-#include <map>
 #include <unordered_map>
 
 #include "base/files.h"
@@ -14,11 +13,28 @@ using std::to_string;
 
 constexpr size_t kShortestBranchReach = 32 << 10;  // Of AArch64's tbz.
 
-std::string Label(const char* role, size_t number) {
-  return std::string(".Loptbench_") + role + to_string(number);
+// A large file has 100,000 labels, so their names are short.
+enum Role : char {
+  kStart = 's',
+  kProbe = 'p',
+  kResume = 'r',
+  kEnd = 'e',
+  kTaken = 't',
+  kNext = 'n'
+};
+
+std::string Label(Role role, size_t number) {
+  return ".Lob." + (static_cast<char>(role) + to_string(number));
 }
 
-std::string CounterAddress(size_t counter) { return ".Loptbench_counts+" + to_string(8 * counter); }
+std::string CounterAddress(size_t counter) { return ".Lob.counts+" + to_string(8 * counter); }
+
+void AppendEscaped(std::string& text, Bytes bytes) {
+  for (const uint8_t byte : bytes) {
+    text += '\\';
+    for (const int shift : {6, 3, 0}) text += static_cast<char>('0' + (byte >> shift & 7));
+  }
+}
 
 std::string_view Unquoted(std::string_view name) {
   return name.size() > 1 && name.starts_with('"') ? name.substr(1, name.size() - 2) : name;
@@ -36,8 +52,9 @@ class TableRecord {
 
   void AddRow(std::span<const Step> steps, uint64_t callee) {
     blocks_ += ".long ";
-    for (const char* role : {"start", "probe", "resume", "end"}) {
-      blocks_ += Label(role, first_ + rows_) + "-" + Label("start", first_) + ", ";
+    const std::string from_code = "-" + Label(kStart, first_) + ",";
+    for (const Role role : {kStart, kProbe, kResume, kEnd}) {
+      blocks_.append(Label(role, first_ + rows_)).append(from_code);
     }
     for (const auto mark : {&Step::spill, &Step::reload}) {
       blocks_ +=
@@ -50,7 +67,7 @@ class TableRecord {
   }
 
   std::string Text(std::string_view name) const {
-    const std::string code = Label("start", first_);
+    const std::string code = Label(kStart, first_);
     // "o" ties the record to the function's section, and "?" puts it in the same COMDAT group.
     return std::string(".pushsection ") + table::kSection + ",\"o?\",@progbits," + code +
            "\n.long " + to_string(table::kMagic + table::kVersion) + ", " + to_string(name.size()) +
@@ -105,23 +122,30 @@ bool OutgrowsBranches(const Assembly& assembly, const Function& function) {
 
 class Rewriter {
  public:
-  explicit Rewriter(const Assembly& assembly) : assembly_(assembly), source_(SourceOf(assembly)) {}
+  explicit Rewriter(const Assembly& assembly)
+      : assembly_(assembly),
+        source_(SourceOf(assembly)),
+        before_(assembly.lines.size() + 1),
+        bytes_(assembly.lines.size()) {}
 
   void Add(const Function& function) {
     const bool far = OutgrowsBranches(assembly_, function);
     TableRecord record(counter_);
-    const std::string facts = FunctionRecord(function, Label("start", counter_));
+    const std::string facts = FunctionRecord(function, Label(kStart, counter_));
     for (const Block& block : function.blocks) {
+      for (const Step& step : block.steps) {
+        if (!step.bytes.empty()) bytes_[step.line] = step.bytes;
+      }
       const size_t last = block.steps.back().last_line;
-      before_[block.steps.front().line] += Label("start", counter_) + ":\n";
+      before_[block.steps.front().line] += Label(kStart, counter_) + ":\n";
       before_[block.probe_line] += LabelledProbe(block.flags_live, block.probe_line);
-      before_[last + 1] += Label("end", counter_) + ":\n";
+      before_[last + 1] += Label(kEnd, counter_) + ":\n";
       record.AddRow(block.steps, CalleeOf(block));
       ++counter_;
       if (block.steps.back().instruction.flow != Flow::kConditional) continue;
       if (MayLeave(assembly_.lines[last].symbol)) {
-        Divert(last, Label("start", counter_) + ":\n" + LabelledProbe(true, last) +
-                         Label("end", counter_) + ":\n");
+        Divert(last, Label(kStart, counter_) + ":\n" + LabelledProbe(true, last) +
+                         Label(kEnd, counter_) + ":\n");
         record.AddRow({}, CalleeOf(block));
         ++counter_;
       } else if (far) {
@@ -135,20 +159,27 @@ class Rewriter {
 
   std::string Finish() const {
     std::string text;
-    auto insertion = before_.begin();
     for (size_t i = 0; i < assembly_.lines.size(); ++i) {
-      if (insertion != before_.end() && insertion->first == i) text += insertion++->second;
-      const auto replaced = replaced_.find(i);
-      text.append(replaced == replaced_.end() ? assembly_.lines[i].text : replaced->second)
-          .append("\n");
+      text += before_[i];
+      if (!bytes_[i].empty()) {
+        AppendEscaped(text += ".ascii \"", bytes_[i]);
+        while (i + 1 < bytes_.size() && !bytes_[i + 1].empty() && before_[i + 1].empty()) {
+          AppendEscaped(text, bytes_[++i]);
+        }
+        text += '"';
+      } else {
+        const auto replaced = replaced_.find(i);
+        text += replaced == replaced_.end() ? assembly_.lines[i].text : replaced->second;
+      }
+      text += '\n';
     }
-    if (insertion != before_.end()) text += insertion->second;
+    text += before_.back();
     if (counter_ == 0) return text;
     if (!assembly_.by_clang)
       text += std::string(".section ") + table::kUnmarkedSection + "\n.byte 0\n";
     return std::move(text) + ".section " + table::kCounterSection +
-           ",\"awR\",@nobits\n.p2align 3\n.Loptbench_counts:\n" + ".zero " +
-           to_string(8 * counter_) + "\n" + InlineList(inline_) + ModuleSupport(assembly_.dialect);
+           ",\"awR\",@nobits\n.p2align 3\n.Lob.counts:\n" + ".zero " + to_string(8 * counter_) +
+           "\n" + InlineList(inline_) + ModuleSupport(assembly_.dialect);
   }
 
  private:
@@ -169,9 +200,9 @@ class Rewriter {
 
   std::string LabelledProbe(bool flags_live, size_t index) const {
     const Line& context = assembly_.lines[std::min(index, assembly_.lines.size() - 1)];
-    return Label("probe", counter_) + ":\n" +
+    return Label(kProbe, counter_) + ":\n" +
            Probe(assembly_.dialect, CounterAddress(counter_), flags_live, context) +
-           Label("resume", counter_) + ":\n";
+           Label(kResume, counter_) + ":\n";
   }
 
   // A copy loop may become `jne memcpy`, and only a counter of its own can tell how often it calls.
@@ -184,7 +215,7 @@ class Rewriter {
   void Divert(size_t index, const std::string& detour) {
     const Line& line = assembly_.lines[index];
     const std::string jump = assembly_.dialect == Dialect::kX86 ? "jmp " : "b ";
-    const std::string taken = Label("taken", index), next = Label("next", index);
+    const std::string taken = Label(kTaken, index), next = Label(kNext, index);
     replaced_[index] = std::string(line.text.begin(), line.symbol.begin()) + taken;
     before_[index + 1] += jump + next + "\n" + taken + ":\n" + detour + jump +
                           std::string(line.symbol.begin(), line.text.end()) + "\n" + next + ":\n";
@@ -192,7 +223,8 @@ class Rewriter {
 
   const Assembly& assembly_;
   std::string source_;
-  std::map<size_t, std::string> before_;  // By line.
+  std::vector<std::string> before_;  // By line, as the next two are.
+  std::vector<Bytes> bytes_;
   std::unordered_map<size_t, std::string> replaced_;
   std::vector<std::string_view> inline_;
   size_t counter_ = 0;

@@ -53,18 +53,19 @@ constexpr std::string_view kHoldDirectory[] = {"-debug-info-kind", "-fcoverage-m
 constexpr std::string_view kAcrossFunctions[] = {"-enable-ipra", "-enable-machine-outliner",
                                                  "-enable-global-merge"};
 
+bool StartsWithAny(std::string_view word, std::span<const std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view each) { return word.starts_with(each); });
+}
+
 bool HasAny(const Words& job, std::span<const std::string_view> starts) {
   return std::ranges::any_of(job, [&](std::string_view word) {
-    if (word.starts_with("--")) word.remove_prefix(1);
-    return std::ranges::any_of(starts,
-                               [&](std::string_view each) { return word.starts_with(each); });
+    return StartsWithAny(word.substr(word.starts_with("--")), starts);
   });
 }
 
 bool IsBackEndOption(std::string_view option) {
   option.remove_prefix(std::min(option.find_first_not_of('-'), option.size()));
-  return std::ranges::any_of(kBackEndOptions,
-                             [&](std::string_view start) { return option.starts_with(start); });
+  return StartsWithAny(option, kBackEndOptions);
 }
 
 }  // namespace

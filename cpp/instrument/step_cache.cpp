@@ -85,9 +85,10 @@ bool StillHolds(Access access, const std::string& name, const timespec& began) {
 
 std::string Digest(std::string_view bytes) {
   unsigned char digest[SHA256_DIGEST_LENGTH];
-  if (!SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest)) {
-    throw Error("OpenSSL has no SHA-256");
-  }
+  SHA256_CTX state;  // SHA256() would first load OpenSSL's providers, in every compile.
+  SHA256_Init(&state);
+  SHA256_Update(&state, bytes.data(), bytes.size());
+  SHA256_Final(digest, &state);
   std::ostringstream text;
   for (const int byte : digest) text << std::hex << std::setw(2) << std::setfill('0') << byte;
   return text.str();

@@ -53,6 +53,26 @@ def test_one_load_gives_the_object_that_three_give_through_a_wrapper(tmp_path, c
     assert forked.stdout == ""
 
 
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [
+        ("unwinding.c", "-g -fno-pic"),
+        ("typed_assembly.c", "-fcf-protection"),
+        ("live_flags.c", ""),
+        ("spills.c", "-masm=intel"),
+        ("library.cpp", "-fPIC -march=x86-64-v4 -ffunction-sections"),
+        ("spills.c", "-O0 -mcmodel=large"),
+    ],
+)
+@pytest.mark.parametrize("clang", CLANGS, ids=lambda clang: clang.major)
+def test_assembling_an_instruction_only_once_gives_the_same_object(tmp_path, clang, source, flags):
+    def made(*more):
+        return compile_with(clang.cc, tmp_path, *flags.split(), *more, source=PROGRAMS / source)[1]
+
+    assert b".optbench_blocks" in made()
+    assert made() == made("-Wa,--no-warn")  # With any such option, each is assembled every time.
+
+
 def test_clang_can_start_children_and_keeps_the_users_preload(tmp_path):
     done, made = compile_with(
         CLANGS[0].cc, tmp_path, "-fno-integrated-cc1", LD_DEBUG="libs", LD_PRELOAD="libanl.so.1"
