@@ -4,8 +4,8 @@ import contextlib
 import dataclasses
 import os
 import socket
-import threading
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -20,8 +20,7 @@ from compiler_opt.toolchain.advisors.command import for_clang
 from compiler_opt.toolchain.advisors.features import AdviceError
 from compiler_opt.toolchain.advisors.kinds import EVICTION, Kind, Reply
 from compiler_opt.toolchain.advisors.models import Model, mock, warn_of_mock
-from compiler_opt.toolchain.advisors.policies import Policy, decide
-from compiler_opt.toolchain.advisors.server import load_policy
+from compiler_opt.toolchain.advisors.server import Policies
 from compiler_opt.toolchain.clang import Clang, backend_flags
 from compiler_opt.toolchain.llvm_build import embedded_model
 from compiler_opt.toolchain.probe import compile_probe
@@ -49,7 +48,7 @@ class Advisor:
 
 class _Trial(NamedTuple):
     output: Output  # The probe's assembly.
-    replies: list[Reply]
+    questions: list[Question]
 
 
 def choose_advisor(
@@ -90,8 +89,8 @@ def choose_advisor(
 
     # Serving the mock shows whether a model is asked at all, and whether the embedded one is the
     # mock, which LLVM embeds when it is given TensorFlow and no model.
-    as_mock = _served_compile(clang, kind, kind.mock, probe_flags)
-    if as_mock.output.ok and not as_mock.replies:
+    as_mock = _served_compile(clang, kind, probe_flags)
+    if as_mock.output.ok and not as_mock.questions:
         raise _never_asked(clang, kind)
     known = model or built_in or (mock(kind) if as_mock.output == embedded else None)
     if known and known.mock and not model:
@@ -105,7 +104,7 @@ class _Passed(msgspec.Struct):
 
 
 def _try_serving_once(clang: Clang, model: Model, flags: list[str]) -> tuple[str, ...]:
-    """A trial takes half a second, so the cache has those that passed. Gives its parameters."""
+    """A trial loads the model, so the cache has those that passed. Gives its parameters."""
     what = [model.kind.key, model.sha256, model.script, model.function, model.parameters]
     key = data_hash([version(), clang.sha256, flags, what])
     with contextlib.suppress(msgspec.DecodeError):
@@ -123,56 +122,51 @@ def _hashes(files: Iterable[str]) -> dict[bytes, str]:
 
 
 def _try_serving(clang: Clang, model: Model, flags: list[str]) -> _Passed:
+    """The mock is served while the model loads. That then gets the same questions, twice."""
     try:
-        with load_policy(model) as policy:
-            first, second = (_served_compile(clang, model.kind, policy, flags) for _ in range(2))
+        with Policies([model], wait=False) as policies:
+            trial = _served_compile(clang, model.kind, flags)
+            policies.wait_until_loaded()
+            first, second = ([_reply(policies, each) for each in trial.questions] for _ in range(2))
     except AdviceError as error:
         raise UsageError(f"The model {model.name} failed a trial compile. {error}") from None
-    if not first.output.ok:
+    if not trial.output.ok:
         raise UsageError(
             f"{clang.cc} cannot be served a model. Use clang 19 or later, or build LLVM with "
-            f"the model embedded. It says:\n{first.output.text[:500].rstrip()}"
+            f"the model embedded. It says:\n{trial.output.text[:500].rstrip()}"
         )
-    if not first.replies:
+    if not trial.questions:
         raise _never_asked(clang, model.kind)
     if first != second:
         raise UsageError(
-            f"The model {model.name} compiled the same function in two ways, so its builds could "
+            f"The model {model.name} answered the same questions in two ways, so its builds could "
             "not be repeated. Make it depend on the features alone: no state, no random numbers."
         )
-    return _Passed(tuple(getattr(policy, "parameters", ())), _hashes(getattr(policy, "files", ())))
+    return _Passed(tuple(sorted(policies.parameters)), _hashes(policies.files))
 
 
-def _served_compile(clang: Clang, kind: Kind, policy: Policy, flags: list[str]) -> _Trial:
-    faults: list[AdviceError] = []
-    replies: list[Reply] = []
+def _reply(policies: Policies, question: Question) -> Reply:
+    try:
+        return policies.answer(question)
+    except AdviceError as error:
+        raise error.within(question.function) from None
+
+
+def _served_compile(clang: Clang, kind: Kind, flags: list[str]) -> _Trial:
+    """With the mock."""
+    questions: list[Question] = []
 
     def answer(question: Question) -> Reply:
-        if not faults:
-            try:
-                replies.append(decide(kind, policy, question.features))
-                return replies[-1]
-            except AdviceError as error:
-                faults.append(error.within(question.function))
-        return kind.mock(question.features)  # No launcher is here to kill clang, so let it finish.
-
-    def serve() -> None:
-        try:
-            channels.serve(answer, until=ended.fileno())
-        except AdviceError as error:
-            faults.append(error)
+        questions.append(question)
+        return kind.mock(question.features)
 
     running, ended = socket.socketpair()
-    with ended, open_channels([kind]) as channels:
-        # A daemon, so that Ctrl-C need not wait for the policy.
-        thread = threading.Thread(target=serve, daemon=True)
-        thread.start()
+    with ended, open_channels([kind]) as channels, ThreadPoolExecutor() as pool:
+        served = pool.submit(channels.serve, answer, until=ended.fileno())
         with running:
             output = compile_probe(clang.cc, [*flags, *for_clang(channels.options)])
-        thread.join()
-    if faults:
-        raise faults[0]
-    return _Trial(output, replies)
+        served.result()
+    return _Trial(output, questions)
 
 
 def _never_asked(clang: Clang, kind: Kind) -> UsageError:

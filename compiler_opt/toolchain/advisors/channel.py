@@ -34,7 +34,7 @@ class Question(NamedTuple):
 Answer = Callable[[Question], Reply]
 
 
-class _Channel:
+class Channel:
     def __init__(self, kind: Kind, base: Path, stack: contextlib.ExitStack) -> None:
         self.kind, self.base, self.decisions = kind, base, 0
         self.requests, self.replies = (_pipe(base.with_suffix(s), stack) for s in (".out", ".in"))
@@ -42,13 +42,14 @@ class _Channel:
         self._function = ""
         self._layout, self._reply_type = Layout([]), numpy_type("int64_t").type  # Until a header.
 
-    def receive(self, data: bytes, answer: Answer) -> bytes:
-        """The reply, if a question is now complete."""
-        self._pending += data
+    def receive(self, answer: Answer) -> None:
+        """Once `requests` can be read. Replies if a question is now complete."""
+        self._pending += os.read(self.requests, 1 << 16)
         try:
             while (reply := self._take_message(answer)) == b"":
                 pass
-            return reply or b""
+            if reply:
+                os.write(self.replies, reply)
         except AdviceError as error:
             raise error.within(self._function, self.kind.key) from None
         except (ValueError, LookupError, TypeError, msgspec.DecodeError) as error:
@@ -89,8 +90,9 @@ class _Channel:
 class Channels:
     """Those of one compiler call, which asks one advisor at a time."""
 
-    def __init__(self, channels: Iterable[_Channel]) -> None:
+    def __init__(self, channels: Iterable[Channel]) -> None:
         self._channels = {channel.requests: channel for channel in channels}
+        self.bases = [each.base for each in self._channels.values()]
 
     @property
     def options(self) -> list[str]:
@@ -109,9 +111,7 @@ class Channels:
             poll.register(descriptor, select.POLLIN)
         while until not in (ready := [descriptor for descriptor, _ in poll.poll()]):
             for descriptor in ready:
-                channel, data = self._channels[descriptor], os.read(descriptor, 1 << 16)
-                if reply := channel.receive(data, answer):
-                    os.write(channel.replies, reply)
+                self._channels[descriptor].receive(answer)
         return self.decisions
 
 
@@ -120,11 +120,12 @@ def open_channels(kinds: Iterable[Kind], parent: Path | None = None) -> Iterator
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="advisor-", dir=parent))
         bases = {kind: Path(folder, f"{kind.key}-channel").absolute() for kind in kinds}
-        yield Channels(_Channel(kind, base, stack) for kind, base in bases.items())
+        yield Channels(Channel(kind, base, stack) for kind, base in bases.items())
 
 
 def _pipe(path: Path, stack: contextlib.ExitStack) -> int:
-    os.mkfifo(path, 0o600)
+    if not path.exists():  # A policy's process opens those that optbench has made.
+        os.mkfifo(path, 0o600)
     # Holding both ends, we neither wait for clang to open a pipe, which it may never do, nor see
     # it close between two source files.
     descriptor = os.open(path, os.O_RDWR)

@@ -15,7 +15,7 @@ from compiler_opt.errors import UsageError
 from compiler_opt.support import process
 from compiler_opt.toolchain.advisors.channel import Answer, open_channels
 from compiler_opt.toolchain.advisors.kinds import Kind
-from compiler_opt.toolchain.advisors.policy_process import PR_SET_PDEATHSIG
+from compiler_opt.toolchain.advisors.policy_host import PR_SET_PDEATHSIG
 
 _TOOL = re.compile(r"(?:.*-)?(clang|llc|opt|ld\.lld)(?:\+\+)?(?:-[\w.-]+)?")
 _ONE_THREAD = ("jobs=1", "lto-partitions=1")  # Backends that share a channel mix up their replies.

@@ -24,6 +24,7 @@ class AdviceError(OptbenchError):
     """The model cannot answer, or gave an answer that the compiler must not see."""
 
     key = ""  # Of the kind of advisor, once a channel has passed it on.
+    output = ""  # Of the compile, if that may be another than the one that learns of it.
 
     def within(self, function: str, key: str = "") -> "AdviceError":
         error = AdviceError(

@@ -61,7 +61,6 @@ class Policies:
         self._loaded: dict[str, Policy] = {}
         self._stack = contextlib.ExitStack()
         self._lock = threading.Lock()
-        self._thread = threading.local()
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
@@ -80,16 +79,34 @@ class Policies:
                     policy.wait_until_loaded()
 
     def answer(self, question: Question) -> Reply:
-        policy = self._loaded[question.kind.key]
         with self._lock:
-            reply = decide(question.kind, policy, question.features)
-            self._thread.seconds = self.seconds_elsewhere + getattr(policy, "cpu_seconds", 0)
-        return reply
+            return decide(question.kind, self._loaded[question.kind.key], question.features)
+
+    def serve(
+        self, output: str, channels: Channels, until: int, records: bool
+    ) -> tuple[dict[str, int], Transcript]:
+        """As Channels.serve does. The transcript is empty unless it `records`."""
+        if process := self._only_process:
+            return process.serve(output, channels.bases[0], until, records)
+        recorder = Recorder(self.answer, records)
+        return channels.serve(recorder, until), recorder.transcript(self.models)
+
+    def disputed(self, output: str, transcript: Transcript, most: int | None = None) -> list[str]:
+        if process := self._only_process:
+            return process.disputed(output, transcript, most)
+        return transcript.disputed(self.answer, most)
+
+    @property
+    def _only_process(self) -> policy_process.PolicyProcess | None:
+        match list(self._loaded.values()):
+            case [policy_process.PolicyProcess() as process]:
+                return process
+        return None
 
     @property
     def seconds_elsewhere(self) -> float:
         """The CPU time that this thread's questions took in other processes."""
-        return getattr(self._thread, "seconds", 0)
+        return sum(getattr(each, "cpu_seconds", 0) for each in self._loaded.values())
 
     @property
     def files(self) -> set[str]:
@@ -157,22 +174,23 @@ class AdvisorServer:
                 message = f"Serving {output} failed: {error!r}"
                 if isinstance(error, AdviceError):
                     name = policies.models[error.key].name
-                    message = f"The model {name} failed on {output}. {error}"
+                    message = f"The model {name} failed on {error.output or output}. {error}"
                 elif isinstance(error, OptbenchError):
                     message = str(error)
                 self._faults.append(message)
                 send_line(connection, message)
 
     def _serve(self, connection: socket.socket, channels: Channels, output: str) -> None:
-        file, recorder = transcript_file(output), Recorder(self._policies.answer)
+        file = transcript_file(output)
         is_replay = file.parent.is_dir()
         send_line(connection, "".join(f"{option}\0" for option in channels.options))
-        answer = recorder if is_replay else self._policies.answer
-        decisions = channels.serve(answer, connection.fileno())
+        decisions, transcript = self._policies.serve(
+            output, channels, connection.fileno(), is_replay
+        )
         with self._state_lock:  # Several calls may each generate some of the functions.
             if is_replay:
-                blank = Transcript({key: [] for key in decisions})
-                recorder.add_to(transcript := Transcript.read(file) if file.exists() else blank)
+                if file.exists():
+                    transcript = Transcript.read(file).joined(transcript)
                 transcript.write(file)
                 decisions = transcript.decisions
             self._note_served(output, decisions)
@@ -184,9 +202,9 @@ class AdvisorServer:
         if (names := file.with_name("functions")).exists():
             transcript.keep_only(set(os.fsdecode(names.read_bytes()).split("\0")))
             transcript.write(file)
-            disputed = "".join(f"{name}\0" for name in transcript.disputed(self._policies.answer))
-            names.write_bytes(os.fsencode(disputed))
-        elif next(transcript.disputed(self._policies.answer), None) is not None:
+            disputed = self._policies.disputed(output, transcript)
+            names.write_bytes(os.fsencode("".join(f"{name}\0" for name in disputed)))
+        elif self._policies.disputed(output, transcript, most=1):
             return False
         with self._state_lock:
             self._note_served(output, transcript.decisions)

@@ -1,8 +1,9 @@
 """What a compile asked its advisors, and their replies. The same replies give the same code."""
 
+import itertools
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -39,38 +40,48 @@ class Transcript(msgspec.Struct):
     def keep_only(self, functions: Collection[str]) -> None:
         self.functions = {name: each for name, each in self.functions.items() if name in functions}
 
-    def disputed(self, answer: Answer) -> Iterator[str]:
+    def joined(self, later: "Transcript") -> "Transcript":
+        asked = {key: specs for key, specs in later.features.items() if specs}
+        return Transcript(self.features | asked, self.functions | later.functions)
+
+    def disputed(self, answer: Answer, most: int | None) -> list[str]:
         """The functions in which `answer` gives another reply."""
         layouts = {key: Layout(specs) for key, specs in self.features.items()}
-        for name, function in self.functions.items():
-            packed = zlib.decompress(function.packed)
+
+        def differs(name: str) -> bool:
+            packed = zlib.decompress(self.functions[name].packed)
             for key, data, reply in msgspec.msgpack.decode(packed, type=_Decisions):
                 try:
                     new = answer(Question(KINDS[key], name, Observation(layouts[key], data)))
                 except AdviceError as error:
                     raise error.within(name, key) from None
                 if new != reply:
-                    yield name
-                    break
+                    return True
+            return False
+
+        return list(itertools.islice(filter(differs, self.functions), most))
 
 
 class Recorder:
     """Answers one compiler call."""
 
-    def __init__(self, answer: Answer) -> None:
-        self._answer = answer
+    def __init__(self, answer: Answer, records: bool) -> None:
+        self._answer, self._records = answer, records
         self._layouts: dict[str, Layout] = {}
         self._functions = defaultdict[str, _Decisions](list)
 
     def __call__(self, question: Question) -> Reply:
         reply, key, features = self._answer(question), question.kind.key, question.features
-        self._layouts[key] = features.layout
-        self._functions[question.function].append((key, features.data, reply))
+        if self._records:
+            self._layouts[key] = features.layout
+            self._functions[question.function].append((key, features.data, reply))
         return reply
 
-    def add_to(self, transcript: Transcript) -> None:
-        transcript.features |= {key: each.specs for key, each in self._layouts.items()}
+    def transcript(self, keys: Iterable[str]) -> Transcript:
+        specs = {key: each.specs for key, each in self._layouts.items()}
+        transcript = Transcript({key: specs.get(key, []) for key in keys})
         for name, decisions in self._functions.items():
             counts = Counter(key for key, _, _ in decisions)
             packed = zlib.compress(msgspec.msgpack.encode(decisions), 1)
             transcript.functions[name] = _Function(dict(counts), packed)
+        return transcript
