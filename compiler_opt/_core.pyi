@@ -1,6 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 class Event:
     type: int
@@ -33,7 +32,10 @@ class ElfFile:
 
 class BlockTable:
     def __init__(self, path: Path, /) -> None: ...
-    def describe(self, ids: Sequence[int], /) -> list[dict[str, Any]]: ...
+    # Each block's function, its address, and JSON for profiles_format.py, less `unknown` counters.
+    def describe(
+        self, ids: Sequence[int], unknown: Sequence[str], /
+    ) -> list[tuple[str, int, str]]: ...
     def calls(self, symbol: str, /) -> bool: ...
 
 class Isolation:

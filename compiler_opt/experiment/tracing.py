@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -107,8 +108,8 @@ def _run(request: Request) -> Tally:
         raise OptbenchError(f"The case failed in a replay: {(failure or {}).get('message')}")
     tally = defaultdict[str, Counter[str]](Counter)
     for module, pairs in outcomes[0]["profile"].items():
-        blocks = _core.BlockTable(Path(module)).describe(pairs[::2])
-        for block, times in zip(blocks, pairs[1::2], strict=True):
-            weights = {name: weight * times for name, weight in block["weights"].items()}
-            tally[plain_name(block["function"])].update(weights)
+        blocks = _core.BlockTable(Path(module)).describe(pairs[::2], ())
+        for (symbol, _, text), times in zip(blocks, pairs[1::2], strict=True):
+            weights = json.loads(text)["weights"]
+            tally[plain_name(symbol)].update({name: n * times for name, n in weights.items()})
     return tally

@@ -8,7 +8,7 @@ from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.explaining.compiles import FindCompile
 from compiler_opt.explaining.counts import Counts, Weights
 from compiler_opt.explaining.decisions import Tracing, trace
-from compiler_opt.explaining.functions import match_functions
+from compiler_opt.explaining.functions import Match, match_functions
 from compiler_opt.explaining.listings import listing
 from compiler_opt.explaining.passes import cause
 from compiler_opt.explaining.ranking import Scale
@@ -17,6 +17,7 @@ from compiler_opt.results.fields import EXTERNAL_CALLS
 from compiler_opt.results.folders import distinct_names
 from compiler_opt.results.functions import MARKED_COUNTERS, STATIC_COUNTERS
 from compiler_opt.support.files import StrPath, user_path
+from compiler_opt.support.threads import for_each, usable_cores
 
 _LATER = (*STATIC_COUNTERS, EXTERNAL_CALLS)  # Than the first format of block counts.
 
@@ -63,11 +64,24 @@ def explain_case(
         "compilers": {"base": base.context.get("compiler"), "exp": exp.context.get("compiler")},
         "same_run": base.about.run == exp.about.run,
         "counters": [scale.rank(counter, tallies, top) for counter in scale.counters],
-        "listings": [listing(match, sides, scale, blocks) for match in listed],
+        "listings": _listings(listed, sides, scale, blocks),
         "passes": [cause(match, sides, find_compile) for match in traced if find_compile],
         "decisions": tracing and trace(sides, list(tallies), scale, tracing),
         "warnings": _warnings(*sides),
     }
+
+
+def _listings(
+    matches: Sequence[Match], sides: Sequence[Counts], scale: Scale, blocks: int
+) -> list[dict[str, Any]]:
+    """Side by side, since each waits for objdump."""
+    made: dict[Match, dict[str, Any]] = {}
+
+    def make(match: Match) -> None:
+        made[match] = listing(match, sides, scale, blocks)
+
+    for_each(make, matches, usable_cores())
+    return [made[match] for match in matches]
 
 
 def _choose_counters(sides: Sequence[Counts], wanted: Sequence[str] | None) -> dict[str, Weights]:

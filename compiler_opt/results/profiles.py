@@ -1,6 +1,7 @@
 """Stores how often each block ran in each case, beside the result."""
 
 import functools
+import itertools
 import json
 import os
 import sqlite3
@@ -9,8 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
-
-import msgspec
 
 from compiler_opt import _core
 from compiler_opt.errors import OptbenchError
@@ -134,19 +133,17 @@ class ProfileWriter:
         if new := sorted(set(ids) - self._described[module]):
             table, origins, noted = _tables(path, key[0])
             unknown = () if marks_spills(path) else MARKED_COUNTERS
-            functions, blocks = set(), []
-            for number, block in zip(new, table.describe(new), strict=True):
-                for counter in unknown:
-                    del block["weights"][counter]
-                address, symbol = block.pop("function_address"), block.pop("function")
-                origin = origins.get((plain_name(symbol), address), Origin())
-                functions.add((module, address, symbol, *origin))
-                blocks.append((module, number, address, msgspec.json.encode(block).decode()))
+            symbols, addresses, texts = zip(*table.describe(new, unknown), strict=True)
+            functions = [
+                (module, address, symbol, *origins.get((plain_name(symbol), address), Origin()))
+                for symbol, address in set(zip(symbols, addresses, strict=True))
+            ]
+            blocks = zip(itertools.repeat(module), new, addresses, texts)
             database.executemany("INSERT OR IGNORE INTO functions VALUES (?,?,?,?,?,?)", functions)
             database.executemany("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?)", blocks)
             notes = (
                 (module, address, noted[address].source, json.dumps(noted[address].static))
-                for address in {function[1] for function in functions} & noted.keys()
+                for address in noted.keys() & addresses
             )
             database.executemany("INSERT OR IGNORE INTO noted VALUES (?, ?, ?, ?)", notes)
             self._described[module].update(new)

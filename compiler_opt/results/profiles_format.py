@@ -10,6 +10,7 @@ executable with `same_code_as` has its counts in that variant's file. Earlier fi
 import contextlib
 import dataclasses
 import json
+import operator
 import os
 import re
 import sqlite3
@@ -55,6 +56,7 @@ SELECT id, description, address, symbol, file, number, namesakes FROM blocks JOI
     ON functions.module = blocks.module AND address = function
 WHERE blocks.module = ? AND id IN (SELECT value FROM json_each(?))
 """
+_FACTS = operator.itemgetter("start", "end", "weights", "spills", "reloads")
 _NOTED = "SELECT source, static FROM noted WHERE module = ? AND address = ?"
 
 # ThinLTO adds .llvm.HASH, -funique-internal-linkage-names .__uniq.HASH, and full LTO a number.
@@ -85,8 +87,7 @@ class Function:
     static: dict[str, int] = dataclasses.field(default_factory=dict)
 
 
-@dataclasses.dataclass(frozen=True, eq=False, slots=True)
-class Block:
+class Block(msgspec.Struct, eq=False):
     function: Function
     probe: range  # Our own instructions.
     start: int
@@ -108,7 +109,7 @@ class ProfileReader:
     def __init__(self, result_path: Path) -> None:
         self.path = profiles_path(result_path)
         self._blocks: dict[Module, dict[int, Block]] = {}
-        self._functions: dict[tuple[Module, int], Function] = {}
+        self._functions: dict[Module, dict[int, Function]] = {}
 
     def read(self, executable: str, name: str) -> Profile | None:
         if not self.path.is_file():
@@ -152,18 +153,18 @@ class ProfileReader:
             module = Module(sha256, Path(os.fsdecode(path)), moved)
             executions = unpack(packed)
             blocks = self._blocks.setdefault(module, {})
+            functions = self._functions.setdefault(module, {})
             new = json.dumps([each for each in executions if each not in blocks])
             for block, description, address, *named in database.execute(_BLOCKS, (number, new)):
-                if (module, address) not in self._functions:
+                if address not in functions:
                     noted = has_noted and database.execute(_NOTED, (number, address)).fetchone()
                     source, static = noted or ("", "{}")
-                    self._functions[module, address] = Function(
+                    functions[address] = Function(
                         module, address, named[0], Origin(*named[1:]), source, json.loads(static)
                     )
-                function = self._functions[module, address]
                 facts = msgspec.json.decode(description)
-                own = (facts[key] for key in ("start", "end", "weights", "spills", "reloads"))
-                blocks[block] = Block(function, range(*facts.get("probe") or [0]), *own)
+                probe = range(*facts.get("probe") or [0])
+                blocks[block] = Block(functions[address], probe, *_FACTS(facts))
             profile.modules.append(module)
             profile.executions.update({blocks[each]: n for each, n in executions.items() if n})
         return profile

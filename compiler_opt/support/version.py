@@ -1,6 +1,9 @@
 """The installed version."""
 
+import functools
 
+
+@functools.cache
 def version() -> str:
     import importlib.metadata  # It takes as long as all else in a command's start.
 

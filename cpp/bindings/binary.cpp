@@ -37,19 +37,34 @@ ModuleFacts Inspect(const Path& path) {
 
 py::str Text(std::string_view name) { return py::bytes(name).attr("decode")("utf-8", "replace"); }
 
-py::list DescribeBlocks(BlockTable& table, const std::vector<uint64_t>& ids) {
-  using py::literals::operator""_a;
+std::string JsonList(std::span<const uint64_t> numbers) {
+  std::string text;
+  for (const uint64_t number : numbers) text += (text.empty() ? "" : ",") + std::to_string(number);
+  return "[" + text + "]";
+}
+
+// As text, because Python's objects would take five times as long to make and to store.
+py::list DescribeBlocks(BlockTable& table, const std::vector<uint64_t>& ids,
+                        const std::vector<std::string>& unknown) {
   py::list blocks;
+  std::string_view function;
+  py::str name;
   for (const uint64_t id : ids) {
     const LinkedBlock& block = table.BlockOf(id);
-    py::dict weights;
-    for (size_t i = 0; i < kExactCounters.size(); ++i)
-      weights[kExactCounters[i]] = block.weights[i];
-    blocks.append(py::dict("function"_a = Text(block.function),
-                           "function_address"_a = block.function_address, "start"_a = block.start,
-                           "end"_a = block.end, "weights"_a = weights, "spills"_a = block.spills,
-                           "reloads"_a = block.reloads,
-                           "probe"_a = std::pair(block.probe_start, block.probe_end)));
+    if (block.function != function) name = Text(function = block.function);
+    std::string text = "{\"start\":" + std::to_string(block.start) +
+                       ",\"end\":" + std::to_string(block.end) + ",\"weights\":{";
+    for (size_t i = 0; i < kExactCounters.size(); ++i) {
+      if (std::ranges::count(unknown, kExactCounters[i])) continue;
+      text.append("\"")
+          .append(kExactCounters[i])
+          .append("\":")
+          .append(std::to_string(block.weights[i])) += ',';
+    }
+    text.back() = '}';
+    text += ",\"spills\":" + JsonList(block.spills) + ",\"reloads\":" + JsonList(block.reloads) +
+            ",\"probe\":" + JsonList(std::array{block.probe_start, block.probe_end}) + "}";
+    blocks.append(py::make_tuple(name, block.function_address, text));
   }
   return blocks;
 }

@@ -2,9 +2,10 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 import socket
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, NamedTuple
 
@@ -71,14 +72,16 @@ def choose_advisor(
 
     enable = for_clang([kind.enable_option])
     probe_flags = [*backend_flags(flags), *enable]
-    embedded = compile_probe(clang.cc, probe_flags)  # An error unless a model is embedded.
-    if model and not (embedded.ok and is_built_in):
+    # An error unless a model is embedded.
+    probe = functools.cache(lambda: compile_probe(clang.cc, probe_flags))
+    if model and not (is_built_in and probe().ok):
         # LLVM prefers the channel to an embedded model; the trial fails if it ever does not.
         enable = for_clang(kind.served_options(clang.major))
-        parameters = _try_serving_once(clang, model, [*backend_flags(flags), *enable])
-        if embedded.ok:
+        passed = _try_serving_once(clang, model, [*backend_flags(flags), *enable], probe)
+        if passed.replaces_embedded:
             console.note(f"Serving {model.name} in place of the model that {clang.cc} embeds.")
-        return Advisor("served", model, enable, parameters)
+        return Advisor("served", model, enable, passed.parameters)
+    embedded = probe()
     if not embedded.ok:
         raise UsageError(
             f"The advisor 'release' needs a model: none is named, and {clang.cc} embeds none.\n"
@@ -98,34 +101,38 @@ def choose_advisor(
     return Advisor("embedded", known, enable)
 
 
+_Probe = Callable[[], Output]
+
+
 class _Passed(msgspec.Struct):
     parameters: tuple[str, ...]  # That the model takes.
     files: dict[bytes, str]  # That it read, with their hashes.
+    replaces_embedded: bool
 
 
-def _try_serving_once(clang: Clang, model: Model, flags: list[str]) -> tuple[str, ...]:
-    """A trial loads the model, so the cache has those that passed. Gives its parameters."""
+def _try_serving_once(clang: Clang, model: Model, flags: list[str], embedded: _Probe) -> _Passed:
+    """A trial loads the model, so the cache has those that passed."""
     what = [model.kind.key, model.sha256, model.script, model.function, model.parameters]
     key = data_hash([version(), clang.sha256, flags, what])
     with contextlib.suppress(msgspec.DecodeError):
         passed = msgspec.msgpack.decode(cache.read("trials", key), type=_Passed)
         if passed.files == _hashes(map(os.fsdecode, passed.files)):
-            return passed.parameters
-    passed = _try_serving(clang, model, flags)
+            return passed
+    passed = _try_serving(clang, model, flags, embedded)
     if not model.call:  # No hash tells what a function is.
         cache.write("trials", key, msgspec.msgpack.encode(passed))
-    return passed.parameters
+    return passed
 
 
 def _hashes(files: Iterable[str]) -> dict[bytes, str]:
     return {os.fsencode(each): cache.user_memo().hash(each) for each in files}
 
 
-def _try_serving(clang: Clang, model: Model, flags: list[str]) -> _Passed:
-    """The mock is served while the model loads. That then gets the same questions, twice."""
+def _try_serving(clang: Clang, model: Model, flags: list[str], embedded: _Probe) -> _Passed:
+    """The compiles are made while the model loads. It then gets the mock's questions, twice."""
     try:
         with Policies([model], wait=False) as policies:
-            trial = _served_compile(clang, model.kind, flags)
+            trial, embeds = _served_compile(clang, model.kind, flags), embedded().ok
             policies.wait_until_loaded()
             first, second = ([_reply(policies, each) for each in trial.questions] for _ in range(2))
     except AdviceError as error:
@@ -142,7 +149,7 @@ def _try_serving(clang: Clang, model: Model, flags: list[str]) -> _Passed:
             f"The model {model.name} answered the same questions in two ways, so its builds could "
             "not be repeated. Make it depend on the features alone: no state, no random numbers."
         )
-    return _Passed(tuple(sorted(policies.parameters)), _hashes(policies.files))
+    return _Passed(tuple(sorted(policies.parameters)), _hashes(policies.files), embeds)
 
 
 def _reply(policies: Policies, question: Question) -> Reply:

@@ -7,6 +7,7 @@ arguments. The reply has the result or an error, its CPU time, and any news of t
 import contextlib
 import ctypes
 import dataclasses
+import gc
 import importlib.machinery
 import inspect
 import mmap
@@ -238,6 +239,7 @@ def _serve(connection: Connection, pulse: mmap.mmap) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for optbench, which then ends us.
     script, name, key, parameters, path = connection.recv()
     sys.path[:] = [str(script.parent), *path]
+    gc.freeze()  # Or the exit would look through all of NumPy for cycles.
     files = _Files(script)
     try:
         function = _load(script, name)
