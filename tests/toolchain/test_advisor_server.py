@@ -1,6 +1,9 @@
 import contextlib
 import json
 import os
+import re
+import runpy
+import shutil
 import socket
 import subprocess
 import threading
@@ -13,8 +16,10 @@ from tiny_tflite import PYTHON_TWIN, write_model
 
 from compiler_opt.errors import OptbenchError
 from compiler_opt.toolchain import probe
-from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
+from compiler_opt.toolchain.advisors import policy_process
+from compiler_opt.toolchain.advisors.models import MOCK, Model, resolve_model
 from compiler_opt.toolchain.advisors.server import AdvisorServer, Policies
+from compiler_opt.toolchain.advisors.transcripts import Transcript
 from compiler_opt.toolchain.clang import installed_clangs
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
 
@@ -166,6 +171,55 @@ def test_a_fault_names_the_function_and_cannot_be_overlooked(body, message):
     assert "In function 'second'" in fault
     assert message in fault
     assert server.decisions == {}
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("__import__('re').match('(a*)*b', 'a' * 99)", "did not return"),
+        ("__import__('os')._exit(0)", "ended its process"),
+    ],
+)
+def test_a_hang_or_a_crash_is_blamed_on_the_compile_that_asked(monkeypatch, body, message):
+    monkeypatch.setattr(policy_process, "DECISION_SECONDS", 1 if "re" in body else 60)
+    server = serving(python_model(f"def policy(f): {body}"), Path())
+    blame = rf"b\.o\. In function 'second'.*{message}"
+    with pytest.raises(OptbenchError, match=blame), server, connect(server, "idle.o") as idle:
+        faults = [launch(server, CLANGS[0], "b.o", "-c", "b.c"), idle[1].read()]
+    assert all(re.search(blame, each) for each in faults)
+
+
+def transcript_of(model):
+    Path("b.o.replay").mkdir()
+    build(model, CLANGS[0], "b.o", "-c", "b.c")
+    transcript = Transcript.read(Path("b.o.replay/transcript"))
+    shutil.rmtree("b.o.replay")
+    return transcript, Path("b.o").read_bytes()
+
+
+def test_a_policys_own_process_serves_and_disputes_as_ours_does():
+    apart = resolve_model(str(EXAMPLE))
+    here = Model("here", "", call=runpy.run_path(str(EXAMPLE))["policy"])
+    transcript, made = transcript_of(apart)
+    assert transcript.decisions["model"] > 10
+    assert (transcript, made) == transcript_of(here)
+    mocks, _ = transcript_of(MOCK)
+    for model in (apart, here):
+        with Policies([model]) as policies:
+            assert [policies.disputed("b.o", each) for each in (transcript, mocks)] == [
+                [],
+                ["second"],
+            ]
+
+
+def test_many_slow_decisions_are_no_hang(monkeypatch):
+    transcript, _ = transcript_of(resolve_model(str(EXAMPLE)))
+    pause = 2.5 / transcript.decisions["model"]
+    slow = f"import time\ndef slow(f):\n  time.sleep({pause})\n  return policy(f)"
+    Path("slow.py").write_text(EXAMPLE.read_text() + slow)
+    monkeypatch.setattr(policy_process, "DECISION_SECONDS", 2)
+    with Policies([resolve_model("slow.py:slow")]) as policies:
+        assert policies.disputed("b.o", transcript) == []
 
 
 @pytest.mark.parametrize("instrument", [False, True], ids=["plain", "instrumented"])

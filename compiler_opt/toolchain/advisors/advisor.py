@@ -26,6 +26,8 @@ from compiler_opt.toolchain.clang import Clang, backend_flags
 from compiler_opt.toolchain.llvm_build import embedded_model
 from compiler_opt.toolchain.probe import compile_probe
 
+_TRIAL_QUESTIONS = 100
+
 
 @dataclasses.dataclass(frozen=True)
 class Advisor:
@@ -129,12 +131,13 @@ def _hashes(files: Iterable[str]) -> dict[bytes, str]:
 
 
 def _try_serving(clang: Clang, model: Model, flags: list[str], embedded: _Probe) -> _Passed:
-    """The compiles are made while the model loads. It then gets the mock's questions, twice."""
+    """The compiles are made while the model loads. It then gets some of their questions, twice."""
     try:
         with Policies([model], wait=False) as policies:
             trial, embeds = _served_compile(clang, model.kind, flags), embedded().ok
             policies.wait_until_loaded()
-            first, second = ([_reply(policies, each) for each in trial.questions] for _ in range(2))
+            some = trial.questions[:: 1 + len(trial.questions) // _TRIAL_QUESTIONS]
+            first, second = ([_reply(policies, each) for each in some] for _ in range(2))
     except AdviceError as error:
         raise UsageError(f"The model {model.name} failed a trial compile. {error}") from None
     if not trial.output.ok:
