@@ -30,6 +30,17 @@ def build(output, sources, flags=("-O2",), link=(), *, instrument=True, clang=No
     return output
 
 
+def crowded(name, inside="", before="", values=24):
+    """A function with more live values than registers. Its loop also has the code `inside`."""
+    loads = "".join(f"unsigned long v{i} = data[{i}];" for i in range(values))
+    loop = "".join(f"v{i} += data[{i}] ^ v{i + 1} >> 3;" for i in range(0, values - 1, 3))
+    return (
+        f"__attribute__((noinline)) {before} long {name}(volatile unsigned long* data, long n) {{"
+        f"{loads} while (n--) {{ {loop} {inside} }}"
+        f"return {'^'.join(f'v{i}' for i in range(values))}; }}\n"
+    )
+
+
 def run(*argv, **options):
     done = subprocess.run(argv, capture_output=True, text=True, errors="replace", **options)
     assert done.returncode == 0, done.stdout + done.stderr

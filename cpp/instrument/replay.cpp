@@ -46,6 +46,12 @@ size_t JobsForPatches() {
   return jobs && !HasCluster() ? std::strtoul(jobs, nullptr, 10) : 0;
 }
 
+// A step that generates code, and what the cache has of it, perhaps for other replies.
+struct Generation {
+  CachedStep step;
+  std::optional<Outcome> found = step.Find();
+};
+
 class TwoSteps {
  public:
   TwoSteps(const Invocation& call, const Cache& cache, std::string context, const BackEnd& back_end)
@@ -54,10 +60,10 @@ class TwoSteps {
   void Compile(const Coverage& coverage, CallReport& report) {
     const Outcome bitcode = Optimise();
     const std::string digest = Digest(bitcode.product);
-    const CachedStep whole = Generation(digest);
-    if (!Restore(whole) && !MakeOnlyExecuted(bitcode, digest, coverage, report) &&
-        !Mend(whole, whole, [&] { return Text(bitcode, digest); })) {
-      Generate(whole, "optimised.bc", bitcode.product);
+    const Generation whole = GenerationOf(digest);
+    if (!Restore(whole.found) && !MakeOnlyExecuted(bitcode, digest, whole, coverage, report) &&
+        !Mend(whole.step, whole, [&] { return Text(bitcode, digest); })) {
+      Generate(whole.step, "optimised.bc", bitcode.product);
     }
     coverage.NoteCompiled(digest);
     if (!list_.empty()) WriteFile(list_, bitcode.dependency_list);
@@ -95,18 +101,17 @@ class TwoSteps {
     return made;
   }
 
-  bool MakeOnlyExecuted(const Outcome& bitcode, const std::string& digest, const Coverage& coverage,
-                        CallReport& report) {
+  bool MakeOnlyExecuted(const Outcome& bitcode, const std::string& digest, const Generation& whole,
+                        const Coverage& coverage, CallReport& report) {
     const std::string part =
         coverage.Knows(digest) ? Text(bitcode, digest, coverage.executed()) : "";
     if (part.empty()) return false;
     const std::string ir = part + Trap(coverage.entered());
-    if (const CachedStep step = Generation(Digest(ir)); !Restore(step)) {
-      const auto text = [&] { return std::string(ir); };
-      if (!Mend(step, step, text) && !Mend(step, Generation(digest), text)) {
-        if (JoinsFunctions(compiler().Job(call_))) return false;
-        Generate(step, "executed.ll", ir);
-      }
+    const Generation own = GenerationOf(Digest(ir));
+    if (!Restore(own.found) &&
+        !Mend(own.step, own.found ? own : whole, [&] { return std::string(ir); })) {
+      if (JoinsFunctions(compiler().Job(call_))) return false;
+      Generate(own.step, "executed.ll", ir);
     }
     report.Add({coverage.entered()});  // So the object is stale once the trap has sprung.
     return true;
@@ -128,14 +133,13 @@ class TwoSteps {
     return ir;
   }
 
-  CachedStep Generation(const std::string& digest) const {
+  Generation GenerationOf(const std::string& digest) const {
     const std::string role = back_end_.instrument ? "instrumented" : "plain";
-    return {cache_, "objects", call_,
-            context_ + role + (back_end_.served ? "served" : "") + digest};
+    return {
+        {cache_, "objects", call_, context_ + role + (back_end_.served ? "served" : "") + digest}};
   }
 
-  bool Restore(const CachedStep& step) const {
-    const std::optional<Outcome> found = step.Find();
+  bool Restore(const std::optional<Outcome>& found) const {
     if (!found) return false;
     if (back_end_.served) {
       WriteFile(scratch_ / "transcript", found->transcript);
@@ -167,12 +171,12 @@ class TwoSteps {
   }
 
   // Makes `step` from the assembly that `earlier` had with other replies.
-  bool Mend(const CachedStep& step, const CachedStep& earlier,
+  bool Mend(const CachedStep& step, const Generation& earlier,
             const std::function<std::string()>& text) try {
-    const std::optional<std::string> kept =
-        jobs_ ? cache_.Load("assembly", Digest(earlier.command())) : std::nullopt;
-    const std::optional<Outcome> found = kept ? earlier.Find() : std::nullopt;
-    if (!kept || !found) return false;
+    const std::optional<Outcome>& found = earlier.found;
+    if (!jobs_ || !found) return false;
+    const std::optional<std::string> kept = cache_.Load("assembly", Digest(earlier.step.command()));
+    if (!kept) return false;
     const std::string of = Digest(found->product);
     if (!kept->starts_with(of)) return false;
     const std::string ir = text();

@@ -1,10 +1,12 @@
 """The scorer, and through it builds that skip code: their counts are those of a full build."""
 
+import functools
 import runpy
 import subprocess
 from pathlib import Path
 
 import pytest
+from building import crowded
 
 import compiler_opt
 from compiler_opt import _core
@@ -13,18 +15,7 @@ from compiler_opt.errors import OptbenchError, UsageError
 
 COUNTERS = ["instructions", "loads", "stores", "spills", "reloads"]
 EXAMPLE = Path(__file__).parents[2] / "benchmark_configs" / "example_policy.py"
-
-
-def crowded(name):
-    """A function with more live values than registers."""
-    values = range(24)
-    loads = "".join(f"unsigned long v{i} = data[{i}];" for i in values)
-    loop = "".join(f"v{i} += data[{i}] ^ v{i + 1} >> 3;" for i in values[::3])
-    return (
-        f"__attribute__((noinline)) static long {name}(volatile unsigned long* data, long n) {{"
-        f"{loads} while (n--) {{ {loop} }} return {'^'.join(f'v{i}' for i in values)}; }}\n"
-    )
-
+local = functools.partial(crowded, before="static")
 
 SOURCES = {
     "CMakeLists.txt": """
@@ -35,7 +26,7 @@ add_executable(p main.c)
 target_link_libraries(p parts)
 """,
     "main.c": "#include <stdio.h>\n"
-    + "".join(map(crowded, ["usual", "rare"]))
+    + "".join(map(local, ["usual", "rare"]))
     + """
 extern _Thread_local int only_for_never;
 int registered;
@@ -155,7 +146,7 @@ def test_what_runs_outside_a_benchmarks_region_is_not_skipped(tmp_path, monkeypa
     )
     (tmp_path / "p.cpp").write_text(
         f"""#include <benchmark/benchmark.h>
-        {crowded("Work")}
+        {local("Work")}
         unsigned long data[32];
         [[gnu::noinline]] void Before() {{ data[0] = 1; }}
         [[gnu::destructor]] void After() {{ data[1] = 1; }}
@@ -184,7 +175,7 @@ def test_copies_that_the_linker_drops_count_as_code_worth_skipping(tmp_path, mon
     )
     for name, function in zip("abc", ["main", "Second", "Third"], strict=True):
         (tmp_path / f"{name}.cpp").write_text(
-            crowded("Work").replace("static", "inline")
+            local("Work").replace("static", "inline")
             + f"int {function}() {{ static unsigned long data[32]; return Work(data, 9); }}"
         )
     suite = '{kind = "cmake", source = ".", targets = ["p"]}'
@@ -213,11 +204,9 @@ def test_code_that_depends_on_other_functions_code_is_not_skipped(tmp_path, monk
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nadd_executable(p p.c)"
     )
-    calling = crowded("Usual").replace(
-        "while (n--) {", "while (n--) { if (data[31]) Rare(data, 2);"
-    )
+    calling = local("Usual").replace("while (n--) {", "while (n--) { if (data[31]) Rare(data, 2);")
     (tmp_path / "p.c").write_text(
-        "".join([crowded("Rare"), calling, crowded("Other"), repeating("A"), repeating("B")])
+        "".join([local("Rare"), calling, local("Other"), repeating("A"), repeating("B")])
         + """void* Never(void) { return Usual; }
         int main(int count, char** words) {
           static unsigned long data[32];

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from building import CLANGS, run
+from building import CLANGS, crowded, run
 
 from compiler_opt.building import skipping
 from compiler_opt.toolchain.advisors.command import for_clang
@@ -16,16 +16,6 @@ from compiler_opt.toolchain.advisors.kinds import EVICTION, PRIORITY
 from compiler_opt.toolchain.advisors.models import Model
 from compiler_opt.toolchain.advisors.server import AdvisorServer, Policies
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
-
-
-def crowded(name, inside="", before="", values=24):
-    loads = "".join(f"long v{i} = data[{i}];" for i in range(values))
-    loop = "".join(f"v{i} += data[{i}] ^ v{i + 1} >> 3;" for i in range(0, values - 1, 3))
-    return (
-        f"[[gnu::noinline]] {before} long {name}(volatile long* data, long n) {{ {loads}"
-        f"while (n--) {{ {loop} {inside} }} return {'^'.join(f'v{i}' for i in range(values))}; }}\n"
-    )
-
 
 CASES = "".join(f"case {i}: v{i} ^= data[{i + 1}]; break;" for i in range(9))
 FUNCTIONS = {
