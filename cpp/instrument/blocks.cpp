@@ -66,6 +66,8 @@ class Splitter {
   }
 
   void AddLabel(std::string_view name, uint64_t offset) {
+    // The next function may have data before it, as with -fsanitize=function.
+    if (name.starts_with(".Lfunc_end")) reachable_ = false;
     const bool entry = assembly_.functions.contains(name);
     const bool jumped_to = jumped_to_.contains(name);
     if (IsLocalLabel(name) && !jumped_to && !assembly_.address_taken.contains(name)) return;

@@ -1,5 +1,7 @@
 #include "instrument/call_report.h"
 
+#include <algorithm>
+
 #include "base/files.h"
 
 namespace optbench {

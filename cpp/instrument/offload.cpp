@@ -1,5 +1,6 @@
 #include "instrument/offload.h"
 
+#include <algorithm>
 #include <iostream>
 
 #include "base/files.h"

@@ -1,5 +1,6 @@
 #include "instrument/rewriter.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/files.h"

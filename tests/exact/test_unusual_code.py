@@ -92,6 +92,19 @@ def test_flags_are_live_across_outlined_calls(tmp_path):
     assert run(counted) == run(plain)
 
 
+def test_data_before_a_function_is_no_code_even_after_a_call_that_never_returns(tmp_path):
+    types = ["char", "short", "int", "long", "float", "double", "unsigned", "long long"]
+    ends = (f"void End{n}({each} x) {{ exit(x); }}" for n, each in enumerate(types))
+    source = f"#include <stdlib.h>\n{''.join(ends)} int main(void) {{ End2(0); }}"
+    flags = ["-O2", "-fsanitize=function", "-fsanitize-trap=function"]  # It hashes each type.
+    (tmp_path / "p.c").write_text(source)
+    with_data, without = (
+        build(tmp_path / name, [tmp_path / "p.c"], own)
+        for name, own in (("a", flags), ("b", flags[:1]))
+    )
+    assert counts(with_data) == counts(without)
+
+
 def test_split_stacks_are_refused(tmp_path):
     with pytest.raises(AssertionError, match="is built with -fsplit-stack"):
         both_builds(tmp_path, SHARED_STORES, ["-fsplit-stack"])
