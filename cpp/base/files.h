@@ -37,11 +37,9 @@ inline std::string Quoted(std::string_view text) {
 inline std::string ReadFile(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file) throw Error("cannot read " + path + ": " + Reason(errno));
-  std::error_code no_size;
-  const uintmax_t size = std::filesystem::file_size(path, no_size);
-  std::string text(no_size ? 0 : size, '\0');  // Growing it step by step takes five times as long.
-  text.resize(file.read(text.data(), std::ssize(text)).gcount());
-  return std::move(text) + (std::ostringstream() << file.rdbuf()).str();
+  std::ostringstream text;
+  text << file.rdbuf();
+  return std::move(text).str();
 }
 
 inline void WriteFile(const std::string& path, const std::string& text) {

@@ -43,7 +43,7 @@ std::string JsonList(std::span<const uint64_t> numbers) {
   return "[" + text + "]";
 }
 
-// As text, because Python's objects would take five times as long to make and to store.
+// As text, because Python's objects would double the time that storing a profile takes.
 py::list DescribeBlocks(BlockTable& table, const std::vector<uint64_t>& ids,
                         const std::vector<std::string>& unknown) {
   py::list blocks;

@@ -16,8 +16,8 @@ bool CanPatch(std::string_view assembly);
 // A function with its constants and tables.
 struct Piece {
   std::string_view name, text;
-  std::string_view
-      section;  // The directive that clang left out, as it was in that section already.
+  // The directive that clang left out, as it was in that section already.
+  std::string_view section;
 };
 
 struct Pieces {

@@ -69,8 +69,9 @@ def test_assembling_an_instruction_only_once_gives_the_same_object(tmp_path, cla
     def made(*more):
         return compile_with(clang.cc, tmp_path, *flags.split(), *more, source=PROGRAMS / source)[1]
 
-    assert b".optbench_blocks" in made()
-    assert made() == made("-Wa,--no-warn")  # With any such option, each is assembled every time.
+    once = made()
+    assert b".optbench_blocks" in once
+    assert once == made("-Wa,--no-warn")  # With any such option, each is assembled every time.
 
 
 def test_clang_can_start_children_and_keeps_the_users_preload(tmp_path):

@@ -1,9 +1,11 @@
 """Downloads and unpacks models into the cache."""
 
+import http.client
 import lzma
 import shutil
 import tarfile
 import tempfile
+import urllib.request
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -27,8 +29,6 @@ def is_tflite(file: Path) -> bool:
 
 def download(url: str) -> Path:
     """The archive or .tflite file at `url`, fetched once."""
-    import http.client  # Most runs download nothing, and need not wait for these.
-
     target = cache_dir() / "downloads" / data_hash(url)
     if target.is_file():
         touch(target)
@@ -82,8 +82,6 @@ def _scratch(target: Path) -> tempfile.TemporaryDirectory[str]:
 
 
 def _fetch(url: str, target: Path) -> None:
-    import urllib.request
-
     with (
         urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response,
         target.open("wb") as file,
