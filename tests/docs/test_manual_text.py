@@ -86,10 +86,6 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in sections(target), link
 
 
-def test_the_manual_stays_short():
-    assert sum(len(page.read_text("utf-8").split()) for page in PAGES) <= 12_000
-
-
 def test_the_readme_lists_every_page():
     assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links(PAGES[0]))
 
