@@ -7,7 +7,9 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -31,7 +33,7 @@ def run_served(
     with (
         open_channels(kinds) as channels,
         _started(with_options(argv, [*options, *channels.options])) as child,
-        os.fdopen(os.pidfd_open(child.pid), "rb") as ended,
+        _end_of(child) as ended,
     ):
         decisions = channels.serve(answer, until=ended.fileno())
         return child.wait(), decisions
@@ -105,6 +107,18 @@ def _started(argv: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
         child.wait()
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _end_of(child: subprocess.Popen[bytes]) -> socket.socket:
+    """Can be read once the child has exited. conda-forge's Python has no os.pidfd_open."""
+    running, ended = socket.socketpair()
+
+    def wait() -> None:
+        with running:
+            child.wait()
+
+    threading.Thread(target=wait, daemon=True).start()
+    return ended
 
 
 def _end(pid: int) -> None:

@@ -12,6 +12,7 @@ import select
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -122,7 +123,7 @@ class PolicyProcess:
 def started(model: Model) -> Iterator[PolicyProcess]:
     """It may still be loading."""
     ours, theirs = socket.socketpair()
-    with theirs, os.fdopen(os.memfd_create("pulse"), "wb") as memory:
+    with theirs, tempfile.TemporaryFile() as memory:
         memory.truncate(PULSE_BYTES)
         pulse, shared = mmap.mmap(memory.fileno(), PULSE_BYTES), [theirs.fileno(), memory.fileno()]
         child = subprocess.Popen(

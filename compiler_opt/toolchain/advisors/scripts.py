@@ -14,6 +14,8 @@ from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.toolchain.advisors.policies import describe
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/lib64/", "/lib/")
+# Asked for once: sysconfig imports a module to answer, which would enter our import hook again.
+_STDLIB = f"{sysconfig.get_path('stdlib')}/"
 
 
 class Files:
@@ -37,7 +39,7 @@ class Files:
         if not self._news:
             return None
         self._news = False
-        system = (*_SYSTEM, f"{sysconfig.get_path('stdlib')}/")
+        system = (*_SYSTEM, _STDLIB)
         return {
             path
             for path in self._read - self._written
@@ -69,7 +71,7 @@ def load(script: Path, name: str) -> Callable[..., Any]:
     installed = loader.path_stats
 
     def path_stats(self: Any, path: str) -> Any:
-        if "-packages/" in path or path.startswith(sysconfig.get_path("stdlib")):
+        if "-packages/" in path or path.startswith(_STDLIB):
             return installed(self, path)
         raise OSError
 
