@@ -23,6 +23,8 @@ SOURCE = "\n".join(
         "}\n",
     ]
 )
+# With -ml-inliner-skip-policy=if-caller-not-cold, the inliner asks only about such a call.
+_COLD_CALLER = "__attribute__((cold)) unsigned long cold(unsigned long v) { return eighth(v); }\n"
 
 _TIMEOUT_SECONDS = 120  # clang spins forever on an advisor's channel that nobody answers.
 
@@ -33,7 +35,7 @@ def compile_probe(compiler: Path, flags: Sequence[str]) -> process.Output:
     It compiles at -O3: at -O0, as in CMake's own checks, most backend flags are never used.
     """
     with scratch_folder() as folder:
-        (folder / "probe.c").write_text(SOURCE)
+        (folder / "probe.c").write_text(SOURCE + _COLD_CALLER)
         argv = [str(compiler), "-O3", "-S"]
         # -w lets link flags and -Werror pass. The flags go last so that one which lacks its
         # value does not swallow ours.

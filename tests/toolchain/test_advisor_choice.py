@@ -8,7 +8,8 @@ from tiny_tflite import PYTHON_TWIN, write_model
 from compiler_opt.benchmark import llvm_flags
 from compiler_opt.errors import UsageError
 from compiler_opt.toolchain.advisors.advisor import choose_advisor
-from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
+from compiler_opt.toolchain.advisors.kinds import INLINER
+from compiler_opt.toolchain.advisors.models import MOCK, mock, resolve_model
 from compiler_opt.toolchain.clang import find_clang, installed_clangs
 from compiler_opt.toolchain.llvm_build import Manifest
 
@@ -70,6 +71,12 @@ def test_a_stock_clang_is_served_or_refused(clang, model):
 def test_flags_that_bypass_the_model_are_refused(model):
     with pytest.raises(UsageError, match="never asks the model"):
         choose_advisor(CLANGS[0], "release", model, ["-mllvm", "-regalloc=basic"])
+
+
+@pytest.mark.parametrize("clang", CLANGS, ids=lambda clang: str(clang.major))
+def test_an_inliner_for_cold_callers_only_is_served(clang):
+    only_cold = ["-mllvm", "-ml-inliner-skip-policy=if-caller-not-cold"]
+    assert choose_advisor(clang, "release", mock(INLINER), only_cold).mode == "served"
 
 
 @pytest.mark.parametrize(

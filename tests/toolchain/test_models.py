@@ -67,6 +67,17 @@ def test_new_weights_are_a_new_model(folder):
         before.check_unchanged()
 
 
+def test_a_training_output_folder_gives_the_policy_that_does_not_explore(folder):
+    output = folder.with_name("output")
+    for name in ("saved_collect_policy", "saved_policy", "policy/100/saved_policy"):
+        shutil.copytree(folder, output / name)
+        (output / name / "model.tflite").write_text(f"....TFL3 {name}")
+    model = resolve_model(str(output))
+    assert model.saved_model == output / "saved_policy"
+    assert resolve_model(pack(output)).sha256 == model.sha256
+    assert resolve_model(str(output / "saved_policy")).sha256 == model.sha256
+
+
 def test_single_files(folder, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     (folder / "p.py").touch()

@@ -75,9 +75,23 @@ def write_model(
         action = schema.SignatureDefT()
         action.signatureKey = "action"
         action.inputs, action.outputs = named(inputs), named({output: best})
-        model.signatureDefs = [action]
+        model.signatureDefs = [action, _train_step(model)]
 
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     path.write_bytes(builder.Output())
     return path
+
+
+def _train_step(model):
+    """TF-Agents' PolicySaver gives every model this second signature, with a graph of its own."""
+    graph, step, output = schema.SubGraphT(), schema.TensorT(), schema.TensorMapT()
+    step.type, step.shape, step.buffer = TYPES.INT64, (), len(model.buffers)
+    model.buffers.append(schema.BufferT())
+    model.buffers[-1].data = np.zeros(8, np.uint8)
+    graph.tensors, graph.inputs, graph.outputs, graph.operators = [step], [], [0], []
+    model.subgraphs.append(graph)
+    signature, output.name = schema.SignatureDefT(), "int64"
+    signature.signatureKey, signature.subgraphIndex = "get_train_step", 1
+    signature.inputs, signature.outputs = [], [output]
+    return signature

@@ -127,7 +127,7 @@ INLINER = Kind(
     shifting=("node_count", "edge_count"),
     asked_only="an optimising pipeline asks, about calls of functions that it can see",
     before_code_generation=True,
-    release_url=f"{_RELEASES}/inlining-Oz-v1.1/inlining-Oz-99f0063-v1.1.tar.gz",
+    release_url=f"{_RELEASES}/inlining-Oz-v1.2/saved_model.zip",
     slot=Slot(
         "LLVM_INLINER_MODEL_PATH",
         "InlinerSizeModel",

@@ -15,6 +15,8 @@ from compiler_opt.toolchain.advisors.kinds import EVICTION, KINDS, Kind
 
 _SEARCH_DEPTH = 3
 _GRAPHS = ("saved_model.pb", "saved_model.pbtxt")  # TensorFlow reads the first that is there.
+# ml-compiler-opt writes both. The second draws its replies at random, and is only for training.
+_TRAINED, _EXPLORING = "saved_policy", "saved_collect_policy"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,9 +127,13 @@ def _from_folder(root: Path, name: str) -> Model:
         saved = {file.parent for graph in _GRAPHS for file in root.glob("*/" * depth + graph)}
         # macOS packs a hidden ._NAME for each file.
         lite = list(root.glob("*/" * depth + "[!.]*.tflite"))
-        if not saved and not lite:
+        folders = {*saved, *(file.parent for file in lite)}
+        if not folders:
             continue
-        if len(lite) > 1 or len({*saved, *(file.parent for file in lite)}) > 1:
+        trained = min(folders).parent / _TRAINED
+        if folders == {trained, trained.with_name(_EXPLORING)}:
+            return _from_folder(trained, name)
+        if len(lite) > 1 or len(folders) > 1:
             found = ", ".join(sorted(str(path.relative_to(root)) for path in [*saved, *lite]))
             raise UsageError(f"{name} holds several models. Name one of these in {root}: {found}")
         return Model(name, "", tflite=next(iter(lite), None), saved_model=next(iter(saved), None))

@@ -79,8 +79,10 @@ class LiteRtPolicy:
 
     def _tensors(self, kind: Kind) -> tuple[dict[str, Any], dict[str, Any]]:
         """Inputs and outputs by name. A signature's own runner is too slow to call each time."""
-        if self._interpreter.get_signature_list():
-            runner = self._interpreter.get_signature_runner()  # Raises if there are several.
+        if signatures := self._interpreter.get_signature_list():
+            runner = self._interpreter.get_signature_runner(
+                "action" if "action" in signatures else None
+            )
             return runner.get_input_details(), runner.get_output_details()
         inputs = self._interpreter.get_input_details()
         outputs = self._interpreter.get_output_details()
