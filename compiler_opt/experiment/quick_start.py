@@ -28,6 +28,8 @@ _HARNESSES = {
     _INCLUDES + rb"benchmark/benchmark\.h|_ZN9benchmark": ["-lbenchmark_main", "-lbenchmark"],
     _INCLUDES + rb"gmock/|_ZN7testing8internal\d+Untyped": ["-lgmock"],
     _INCLUDES + rb"g(test|mock)/|_ZN7testing": ["-lgtest_main", "-lgtest"],
+    # These headers are those of Catch2 3. Version 2 is one header, which needs no library.
+    _INCLUDES + rb"catch2/catch_(?!reporter_)": ["-lCatch2Main", "-lCatch2"],
 }
 _MAKE = ["make", "-j{jobs}"]
 _MAKEFILE = [[*_MAKE, "CC={cc}", "CXX={cxx}"]]

@@ -7,18 +7,6 @@ from compiler_opt.harnesses.base import Harness, Limits, Request
 from compiler_opt.harnesses.command_steps import Outcome, cases_of, run_case
 from compiler_opt.model.program import Program
 
-OWN_CLOCK = (
-    "{} picks its iterations by the clock, so these figures say nothing about the code. "
-    "Mark the work with optbench.h instead"
-)
-_SELF_PACED = {  # By a part of a symbol or of a type's name.
-    b"16ChronometerModel": "Catch2's BENCHMARK",
-    b"N6ankerl9nanobench": "nanobench",
-    b"N6celero": "Celero",
-    b"N6nonius": "nonius",
-    b"ubench_state": "ubench.h",
-}
-
 
 class Command(Harness):
     name = "command"
@@ -51,9 +39,4 @@ class Command(Harness):
             request.on_case()
 
     def outcome(self, request: Request, index: int) -> Outcome:
-        program = request.program
-        outcome = run_case(cases_of(program)[index], request)
-        for text, harness in _SELF_PACED.items():
-            if program.contains(text):
-                outcome["warning"] = OWN_CLOCK.format(harness)
-        return outcome
+        return run_case(cases_of(request.program)[index], request)

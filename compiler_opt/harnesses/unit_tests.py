@@ -1,23 +1,38 @@
-"""Catch2 2 and 3, and doctest. Each test gets a process, and its region covers all its sections."""
+"""Catch2 2 and 3, and doctest. Each test gets a process, and its region covers all its sections.
+
+Their name filters cannot tell every test from the others. So a test is chosen by its place in the
+listing, and the process that is measured must then report the name that was listed there.
+"""
 
 import abc
 import dataclasses
-import html
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from xml.sax import saxutils
 
 from compiler_opt import _core
-from compiler_opt.harnesses.base import Limits, Request, run_for_listing
-from compiler_opt.harnesses.command import OWN_CLOCK, Command
+from compiler_opt.harnesses.base import CannotListError, Limits, Request, run_for_listing
+from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.command_steps import Outcome, cases_of, run_step
+from compiler_opt.harnesses.self_paced import CATCH_BENCHMARK, OWN_CLOCK
 from compiler_opt.model.program import Program
 from compiler_opt.support.files import scratch_folder
+from compiler_opt.support.process import Output
 
 _CATCH_TESTS_RUN = re.compile(r"(?:test cases: |assertions? in )(\d+)(?: \|| test cases?\))")
+_CATCH_FAILED = re.compile(r"^test cases: .* 1 failed$", re.MULTILINE)
 _CATCH_BENCHMARK = re.compile(r"^benchmark name +samples", re.MULTILINE)
-_UNREPORTED = "the program did not report that it passed"
-_CATCH_SKIPPED = "test cases: 1 | 1 skipped"
-_DOCTEST_CONSOLE = ("--dt-reporters=console", "--dt-no-colors", "--dt-no-breaks", "--dt-exit")
+_ANOTHER_RAN = {
+    "status": "failed",
+    "message": "the program did not run the test that it listed in this place. Take options that "
+    "reorder its tests or pick them by number out of its arguments and its `main`",
+}
+# An application that ships its tests turns them off, or silences them, by default.
+_DOCTEST_FLAGS = (
+    *("--dt-no-run=false", "--dt-quiet=false", "--dt-minimal=false"),
+    *("--dt-no-colors=true", "--dt-no-breaks=true", "--dt-exit=true"),
+)
 _READ_BYTES = 1 << 20  # Of each end of the output.
 
 
@@ -28,24 +43,18 @@ class _OneByOne(Command):
         found = program.takes_runtime and any(facts.unit_test_hooks for facts in program.facts)
         return "test" if found else "process"
 
-    @abc.abstractmethod
-    def flags_for(self, request: Request, index: int) -> list[str]:
-        """They run that test alone, and report it on the console."""
-
-    @abc.abstractmethod
-    def judged(self, outcome: Outcome, printed: str) -> Outcome: ...
-
-    def outcome(self, request: Request, index: int) -> Outcome:
+    def run_with(self, request: Request, flags: list[str], mark: str = "") -> tuple[Outcome, str]:
+        """Also gives what the program printed."""
         ((step,),) = (case.run for case in cases_of(request.program))
-        scope = _core.Scope.UNIT_TEST
+        whole = self.region(request.program) == "process"
+        scope = _core.Scope.PROCESS if whole else _core.Scope.UNIT_TEST
         with scratch_folder() as folder:
-            argv = (*step.argv, *self.flags_for(request, index))
-            step = dataclasses.replace(
-                step, argv=argv, stdout=folder / "out", stderr=folder / "out"
-            )
-            whole = self.region(request.program) == "process"
-            outcome = run_step(step, request, 0, _core.Scope.PROCESS if whole else scope)
-            return self.judged(outcome, _ends_of(folder / "out"))
+            out = folder / "out"
+            step = dataclasses.replace(step, argv=(*step.argv, *flags), stdout=out, stderr=out)
+            return run_step(step, request, 0, scope, mark), _ends_of(out)
+
+    @abc.abstractmethod
+    def outcome(self, request: Request, index: int) -> Outcome: ...
 
 
 class Catch2(_OneByOne):
@@ -55,32 +64,59 @@ class Catch2(_OneByOne):
         return program.contains(b"--filenames-as-tags")
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
-        if not program.contains(b"--list-test-names-only"):  # Version 3.
-            listing = run_for_listing(program, ["--list-tests", "--reporter", "xml"], limits)
-            return sorted(map(html.unescape, re.findall(r"<Name>(.*)</Name>", listing)))
+        if not _is_catch_2(program):
+            flags = ["--list-tests", "--reporter", "xml", *_fixed_order(program)]
+            listing = run_for_listing(program, flags, limits)
+            return _unescaped(re.findall(r"<Name>([^<]*)</Name>", listing))
         # Its exit status is the number of tests. It quotes a name that starts with #.
-        flags = ["--list-test-names-only", "--verbosity", "high"]
+        flags = ["--list-test-names-only", "--verbosity", "high", *_fixed_order(program)]
         listing = run_for_listing(program, flags, limits, may_fail=True)
-        if not (names := re.findall(r'^(?:"(#.*)"|(.*))\t@.*:\d+$', listing, re.MULTILINE)):
+        if not (names := re.split(r"\t@.*:\d+\n", listing)[:-1]):
             run_for_listing(program, flags, limits)  # It says what went wrong, if anything did.
-        return sorted(quoted or plain for quoted, plain in names)
+            return []
+        names[0] = names[0].rpartition("\n")[2]  # The program may have printed something before.
+        return [name[1:-1] if name.startswith('"#') else name for name in names]
 
-    def flags_for(self, request: Request, index: int) -> list[str]:
-        only = re.sub(r'^-|[\\,\["~]', r"\\\g<0>", request.cases[index])
-        return [only, "--reporter", "console", "--rng-seed", "1"]
-
-    def judged(self, outcome: Outcome, printed: str) -> Outcome:
-        if _CATCH_SKIPPED in printed:
+    def outcome(self, request: Request, index: int) -> Outcome:
+        program, name = request.program, request.cases[index]
+        flags, mark = ["--reporter", "console", *_fixed_order(program)], ""
+        if not _is_catch_2(program):
+            flags += ["--shard-count", str(len(request.cases)), "--shard-index", str(index)]
+            flags += ["--reporter", "automake::out=%stderr"]
+            proofs = [f":test-result: {result} {name}\n" for result in ("PASS", "XFAIL")]
+        elif self.region(program) == "test":
+            mark = str(index)  # It has no shards, so cpp/runtime/marks.cpp skips the other tests.
+            proofs = [f"\n{name}\t@ran\n"]
+        else:
+            flags.append(re.sub(r'^-|[\\,\["~]', r"\\\g<0>", name))
+            proofs = []
+        outcome, printed = self.run_with(request, flags, mark)
+        if _reports(printed, f":test-result: SKIP {name}\n"):
             return {"status": "skipped", "message": "the test skipped itself"}
         if "status" in outcome:
             return outcome
-        if not (tests := _CATCH_TESTS_RUN.findall(printed)):
-            return {"status": "failed", "message": _UNREPORTED}
-        if tests[-1] != "1":  # Names match in any letter case, and a * cannot be escaped.
-            return {"status": "failed", "message": f"its name selects {tests[-1]} tests. Rename it"}
+        tests = _CATCH_TESTS_RUN.findall(printed)
+        if not tests or _CATCH_FAILED.search(printed):  # A `main` may drop the exit status.
+            return _unreported(printed)
+        if tests[-1] != "1" and not proofs:
+            message = f"its name selects {tests[-1]} tests. Keep Catch2's symbols to run it alone"
+            return {"status": "failed", "message": message}
+        if proofs and (tests[-1] != "1" or not any(_reports(printed, each) for each in proofs)):
+            return _ANOTHER_RAN
         if _CATCH_BENCHMARK.search(printed):
-            outcome["warning"] = OWN_CLOCK.format("Catch2's BENCHMARK")
+            outcome["warning"] = OWN_CLOCK.format(CATCH_BENCHMARK)
         return outcome
+
+
+def _is_catch_2(program: Program) -> bool:
+    return program.contains(b"--list-test-names-only")
+
+
+def _fixed_order(program: Program) -> list[str]:
+    """Catch2 refuses an option that is given twice."""
+    given = {re.split("[=:]", word)[0] for word in program.arguments}
+    options = {"--order": "lex", "--rng-seed": "1"}
+    return [word for option in options.items() if option[0] not in given for word in option]
 
 
 class Doctest(_OneByOne):
@@ -90,17 +126,49 @@ class Doctest(_OneByOne):
         return program.contains(b"dt-list-test-cases")
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
-        listing = run_for_listing(program, ["--dt-list-test-cases", *_DOCTEST_CONSOLE], limits)
-        names = re.search(r"test case names\n(=+\n)(.*)\1\[doctest\]", listing, re.DOTALL)
-        return names[2].split("\n")[:-1] if names else []
+        flags = ["--dt-list-test-cases", "--dt-reporters=xml", *_DOCTEST_FLAGS]
+        listing = run_for_listing(program, flags, limits)
+        if "<OverallResultsTestCases unskipped=" not in listing:
+            problem = (
+                "it has doctest, but ignores doctest's options. Have its `main` call "
+                "applyCommandLine() last, or build it with -DDOCTEST_CONFIG_DISABLE to measure "
+                "the program itself"
+            )
+            raise CannotListError(Output(listing, problem))
+        return _unescaped(re.findall(r'<TestCase name="([^"]*)"', listing))
 
-    def flags_for(self, request: Request, index: int) -> list[str]:
-        return [f"--dt-first={index + 1}", f"--dt-last={index + 1}", *_DOCTEST_CONSOLE]
-
-    def judged(self, outcome: Outcome, printed: str) -> Outcome:
-        if "status" in outcome or "[doctest] Status: SUCCESS!" in printed:
+    def outcome(self, request: Request, index: int) -> Outcome:
+        program, place = request.program, [f"--dt-first={index + 1}", f"--dt-last={index + 1}"]
+        # The duration comes with the test's name, after the region has ended.
+        flags = [*place, *_DOCTEST_FLAGS, "--dt-reporters=console", "--dt-duration=true"]
+        outcome, printed = self.run_with(request, flags)
+        if "status" in outcome:
             return outcome
-        return {"status": "failed", "message": _UNREPORTED}
+        # A test that is marked no_output has no duration, and a minimal report has no status.
+        timed = re.search(r"\d\.\d{6} s: ", printed)
+        ended = timed or "Status: SUCCESS!" in printed or self.region(program) == "test"
+        if not ended or "[doctest] Status: FAILURE!" in printed:
+            return _unreported(printed)
+        name = request.cases[index]
+        if timed:
+            return outcome if _reports(printed, f" s: {name}\n") else _ANOTHER_RAN
+        alone = dataclasses.replace(program, arguments=(*program.arguments, *place))
+        return outcome if self.list_cases(alone, request.limits) == [name] else _ANOTHER_RAN
+
+
+def _unreported(printed: str) -> Outcome:
+    message = "the program did not report that it passed"
+    return {"status": "failed", "message": message, "output": printed[-600:]}
+
+
+def _unescaped(names: Iterable[str]) -> list[str]:
+    return [saxutils.unescape(name, {"&quot;": '"'}) for name in names]
+
+
+def _reports(printed: str, line: str) -> bool:
+    """Leaves out the bytes that a listing in XML spells in another way than the console."""
+    unusual = re.compile(r"\\x[0-9A-F]{2}|[^\n -~]")
+    return unusual.sub("", line) in unusual.sub("", printed)
 
 
 def _ends_of(path: Path) -> str:

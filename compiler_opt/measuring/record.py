@@ -15,6 +15,7 @@ from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.engines.exact import CORRECTED_IN, as_counted
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.harnesses.self_paced import OWN_CLOCK, self_paced_in
 from compiler_opt.measuring.barred import why_not_on
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.journal import Journal
@@ -98,6 +99,9 @@ def open_records(
             command = _unplaced(repr([*map(invocation, programs.values())]), variant)
             key = data_hash([how, entry, command, variant.mirror_of])[:16]
             samples_of[name] = samples = Samples(name, journal, key, inputs)
+            program = next(iter(programs.values()))
+            for library in self_paced_in(program, harness_of(program)):
+                samples.add_warning(f"{name}: {OWN_CLOCK.format(library)}")
             if len(variants) > 1 and not settings.measure_same_code:
                 files = {_unplaced(word, variant): sha for word, sha in inputs.items()}
                 own = _Original(variant.label["variant"], samples, files)

@@ -23,17 +23,6 @@ std::atomic<bool> failed = false, skipped = false;  // Since the last test began
 bool set_up_failed = false;
 int64_t real_start = 0, cpu_start = 0;
 
-// Reads the program's std::string at `at`, and moves past it.
-const char* ReadString(const char*& at) {
-  const char* string = at;
-  const auto* words = reinterpret_cast<const char* const*>(string);
-  const StringLayout layout = control->string_layout;
-  at += layout == StringLayout::kGnu ? 32 : 24;
-  if (layout == StringLayout::kGnu) return words[0];
-  if (layout == StringLayout::kLlvm) return string[0] & 1 ? words[2] : string + 1;
-  return string[23] & 0x80 ? words[0] : string;
-}
-
 // A fork would lose other threads, and share child processes between the tests. After a failure
 // or a skip outside a test, only a fresh process can tell which tests it concerns.
 bool CanFork() {

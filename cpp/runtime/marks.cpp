@@ -2,6 +2,8 @@
 #include "runtime/marks.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "binary/table_format.h"
@@ -85,6 +87,22 @@ void RunCatchTest(void* context, void* output, void* errors) {
   Leave();
 }
 
+struct CatchTotals {
+  int error;
+  size_t assertions[3], tests[3];
+};
+
+// Runs only the test whose place the host gave as the mark, and prints its name for the host to
+// check. A Catch::TestCase starts with its name.
+CatchTotals ChooseCatchTest(void* context, const char* test) {
+  static int64_t place = 0;
+  if (place++ != std::strtoll(control->marks.name, nullptr, 10)) return {};
+  const char* name = test;
+  dprintf(STDERR_FILENO, "\n%s\t@ran\n", ReadString(name));
+  const auto run = reinterpret_cast<decltype(&ChooseCatchTest)>(control->originals[kCatchChoice]);
+  return run(context, test);
+}
+
 void DoctestStart(void* reporter, void* test) {
   CallOriginal(kDoctestStart, reporter, test);
   Enter();
@@ -105,6 +123,7 @@ void Mark(const char* name, int begins) {
 
 void AddUnitTestHandlers() {
   SetHandler(kCatchTest, RunCatchTest);
+  SetHandler(kCatchChoice, ChooseCatchTest);
   SetHandler(kDoctestStart, DoctestStart);
   SetHandler(kDoctestEnd, DoctestEnd);
 }

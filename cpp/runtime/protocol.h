@@ -29,6 +29,7 @@ enum Hook : uint32_t {
   kTestPart,
   kTestEnd,
   kCatchTest,
+  kCatchChoice,  // Only in Catch2 2.
   kDoctestStart,
   kDoctestEnd,
   kHookCount

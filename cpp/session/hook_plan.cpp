@@ -18,7 +18,11 @@ constexpr std::string_view kRunWithFilter =
 constexpr std::string_view kListsOnly = "_ZN9benchmark26FLAGS_benchmark_list_testsE";
 // Its functions are virtual, so they survive LTO.
 constexpr std::string_view kListeners = "_ZN7testing8internal17TestEventRepeater";
-constexpr std::string_view kDoctestConsole = "_ZN7doctest12_GLOBAL__N_115ConsoleReporter";
+// doctest 2.5 took it out of an unnamed namespace.
+constexpr std::string_view kDoctestConsoles[] = {"_ZN7doctest12_GLOBAL__N_115ConsoleReporter",
+                                                 "_ZN7doctest15ConsoleReporter"};
+// Only Catch2 2 has it, and it is virtual.
+constexpr std::string_view kCatch2Only = "_ZN5Catch15ConsoleReporter14testGroupEndedE";
 constexpr uint64_t kStubSpacing = 128;
 
 std::optional<Hook> TestHookFor(std::string_view name) {
@@ -34,15 +38,17 @@ std::optional<Hook> TestHookFor(std::string_view name) {
 std::optional<Hook> UnitTestHookFor(std::string_view name) {
   if (name.find('.') != name.npos) return std::nullopt;
   if (name.starts_with("_ZN5Catch10RunContext14runCurrentTestE")) return kCatchTest;
-  if (!name.starts_with(kDoctestConsole)) return std::nullopt;
-  name.remove_prefix(kDoctestConsole.size());
-  if (name.starts_with("15test_case_startE")) return kDoctestStart;
-  if (name.starts_with("13test_case_endE")) return kDoctestEnd;
+  if (name == "_ZN5Catch10RunContext7runTestERKNS_8TestCaseE") return kCatchChoice;
+  for (const std::string_view console : kDoctestConsoles) {
+    if (!name.starts_with(console)) continue;
+    if (name.substr(console.size()).starts_with("15test_case_startE")) return kDoctestStart;
+    if (name.substr(console.size()).starts_with("13test_case_endE")) return kDoctestEnd;
+  }
   return std::nullopt;
 }
 
 std::optional<StringLayout> StringLayoutIn(std::string_view name) {
-  if (!name.starts_with("_ZN7testing")) return std::nullopt;
+  if (!name.starts_with("_ZN7testing") && !name.starts_with("_ZN5Catch")) return std::nullopt;
   const auto has = [&](std::string_view part) { return name.find(part) != name.npos; };
   if (has("St7__cxx1112basic_string")) return StringLayout::kGnu;
   if (has("St3__112basic_string")) return StringLayout::kLlvm;
@@ -79,12 +85,14 @@ HookSites FindHookSites(const ElfFile& file) {
   HookSites sites;
   if (!ArchitectureOf(file)) return sites;
   std::optional<StringLayout> layout;
+  bool needs_choice = false;
   file.ForEachSymbol([&](const Symbol& symbol) {
     if (symbol.name == kListsOnly) sites.lists_only = symbol.address;
     if (!symbol.function) return;
     if (const auto hook = LoopHookFor(symbol.name)) sites.loop.emplace(*hook, symbol);
     if (const auto hook = TestHookFor(symbol.name)) sites.test.emplace(*hook, symbol);
     if (const auto hook = UnitTestHookFor(symbol.name)) sites.unit_test.emplace(*hook, symbol);
+    needs_choice |= symbol.name.starts_with(kCatch2Only);
     if (!layout) layout = StringLayoutIn(symbol.name);
   });
   // The linker drops PauseTiming and ResumeTiming if nothing calls them, and may inline
@@ -99,9 +107,11 @@ HookSites FindHookSites(const ElfFile& file) {
       !test.contains(kTestEnd)) {
     sites.test.clear();
   }
-  if (sites.unit_test.contains(kDoctestStart) != sites.unit_test.contains(kDoctestEnd)) {
-    sites.unit_test.clear();
-  }
+  const auto& unit_test = sites.unit_test;
+  const bool has_catch =
+      unit_test.contains(kCatchTest) && (!needs_choice || unit_test.contains(kCatchChoice));
+  const bool has_doctest = unit_test.contains(kDoctestStart) && unit_test.contains(kDoctestEnd);
+  if (!has_catch && !has_doctest) sites.unit_test.clear();
   sites.string_layout = layout.value_or(StringLayout::kGnu);
   return sites;
 }

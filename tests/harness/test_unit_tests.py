@@ -1,14 +1,21 @@
 """Catch2's and doctest's tests, one by one."""
 
+import subprocess
+
 import pytest
-from building import Measured, build, run
+from building import CLANGS, Measured, build, run
+
+from compiler_opt.experiment.quick_start import made_up
 
 WORK = """
 #include <cstdlib>
 static void Work(long rounds) { asm volatile("1: dec %0; jnz 1b" : "+r"(rounds) : : "cc"); }
 static const int kSetUp = (Work(5000000), 0);
+TEST_CASE("line\\nbreak \\x01") { Work(500000); }
 TEST_CASE("small") { Work(100000); }
-TEST_CASE("small and then \\"odd\\", [really] ~ \\\\ <é>") { Work(200000); }
+TEST_CASE("SMALL") { Work(600000); }
+TEST_CASE("small*") { Work(700000); }
+TEST_CASE("small and then \\"odd\\", [really] ~ \\\\ <é> &lt;") { Work(200000); }
 TEST_CASE("-dash") { Work(300000); }
 TEST_CASE("#parts") {
   PART("one") { Work(100000); }
@@ -19,57 +26,103 @@ TEST_CASE("exits") { std::exit(0); }
 """
 INSTRUCTIONS = {
     "small": 200_000,
-    'small and then "odd", [really] ~ \\ <é>': 400_000,
+    "SMALL": 1_200_000,
+    "small*": 1_400_000,
+    'small and then "odd", [really] ~ \\ <é> &lt;': 400_000,
     "-dash": 600_000,
     "#parts": 800_000,
+    "twice": 100_000,
+    "twice #2": 900_000,
 }
-CATCH = """
+CATCH_3_HEADER = "#include <catch2/catch_test_macros.hpp>\n"
+CATCH_3 = f"""{CATCH_3_HEADER}
+#include <catch2/benchmark/catch_benchmark.hpp>
+#define AGAIN "twice"
+"""
+CATCH_2 = """
 #define CATCH_CONFIG_MAIN
 #define CATCH_CONFIG_ENABLE_BENCHMARKING
 #include <catch2/catch.hpp>
+#define AGAIN "twice #2"  // It refuses two tests of one name.
+"""
+CATCH = """
 #define PART SECTION
-TEST_CASE("small*") {}
+static void Work(long);
+TEST_CASE("twice", "[read]") { Work(50000); }
+TEST_CASE(AGAIN, "[write]") { Work(450000); }
 TEST_CASE("paced") { BENCHMARK("nothing") { return 1; }; }
 """
+# An application that ships its tests, and neither runs them nor reports on them unless asked to.
 DOCTEST = """
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 #define PART SUBCASE
-TEST_CASE("twice") {}
-TEST_CASE("twice") {}
+static void Work(long);
+TEST_CASE("twice") { Work(50000); }
+TEST_CASE("twice" * doctest::no_output()) { Work(450000); }
+namespace ankerl::nanobench { void Run() {} }
+int main(int argc, char** argv) {
+  doctest::Context tests;
+  tests.setOption("no-run", true);
+  tests.setOption("quiet", true);
+  if (argc > 1 && argv[1] == doctest::String("deaf")) argc = 1;
+  tests.applyCommandLine(argc, argv);
+  tests.setOption("minimal", true);
+  tests.run();
+}
 """
 
 
-def built(folder, framework, flags):
+def built(folder, framework, flags, link=()):
     (folder / "tests.cpp").write_text(framework + WORK)
-    return build(folder / "tests", [folder / "tests.cpp"], flags)
+    return build(folder / "tests", [folder / "tests.cpp"], flags, link)
 
 
 def check_counts(measured):
-    for name, work in INSTRUCTIONS.items():
+    (broken,) = {row["name"] for row in measured.rows if row["name"].startswith("line\nbreak")}
+    for name, work in {**INSTRUCTIONS, broken: 1_000_000}.items():
         assert work <= measured.value(name, "instructions") <= work + 40_000, name
     assert measured.context["counters"]["instructions"]["region"] == "test"
+    assert measured.statuses == {"fails": "failed", "exits": "failed"}
 
 
 def test_catch2(tmp_path):
-    executable = built(tmp_path, CATCH, ["-O0"])
+    finds = [CLANGS[0].cxx, "-M", "-x", "c++", "-"]
+    if subprocess.run(finds, input=CATCH_3_HEADER, text=True, capture_output=True).returncode:
+        executable = built(tmp_path, CATCH_2 + CATCH, ["-O0"])
+    else:
+        executable = built(tmp_path, CATCH_3 + CATCH, ["-O0"], ["-lCatch2Main", "-lCatch2"])
+    once = ["--counters=instructions", "--repetitions=1"]
     brief = ["--", "--benchmark-samples=1", "--benchmark-warmup-time=1"]
-    measured = Measured(executable, "--counters=instructions", "--repetitions=1", *brief)
+    measured = Measured(executable, *once, *brief)
     check_counts(measured)
-    assert measured.statuses == {"fails": "failed", "exits": "failed", "small*": "failed"}
-    assert "selects 3 tests" in measured.failures["small*"]["message"]
     (warning,) = measured.context["executables"]["tests"]["warnings"]
     assert warning.startswith("paced: Catch2's BENCHMARK picks its iterations by the clock")
+
+    chosen = Measured(executable, *once, "--", "[write],-dash", "--order", "decl", "--rng-seed=7")
+    counts = {row["name"].split()[0]: round(row["instructions"], -5) for row in chosen.rows}
+    assert (counts, chosen.statuses) == ({"twice": 900_000, "-dash": 600_000}, {})
+
+
+def test_a_file_of_catch2_3_gets_its_libraries(tmp_path):
+    (tmp_path / "a.cc").write_text(CATCH_3_HEADER)
+    assert {"-lCatch2Main", "-lCatch2"} <= set(made_up(tmp_path / "a.cc")["suite"]["build"])
 
 
 def test_doctest(tmp_path):
     executable = built(tmp_path, DOCTEST, ["-O1"])
     measured = Measured(executable, "--counters=instructions")
     check_counts(measured)
-    assert measured.statuses == {"fails": "failed", "exits": "failed"}
-    assert measured.value("twice", "instructions") == pytest.approx(
-        measured.value("twice #2", "instructions"), abs=100
-    )
+    assert "nanobench picks its iterations by the clock" in measured.stderr
+
+    # The listing then starts at the fifth test, so its places are not those of a run.
+    shifted = Measured(executable, "--counters=instructions", "--", "--dt-first=5")
+    assert not shifted.rows
+    assert "did not run the test that it listed" in shifted.stderr
+
+    deaf = Measured(executable, "--counters=instructions", "--", "deaf")
+    assert deaf.status == 1
+    assert "applyCommandLine" in deaf.stderr
 
     run("strip", executable)
     whole = Measured(executable, "--counters=instructions", "--filter=^small$|exits")
