@@ -107,6 +107,7 @@ def compare_results(base: Result, exp: Result, counters: Sequence[str] | None = 
 # Logs of zeros and spreads of single samples are computed along with the rest, then masked.
 @np.errstate(all="ignore")
 def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Comparison:
+    sides = sides[0].public, sides[1].public
     selected, left_out = select_counters(sides, counters)
     matching = match_cases(sides)
     pairs = pair_numbers(sides)

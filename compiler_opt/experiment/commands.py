@@ -23,13 +23,15 @@ from compiler_opt.measuring.sampling import Session, sample
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
-from compiler_opt.results.model import Result
-from compiler_opt.support.files import StrPath, check_writable, scratch_folder, user_path
+from compiler_opt.results.model import FILE_START, Result
+from compiler_opt.results.profiles_format import PROFILES_START, profiles_path
+from compiler_opt.support.files import StrPath, check_replaceable, scratch_folder, user_path
 
 if TYPE_CHECKING:
     from compiler_opt.analysis.comparison import Comparison
 
 REPORT = "report.html"
+_REPORT_START = r"\s*<!doctype html>.*<title>[^<]* · optbench</title>".encode()
 
 
 def run_config(
@@ -62,7 +64,9 @@ def run_config(
         finally:  # The page takes longest, so it comes last.
             write_report(results, outputs, folder / REPORT, comparisons)
 
-    check_writable(folder / REPORT)
+    check_replaceable(folder / REPORT, _REPORT_START, "--output_dir")
+    for output in outputs.values():
+        _check_result(output, "--output_dir")
     places = Places(base, folder / "builds", outputs)
     histories = {
         name: History(variant, places.base, outputs[name])
@@ -89,7 +93,7 @@ def measure_path(
     measurement = validated(Measurement, _given(settings), "the arguments")
     file = user_path(output) if output else None
     if file:
-        check_writable(file)
+        _check_result(file, "output")
     directory = user_path(working_dir) if working_dir else None
     if directory and not directory.is_dir():
         raise UsageError(f"The working directory {directory} is not a folder.")
@@ -124,12 +128,19 @@ def run_variant(
     if variant.build_path is None:
         raise UsageError("A build path is needed.")
     path = user_path(output)
+    _check_result(path, "output")
     with executor_for(scheduler) as executor:
         session = Session(fresh, executor)
         if instead_of_building:
             return measure_build(experiment, variant.build_path, path, instead_of_building, session)
         places = Places(Path(), variant.build_path, {name: path}, clean)
         return run_experiment(experiment, places, session)[name]
+
+
+def _check_result(path: Path, way_out: str) -> None:
+    check_replaceable(path, FILE_START, way_out)
+    if not path.exists():  # Beside a result of ours, even a damaged one is ours.
+        check_replaceable(profiles_path(path), PROFILES_START, way_out)
 
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:

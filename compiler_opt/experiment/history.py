@@ -11,8 +11,9 @@ from compiler_opt.model.variant import MODEL_KEYS, Variant
 from compiler_opt.report.headline import headline
 from compiler_opt.results.model import Result, Row
 from compiler_opt.results.read import read_result
+from compiler_opt.results.sharing import with_private
 from compiler_opt.support import console
-from compiler_opt.support.files import user_path, write_atomically
+from compiler_opt.support.files import make_private_folder, user_path, write_atomically
 
 _MADE_WITH = ("compiler", "flags", "suite", "settings")
 
@@ -28,15 +29,16 @@ class History:
                     self._policies[key] = user_path(script[1], base).read_bytes()
         # An earlier release kept none.
         if not self._latest() and (left := _read(output)) and _ours(left).get("complete"):
-            write_atomically(self._folder / "1.json", output.read_bytes())
+            self._keep("1.json", output.read_bytes())
 
     def add(self, result: Result) -> bool:
         """Says how it differs from the previous one. False if it does not, and is not kept."""
         number = self._latest()
         path = self._folder / f"{number}.json"
         if earlier := _read(path):
-            changes = self._changes(number, _ours(earlier), _ours(result))
-            if not changes and _values(earlier) == _values(result):
+            before = with_private(_ours(earlier), self._output)
+            changes = self._changes(number, before, _ours(result))
+            if not changes and _values(earlier.public()) == _values(result.public()):
                 return False
             since = f"Since {path}, {_listed(changes)} changed." if changes else f"See {path}."
             _ours(earlier)["variant"] = f"its run {number}"
@@ -44,9 +46,13 @@ class History:
                 since = f"{headline(compare_results(earlier, result))} {since}"
             console.note(since)
         for key, text in self._policies.items():
-            write_atomically(self._folder / f"{number + 1}.{key}.py", text)
-        write_atomically(self._folder / f"{number + 1}.json", self._output.read_bytes())
+            self._keep(f"{number + 1}.{key}.py", text)
+        self._keep(f"{number + 1}.json", self._output.read_bytes())
         return True
+
+    def _keep(self, name: str, content: bytes) -> None:
+        make_private_folder(self._folder)  # It has copies of the user's policies.
+        write_atomically(self._folder / name, content)
 
     def _latest(self) -> int:
         names = (path.stem for path in self._folder.glob("*.json"))

@@ -16,7 +16,6 @@ from compiler_opt.measuring.sampling import Session, sample
 from compiler_opt.model.build import Build
 from compiler_opt.results.model import Result
 from compiler_opt.support import build_dirs, console
-from compiler_opt.support.files import check_writable
 
 
 def measure_build(
@@ -27,7 +26,6 @@ def measure_build(
     session: Session | None = None,
 ) -> Result:
     """Measures the experiment's one variant without building it."""
-    check_writable(output)
     (name,) = experiment.variants
     folders = {False: directory, True: experiment.suite.directory_of("instrumented", directory)}
     with contextlib.ExitStack() as stack:

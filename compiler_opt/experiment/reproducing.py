@@ -48,7 +48,7 @@ def reduce_case(
         for file in _FILES:
             shutil.copyfile(scratch / file, output / file)
     (output / "run.sh").chmod(0o755)
-    ran = process.capture(["sh", output / "run.sh"])
+    ran = process.capture(["sh", "run.sh"], cwd=output)  # The listings then name no folder.
     if not ran.ok:
         raise OptbenchError(f"{output / 'run.sh'} fails where it was written:\n{ran.text[-1000:]}")
     before, after = (len(text.splitlines()) for text in (whole.ir, ir))

@@ -20,6 +20,8 @@ Counted = tuple[int, int]  # By side.
 
 _PROFILE = "function_entry_count"
 _PATHS = re.compile(r"^(?:; ModuleID|source_filename) = .*\n", re.MULTILINE)
+_FOLDERS = re.compile(r'( c"|!")(/[^"\n]*)(?=/[^"/\n]+\.(?:c|cc|cpp|cxx|h|hh|hpp|inc)\b)')
+_ESCAPE = re.compile(r"\\(?:\\|[0-9A-F]{2})")  # One byte.
 # For llvm-reduce. Stopped at the deadline, that may leave half a file, so this keeps its own.
 _TEST = """#!/bin/sh
 grep -q {kept} "$1" && sh run.sh "$1" "$1" >/dev/null 2>&1 && cp "$1" "$1"copy
@@ -145,4 +147,6 @@ def _text(compile: Compile, bitcode: Path) -> str:
     text = bitcode.with_suffix(".ll")
     flags = ["-S", "-strip-debug", "-passes=strip-dead-prototypes"]
     compile.run([compile.clang.tool("opt"), *flags, bitcode, "-o", text])
-    return _PATHS.sub("", text.read_text(errors="backslashreplace"))
+    ir = _PATHS.sub("", text.read_text(errors="backslashreplace"))
+    # __FILE__ and profiles put folders into strings, whose lengths must stay as they are.
+    return _FOLDERS.sub(lambda found: found[1] + "_" * len(_ESCAPE.sub("_", found[2])), ir)

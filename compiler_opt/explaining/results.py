@@ -7,9 +7,10 @@ from pathlib import Path
 
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.results.folders import variants_in
-from compiler_opt.results.model import Case, Row, case_of, run_of
+from compiler_opt.results.model import Case, case_of, run_of
 from compiler_opt.results.profiles_format import ProfileReader, profiles_path
 from compiler_opt.results.read import read_result
+from compiler_opt.results.sharing import with_private
 from compiler_opt.support.console import printable, some_of
 
 _NAMES_SHOWN = 8
@@ -19,7 +20,8 @@ class Variant:
     def __init__(self, path: Path) -> None:
         result = read_result(path)
         self.path, self.name = path, path.stem
-        self.context: Row = result.context.get("optbench") or {}  # Empty in another tool's file.
+        # Empty in another tool's file.
+        self.context = with_private(result.context.get("optbench") or {}, path)
         self.about = run_of(result.context)  # The same, where the format defines it.
         self.rows = result.by_case()
         self.failures = {case_of(row): row for row in result.failures}

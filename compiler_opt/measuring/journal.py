@@ -63,6 +63,7 @@ def open_journal(output: Path | None, fresh: bool) -> Iterator[Journal]:
         return
     path = journal_path(output)
     path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(mode=0o600)  # It has local paths, and all that failed programs printed.
     with path.open("a+b", buffering=0) as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -32,7 +32,7 @@ def export(
         raise UsageError("--machine and --order are LNT's. Leave them out, or use --format=lnt.")
     if output:
         check_output(output, [path])
-    table = read_table(path)
+    table = read_table(path).public
     if not table.case.names and not table.failures:
         raise UsageError(f"{path} has no case to export.")
     if table.about.complete is False:
@@ -103,10 +103,11 @@ def _lnt(table: Table, machine: str | None, order: str | None) -> Row:
     if isinstance(compiler := table.ours.get("compiler"), dict):
         run |= {f"cc_{key}": str(value) for key, value in compiler.items()}
     # Nothing else describes the machine: LNT refuses a run if that has changed.
-    where = filter(None, [table.context.get("host_name"), table.about.variant])
+    host = str(table.context.get("host_name") or "").strip("<>")  # It is a digest.
+    where = filter(None, [host, table.about.variant])
     return {
         "format_version": "2",
-        "machine": {"name": machine or "-".join(map(str, where)) or "optbench"},
+        "machine": {"name": machine or "-".join(where) or "optbench"},
         "run": run,
         "tests": [{"name": name, **metrics} for name, metrics in tests.items()],
     }

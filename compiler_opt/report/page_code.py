@@ -10,6 +10,8 @@ from compiler_opt.report.explanation.side_by_side import Line
 from compiler_opt.report.explanation.table import LINES, styled
 from compiler_opt.results.model import Case
 from compiler_opt.results.profiles_format import profiles_path
+from compiler_opt.results.sharing import public
+from compiler_opt.support.private import without_paths
 
 # For each of up to _FULL_SHARES variants; more of them share that many.
 # A listing disassembles both builds, and a ranking reads a case's block counts.
@@ -50,7 +52,10 @@ def _view(base: Path, exp: Path, case: Case, with_code: bool) -> list[Line]:
     try:
         data = explain_case(base, exp, *case, top=_FUNCTIONS, listings=3 if with_code else 0)
     except OptbenchError as error:
-        return [[(str(error), "dim")]]
+        return [[(without_paths(str(error)), "dim")]]
+    data["compilers"], _ = public(data["compilers"], [])
+    for listing in data["listings"]:
+        listing["problems"] = list(map(without_paths, listing["problems"]))
     rest = (
         "This report has code only for the cases that changed most. "
         "For this one's, run: optbench explain DIR CASE"

@@ -12,9 +12,11 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from compiler_opt.results.fields import is_time, spelling
+from compiler_opt.results.sharing import keep_private, public, public_row
 from compiler_opt.support.files import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 had local paths, host names and `environment` in plain text.
+FILE_START = rb'\{"context": \{(\n.*?)?\n "optbench": \{\n'  # A pattern for what `write` writes.
 
 Row = dict[str, Any]
 Case = tuple[str, str]  # The executable and the name.
@@ -40,6 +42,7 @@ class Method(msgspec.Struct, frozen=True):
 
 class Executable(msgspec.Struct):
     counters: dict[str, Method | None] | None = None  # What differs from the run's.
+    harness: Any = None
     instrumented_sha256: Any = None
     code_sha256: str | None = None
     same_code_as: str | None = None
@@ -170,7 +173,12 @@ class Result:
             rows.setdefault(case_of(row), []).append(row)
         return rows
 
+    def public(self) -> "Result":
+        context, failures = public(self.context, self.failures)
+        return Result(context, list(map(public_row, self.benchmarks)), failures)
+
     def write(self, path: Path) -> None:
+        """Writes what may be passed on. The rest goes into a hidden folder beside it."""
         encode = json.JSONEncoder(allow_nan=False).encode
 
         # A row a line: readable, and json's indent option is many times slower.
@@ -180,9 +188,12 @@ class Result:
         run_of(self.context)
         checked(self.benchmarks, list[Sample], "benchmarks")
         checked(self.failures, list[Failure], "failures")
+        shown = self.public()
+        if ours := shown.context.get("optbench"):
+            ours |= keep_private(self.context["optbench"], ours, path)
         write_atomically(
             path,
-            f'{{"context": {json.dumps(self.context, indent=1, allow_nan=False)},\n'
-            f'"benchmarks": [{lines(self.benchmarks)}],\n'
-            f'"failures": [{lines(self.failures)}]}}\n',
+            f'{{"context": {json.dumps(shown.context, indent=1, allow_nan=False)},\n'
+            f'"benchmarks": [{lines(shown.benchmarks)}],\n'
+            f'"failures": [{lines(shown.failures)}]}}\n',
         )

@@ -18,6 +18,7 @@ from compiler_opt.results.functions import MARKED_COUNTERS, Noted, marks_spills,
 from compiler_opt.results.profiles_format import Origin, plain_name
 from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.files import data_hash
+from compiler_opt.support.private import keep_local, without_paths
 
 _OPEN_MODULES = 64  # Each holds a file descriptor.
 _DROP_UNUSED = """
@@ -115,7 +116,7 @@ class ProfileWriter:
                 counts[self._describe(database, Path(path), pairs[::2])] = stored.pack(pairs)
         except (OSError, OptbenchError) as error:
             # Such as a library that the case made, loaded and deleted. Its totals still hold.
-            counts, problem = {}, str(error).encode(errors="replace").decode()
+            counts, problem = {}, without_paths(str(error)).encode(errors="replace").decode()
         earlier = "SELECT id FROM cases WHERE executable = ? AND name = ?"
         database.execute(f"DELETE FROM counts WHERE case_id = ({earlier})", key)
         case = database.execute(
@@ -125,9 +126,11 @@ class ProfileWriter:
 
     def _describe(self, database: sqlite3.Connection, path: Path, ids: Sequence[int]) -> int:
         """Stores all that a ranking needs, so that it outlives the build. Gives the module's id."""
-        key = remembered_hash(path), os.fsencode(path)
-        relative = os.fsencode(os.path.relpath(path.resolve(), self._path.parent))
-        database.execute("INSERT OR IGNORE INTO modules VALUES (NULL, ?, ?, ?)", (*key, relative))
+        relative = os.path.relpath(path.resolve(), self._path.parent)
+        local = keep_local(self._path.parent, json.dumps([str(path), relative]).encode())
+        key = remembered_hash(path), local.encode()
+        shown = os.fsencode(path.name if relative.startswith("../") else relative)
+        database.execute("INSERT OR IGNORE INTO modules VALUES (NULL, ?, ?, ?)", (*key, shown))
         found = database.execute("SELECT id FROM modules WHERE sha256 = ? AND path = ?", key)
         module: int = found.fetchone()[0]
         if new := sorted(set(ids) - self._described[module]):

@@ -5,6 +5,9 @@ range of its probe. Functions of one name have a `number` among those whose file
 (from 1 in link order, else 0), and `namesakes`, a hash of all their files in that order. An
 executable with `same_code_as` has its counts in that variant's file. Earlier files lack the table
 `noted`, which has a function's source file and, as JSON, its static counts.
+
+A module's `path` is the key to its paths in the result's local folder, and its `relative_path` is
+only its name if it lies outside the result's folder. Version 1 has both paths whole.
 """
 
 import contextlib
@@ -22,9 +25,11 @@ from typing import NamedTuple
 import msgspec
 
 from compiler_opt.errors import UsageError
+from compiler_opt.support.private import read_local
 
 APPLICATION_ID = 0x4F425046  # "OBPF"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PROFILES_START = rb"SQLite format 3\0.{52}OBPF"
 
 SCHEMA = f"""
 BEGIN;
@@ -149,8 +154,11 @@ class ProfileReader:
             "FROM counts JOIN modules ON id = module WHERE case_id = ?",
             (case_id,),
         ).fetchall():
-            moved = self.path.parent / os.fsdecode(relative)
-            module = Module(sha256, Path(os.fsdecode(path)), moved)
+            paths = os.fsdecode(path), os.fsdecode(relative)
+            if version > 1:
+                local = read_local(self.path.parent, paths[0])
+                paths = json.loads(local) if local else (f"{self.path.parent / paths[1]}", paths[1])
+            module = Module(sha256, Path(paths[0]), self.path.parent / paths[1])
             executions = unpack(packed)
             blocks = self._blocks.setdefault(module, {})
             functions = self._functions.setdefault(module, {})

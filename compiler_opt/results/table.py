@@ -14,9 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler_opt.results.fields import NANOSECONDS, TIMES
-from compiler_opt.results.model import Result, Row, Run, Sample, ShapeError, run_of
+from compiler_opt.results.model import Case, Result, Row, Run, Sample, ShapeError, case_of, run_of
 from compiler_opt.results.remarks import Remark, remark
 from compiler_opt.results.samples import SampleReader
+from compiler_opt.results.sharing import public
+from compiler_opt.support.private import digest, without_paths
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -72,6 +74,21 @@ class Table:
     @property
     def hosts(self) -> list[str]:
         return sorted(host for host in self.host.names if host is not None)
+
+    @functools.cached_property
+    def public(self) -> "Table":
+        """As a result of today's format has it. Reports are made from this."""
+        context, failures = public(self.context, self.failures)
+        hosts = self.host._replace(names=[host and digest(host) for host in self.host.names])
+        cases = self.case
+        if self.about.format_version == 1:  # It named commands by their arguments' whole paths.
+            cases = cases._replace(names=list(map(self._renamed, cases.names)))
+            failures = [row | {"name": self._renamed(case_of(row))[1]} for row in failures]
+        return dataclasses.replace(self, context=context, failures=failures, host=hosts, case=cases)
+
+    def _renamed(self, case: Case) -> Case:
+        is_command = self.about.executable(case[0]).harness == "command"
+        return (case[0], without_paths(case[1], relative=False)) if is_command else case
 
     def values(self, counter: str | None) -> Values:
         return Values() if counter is None else self.counters.get(counter, Values())

@@ -21,7 +21,7 @@ from typing import NamedTuple
 import msgspec
 
 from compiler_opt.errors import UsageError
-from compiler_opt.support.files import file_hash, user_path, write_atomically
+from compiler_opt.support.files import file_hash, make_private_folder, user_path, write_atomically
 
 SIZE_VARIABLE = "OPTBENCH_CACHE_SIZE"
 
@@ -34,7 +34,12 @@ _LARGE = 1 << 20
 
 
 def cache_dir() -> Path:
-    return user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "optbench"
+    """It holds objects and listings of the user's code, so no one else may read it."""
+    path = user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "optbench"
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(path)
+    return path
 
 
 def read(kind: str, key: str) -> bytes:
@@ -67,7 +72,6 @@ def locked() -> Iterator[None]:
     """For an entry that is read and then written."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
-            cache_dir().mkdir(parents=True, exist_ok=True)
             fcntl.flock(stack.enter_context((cache_dir() / "lock").open("a")), fcntl.LOCK_EX)
         yield
 

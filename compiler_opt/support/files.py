@@ -5,6 +5,8 @@ import hashlib
 import io
 import json
 import os
+import re
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ from compiler_opt.errors import UsageError
 StrPath = str | os.PathLike[str]
 
 _PIPE_LIMIT_MB = 256
+_START_BYTES = 4096
 
 
 def user_path(path: StrPath, base: Path = Path()) -> Path:
@@ -60,6 +63,26 @@ def check_writable(path: Path) -> None:
         raise UsageError(f"Cannot write {path}: {parent} is not a writable folder.")
 
 
+def check_replaceable(path: Path, start: bytes, way_out: str) -> None:
+    """Also refuses a file that is there already, unless it begins as ours do: with `start`."""
+    check_writable(path)
+    if path.is_file():
+        with path.open("rb") as file:
+            if (found := file.read(_START_BYTES)) and not re.match(start, found, re.DOTALL):
+                raise UsageError(
+                    f"{path} would be replaced, but optbench did not write it. Move it, or "
+                    f"name another {way_out}."
+                )
+
+
+def make_private_folder(path: Path) -> None:
+    """Whatever is put into it is then for its owner alone."""
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if path.stat().st_mode & 0o077:
+        with contextlib.suppress(PermissionError):  # It is another user's, who chose to share it.
+            path.chmod(path.stat().st_mode & ~0o077)
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     if _is_stream(path):
@@ -69,6 +92,10 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        partial.touch()
+        with contextlib.suppress(FileNotFoundError):  # A file that was made private stays so.
+            shutil.copymode(path, partial)
+        partial.chmod(partial.stat().st_mode | 0o200)
         partial.write_bytes(data)
         partial.replace(path)
     finally:

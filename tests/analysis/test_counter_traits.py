@@ -130,4 +130,4 @@ def test_pairs_on_unlike_hosts_cancel_but_sides_on_unlike_hosts_are_warned_of():
     assert (list(comparison.rows["verdict"]), comparison.warnings) == (["worse"], [])
     assert list(samples(base)["host"]) == list("ababab")
     [warning] = compare_in_words(base, adding(exp, "host", "cccccc")).warnings
-    assert "different hosts (a, b against c)" in warning
+    assert "different hosts (<3e23e816>, <ca978112> against <2e7d2c03>)" in warning

@@ -335,7 +335,7 @@ def test_folders_that_cannot_be_explained(copy, tmp_path, capsys):
     assert "is a file" in complaint(copy / "zero.json")
     profiles = copy / "planted.json.profiles"
     with contextlib.closing(sqlite3.connect(profiles)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     assert "Upgrade optbench" in complaint()
     os.truncate(profiles, 5000)
     assert "Cannot read the block counts" in complaint()

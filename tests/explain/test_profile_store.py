@@ -64,7 +64,7 @@ def test_the_last_wins_and_blocks_are_described_once(measured, tmp_path):
     assert executions(result, "never") is None
     assert query(result, "count(*) FROM blocks") == [(len(ids),)]
     ProfileWriter(result, fresh=True).close()
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("*.profiles*"))
 
 
 def test_a_rebuilt_module_is_described_afresh(measured, tmp_path):

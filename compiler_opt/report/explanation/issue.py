@@ -15,6 +15,7 @@ from compiler_opt.report.explanation.cause import cause_sentence
 from compiler_opt.report.explanation.side_by_side import amount
 from compiler_opt.report.markdown import code, fenced, folded
 from compiler_opt.report.text import case_label, percent
+from compiler_opt.support.private import without_paths
 from compiler_opt.toolchain.advisors.kinds import KINDS
 
 _LONGEST_PASTE = 15_000  # Characters. GitHub takes 65,536 in all.
@@ -28,7 +29,7 @@ def issue(
     found: Reproducer,
     folder: Path,
 ) -> str:
-    """`folder` has the listings. No path of this machine goes in, unless a flag has one."""
+    """`folder` has the listings. No path of this machine goes in."""
     script, function = found.script, code(short_name(regression.match.symbol))
     base, exp = regression.executed[regression.counter]
     source = f" ({code(regression.match.file)})" if regression.match.file else ""
@@ -74,7 +75,9 @@ def _commands(found: Reproducer) -> list[str]:
     ]
     for model in (model for own in tools for model in own.models):
         lines = [line.replace(model.name, Path(model.name).name) for line in lines]
-    return [re.sub(r"^.*?optbench'? with ", "optbench with ", line) for line in lines]
+    return [
+        without_paths(re.sub(r"^.*?optbench'? with ", "optbench with ", line)) for line in lines
+    ]
 
 
 def _change(sides: Sequence[Counts]) -> str:
@@ -97,7 +100,7 @@ def _flags(side: Counts) -> list[str]:
     context = side.variant.context
     models = {key: (context.get(kind.field) or {}).get("model") for key, kind in KINDS.items()}
     named = [f"--{key}={Path(model).name}" for key, model in models.items() if model]
-    return [*(context.get("flags") or ()), *named]
+    return [*map(without_paths, context.get("flags") or ()), *named]
 
 
 def _compiler(side: Counts) -> str:

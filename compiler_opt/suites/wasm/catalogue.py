@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from compiler_opt.results.model import FORMAT_VERSION, Row
+from compiler_opt.results.sharing import public
 from compiler_opt.suites.wasm import CATALOGUE, PAGES
 from compiler_opt.suites.wasm.engine import TRAITS
 from compiler_opt.suites.wasm.harness import NATIVE
@@ -30,7 +31,7 @@ def write_site(folder: Path, names: Iterable[str], about: Row, timeout: float) -
     context = {
         "format_version": FORMAT_VERSION,
         "version": version(),
-        **about,
+        **public(about, [])[0],
         "counters": {
             name: {"engine": "kernel", "region": "loop", **TRAITS[name]} for name in TRAITS
         },

@@ -1,0 +1,70 @@
+"""A result as it may be passed on: without local paths, host names or values of `environment`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from compiler_opt.support.private import digest, keep_local, read_local, without_paths
+
+_Row = dict[str, Any]
+
+_HOSTS = ("host", "host_name")
+_PROSE = ("message", "output", "warnings")  # A program may have printed anything into these.
+_NO_PATHS = ("name", "filter", "variant", "variants", "outputs")
+_SHORTEST_SECRET = 6  # A value such as 1 or true would match by chance.
+
+
+def public(context: _Row, failures: list[_Row]) -> tuple[_Row, list[_Row]]:
+    """What is public already stays as it is."""
+    long = {each for each in _secrets(context) if len(each) >= _SHORTEST_SECRET}
+    secrets = sorted(long, key=len, reverse=True)
+
+    def cleaned(value: Any, key: str, is_secret: bool) -> Any:
+        if key in _NO_PATHS and not is_secret:
+            return value
+        if isinstance(value, dict):
+            return {name: cleaned(own, name, key == "environment") for name, own in value.items()}
+        if isinstance(value, list):
+            return [cleaned(each, key, is_secret) for each in value]
+        if not isinstance(value, str):
+            return value
+        if is_secret or key in _HOSTS:
+            return digest(value)
+        for secret in secrets if key in _PROSE else ():
+            value = value.replace(secret, digest(secret))
+        return without_paths(value)
+
+    return cleaned(context, "", False), cleaned(failures, "", False)
+
+
+def _secrets(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, own in value.items():
+            is_secret = key == "environment" or name in _HOSTS
+            yield from [own] if is_secret and isinstance(own, str) else _secrets(own, name)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _secrets(each, key)
+
+
+def public_row(row: _Row) -> _Row:
+    return row | {"host": digest(row["host"])} if isinstance(row.get("host"), str) else row
+
+
+def keep_private(ours: _Row, shown: _Row, result: Path) -> _Row:
+    """Stores beside the result what it takes to build again. Gives the field that leads there."""
+    hidden = {key: ours[key] for key in ours if key != "executables" and ours[key] != shown[key]}
+    if not hidden or "suite" not in ours or not (result.is_file() or not result.exists()):
+        return {}
+    return {"local": keep_local(result.resolve().parent, json.dumps(hidden).encode())}
+
+
+def with_private(ours: _Row, result: Path) -> _Row:
+    """`context.optbench` as it was before it was written, where its local part is at hand."""
+    if "local" not in ours:
+        return ours
+    if hidden := read_local(result.resolve().parent, ours["local"]):
+        return {**ours, **json.loads(hidden)}
+    # Nothing may be run with digests in place of its environment.
+    return {key: value for key, value in ours.items() if key != "suite"}
