@@ -27,14 +27,11 @@ class Code:
         self.layouts = np.array(layouts, int)[numbers]
 
         of_case = [pairs[number] for number in numbers.tolist()]
-        differing = tuple(
-            name
+        digests = (
+            {(a.outputs or {}).get(name), (b.outputs or {}).get(name)} - {None}
             for (_, name), (a, b) in zip(matching.cases, of_case, strict=True)
-            if a.outputs
-            and b.outputs
-            and len({a.outputs.get(name), b.outputs.get(name)} - {None}) > 1
         )
-        self.output_warnings = [remark("outputs_differ", differing)] if differing else []
+        self.other_output = np.array([len(each) > 1 for each in digests], bool)
 
         # The cases that leave instrumented code more often on one side, the largest gap first.
         self.external_calls: list[Row] = []

@@ -64,6 +64,7 @@ class Comparison:
     warnings: list[Remark]
     external_calls: list[Row]
     by_block: list[str]  # The counters that `explain` can break down.
+    other_output: list[Case]  # In which the sides print unlike things that nothing has verified.
 
     @property
     def names(self) -> dict[str, str]:
@@ -125,6 +126,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
             estimates,
             methods,
             failed=matching.failed[cases],
+            other_output=code.other_output[cases],
             copied=code.copied[cases],
             higher=counter.higher_is_better,
             many_layouts=max(layouts, default=1) > 1,
@@ -152,7 +154,9 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     for label, side in zip(SIDES, sides, strict=True):
         for warning in own_warnings(side):
             sides_of[warning].append(label)
-    warnings = code.output_warnings.copy()
+    other_output = [matching.cases[at] for at in np.flatnonzero(code.other_output)]
+    differing = tuple(name for _, name in other_output)
+    warnings = [remark("outputs_differ", differing)] if differing else []
     warnings += [remark("about", tuple(labels), warning) for warning, labels in sides_of.items()]
     warnings += matching.warnings + left_out
     warnings += [remark("about", tuple(names), concern) for concern, names in concerns.items()]
@@ -161,7 +165,9 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     names = sides[0].about.variant or "base", sides[1].about.variant or "exp"
     variants = names if names[0] != names[1] else SIDES
     calls = code.external_calls
-    return Comparison(variants, sides, matching, changes, summary, warnings, calls, by_block)
+    return Comparison(
+        variants, sides, matching, changes, summary, warnings, calls, by_block, other_output
+    )
 
 
 def own_warnings(side: Table) -> list[Remark]:

@@ -1,13 +1,18 @@
 """Which counters to compare, and under which of their names."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+
+import numpy as np
 
 from compiler_opt.analysis.cases import SIDES, Sides
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.results.fields import EXTERNAL_CALLS, is_time, spelling
+from compiler_opt.results.fields import EXTERNAL_CALLS, is_named_as_rate, is_time, spelling
 from compiler_opt.results.remarks import Remark, remark
 from compiler_opt.results.table import Table
+
+_SAMPLES_TRIED = 200  # Of each side, to tell a rate.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,15 +54,43 @@ def _selected(
     sides: Sides, name: str, columns: tuple[str | None, str | None], asked: bool
 ) -> Selected:
     base, exp = (side.about.method(name) for side in sides)
-    higher = (base.higher_is_better, exp.higher_is_better, name.lower().endswith("_per_second"))
     return Selected(
         name,
         columns,
         unit="ns" if is_time(name) else base.unit or exp.unit or "",
-        higher_is_better=next(each for each in higher if each is not None),
+        higher_is_better=higher_is_better(sides, name),
         per_executable=(base.region or exp.region) == "executable",
         automatic=(base.automatic or exp.automatic) and not asked,
     )
+
+
+def higher_is_better(sides: Sequence[Table], counter: str) -> bool:
+    methods = [side.about.method(counter) for side in sides]
+    for method in methods:
+        if method.higher_is_better is not None:
+            return method.higher_is_better
+    is_own = not any(method.engine for method in methods)  # The benchmark's.
+    return is_named_as_rate(counter) or (is_own and _falls_as_time_rises(sides, counter))
+
+
+def _falls_as_time_rises(sides: Sequence[Table], counter: str) -> bool:
+    """Google Benchmark's files do not say which counters are rates, but a rate is work / time."""
+    for clock in ("cpu_time", "time"):
+        by_case = defaultdict[str, list[tuple[float, float]]](list)
+        for side in sides:
+            own, times = side.values(spelling(counter, side.counters)), side.values(clock)
+            samples, *places = np.intersect1d(
+                own.samples[:_SAMPLES_TRIED], times.samples, return_indices=True
+            )
+            rows = side.case.numbers[samples], own.values[places[0]], times.values[places[1]]
+            for case, value, time in zip(*rows, strict=True):
+                if value > 0 and time > 0:
+                    by_case[side.case.names[case][1]].append((time, value * time))
+        spreads = [np.ptp(np.log(rows), axis=0) for rows in by_case.values()]
+        steady = [of_work < of_time / 100 for of_time, of_work in spreads if of_time > 0]
+        if 2 * sum(steady) > len(steady):
+            return True
+    return False
 
 
 def _known(side: Table) -> dict[str, None]:

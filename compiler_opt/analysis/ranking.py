@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 
 from compiler_opt.analysis.comparison import Comparison, compare_sides, sides_by_name
-from compiler_opt.analysis.verdicts import ONE_SAMPLE
+from compiler_opt.analysis.verdicts import ONE_SAMPLE, OTHER_OUTPUT
 from compiler_opt.results.fields import spelling
 from compiler_opt.results.model import Row
 from compiler_opt.results.remarks import Remark, remark
@@ -94,6 +94,8 @@ def _obstacle(comparison: Comparison, counter: str | None) -> Remark | None:
     entry = entry_of(comparison, counter)
     if failure := _failure(comparison, "exp"):
         return failure
+    if comparison.other_output:
+        return OTHER_OUTPUT
     if not entry:
         return remark("no_pair_of_values")
     rows = comparison.changes[entry["counter"]]

@@ -13,6 +13,7 @@ VERDICTS = ("better", "worse", "same", "inconclusive")
 ONE_SAMPLE = remark("one_sample")
 WITHIN_NOISE = remark("within_noise")
 SAME_CODE = remark("same_code")
+OTHER_OUTPUT = remark("other_output")
 LOST_VALUE = remark("no_value", "exp")
 
 # A few units in the last place: what converting a time unit or adding logs can cost.
@@ -28,6 +29,7 @@ class Verdicts:
         methods: Methods,
         *,
         failed: Mask,
+        other_output: Mask,
         copied: Mask,  # Measured once for both sides.
         higher: bool,  # Is better.
         many_layouts: bool,
@@ -41,8 +43,9 @@ class Verdicts:
         reason[np.isnan(base)] = remark("no_value", "base")
         reason[np.isnan(exp)] = LOST_VALUE
         comparable = ~reason.astype(bool)
+        reason[other_output] = OTHER_OUTPUT
         reason[failed] = remark("also_failed")
-        sound = comparable & ~failed
+        sound = comparable & ~failed & ~other_output
         # Its value is not that of its executable over again.
         self.counted = _one_for_each(executables, sound)
         self.judged = sound & self.counted

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -22,6 +21,7 @@ _OUTPUTS = re.compile(
     r"-c|-MM?D|-MP|-M[FTQJ].+|-Wp,-MM?D,.*|-save-temps.*|-ftime-trace.*|-gsplit-dwarf.*"
     r"|-fstack-usage|-fsave-optimization-record.*|-foptimization-record-.*|-Rpass.*"
 )
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
 _SOURCES = (".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".i", ".ii", ".ll", ".bc")
 
 
@@ -60,7 +60,8 @@ class Compile:
 
     def extract(self, module: Path, output: Path, *flags: str) -> None:
         tool = self.clang.tool("llvm-extract")
-        self.run([tool, f"--func={self.symbol}", *flags, module, "-o", output])
+        # In IR, a byte 1 before a name keeps it from being mangled.
+        self.run([tool, f"--rfunc=^\1?{re.escape(self.symbol)}$", *flags, module, "-o", output])
 
     def to_assembly(self, ir: Path, output: Path, *flags: str) -> str:
         """Code generation alone. Gives what clang printed."""
@@ -70,8 +71,11 @@ class Compile:
 
     def options(self) -> list[str]:
         """What the driver makes of the command: the words of `clang -cc1`."""
-        lines = self.run([*self.command, "-###", "-c", self.source]).splitlines()
-        return shlex.split(next(line for line in lines if '"-cc1"' in line))
+        printed = self.run([*self.command, "-###", "-c", self.source])
+        # Each word is in quotes, within which there may be a line break.
+        jobs = re.findall(rf"^(?: {_QUOTED})+$", printed, re.MULTILINE)
+        job = next(each for each in jobs if '"-cc1"' in each)
+        return [re.sub(r"\\(.)", r"\1", word[1:-1]) for word in re.findall(_QUOTED, job)]
 
     def run(self, words: Sequence[StrPath]) -> str:
         output = process.capture(words, cwd=self.directory)

@@ -80,11 +80,19 @@ def _dumps(printed: str) -> list[tuple[str, str]]:
 
 
 def step_of(name: str, text: str, symbol: str) -> Step:
-    start = re.search(rf'^define [^@\n]*@"?{re.escape(symbol)}"?\(', text, re.MULTILINE)
+    spelled = re.escape("".join(map(_in_ir, symbol.encode(errors="surrogateescape"))))
+    start = re.search(rf'^define [^@\n]*@"?(\\01)?{spelled}"?\(', text, re.MULTILINE)
     if start:
         text = text[start.start() : text.find("\n}\n", start.start())]
     state = hashlib.sha1(_INCIDENTAL.sub("", text).strip().encode()).digest()
     return Step(name, state, bool(start) or _MACHINE_CODE in text)
+
+
+def _in_ir(byte: int) -> str:
+    """How a name in IR spells it."""
+    if chr(byte) == "\\":
+        return "\\\\"
+    return chr(byte) if " " <= chr(byte) <= "~" and chr(byte) != '"' else f"\\{byte:02X}"
 
 
 def _marked_unchanged(steps: list[Step]) -> list[Step]:

@@ -97,7 +97,8 @@ def _backend(compile: Compile, ir: Path, *flags: str) -> list[Step]:
 
 
 def _printing(compile: Compile) -> list[str]:
-    return ["-mllvm", "-print-changed", "-mllvm", f"-filter-print-funcs={compile.symbol}"]
+    names = f"{compile.symbol},\1{compile.symbol}"
+    return ["-mllvm", "-print-changed", "-mllvm", f"-filter-print-funcs={names}"]
 
 
 def _recording(ir: Path) -> list[str]:

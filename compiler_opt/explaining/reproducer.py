@@ -79,7 +79,8 @@ class Script:
             base_bin=shlex.quote(str(self.sides[0].folder)),
             exp_bin=shlex.quote(str(self.sides[1].folder)),
             lines="\n".join(lines),
-            symbol=shlex.quote(self.symbol),
+            # Unlike its label, this comment has the symbol without quotes and escapes.
+            start=shlex.quote(f"-- Begin function {self.symbol}"),
             pattern=PATTERNS[self.counter],
             where="in_loop && " * self.in_loops,
             counted=self.counted,

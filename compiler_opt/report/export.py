@@ -7,6 +7,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 
+from compiler_opt.analysis.counters import higher_is_better
 from compiler_opt.errors import UsageError
 from compiler_opt.report.commands import check_output
 from compiler_opt.results.lit import OUR_CONTEXT, name_in_lit
@@ -81,15 +82,14 @@ def _lit(table: Table) -> Row:
 
 def _lnt(table: Table, machine: str | None, order: str | None) -> Row:
     tests = defaultdict[str, Row](dict)
+    scores = {counter for counter in table.counters if higher_is_better([table], counter)}
     for case, counters in _values(table).items():
         for counter, values in counters.items():
             if counter in _LNT_METRICS:
                 tests[name_in_lit(case)][_LNT_METRICS[counter]] = values
             elif counter != "cpu_time":
                 # LNT refuses a metric that its schema lacks, so a count is a test of its own.
-                higher = table.about.method(counter).higher_is_better
-                higher = counter.endswith("_per_second") if higher is None else higher
-                metric = "score" if higher else "execution_time"
+                metric = "score" if counter in scores else "execution_time"
                 tests[f"{name_in_lit(case)} [{counter}]"][metric] = values
     for failure in table.failures:
         if failure.get("status") != "skipped":

@@ -7,7 +7,7 @@ import numpy as np
 from compiler_opt.analysis.comparison import Comparison
 from compiler_opt.analysis.verdicts import ONE_SAMPLE, VERDICTS, WITHIN_NOISE
 from compiler_opt.report.wording import count_of, words
-from compiler_opt.results.fields import is_time
+from compiler_opt.results.fields import is_named_as_rate, is_time
 from compiler_opt.results.model import Row, case_of
 from compiler_opt.support.console import printable
 
@@ -24,6 +24,12 @@ def headline(
     comparison: Comparison, name: Name = printable, stress: Stress = lambda verdict, text: text
 ) -> str:
     clauses = list(_clauses(comparison, name, stress))
+    if count := len(comparison.other_output):
+        base, exp = map(name, comparison.variants)
+        said = f"{exp} {stress('worse', 'computes something else')} than {base}: "
+        said += f"their outputs differ in {count_of(count)}, so there is no verdict there"
+        is_all = count == len(comparison.matching.cases)
+        clauses = [said] if is_all else [f"{said}. In the other cases: {clauses[0]}", *clauses[1:]]
     if lost := losses(comparison):
         clauses.append(stress("worse", lost))
     return "; ".join(clauses) + "."
@@ -159,7 +165,7 @@ def _one_layout(entries: list[Row], name: Name) -> Iterator[str]:
 
 
 def _is_rate(entry: Row) -> bool:
-    return bool(entry["counter"].lower().endswith("_per_second"))
+    return is_named_as_rate(entry["counter"])
 
 
 def _sized(entry: Row, way: str) -> str:

@@ -27,6 +27,7 @@ WORDS = {
     "same_code": _SAME_CODE,
     "no_value": "no value in {}",
     "also_failed": "the case also failed",
+    "other_output": "the outputs differ",
     "unlike": "unlike {}s ({} against {})",
     "unlike_iterations": "unlike fixed iterations",
     "unlike_definitions": "unlike definitions (corrected after {} was stored)",
@@ -63,7 +64,8 @@ WORDS = {
     "check it with time or the valgrind engine",
     "calls_redefined": "external_calls differ in {1}, but their definition was corrected after {0} "
     "was stored; measure {0} again to see whether work moved into prebuilt code",
-    "outputs_differ": "the variants' outputs differ in {}, which may be a miscompile",
+    "outputs_differ": "the variants' outputs differ in {}, which may be a miscompile. If both "
+    "are right, give the command a `verify` that accepts them",
 }
 
 

@@ -12,6 +12,11 @@ def is_time(counter: str) -> bool:
     return counter.lower() in ("time", "exec_time", *TIMES)
 
 
+def is_named_as_rate(counter: str) -> bool:
+    """Such as items_per_second or GB/s."""
+    return bool(re.search(r"(/s|(/|per[_ ]?)sec(ond)?)\b", counter, re.IGNORECASE))
+
+
 def spelling(name: str, known: Collection[str]) -> str | None:
     """Counters match in any letter case."""
     if name in known:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import os
+import re
 import sqlite3
 import threading
 from collections import Counter, defaultdict
@@ -137,10 +138,13 @@ class ProfileWriter:
             table, origins, noted = _tables(path, key[0])
             unknown = () if marks_spills(path) else MARKED_COUNTERS
             symbols, addresses, texts = zip(*table.describe(new, unknown), strict=True)
-            functions = [
-                (module, address, symbol, *origins.get((plain_name(symbol), address), Origin()))
-                for symbol, address in set(zip(symbols, addresses, strict=True))
-            ]
+            functions = []
+            for spelled, address in set(zip(symbols, addresses, strict=True)):
+                # The block table has it as the assembly did, where it may need escapes.
+                is_plain = (plain_name(spelled), address) in origins
+                symbol = spelled if is_plain else re.sub(r'\\([\\"])', r"\1", spelled)
+                origin = origins.get((plain_name(symbol), address), Origin())
+                functions.append((module, address, symbol, *origin))
             blocks = zip(itertools.repeat(module), new, addresses, texts)
             database.executemany("INSERT OR IGNORE INTO functions VALUES (?,?,?,?,?,?)", functions)
             database.executemany("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?)", blocks)

@@ -20,6 +20,7 @@ LIMIT_MB = 2048
 _NESTING_LIMIT = 200  # The parser's own.
 # Google Benchmark writes these if the program has called std::locale::global.
 _LOCAL_NUMBER = re.compile(rb'"(?:mhz_per_cpu|iterations|real_time)": \d+,\d[\d,.e+-]*\d')
+_LNT_KEYS = ({"machine", "run", "tests"}, {"Machine", "Run", "Tests"})  # Its formats 2 and 1.
 _EXPECTED = "Use a file written by optbench, by Google Benchmark's --benchmark_out, or by lit -o."
 
 
@@ -72,6 +73,11 @@ class _File:
         except ValueError as error:
             raise UsageError(f"{path} {_syntax_problem(data, str(error))}") from None
         self.warnings: list[Remark] = []
+        if isinstance(document, dict) and any(keys <= document.keys() for keys in _LNT_KEYS):
+            raise UsageError(
+                f"{path} is a report for LNT, which optbench writes but does not read. Name the "
+                f"result that it was made from. {_EXPECTED}"
+            )
         if isinstance(document, dict) and "tests" in document and "benchmarks" not in document:
             document = lit.from_lit(document, self.warnings)
         # Before any other check: a later format may have any shape.

@@ -122,17 +122,18 @@ def test_csv_is_what_the_csv_module_would_write():
 
 
 @pytest.mark.parametrize("form", ["table", "csv", "json", "markdown", "html"])
-def test_outputs_that_differ_are_a_warning_in_every_format(tmp_path, capsys, form):
+def test_outputs_that_differ_lead_the_headline_and_fail_the_gate(tmp_path, capsys, form):
     digests = {"base": {"a": "1", "b": "2", "c": "3"}, "exp": {"a": "1", "b": "4", "d": "5"}}
     for side, outputs in digests.items():
         cases = dict.fromkeys("abcd", (1,))
         measured(cases, executables={"bench": {"outputs": outputs}}).write(tmp_path / side)
     flags = [f"--format={form}", "--fail_above=0"]
-    assert main(["compare", f"{tmp_path}/base", f"{tmp_path}/exp", *flags]) == 0
+    assert main(["compare", f"{tmp_path}/base", f"{tmp_path}/exp", *flags]) == 1
     output = capsys.readouterr()
-    assert "outputs differ in b, which may be a miscompile" in (
-        output.err if form == "csv" else output.out
-    )
+    said = output.err if form == "csv" else output.out
+    assert "outputs differ in b, which may be a miscompile" in said
+    assert "computes something else" in said
+    assert "b in bench: it prints something else" in output.err
 
 
 @pytest.mark.parametrize("form", ["table", "csv", "json", "markdown", "html"])

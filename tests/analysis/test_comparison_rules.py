@@ -1,11 +1,15 @@
+import dataclasses
 import math
 
 import pytest
 from comparing import compare_in_words
 from result_fixtures import EXACT, PERF, failure, google_row, measured, plain
 
+from compiler_opt.analysis.comparison import compare_results
+from compiler_opt.analysis.ranking import rank
 from compiler_opt.errors import UsageError
 from compiler_opt.report.api import compare, load, samples
+from compiler_opt.report.headline import headline
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -185,3 +189,36 @@ def test_the_api_takes_paths_and_filtered_frames(tmp_path):
     assert rows.attrs["failures"][0]["name"] == "c"
     assert rows.head().attrs["summary"] is rows.attrs["summary"]
     assert load(tmp_path / "base.json").attrs["context"]["optbench"]["format_version"] == 1
+
+
+def test_a_different_answer_is_no_win():
+    def printing(loads, **outputs):
+        cases = {name: [loads] * 2 for name in outputs}
+        return measured(cases, executables={"bench": {"outputs": outputs}})
+
+    comparison = compare_results(printing(100, a="1"), printing(50, a="2"))
+    assert headline(comparison) == (
+        "exp computes something else than base: their outputs differ in 1 case, so there is no "
+        "verdict there."
+    )
+    assert [(row.change, row.verdict) for row in comparison.rows] == [(-0.5, "inconclusive")]
+
+    base = printing(100, a="1", b="1")
+    wrong = compare_results(base, printing(50, a="2", b="1"))
+    assert [row.verdict for row in wrong.rows] == ["inconclusive", "better"]
+    right = compare_results(base, printing(90, a="1", b="1"))
+    right = dataclasses.replace(right, variants=("base", "right"))
+    ranks = {each.name: each.rank for each in rank([wrong, right]).standings}
+    assert ranks == {"right": 1, "base": 2, "exp": None}
+
+
+def test_a_rate_is_told_by_its_name_or_by_how_it_follows_the_time():
+    def rows(*times):
+        counters = ({"FOM": 64 / t, "GB/s": 1e3 - t, "seconds": t / 64, "MB": 64} for t in times)
+        return plain(*(google_row("a", t, **own) for t, own in zip(times, counters, strict=True)))
+
+    summary = compare_results(rows(100, 101, 102), rows(50, 51, 52)).summary
+    assert {entry["counter"]: entry["verdict"] for entry in summary} == {
+        **dict.fromkeys(["time", "FOM", "GB/s", "seconds"], "better"),
+        "MB": "same",
+    }

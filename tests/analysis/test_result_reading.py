@@ -99,6 +99,7 @@ def test_doubtful_input_is_pointed_out(path, rows, warning):
         (json.dumps({"benchmarks": [google_row("a"), google_row("b", 1, None)]}), "no time_unit"),
         (json.dumps({"benchmarks": [{"name": "a", "x": 10**400}]}), "x: number out of range"),
         (json.dumps({"benchmarks": [{"name": "a", f"x{i}": 1} for i in range(1001)]}), "1000"),
+        ('{"machine": {}, "run": {}, "tests": [{"name": "a", "score": 1}]}', "a report for LNT"),
         ('{"context": {"optbench": {"format_version": 3}}}', "Upgrade optbench"),
     ],
     ids=lambda value: value[:30],

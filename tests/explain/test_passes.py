@@ -118,10 +118,10 @@ def test_where_two_pipelines_part_for_good(base, exp, expected):
     assert parting(steps(base), steps(exp)) == expected
 
 
-def reduced(out, folder, exp, *flags):
+def reduced(out, folder, exp, *flags, seconds=2):
     """The budget is short, since what is checked holds after every step."""
     words = ["reduce", str(out), "app", f"--exp={exp}", f"--output_dir={folder}", *flags]
-    return main([*words, "--time_budget=2"])
+    return main([*words, f"--time_budget={seconds}"])
 
 
 @pytest.mark.parametrize(
@@ -164,3 +164,20 @@ def test_what_cannot_be_reduced_is_said_and_nothing_is_written(out, tmp_path, ca
     (tmp_path / "run.sh").write_text("mine")
     assert reduced(out, tmp_path, "basic") == 2
     assert (tmp_path / "run.sh").read_text() == "mine"
+
+
+def test_a_symbol_and_a_flag_that_need_quoting(tmp_path, monkeypatch):
+    symbol = 'é "a" $b'
+    label = json.dumps(symbol, ensure_ascii=False)
+    renamed = f"unsigned long crowded(unsigned long) __asm__({label});"
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "app.c").write_text(f"#define START 0\n{renamed}\n{SOURCE}")
+    variants = ["--variant=base=-I.", "--variant=exp=-mllvm -regalloc=basic '-DX=a\nb'"]
+    flags = ["--counters=reloads", "--repetitions=1", "--output_dir=out"]
+    assert main(["run", "app.c", *variants, *flags]) == 0
+    monkeypatch.chdir(tmp_path.parent)
+    assert reduced(tmp_path / "out", tmp_path / "made", "exp", seconds=0.1) == 0
+    issue = (tmp_path / "made/issue.md").read_text()
+    assert symbol in issue.splitlines()[0]
+    assert tmp_path.name not in issue + (tmp_path / "made/exp.s").read_text()
+    assert "The cause lies in code generation" in issue

@@ -1,5 +1,6 @@
 """A reproducer as the text of an issue for LLVM."""
 
+import functools
 import re
 import shlex
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from compiler_opt.toolchain.advisors.kinds import KINDS
 
 _LONGEST_PASTE = 15_000  # Characters. GitHub takes 65,536 in all.
 _DIRECTIVE = re.compile(r"^\s*\.(?!L).*\n|^\s*\n", re.MULTILINE)
+_pathless = functools.partial(without_paths, relative=False)  # Its readers have no such folders.
 
 
 def issue(
@@ -75,9 +77,7 @@ def _commands(found: Reproducer) -> list[str]:
     ]
     for model in (model for own in tools for model in own.models):
         lines = [line.replace(model.name, Path(model.name).name) for line in lines]
-    return [
-        without_paths(re.sub(r"^.*?optbench'? with ", "optbench with ", line)) for line in lines
-    ]
+    return [_pathless(re.sub(r"^.*?optbench'? with ", "optbench with ", line)) for line in lines]
 
 
 def _change(sides: Sequence[Counts]) -> str:
@@ -100,7 +100,7 @@ def _flags(side: Counts) -> list[str]:
     context = side.variant.context
     models = {key: (context.get(kind.field) or {}).get("model") for key, kind in KINDS.items()}
     named = [f"--{key}={Path(model).name}" for key, model in models.items() if model]
-    return [*map(without_paths, context.get("flags") or ()), *named]
+    return [*map(_pathless, context.get("flags") or ()), *named]
 
 
 def _compiler(side: Counts) -> str:
