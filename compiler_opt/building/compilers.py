@@ -74,7 +74,9 @@ def prepare_compilers(
         if llvm := variant.llvm:
             folder = llvm.build or _llvm_folder(builds, name)
             embedded = {key: each for key, each in models[name].items() if each.kind.slot}
-            to_build[name] = LlvmBuild(**{**dict(llvm), "build": folder, **embedded})
+            to_build[name] = LlvmBuild(
+                **{**dict(llvm), "build": folder, **embedded}, flags=variant.flags
+            )
             check_llvm_build(to_build[name])
         else:
             ready[name] = compiler(name, find(variant.compiler, base))

@@ -97,7 +97,7 @@ def served_models(build: Path) -> list[Model]:
     asked = json.loads((build / MARKER / "manifest.json").read_bytes()).get("asked_for", {})
     made = {key: asked.get(kind.field, {}) for key, kind in KINDS.items()}
     specs = {key: each["model"] for key, each in made.items() if each.get("mode") == "served"}
-    models = resolve_models(specs, Path(), asked.get("parameters", {}))
+    models = resolve_models(specs, Path(), asked.get("parameters", {}), asked.get("flags", []))
     for key, model in models.items():
         if model.sha256 != made[key]["model_sha256"]:
             raise OptbenchError(f"{model.name} has changed since the run. {_RUN_AGAIN}")

@@ -31,7 +31,7 @@ def run_with(
             f"Name {'a command' if specs else '--model, --inliner or --priority'}, as in: "
             "optbench with --model=policy.py -- clang -O2 -c a.c"
         )
-    models = resolve_models(specs, Path(), parameters)
+    models = resolve_models(specs, Path(), parameters, command)
     with contextlib.ExitStack() as stack:
         policies = stack.enter_context(Policies(models.values()))
         if unused := sorted(parameters.keys() - policies.parameters):

@@ -122,7 +122,7 @@ class Scorer:
 
     def _serving(self, model: Model) -> Compiler:
         others = [each for each in self._plain.advisors if each.kind is not self._kind]
-        served = dataclasses.replace(self._served, model=model)
+        served = dataclasses.replace(self._served, model=model.for_flags(self._plain.flags))
         return dataclasses.replace(self._plain, advisors=(*others, served))
 
 

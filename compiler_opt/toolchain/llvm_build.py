@@ -8,7 +8,8 @@ import shutil
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import InstanceOf
+import msgspec
+from pydantic import Field, InstanceOf
 
 from compiler_opt.errors import UsageError
 from compiler_opt.model.variant import Llvm
@@ -16,6 +17,7 @@ from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.files import file_hash, write_atomically
 from compiler_opt.support.settings import UserPath
 from compiler_opt.toolchain.advisors import embedding
+from compiler_opt.toolchain.advisors.inputs import Input
 from compiler_opt.toolchain.advisors.kinds import EVICTION, KINDS, Kind
 from compiler_opt.toolchain.advisors.models import Model
 from compiler_opt.toolchain.clang import Clang, find_clang
@@ -41,10 +43,11 @@ class LlvmBuild(Llvm):
     build: UserPath
     model: InstanceOf[Model] | None = None
     inliner: InstanceOf[Model] | None = None
+    flags: list[str] = Field(default_factory=list)  # The variant's, which can change the features.
 
     @property
     def models(self) -> dict[str, Model]:
-        return {key: model for key in _SLOTS if (model := getattr(self, key))}
+        return {key: model.for_flags(self.flags) for key in _SLOTS if (model := getattr(self, key))}
 
 
 @dataclasses.dataclass
@@ -56,6 +59,7 @@ class Manifest:
     # Each one's name, hash and whether it is a mock, by its kind's key.
     models: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
     clang_sha256: str | None = None  # Tells that someone else rebuilt clang.
+    inputs: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # Of each model.
 
     @classmethod
     def load(cls, build: Path) -> Self:
@@ -84,6 +88,12 @@ def embedded_model(clang: Clang, kind: Kind = EVICTION) -> Model | None:
     return None
 
 
+def embedded_inputs(clang: Clang, kind: Kind) -> list[Input]:
+    """Those of the model that embedded_model() gives."""
+    stored = Manifest.load(clang.cc.parent.parent).inputs.get(kind.key, [])
+    return msgspec.convert(stored, list[Input])
+
+
 def check_llvm_build(plan: LlvmBuild) -> None:
     """Refuses what would fail, or mislead, after a long build. It changes nothing."""
     llvm, build = _llvm_folder(plan), plan.build
@@ -93,17 +103,13 @@ def check_llvm_build(plan: LlvmBuild) -> None:
         raise UsageError(f"The build directory {build} holds LLVM's source. Name another folder.")
     build_dirs.check_build_dir(build)
     _check_options(plan)
-    manifest = Manifest.load(build)
-    for key, model in plan.models.items():
+    for model in plan.models.values():
         if not model.mock and not model.saved_model:
             raise UsageError(
                 f"Only a SavedModel can be embedded, and {model.name} has no saved_model.pb. To "
                 "serve it instead, name a built compiler (compiler = ..., or --nocompile_llvm)."
             )
-        tensorflow = embedding.find_tensorflow(plan.tensorflow)
-        proven = manifest.clang_sha256 and manifest.sha256(key) == model.sha256
-        if not proven or manifest.options != _options(plan):
-            embedding.check_model(model, tensorflow, llvm)
+        embedding.check_model(model, embedding.find_tensorflow(plan.tensorflow), llvm, plan.flags)
 
 
 def build_llvm(plan: LlvmBuild) -> Path:
@@ -203,8 +209,9 @@ def _update_model(plan: LlvmBuild, key: str, manifest: Manifest) -> None:
             if stale.resolve().is_relative_to(build.resolve()):
                 stale.unlink(missing_ok=True)
         shutil.rmtree(_staged(plan, key), ignore_errors=True)
-        if model:
-            tensorflow = embedding.find_tensorflow(plan.tensorflow)
-            embedding.stage_model(model, tensorflow, _llvm_folder(plan), _staged(plan, key))
     if model:
+        tensorflow, llvm = embedding.find_tensorflow(plan.tensorflow), _llvm_folder(plan)
+        if key not in manifest.models:
+            embedding.stage_model(model, tensorflow, llvm, _staged(plan, key))
+        manifest.inputs[key] = embedding.compiled_inputs(model, tensorflow, llvm)
         manifest.models[key] = [model.name, model.sha256, model.mock]

@@ -1,9 +1,10 @@
 import dataclasses
+import json
 import sys
 
 import pytest
 from absl import flags
-from tiny_tflite import PYTHON_TWIN, write_model
+from tiny_tflite import PYTHON_TWIN, TYPES, write_model
 
 from compiler_opt.benchmark import llvm_flags
 from compiler_opt.errors import UsageError
@@ -32,7 +33,7 @@ def model(tmp_path):
     return resolve_model(str(write_model(tmp_path / "m.tflite")))
 
 
-def embedding_clang(build, model=None, ignores_channel=False):
+def embedding_clang(build, model=None, ignores_channel=False, inputs=()):
     (build / "bin").mkdir()
     script = build / "bin" / "clang"
     script.write_text(
@@ -42,9 +43,8 @@ def embedding_clang(build, model=None, ignores_channel=False):
     script.with_name("clang++").symlink_to("clang")
     clang = find_clang(str(build))
     if model:
-        Manifest(None, None, {"model": [model.name, model.sha256, model.mock]}, clang.sha256).save(
-            build
-        )
+        models = {"model": [model.name, model.sha256, model.mock]}
+        Manifest(None, None, models, clang.sha256, {"model": inputs}).save(build)
     return clang
 
 
@@ -77,6 +77,40 @@ def test_flags_that_bypass_the_model_are_refused(model):
 def test_an_inliner_for_cold_callers_only_is_served(clang):
     only_cold = ["-mllvm", "-ml-inliner-skip-policy=if-caller-not-cold"]
     assert choose_advisor(clang, "release", mock(INLINER), only_cold).mode == "served"
+
+
+def inliner(folder, *input_):
+    return resolve_model(str(write_model(folder / "i.tflite", inliner_of=input_)), kind=INLINER)
+
+
+def test_a_combined_inliner_needs_a_selector_and_no_other_takes_one(tmp_path):
+    chosen = ["-mllvm", "-ml-inliner-model-selector=size"]
+    combined = inliner(tmp_path, "model_selector", TYPES.UINT64)
+    assert choose_advisor(CLANGS[0], "release", combined, chosen).model.selector == "size"
+    with pytest.raises(UsageError, match="-ml-inliner-model-selector=NAME"):
+        choose_advisor(CLANGS[0], "release", combined)
+    with pytest.raises(UsageError, match="none named 'size'"):
+        choose_advisor(
+            CLANGS[0], "release", inliner(tmp_path, "caller_embedding", TYPES.FLOAT32), chosen
+        )
+
+
+@pytest.mark.parametrize(
+    "clang", [each for each in CLANGS if each.major >= 22], ids=lambda clang: str(clang.major)
+)
+def test_an_ir2vec_inliner_needs_a_vocabulary_of_its_width(clang, tmp_path):
+    def flags(width):
+        file = tmp_path / f"{width}.json"
+        entries = {"Opcodes": "Ret", "Types": "IntegerTy", "Arguments": "Constant"}
+        file.write_text(json.dumps({part: {key: [1.0] * width} for part, key in entries.items()}))
+        return [f"-mllvm=-ml-inliner-ir2vec-vocab-file={file}", f"-mllvm=-ir2vec-vocab-path={file}"]
+
+    model = inliner(tmp_path, "callee_embedding", TYPES.FLOAT32)
+    assert choose_advisor(clang, "release", model, flags(2)).mode == "served"
+    with pytest.raises(UsageError, match="sends 3 of float32"):
+        choose_advisor(clang, "release", model, flags(3))
+    with pytest.raises(UsageError, match="-ml-inliner-ir2vec-vocab-file=FILE"):
+        choose_advisor(clang, "release", model)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +159,7 @@ def test_a_missing_runtime_is_named(model, tmp_path, monkeypatch):
     (tmp_path / "saved_model.pb").touch()
     with pytest.raises(UsageError, match="pip install ai-edge-litert"):
         choose_advisor(CLANGS[0], "release", model)
-    with pytest.raises(UsageError, match="pip install 'tensorflow"):
+    with pytest.raises(UsageError, match=r"pip install 'optbench\[tensorflow"):
         choose_advisor(CLANGS[0], "release", resolve_model("saved_model.pb", tmp_path))
 
 
@@ -140,6 +174,18 @@ def test_the_model_that_we_embedded_is_known(tmp_path, model):
     rebuilt_by_hand = dataclasses.replace(clang, sha256="another")
     assert choose_advisor(rebuilt_by_hand, "release", None).model is None
     assert choose_advisor(rebuilt_by_hand, "release", model).mode == "served"
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_an_embedded_model_must_fit_what_the_compiler_sends(tmp_path, model, is_named):
+    def choose(columns):
+        (build := tmp_path / str(columns)).mkdir()
+        clang = embedding_clang(build, model, inputs=[("mask", "int64", (1, columns))])
+        return choose_advisor(clang, "release", model if is_named else None)
+
+    assert choose(33).mode == "embedded"
+    with pytest.raises(UsageError, match=r"int64\[1, 17\], but this compiler sends 33"):
+        choose(17)
 
 
 def test_an_embedded_mock_is_loud(tmp_path, capsys):

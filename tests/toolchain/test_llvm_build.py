@@ -10,13 +10,14 @@ from compiler_opt.building.compilers import prepare_compilers
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.model.variant import Llvm, Variant
 from compiler_opt.support.build_dirs import alias
-from compiler_opt.toolchain.advisors.kinds import INLINER
+from compiler_opt.toolchain.advisors.kinds import EVICTION, INLINER
 from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
 from compiler_opt.toolchain.clang import find_clang
 from compiler_opt.toolchain.llvm_build import (
     LlvmBuild,
     build_llvm,
     check_llvm_build,
+    embedded_inputs,
     embedded_model,
 )
 
@@ -52,6 +53,7 @@ FEATURES = """
 static const int64_t MaxInterferences = 32;
   M(int64_t, mask, PerLiveRangeShape, "") M(float, progress, {1}, "")
 """
+INLINER_FEATURES = 'M(int64_t, {1}, depth, "") enum { callee_embedding, caller_embedding };'
 # Here a saved_model.pb holds what the real tool prints for a model.
 SAVED_MODEL_CLI = """#!/bin/sh
 command=$1
@@ -59,7 +61,7 @@ while [ $# -gt 0 ]; do
   case $1 in --dir) model=$2 ;; --output_prefix) prefix=$2 ;; esac
   shift
 done
-if [ "$command" = show ]; then cat "$model/saved_model.pb"; exit; fi
+if [ "$command" != aot_compile_cpu ]; then cat "$model/saved_model.pb"; exit; fi
 cp "$model/saved_model.pb" "$prefix.o"
 """
 
@@ -84,7 +86,7 @@ def plan(tmp_path, monkeypatch):
     write(llvm / "CMakeLists.txt", PROJECT)
     write(llvm / "clang.sh", "#!/bin/sh\necho clang version 99.0.0; exit\n")
     write(llvm / "lib/CodeGen/MLRegAllocEvictAdvisor.cpp", FEATURES)
-    write(llvm / "include/llvm/Analysis/InlineModelFeatureMaps.h", 'M(int64_t, {1}, depth, "")')
+    write(llvm / "include/llvm/Analysis/InlineModelFeatureMaps.h", INLINER_FEATURES)
     write(
         llvm / "lib/Analysis/models/gen-regalloc-eviction-test-model.py",
         "import os, sys\nos.mkdir(sys.argv[1])\n"
@@ -220,14 +222,53 @@ def test_a_bad_plan_is_refused_before_anything_is_built(plan, change, message):
     ("text", "message"),
     [
         (signature(name="msk"), "Did you mean 'mask'"),
-        (signature(dtype="DT_FLOAT"), "33 of int64_t"),
-        (signature(shape="(1, 17)"), "33 of int64_t"),
+        (signature(dtype="DT_FLOAT"), "33 of int64"),
+        (signature(shape="(1, 17)"), "33 of int64"),
         (signature(output="inlining_decision"), "Name a model for regalloc eviction"),
     ],
 )
 def test_a_model_that_llvm_would_misfeed_is_refused(plan, text, message):
     with pytest.raises(UsageError, match=message):
         check_llvm_build(with_model(plan, text))
+
+
+def test_the_width_is_checked_where_an_option_sets_it(plan):
+    option = """static cl::opt<unsigned> Registers(
+        "mlregalloc-num-allocatable-regs", cl::Hidden, cl::desc("One less"), cl::init(32));"""
+    source = FEATURES.replace("static const int64_t MaxInterferences = 32;", option)
+    write(plan.source / "llvm/lib/CodeGen/MLRegAllocEvictAdvisor.cpp", source)
+    narrower = ["-mllvm", "-mlregalloc-num-allocatable-regs=16"]
+    for flags, right, wrong in [([], 33, 17), (narrower, 17, 33)]:
+        flagged = changed(plan, flags=flags)
+        check_llvm_build(with_model(flagged, signature(shape=f"(1, {right})")))
+        with pytest.raises(UsageError, match=f"sends {right} of int64"):
+            check_llvm_build(with_model(flagged, signature(shape=f"(1, {wrong})")))
+
+
+def test_the_inputs_are_kept_for_a_check_on_the_finished_compiler(plan):
+    clang = find_clang(str(build_llvm(with_model(plan, signature(shape="(-1, 33)")))))
+    assert embedded_inputs(clang, EVICTION) == [("mask", "int64", (1, 33))]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "option"),
+    [
+        (("callee_embedding", "DT_FLOAT", "(1, 75)"), "-ml-inliner-ir2vec-vocab-file="),
+        (("model_selector", "DT_UINT64", "(1, 2)"), "-ml-inliner-model-selector="),
+    ],
+)
+def test_an_inliner_that_needs_a_flag_is_embedded_only_with_it(plan, wanted, option):
+    plan = with_inliner(plan, signature(*wanted))
+    check_llvm_build(changed(plan, flags=["-mllvm", f"{option}x"]))
+    with pytest.raises(UsageError, match=option):
+        check_llvm_build(plan)
+
+
+def test_a_tensorflow_whose_objects_llvm_would_not_link_is_refused(plan):
+    write(Path("tf/bin/saved_model_cli"), SAVED_MODEL_CLI + 'touch "${prefix}_constants.o"')
+    write(plan.source / "llvm/cmake/modules/TensorFlowCompile.cmake", "set(obj_file ${prefix}.o)")
+    with pytest.raises(UsageError, match=r"too new.*<2\.20"):
+        check_llvm_build(with_model(plan, signature()))
 
 
 def test_a_python_policy_cannot_be_embedded(plan):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from building import CLANGS, run
+from tiny_tflite import TYPES, write_model
 
 from compiler_opt.cli.main import main
 from compiler_opt.toolchain import probe
@@ -16,6 +17,7 @@ from compiler_opt.toolchain.advisors.command import with_options
 
 CC = str(CLANGS[0].cc)
 COMPILE = [CC, "-O2", "-S", "a.c", "-o", "a.s"]
+SELECTOR = "-ml-inliner-model-selector"
 OPTBENCH = Path(sys.executable).with_name("optbench")
 every_clang = pytest.mark.parametrize("clang", CLANGS, ids=lambda clang: str(clang.major))
 # The heuristic inlines `small` at -Oz, and not `large`.
@@ -76,6 +78,21 @@ def test_the_inliner_gets_true_features_and_is_obeyed(clang):
     caller = Path("a.s").read_text().partition("\ncaller:")[2]
     assert "small" in caller
     assert "large" not in caller.partition(".size")[0]
+
+
+# LLVM makes two numbers of the name. Taken as signed, the second is the larger for "fast" only.
+@pytest.mark.parametrize(
+    ("flags", "reply"),
+    [
+        (["-mllvm", f"{SELECTOR}=fast"], 1),
+        (["-mllvm", f"-{SELECTOR}", "-mllvm", "fast"], 1),
+        (["-mllvm", f"{SELECTOR}=fast", f"-mllvm={SELECTOR}=size"], 0),
+    ],
+)
+def test_a_combined_inliner_gets_the_selector_of_the_command(flags, reply):
+    model = write_model(Path("m.tflite"), inliner_of=("model_selector", TYPES.UINT64))
+    log = decisions(f"--inliner={model}", "--", *COMPILE, *flags)
+    assert {each["reply"] for each in log} == {reply}
 
 
 def test_llc_and_opt_decide_as_clang_does():

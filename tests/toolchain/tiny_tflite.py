@@ -19,8 +19,14 @@ def policy(features):
 
 
 def write_model(
-    path: Path, feature="use_def_density", columns=33, output="index_to_evict", signature=True
+    path: Path,
+    feature="use_def_density",
+    columns=33,
+    output="index_to_evict",
+    signature=True,
+    inliner_of=None,
 ) -> Path:
+    """With `inliner_of`, a name and a type, it inlines if that input's second value is larger."""
     model, graph = schema.ModelT(), schema.SubGraphT()
     model.version, model.subgraphs = 3, [graph]
     model.buffers, model.operatorCodes = [schema.BufferT()], []
@@ -38,7 +44,7 @@ def write_model(
 
     def apply(operator, inputs, kind=TYPES.FLOAT32, shape=(1, columns)):
         code, step = schema.OperatorCodeT(), schema.OperatorT()
-        code.builtinCode = code.deprecatedBuiltinCode = operator
+        code.builtinCode, code.deprecatedBuiltinCode = operator, min(operator, 127)
         step.opcodeIndex, step.inputs = len(model.operatorCodes), inputs
         step.outputs = [tensor(f"step{step.opcodeIndex}", kind, shape)]
         if operator == OPERATORS.ARG_MAX:
@@ -55,11 +61,13 @@ def write_model(
             entry.name, entry.tensorIndex = name, index
         return entries
 
+    features = [("mask", TYPES.INT64, (1, columns)), (feature, TYPES.FLOAT32, (1, columns))]
+    if inliner_of:
+        features, output = [(*inliner_of, (1, 2))], "inlining_decision"
     inputs = {
         name: tensor(f"action_{name}:0", kind, shape)
         for name, kind, shape in [
-            ("mask", TYPES.INT64, (1, columns)),
-            (feature, TYPES.FLOAT32, (1, columns)),
+            *features,
             ("step_type", TYPES.INT32, (1,)),
             ("reward", TYPES.FLOAT32, (1,)),
             ("discount", TYPES.FLOAT32, (1,)),
@@ -67,8 +75,13 @@ def write_model(
     }
     two = tensor("two", TYPES.FLOAT32, (1,), np.float32(2))
     axis = tensor("axis", TYPES.INT32, (1,), np.int32(1))
-    mask = apply(OPERATORS.CAST, [inputs["mask"]])
-    score = apply(OPERATORS.MUL, [mask, apply(OPERATORS.ADD, [inputs[feature], two])])
+    if inliner_of:
+        score = inputs[inliner_of[0]]
+        if inliner_of[1] == TYPES.UINT64:  # LiteRT cannot compute with those.
+            score = apply(OPERATORS.CAST, [apply(OPERATORS.BITCAST, [score], TYPES.INT64)])
+    else:
+        mask = apply(OPERATORS.CAST, [inputs["mask"]])
+        score = apply(OPERATORS.MUL, [mask, apply(OPERATORS.ADD, [inputs[feature], two])])
     best = apply(OPERATORS.ARG_MAX, [score, axis], TYPES.INT64, (1,))
     graph.inputs, graph.outputs = list(inputs.values()), [best]
     if signature:

@@ -19,11 +19,12 @@ from compiler_opt.support.version import version
 from compiler_opt.toolchain.advisors.channel import Question, open_channels
 from compiler_opt.toolchain.advisors.command import for_clang
 from compiler_opt.toolchain.advisors.features import AdviceError
+from compiler_opt.toolchain.advisors.inputs import check_embeddable
 from compiler_opt.toolchain.advisors.kinds import EVICTION, Kind, Reply
 from compiler_opt.toolchain.advisors.models import Model, mock, warn_of_mock
 from compiler_opt.toolchain.advisors.server import Policies
 from compiler_opt.toolchain.clang import Clang, backend_flags
-from compiler_opt.toolchain.llvm_build import embedded_model
+from compiler_opt.toolchain.llvm_build import embedded_inputs, embedded_model
 from compiler_opt.toolchain.probe import compile_probe
 
 _TRIAL_QUESTIONS = 100
@@ -64,6 +65,7 @@ def choose_advisor(
 
     `flags` are the variant's own: they may pick an embedded model, or another allocator.
     """
+    model = model and model.for_flags(flags)
     kind = model.kind if model else EVICTION
     built_in = embedded_model(clang, kind)
     is_built_in = bool(model and built_in and model.sha256 == built_in.sha256)
@@ -76,6 +78,12 @@ def choose_advisor(
     probe_flags = [*backend_flags(flags), *enable]
     # An error unless a model is embedded.
     probe = functools.cache(lambda: compile_probe(clang.cc, probe_flags))
+    # Serving the mock shows which features are sent, whether a model is asked at all, and whether
+    # the embedded one is the mock, which LLVM embeds when it is given TensorFlow and no model.
+    as_mock = functools.cache(lambda: _served_compile(clang, kind, probe_flags))
+    inputs = embedded_inputs(clang, kind) if is_built_in or not model else []
+    if built_in and inputs and as_mock().questions:
+        check_embeddable(model or built_in, inputs, as_mock().questions[0].features)
     if model and not (is_built_in and probe().ok):
         # LLVM prefers the channel to an embedded model; the trial fails if it ever does not.
         enable = for_clang(kind.served_options(clang.major))
@@ -92,12 +100,9 @@ def choose_advisor(
             "with a [variants.NAME.llvm] table, or --model_path with --compile_llvm)."
         )
 
-    # Serving the mock shows whether a model is asked at all, and whether the embedded one is the
-    # mock, which LLVM embeds when it is given TensorFlow and no model.
-    as_mock = _served_compile(clang, kind, probe_flags)
-    if as_mock.output.ok and not as_mock.questions:
+    if as_mock().output.ok and not as_mock().questions:
         raise _never_asked(clang, kind)
-    known = model or built_in or (mock(kind) if as_mock.output == embedded else None)
+    known = model or built_in or (mock(kind) if as_mock().output == embedded else None)
     if known and known.mock and not model:
         warn_of_mock(kind)
     return Advisor("embedded", known, enable)

@@ -1,26 +1,45 @@
 """Gets a model ready for LLVM's build, which compiles it with TensorFlow's saved_model_cli."""
 
+import contextlib
 import dataclasses
-import functools
 import importlib.util
 import math
 import re
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.errors import OptbenchError, UsageError, did_you_mean
-from compiler_opt.support import console, process
-from compiler_opt.support.files import StrPath, scratch_folder
-from compiler_opt.toolchain.advisors.features import TRAINING_INPUTS
+import msgspec
+import numpy as np
+
+from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.support import cache, console, process
+from compiler_opt.support.files import StrPath, data_hash, scratch_folder
+from compiler_opt.support.version import version
+from compiler_opt.toolchain.advisors.features import Features, numpy_type
+from compiler_opt.toolchain.advisors.inputs import (
+    IR2VEC_FEATURES,
+    IR2VEC_OPTION,
+    Input,
+    check_embeddable,
+)
+from compiler_opt.toolchain.advisors.kinds import option_value
 from compiler_opt.toolchain.advisors.models import Model, saved_model_files
 
-_SHOWN_INPUT = re.compile(r"inputs\['(.+)'\] tensor_info:\s+dtype: (\w+)\s+shape: (.*)")
+_SHOWN_INPUT = re.compile(r"inputs\['(.+)'\] tensor_info:\s+dtype: DT_(\w+)\s+shape: (.*)")
 # The allocator's list has the name before the shape, and the inliner's after it.
 _DECLARED_FEATURE = re.compile(r"\bM\((int64_t|float), (\{1\}, )?(\w+),(?(2)| ([^,]+),)")
+_REGISTERS_OPTION = "-mlregalloc-num-allocatable-regs"
+# A constant up to LLVM 22, and later that option.
+_DEFAULT_REGISTERS = re.compile(
+    rf'(?:\bMaxInterferences = |"{_REGISTERS_OPTION[1:]}"[^;]*?cl::init\()(\d+)'
+)
+_CMAKE_MODULE = "cmake/modules/TensorFlowCompile.cmake"
 _INSTALL = (
-    "Install it into any virtual environment (pip install 'tensorflow-cpu>=2.15,<2.20') and name "
-    "that with tensorflow = ... or --tensorflow_path. Or serve the model to a stock clang."
+    "Run pip install 'tensorflow-cpu>=2.15,<2.20' in any virtual environment of Python 3.12 or "
+    "earlier, and name that with tensorflow = ... or --tensorflow_path. Or serve the model to a "
+    "stock clang."
 )
 
 
@@ -70,68 +89,96 @@ def stage_model(model: Model, tensorflow: TensorFlow, llvm: Path, target: Path) 
     model.check_unchanged()
 
 
-@functools.cache
-def check_model(model: Model, tensorflow: TensorFlow, llvm: Path) -> None:
-    """Does in seconds what LLVM's build would do, and fail at, only halfway through."""
-    assert model.kind.slot
-    name = model.kind.slot.cpp_class
-    for info in tensorflow.package.parent.glob("tensorflow*-2.*.dist-info"):
-        version = re.match(r"tensorflow(?:_cpu)?-2\.(\d+)", info.name)
-        if version and int(version[1]) > 19:
-            console.warn(
-                f"TensorFlow 2.{version[1]} may break LLVM's link. 2.15 and 2.19 are known to work."
-            )
-    with (
-        scratch_folder() as scratch,
-        console.progress(f"Checking the model {model.name}"),
-    ):
-        staged = scratch / "model"
-        stage_model(model, tensorflow, llvm, staged)
-        where: list[StrPath] = ["--dir", staged, "--tag_set", "serve"]
-        shown = _run(
-            f"Reading the signature 'action' of {model.name}",
-            [tensorflow.cli, "show", *where, "--signature_def", "action"],
-        )
-        _check_signature(model, shown, llvm)
-        options = ["--signature_def_key", "action", "--cpp_class", f"llvm::{name}"]
-        options += ["--multithreading", "false", "--output_prefix", f"{scratch}/{name}"]
-        _run(f"Compiling {model.name}", [tensorflow.cli, "aot_compile_cpu", *where, *options])
+def check_model(model: Model, tensorflow: TensorFlow, llvm: Path, flags: Sequence[str]) -> None:
+    """Finds in seconds what would otherwise show only halfway through LLVM's build, or after it."""
+    inputs = compiled_inputs(model, tensorflow, llvm)
+    if features := _declared_features(model, llvm, flags, inputs):
+        check_embeddable(model, inputs, features)
 
 
-def _check_signature(model: Model, shown: str, llvm: Path) -> None:
-    """LLVM checks none of this: it leaves an unknown input unset, and overruns a short one."""
+def compiled_inputs(model: Model, tensorflow: TensorFlow, llvm: Path) -> list[Input]:
+    """Those of a model that TensorFlow compiles for this LLVM. The cache has those that passed."""
     assert model.kind.slot
+    used = [tensorflow.cli, llvm / _CMAKE_MODULE, llvm / model.kind.slot.mock_generator]
+    stamps = [(path, path.stat().st_mtime_ns) for path in used if path.exists()]
+    key = data_hash([version(), model.kind.key, model.sha256, model.selector, stamps])
+    with contextlib.suppress(msgspec.DecodeError):
+        return msgspec.msgpack.decode(cache.read("trials", key), type=list[Input])
+    with scratch_folder() as scratch, console.progress(f"Checking the model {model.name}"):
+        stage_model(model, tensorflow, llvm, scratch / "model")
+        where: list[StrPath] = ["--dir", scratch / "model", "--tag_set", "serve"]
+        inputs = _inputs(model, tensorflow, where)
+        if model.selector:
+            _try_selector(model, tensorflow, where, inputs)
+        _try_compiling(model, tensorflow, where, llvm, scratch)
+    cache.write("trials", key, msgspec.msgpack.encode(inputs))
+    return inputs
+
+
+def _inputs(model: Model, tensorflow: TensorFlow, where: list[StrPath]) -> list[Input]:
+    shown = _run(
+        f"Reading the signature 'action' of {model.name}",
+        [tensorflow.cli, "show", *where, "--signature_def", "action"],
+    )
     if f"outputs['{model.kind.decision}']" not in shown:
         raise UsageError(
             f"{model.name} has no signature 'action' that gives {model.kind.decision}. "
             f"Name a model for {model.kind.title}."
         )
+    return [
+        Input(name, numpy_type(dtype.lower()).name, (*map(int, re.findall(r"\d+", shape)),))
+        for name, dtype, shape in _SHOWN_INPUT.findall(shown)
+    ]
+
+
+def _try_selector(
+    model: Model, tensorflow: TensorFlow, where: list[StrPath], inputs: list[Input]
+) -> None:
+    """The model asserts that it knows the name, but once compiled it takes its last policy."""
+    zeros = {each.name: np.zeros(each.shape, each.dtype) for each in inputs}
+    given = ";".join(f"{each.name}={each.take(zeros, model.selector).tolist()}" for each in inputs)
+    _run(
+        f"Choosing the policy '{model.selector}' of {model.name}",
+        [tensorflow.cli, "run", *where, "--signature_def", "action", "--input_exprs", given],
+    )
+
+
+def _try_compiling(
+    model: Model, tensorflow: TensorFlow, where: list[StrPath], llvm: Path, scratch: Path
+) -> None:
+    assert model.kind.slot
+    name = model.kind.slot.cpp_class
+    options = ["--signature_def_key", "action", "--cpp_class", f"llvm::{name}"]
+    options += ["--multithreading", "false", "--output_prefix", f"{scratch}/{name}"]
+    _run(f"Compiling {model.name}", [tensorflow.cli, "aot_compile_cpu", *where, *options])
+    has_second_object = (scratch / f"{name}_constants.o").exists()
+    if has_second_object and b"_constants" not in (llvm / _CMAKE_MODULE).read_bytes():
+        raise UsageError(
+            f"The TensorFlow in {tensorflow.package} is too new to embed a model: it puts the "
+            f"weights into an object of their own, which LLVM does not link. {_INSTALL}"
+        )
+
+
+def _declared_features(
+    model: Model, llvm: Path, flags: Sequence[str], inputs: list[Input]
+) -> Features:
+    """As far as LLVM's source tells. choose_advisor checks the rest on the finished compiler."""
+    assert model.kind.slot
     files = llvm.glob(model.kind.slot.feature_lists)
     source = "".join(file.read_text() for file in files if file.suffix in (".h", ".cpp"))
     listed = _DECLARED_FEATURE.findall(source)
-    features = {name: (kind, shape or "{1}") for kind, _, name, shape in listed}
-    if not features:
-        console.warn(f"Cannot find the feature list in {llvm}; the model's inputs go unchecked.")
-        return
+    declared = {name: (kind, shape or "{1}") for kind, _, name, shape in listed}
+    if option_value(flags, IR2VEC_OPTION):
+        declared |= {name: ("float", "") for name in IR2VEC_FEATURES if name in source}
     sizes = {"{1}": 1}
-    if limit := re.search(r"\bMaxInterferences = (\d+);", source):
-        sizes["PerLiveRangeShape"] = int(limit[1]) + 1
-
-    for name, dtype, shape in _SHOWN_INPUT.findall(shown):
-        if name in (*TRAINING_INPUTS, "model_selector"):
-            continue
-        if name not in features:
-            raise UsageError(
-                f"{model.name} wants the feature '{name}', which {llvm} does not compute."
-                f"{did_you_mean(name, features)} Use a model trained for this LLVM."
-            )
-        kind, declared = features[name]
-        size = abs(math.prod(map(int, re.findall(r"-?\d+", shape))))
-        if dtype != f"DT_{kind.removesuffix('_t').upper()}" or sizes.get(declared, size) != size:
-            raise UsageError(
-                f"{model.name} wants the feature '{name}' as {dtype} {shape}, but {llvm} gives "
-                f"{sizes.get(declared, declared)} of {kind}. Use a model trained for this LLVM."
-            )
+    if default := _DEFAULT_REGISTERS.search(source):
+        given = option_value(flags, _REGISTERS_OPTION) or ""
+        sizes["PerLiveRangeShape"] = int(given if given.isdecimal() else default[1]) + 1
+    wanted = {each.name: math.prod(each.shape) for each in inputs}
+    return {
+        name: np.zeros(sizes.get(shape, wanted.get(name, 1)), numpy_type(kind))
+        for name, (kind, shape) in declared.items()
+    }
 
 
 def _run(what: str, argv: list[StrPath]) -> str:

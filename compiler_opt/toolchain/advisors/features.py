@@ -12,9 +12,6 @@ from compiler_opt.errors import OptbenchError
 
 Features = Mapping[str, NDArray[Any]]
 
-# Inputs that a model has from its training. They are zeros unless the compiler sends them.
-TRAINING_INPUTS = ("step_type", "reward", "discount", "inlining_default")
-
 # use_def_density is NaN for a range that cannot be spilled. TensorFlow and LiteRT put NaN in the
 # last bucket and the embedded (XLA) form in the first, as all three do with -1.
 _FOR_NAN = -1

@@ -1,6 +1,7 @@
 """LLVM's learned heuristics, as data: how each is switched on, what it is told, what it replies."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -41,14 +42,21 @@ class Kind:
     before_code_generation: bool = False
     release_url: str | None = None
     slot: Slot | None = None
-    default_option: str | None = (
-        None  # Adds the heuristic's own choice to a served model's features.
-    )
+    # Adds the heuristic's own choice to a served model's features.
+    default_option: str | None = None
+    selector_option: str | None = None  # Names one of the policies that a model combines.
 
     def served_options(self, llvm_major: int) -> list[str]:
         # LLVM 19 sends 0 as that choice, and overwrites callee_basic_block_count with it.
         works = self.default_option if llvm_major >= 22 else None
         return [self.enable_option, *filter(None, [works])]
+
+
+def option_value(flags: Sequence[str], option: str) -> str | None:
+    """The last value that a command gives one of LLVM's options, however it passes that on."""
+    words = [word for flag in flags for word in flag.split(",") if word != "-mllvm"]
+    values = re.findall(rf"(?:^|[\0=])-?{option}[=\0]([^\0]*)", "\0".join(words))
+    return values[-1] if values else None
 
 
 def _column(features: Features, reply: Any) -> int:
@@ -135,6 +143,7 @@ INLINER = Kind(
         "include/llvm/Analysis/InlineModelFeatureMaps.h",
     ),
     default_option="-inliner-interactive-include-default",
+    selector_option="-ml-inliner-model-selector",
 )
 # LLVM has no slot for it: MLRegAllocPriorityAdvisor.cpp always compiles NoopSavedModelImpl.
 PRIORITY = Kind(

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from compiler_opt.errors import OptbenchError, UsageError, did_you_mean
 from compiler_opt.support import console
 from compiler_opt.support.files import data_hash, file_hash, user_path
 from compiler_opt.toolchain.advisors import archives
-from compiler_opt.toolchain.advisors.kinds import EVICTION, KINDS, Kind
+from compiler_opt.toolchain.advisors.kinds import EVICTION, KINDS, Kind, option_value
 
 _SEARCH_DEPTH = 3
 _GRAPHS = ("saved_model.pb", "saved_model.pbtxt")  # TensorFlow reads the first that is there.
@@ -32,8 +32,14 @@ class Model:
     function: str | None = None
     call: Callable[..., Any] | None = None  # A policy in this process, from `scorer`.
     kind: Kind = EVICTION
+    selector: str | None = None  # From the flags: which of the policies that it combines decides.
     # The variant's. A Python policy gets those that it takes.
     parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
+
+    def for_flags(self, flags: Sequence[str]) -> "Model":
+        """LLVM gives the selector to an embedded model only, so a served one gets it from us."""
+        option = self.kind.selector_option
+        return dataclasses.replace(self, selector=option and option_value(flags, option))
 
     def check_unchanged(self) -> None:
         """The hash in a result must be that of the model which made the decisions."""
@@ -76,11 +82,13 @@ def resolve_model(spec: str, base: Path = Path(), kind: Kind = EVICTION) -> Mode
 
 
 def resolve_models(
-    specs: Mapping[str, str], base: Path, parameters: Mapping[str, Any]
+    specs: Mapping[str, str], base: Path, parameters: Mapping[str, Any], flags: Sequence[str] = ()
 ) -> dict[str, Model]:
     """Both are by the keys of their kinds."""
     return {
-        key: dataclasses.replace(resolve_model(spec, base, KINDS[key]), parameters=parameters)
+        key: dataclasses.replace(
+            resolve_model(spec, base, KINDS[key]).for_flags(flags), parameters=parameters
+        )
         for key, spec in specs.items()
     }
 

@@ -1,7 +1,5 @@
 """Trained models as policies: a .tflite file on LiteRT, a SavedModel on TensorFlow."""
 
-import dataclasses
-import math
 import os
 import re
 import weakref
@@ -11,46 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.toolchain.advisors.features import (
-    TRAINING_INPUTS,
-    AdviceError,
-    Features,
-    Layout,
-    Observation,
-)
+from compiler_opt.errors import UsageError
+from compiler_opt.toolchain.advisors.features import AdviceError, Features, Layout, Observation
+from compiler_opt.toolchain.advisors.inputs import Input, check_selector
 from compiler_opt.toolchain.advisors.kinds import Kind
+from compiler_opt.toolchain.advisors.models import Model
 
 # A buffer for observations, and each input tensor as an array over it. These are checked and made
 # once for a clang call, since that costs more than filling them.
 _Feed = tuple[bytearray, dict[int, NDArray[Any]]]
 
 
-@dataclasses.dataclass(frozen=True)
-class _Input:
-    name: str
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-
-    def take(self, features: Features) -> NDArray[Any]:
-        values = features.get(self.name)
-        if values is None:
-            if self.name in TRAINING_INPUTS:
-                return np.zeros(self.shape, self.dtype)
-            raise AdviceError(
-                f"the model wants the feature '{self.name}', which this compiler does not send."
-                f"{did_you_mean(self.name, features)} It sends: {', '.join(features)}"
-            )
-        if values.dtype != self.dtype or values.size != math.prod(self.shape):
-            raise AdviceError(
-                f"the model wants the feature '{self.name}' as {self.dtype}{list(self.shape)}, "
-                f"but this compiler sends {values.size} of {values.dtype}"
-            )
-        return values.reshape(self.shape)
-
-
 class LiteRtPolicy:
-    def __init__(self, file: Path, kind: Kind) -> None:
+    def __init__(self, file: Path, model: Model) -> None:
+        kind, self._selector = model.kind, model.selector
         try:
             from ai_edge_litert import interpreter as litert
         except ImportError:
@@ -64,17 +36,18 @@ class LiteRtPolicy:
                 # The plain kernels, without XNNPACK's choice of arithmetic by CPU.
                 experimental_op_resolver_type=litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
             )
-            self._interpreter.allocate_tensors()
             inputs, outputs = self._tensors(kind)
+            self._inputs = {
+                each["index"]: Input(name, np.dtype(each["dtype"]).name, (*each["shape"].tolist(),))
+                for name, each in inputs.items()
+            }
+            check_selector(model, self._inputs.values())
+            self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:
             raise UsageError(f"LiteRT cannot load {file}: {error}") from None
         if kind.decision not in outputs:
             raise _no_decision(file, kind, list(outputs))
         self._output = outputs[kind.decision]["index"]
-        self._inputs = {
-            tensor["index"]: _Input(name, np.dtype(tensor["dtype"]), (*tensor["shape"].tolist(),))
-            for name, tensor in inputs.items()
-        }
         self._feeds = weakref.WeakKeyDictionary[Layout, _Feed]()
 
     def _tensors(self, kind: Kind) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -94,7 +67,9 @@ class LiteRtPolicy:
     def __call__(self, features: Observation) -> Any:
         if features.layout not in self._feeds:
             copy = features.copy()
-            arrays = {index: wanted.take(copy) for index, wanted in self._inputs.items()}
+            arrays = {
+                index: wanted.take(copy, self._selector) for index, wanted in self._inputs.items()
+            }
             self._feeds[features.layout] = copy.data, arrays
         data, arrays = self._feeds[features.layout]
         data[:] = features.data
@@ -105,33 +80,61 @@ class LiteRtPolicy:
 
 
 class SavedModelPolicy:
-    def __init__(self, folder: Path, kind: Kind) -> None:
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    """Runs the graph, as LLVM's build does.
+
+    tf.saved_model.load would also restore Python objects, and TF-Agents' need its packages.
+    """
+
+    def __init__(self, folder: Path, model: Model) -> None:
+        tf = _tensorflow(folder)
+        # One thread answers so small a question soonest, and a GPU would round otherwise.
+        config = tf.ConfigProto(
+            intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1, device_count={"GPU": 0}
+        )
+        session = tf.Session(graph=tf.Graph(), config=config)
         try:
-            import tensorflow as tf
-        except ImportError:
-            raise UsageError(
-                f"{folder} has no model.tflite, and serving a SavedModel needs TensorFlow. "
-                "Add that file, or: pip install 'tensorflow>=2.15,<2.20'"
-            ) from None
-        try:
-            self._model = tf.saved_model.load(str(folder))  # Owns the signature's variables.
+            signatures = tf.saved_model.load(session, ["serve"], str(folder)).signature_def
         except Exception as error:  # TensorFlow's errors share no narrower base.
             raise UsageError(f"TensorFlow cannot load {folder}: {error}") from None
-        if "action" not in self._model.signatures:
+        if "action" not in signatures:
             raise UsageError(f"{folder} has no signature 'action', so it is no model for LLVM.")
-        self._action = self._model.signatures["action"]
-        if kind.decision not in self._action.structured_outputs:
-            raise _no_decision(folder, kind, list(self._action.structured_outputs))
-        self._output, self._tensor = kind.decision, tf.constant
-        self._inputs = [
-            _Input(name, np.dtype(spec.dtype.as_numpy_dtype), tuple(n or 1 for n in spec.shape))
-            for name, spec in self._action.structured_input_signature[1].items()
-        ]
+        inputs, outputs = signatures["action"].inputs, signatures["action"].outputs
+        if model.kind.decision not in outputs:
+            raise _no_decision(folder, model.kind, list(outputs))
+        self._inputs = {
+            info.name: Input(
+                name,
+                tf.as_dtype(info.dtype).name,
+                tuple(abs(each.size) for each in info.tensor_shape.dim),  # -1 is any batch.
+            )
+            for name, info in sorted(inputs.items())
+        }
+        check_selector(model, self._inputs.values())
+        self._run = session.make_callable(outputs[model.kind.decision].name, list(self._inputs))
+        self._selector, self._assertion = model.selector, tf.errors.InvalidArgumentError
 
     def __call__(self, features: Features) -> Any:
-        inputs = {wanted.name: self._tensor(wanted.take(features)) for wanted in self._inputs}
-        return self._action(**inputs)[self._output].numpy()
+        arrays = [wanted.take(features, self._selector) for wanted in self._inputs.values()]
+        try:
+            return self._run(*arrays)
+        except self._assertion as error:
+            if self._selector and "assertion failed" in error.message:
+                raise AdviceError(f"the model has no policy named '{self._selector}'") from None
+            raise
+
+
+def _tensorflow(folder: Path) -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # Its arithmetic depends on the CPU.
+    try:
+        import tensorflow as tf
+    except (ImportError, AttributeError) as error:  # The second is from a NumPy that is too new.
+        raise UsageError(
+            f"Serving the SavedModel {folder} needs TensorFlow, which cannot be imported: {error}. "
+            "Install it: pip install 'optbench[tensorflow]'"
+        ) from None
+    tf.get_logger().setLevel("ERROR")
+    return tf.compat.v1
 
 
 def _no_decision(path: Path, kind: Kind, outputs: list[str]) -> UsageError:

@@ -42,10 +42,11 @@ def load_policy(model: Model, *, wait: bool = True) -> Iterator[Policy]:
             yield policy
     elif call := model.call:
         yield lambda features: call(features.as_dict(), **model.parameters)
-    elif model.tflite:
-        yield networks.LiteRtPolicy(model.tflite, model.kind)
+    # The .tflite file of a combined model has operators that LiteRT lacks.
+    elif model.tflite and not (model.selector and model.saved_model):
+        yield networks.LiteRtPolicy(model.tflite, model)
     elif model.saved_model:
-        yield networks.SavedModelPolicy(model.saved_model, model.kind)
+        yield networks.SavedModelPolicy(model.saved_model, model)
     else:
         yield model.kind.mock
 
