@@ -132,7 +132,10 @@ def finished_build(suite: Suite, directory: Path, asked_for: dict[str, Any]) -> 
     """The build that make_build left there for that Compiler.describe(), if nothing has changed."""
     if not has_manifest(directory) or not suite.is_current(directory):
         return None
-    manifest = json.loads(_manifest_path(directory).read_bytes())
+    try:
+        manifest = json.loads(_manifest_path(directory).read_bytes())
+    except ValueError:
+        return None
     programs = suite.programs(directory)
     if (
         manifest.get("asked_for", manifest["made_with"]) != asked_for

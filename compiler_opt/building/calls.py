@@ -106,8 +106,8 @@ class Reader:
         return files, []
 
 
-def as_one(calls: Iterable[Call], directory: Path) -> list[Call]:
-    """For a build that is made as a whole, and answers itself for the files in its directory."""
+def from_outside(call: Call, directory: Path) -> Call:
+    """For a build that answers itself for the files in its directory."""
 
     def outside(paths: set[str]) -> set[str]:
         return {
@@ -116,13 +116,18 @@ def as_one(calls: Iterable[Call], directory: Path) -> list[Call]:
             if not plain.startswith(f"{directory}/") or plain.startswith(f"{directory}/{MARKER}/")
         }
 
+    return Call(call.output, call.started, outside(call.reads), outside(call.searched))
+
+
+def as_one(calls: Iterable[Call], directory: Path) -> list[Call]:
+    """For a build that is made as a whole."""
     starts, reads, searched = [], set[str](), set[str]()
     for call in calls:
         starts.append(call.started)
         reads |= call.reads
         searched |= call.searched
     stamp = str(directory / MARKER / FINISHED)
-    return [Call(stamp, min(starts), outside(reads), outside(searched))] if starts else []
+    return [from_outside(Call(stamp, min(starts), reads, searched), directory)] if starts else []
 
 
 def changed_at(path: str) -> int:

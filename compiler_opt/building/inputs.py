@@ -15,8 +15,10 @@ from pathlib import Path
 
 import msgspec
 
-from compiler_opt.building.calls import Call, Reader, as_one, changed_at
+from compiler_opt.building.calls import Call, Reader, as_one, changed_at, from_outside
 from compiler_opt.building.ninja import Ninja
+from compiler_opt.errors import OptbenchError
+from compiler_opt.suites import wrapper
 from compiler_opt.support.build_dirs import FINISHED, MARKER
 from compiler_opt.support.cache import Memo
 from compiler_opt.support.files import data_hash, write_atomically
@@ -50,8 +52,11 @@ class Inputs:
         self._file = self._ours / "inputs.json"
         self._served_log = self._ours / "served.log"
         self._memo = Memo(self._ours / "hashes.msgpack")
-        stored = json.loads(self._file.read_bytes()) if self._file.exists() else {}
-        self._state = msgspec.convert(stored, _State)
+        try:
+            self._state = msgspec.convert(json.loads(self._file.read_bytes()), _State)
+        except (FileNotFoundError, ValueError, msgspec.ValidationError):
+            # Nothing is known of what the outputs were made from, if there are any.
+            self._state = _State(stale={output for output, *_ in self._records()})
 
     def decisions(self, key: str) -> int:
         """The total also covers what earlier runs compiled."""
@@ -121,6 +126,8 @@ class Inputs:
             return
         if self._as_a_whole:
             state.stale |= {str(self._ours / FINISHED), *state.decisions}
+        elif state.stale & (made := wrapper.outputs(self._ninja.directory)):
+            state.stale |= {str(self._ours / FINISHED), *made}  # Ninja does not know these.
         for output in state.stale:
             folder = Path(output).parent.resolve()
             if folder.is_relative_to(self._ninja.directory) and not Path(output).is_dir():
@@ -145,6 +152,8 @@ class Inputs:
         own: Iterable[Call] = map(reader.launched, reports)
         if self._as_a_whole:
             own, others = as_one(own, self._ninja.directory), iter(())
+        elif made := wrapper.outputs(directory := self._ninja.directory):
+            own = (from_outside(call, directory) if call.output in made else call for call in own)
         for kind, call in itertools.chain(
             (("launched", call) for call in own),
             (("other", call) for call in others),
@@ -174,14 +183,23 @@ class Inputs:
         # To delete what the build tool will remake anyway would cost all that depends on it too.
         unseen = {path for path in changed if not _is_newer(path, self._state.updated)}
         outputs = set()
-        for record in self._ours.glob("reads/[!.]*"):
-            output, *reads = os.fsdecode(zlib.decompress(record.read_bytes())).split("\0")
+        for output, *reads in self._records():
             hidden = shadowed and not shadowed.isdisjoint(map(_search_name, reads))
             unwatched = reads[: reads.index("")]
             current = changed.isdisjoint(unwatched) and unseen.isdisjoint(reads)
             if output not in but and (hidden or not current):
                 outputs.add(output)
         return outputs
+
+    def _records(self) -> Iterator[list[str]]:
+        """Each has an output, what it read, an empty field, and what the build tool watches."""
+        for record in self._ours.glob("reads/[!.]*"):
+            try:
+                yield os.fsdecode(zlib.decompress(record.read_bytes())).split("\0")
+            except zlib.error:
+                raise OptbenchError(
+                    f"{record} is damaged. Delete the build {self._ninja.directory}, and run again."
+                ) from None
 
     def _changed(self) -> dict[str, str]:
         now = ((path, known, self._memo.hash(path)) for path, known in self._state.hashes.items())

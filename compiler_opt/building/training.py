@@ -18,22 +18,31 @@ from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.cluster import Cluster
 from compiler_opt.support.files import scratch_folder, write_atomically
 from compiler_opt.support.threads import usable_cores
-from compiler_opt.toolchain.clang import Clang
 
 # Every case, the same number of times, whatever is measured later: training for a fixed time
 # would give another profile, and so another binary, in every run.
 _LIMITS = Limits(iterations=10)
 
 
+def trainer(suite: Suite, compiler: Compiler) -> Compiler:
+    """A profile fits only the code that it was made for, which any -D or -march may change."""
+    return Compiler(compiler.clang, tuple(suite.training_flags(compiler.flags)))
+
+
 def train(
-    suite: Suite, clang: Clang, directory: Path, jobs: int | None, cluster: Cluster | None = None
+    suite: Suite,
+    compiler: Compiler,
+    directory: Path,
+    jobs: int | None,
+    cluster: Cluster | None = None,
 ) -> dict[str, Path]:
-    """Each program's profile. No variant's flags apply, so variants can share them."""
+    """Each program's profile. Variants with the same trainer() share them."""
+    clang = compiler.clang
     profdata = clang.tool("llvm-profdata")
     title = f"for training (clang {clang.major})"
     build = make_build(
         suite,
-        Compiler(clang),
+        compiler,
         "training",
         directory,
         title=title,

@@ -12,6 +12,7 @@ from typing import Any
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import BUILTIN, Experiment, validated
 from compiler_opt.model.options import OPTIONS
+from compiler_opt.suites.origins import NO_RUST, refuse_cargo
 from compiler_opt.support.files import StrPath, scratch_folder, user_path
 from compiler_opt.support.ready import ready_configs
 
@@ -54,6 +55,8 @@ def made_up(
 ) -> Table | None:
     """Nothing if `what` is a config."""
     names = _names(what)
+    if any(Path(name).suffix.lower() == ".rs" or Path(name).name == "Cargo.toml" for name in names):
+        raise UsageError(NO_RUST)
     if not any(map(_is_code, names)):
         if len(names) > 1:
             raise UsageError(f"Name one config, not {len(names)}.")
@@ -178,6 +181,7 @@ def _for_project(folder: Path) -> Table:
         if (folder / name).is_file():
             commands = {"build": build if len(build) > 1 else build[0]} if build else {}
             return {"source": str(folder), **commands}
+    refuse_cargo(folder)
     raise UsageError(
         f"{folder} is a folder with no CMakeLists.txt, meson.build, configure or Makefile. Name "
         "the project's top folder, its source files, or a config with a `build`."

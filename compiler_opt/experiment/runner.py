@@ -11,7 +11,7 @@ from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler, FindClang, prepare_compilers
 from compiler_opt.building.layouts import warn_of_lost_orders
 from compiler_opt.building.skipping import Coverage
-from compiler_opt.building.training import train
+from compiler_opt.building.training import train, trainer
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.engines.costs import BuildCosts
@@ -177,14 +177,15 @@ def _build_all(
     cluster: Cluster | None,
 ) -> list[BuiltVariant]:
     suite, jobs = experiment.suite, experiment.jobs
-    profiles: dict[str, dict[str, Path]] = {}  # By compiler.
+    profiles: dict[str, dict[str, Path]] = {}  # By what they were trained with.
     built = []
     for name, compiler in compilers.items():
-        named, clang = experiment.variants[name].build_path, compiler.clang
-        if suite.trains and clang.sha256 not in profiles:
-            shared = places.builds / f"training-{data_hash(clang.cc)[:8]}"
+        named, training = experiment.variants[name].build_path, trainer(suite, compiler)
+        key = data_hash([training.clang.cc, training.flags])[:8]
+        if suite.trains and key not in profiles:
+            shared = places.builds / f"training-{key}"
             folder = suite.directory_of("training", named) if named else shared
-            profiles[clang.sha256] = train(suite, clang, folder, jobs, cluster)
+            profiles[key] = train(suite, training, folder, jobs, cluster)
         builds, folders = {}, {}
         for role in [role for variant, role in directories if variant == name]:
             if not named:
@@ -197,7 +198,7 @@ def _build_all(
                 role,
                 directories[name, role],
                 title=f"{name} ({role})",
-                profiles=profiles.get(clang.sha256, {}),
+                profiles=profiles.get(key, {}),
                 jobs=jobs,
                 relinks=relinks and role == "plain",
                 coverage=coverage.get(directories[name, role]),

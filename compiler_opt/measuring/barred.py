@@ -1,7 +1,5 @@
 """Why an engine that works on this machine cannot be used on some code, by the engine's name."""
 
-import itertools
-import platform
 from collections.abc import Callable, Sequence
 
 from compiler_opt.engines.base import Engine
@@ -9,6 +7,7 @@ from compiler_opt.engines.choose import engines
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.model.program import Program
 from compiler_opt.suites.base import Suite
+from compiler_opt.support import emulation
 from compiler_opt.toolchain.clang import Clang
 
 _EMULATED = "is for AArch64 and runs under qemu, where only exact counts are true"
@@ -34,9 +33,7 @@ def barred_by_suite(suite: Suite | None) -> dict[str, str]:
 
 def barred_by_compiler(variant: str, clang: Clang | None, flags: Sequence[str]) -> dict[str, str]:
     """`clang` is None for one that has yet to be built."""
-    targets = [value for flag, value in itertools.pairwise(flags) if flag == "-target"]
-    targets += [flag.partition("=")[2] for flag in flags if flag.startswith("--target=")]
-    emulated = targets and targets[-1].startswith("aarch64") and platform.machine() != "aarch64"
+    emulated = emulation.is_needed_for(flags)
 
     def why_not(engine: Engine) -> str | None:
         if emulated and not engine.true_under_qemu:

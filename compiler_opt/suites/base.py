@@ -10,7 +10,7 @@ from compiler_opt.model.program import Program
 from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import StrPath
 from compiler_opt.support.settings import Settings
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.clang import Clang, without_backend_flags
 
 Role = Literal["training", "plain", "instrumented"]
 
@@ -69,6 +69,10 @@ class Suite(Settings, abc.ABC):
     def host_flags(self, clang: Clang, flags: Sequence[str]) -> Sequence[str]:
         """Those of a variant's flags that are for this machine, if it builds for another too."""
         return flags
+
+    def training_flags(self, flags: Sequence[str]) -> Sequence[str]:
+        """Those of a variant's flags that can change the code which a profile describes."""
+        return without_backend_flags(flags)
 
     def ninja(self) -> tuple[str, Mapping[str, str]]:
         """The Ninja that reads its builds, and what that needs in its environment."""

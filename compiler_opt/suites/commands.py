@@ -15,9 +15,16 @@ from compiler_opt.model.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.cmake.suite import CMakeSuite
+from compiler_opt.suites.origins import refuse_cargo
 from compiler_opt.suites.own_build import driver as own_driver
-from compiler_opt.suites.own_build import origins
-from compiler_opt.suites.placeholders import PLACEHOLDER, Environment, expand
+from compiler_opt.suites.own_build import programs as own_programs
+from compiler_opt.suites.placeholders import (
+    PLACEHOLDER,
+    Environment,
+    PlacedPath,
+    expand,
+    expand_path,
+)
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.files import user_path
 from compiler_opt.support.settings import Settings, UserPath
@@ -46,10 +53,10 @@ class NamedCommand(Settings):
     name: Annotated[str, Field(min_length=1)] | None = None
     arguments: list[str] = Field(default_factory=list)
     environment: Environment = Field(default_factory=dict)
-    directory: UserPath | None = None
-    stdin: UserPath | None = None
+    directory: PlacedPath | None = None
+    stdin: PlacedPath | None = None
     exit_status: Annotated[int, Field(ge=0, le=255, strict=True)] = 0
-    expected_output: UserPath | None = None
+    expected_output: PlacedPath | None = None
     prepare: Tool = Field(default_factory=list)
     verify: Tool = Field(default_factory=list)
 
@@ -70,10 +77,19 @@ class NamedCommand(Settings):
         whole = (self.stdin, self.exit_status, self.expected_output, self.prepare, self.verify)
         return not self.target and not any(whole)
 
+    def placed(self, places: dict[str, Path]) -> Self:
+        """With these folders in its paths, which must then exist."""
+        keys = {"stdin": "file", "expected_output": "file", "directory": "folder"}
+        paths = {key: expand_path(getattr(self, key), places) for key in keys}
+        for key, path in paths.items():
+            exists = Path.is_file if keys[key] == "file" else Path.is_dir
+            if path and path.is_absolute() and not exists(path):
+                raise UsageError(
+                    f"The {key} of the command '{self.title}', {path}, is not a {keys[key]}."
+                )
+        return self.model_copy(update=paths)
+
     def check(self) -> None:
-        for key, path in (("stdin", self.stdin), ("expected_output", self.expected_output)):
-            if path and not path.is_file():
-                raise UsageError(f"The {key} of the command '{self.title}', {path}, is not a file.")
         for tool in (argv[0] for argv in (self.prepare, self.verify) if argv):
             folders = self.environment.get("PATH")
             if not PLACEHOLDER.search(f"{tool} {folders}") and not shutil.which(tool, path=folders):
@@ -81,10 +97,6 @@ class NamedCommand(Settings):
                     f"The command '{self.title}' needs {tool}, which is not found or not "
                     "executable. Give the program and each argument a string of its own."
                 )
-        if self.directory and not self.directory.is_dir():
-            raise UsageError(
-                f"The directory of the command '{self.title}', {self.directory}, is not a folder."
-            )
 
     def started(self, program: Program, places: dict[str, Path]) -> Program:
         """With this command's folder, arguments and environment."""
@@ -177,6 +189,7 @@ class CommandsSuite(Suite):
         if self.build_commands:
             own_driver.check(self.source, self.build_commands)
         elif self.source and self.source.is_dir() and not (self.source / "CMakeLists.txt").exists():
+            refuse_cargo(self.source)
             raise UsageError(
                 f"The suite's source {self.source} has no CMakeLists.txt. Name the project's top "
                 'folder, or say how to build it, as in build = ["make", "-j{jobs}"].'
@@ -184,7 +197,7 @@ class CommandsSuite(Suite):
         else:
             self._project.check()
         for command in self.commands:
-            command.check()
+            command.placed({"source": self.source or Path.cwd()}).check()
 
     def check_directory(self, directory: Path) -> None:
         if self.source and self.source.resolve().is_relative_to(directory.resolve()):
@@ -197,7 +210,7 @@ class CommandsSuite(Suite):
         own_driver.build(job, self.source, self.build_commands)
         if not self.source:
             own_driver.link_contents(Path.cwd(), job.directory)
-        origins.warn_of_other_code(job.directory, self.programs(job.directory))
+        own_programs.warn_of_other_code(job.directory, self.programs(job.directory))
 
     def programs(self, directory: Path) -> list[Program]:
         root = directory / own_driver.COPY if self.build_commands else directory
@@ -206,7 +219,7 @@ class CommandsSuite(Suite):
             output = directory / build_dirs.MARKER / "output" / f"{number}.out"
             places = {"source": self.source or Path.cwd(), "build": root, "stdout": output}
             for program in self._programs_of(command, directory):
-                named = command.model_copy(update={"executable": program.name})
+                named = command.placed(places).model_copy(update={"executable": program.name})
                 runs.setdefault(program.name, []).append((program, named, places))
         programs: list[Program] = []
         for own in runs.values():
@@ -227,8 +240,10 @@ class CommandsSuite(Suite):
     def _programs_of(self, command: NamedCommand, directory: Path) -> list[Program]:
         """One that names none is for every benchmark and test, or else for the only program."""
         if self.build_commands:
-            names = [command.executable] if command.executable else origins.executables(directory)
-            programs = [origins.program(directory, name) for name in names]
+            names = (
+                [command.executable] if command.executable else own_programs.executables(directory)
+            )
+            programs = [own_programs.program(directory, name) for name in names]
         else:
             programs = _cmake_programs(command, directory)
         if len(programs) == 1:
@@ -236,7 +251,9 @@ class CommandsSuite(Suite):
         if harnessed := list(filter(has_cases, programs)):
             return harnessed
         if not programs:
-            raise UsageError(f"The build linked no executable. {origins.USE_OUR_COMPILER}")
+            raise UsageError(
+                f"The build has no executable to measure. {own_programs.why_none(directory)}"
+            )
         raise UsageError(
             f"The build made several programs: {console.some_of([p.name for p in programs], 20)}. "
             "Choose one: with --executable, or in a config with a command's `executable`."

@@ -1,6 +1,9 @@
 """Runs AArch64 programs on x86-64 under qemu-user. Exact counts are the same as on an Arm CPU."""
 
+import itertools
 import os
+import platform
+from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.errors import UsageError
@@ -14,6 +17,13 @@ _RUNTIME_FLAGS = (
     *("-fno-rtti", "-fno-threadsafe-statics", "-ftls-model=initial-exec"),
     "-Wl,-z,now,-z,defs,--as-needed",
 )
+
+
+def is_needed_for(flags: Sequence[str]) -> bool:
+    """Whether code that is compiled with these flags has to be emulated."""
+    targets = [value for flag, value in itertools.pairwise(flags) if flag == "-target"]
+    targets += [flag.partition("=")[2] for flag in flags if flag.startswith("--target=")]
+    return bool(targets) and targets[-1].startswith("aarch64") and platform.machine() != "aarch64"
 
 
 def emulator() -> tuple[str, ...]:

@@ -29,6 +29,18 @@ class Clang:
     is_gcc: bool = False  # It can stand in for clang where no advisor, PGO or `exact` is asked for.
     lld: Path | None = None  # Of the same build. Under LTO, it generates the code.
 
+    # What the user calls it. A Makefile may pick its flags by that.
+    typed_name: str = dataclasses.field(default="", compare=False)
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """Of the C and the C++ compiler, as one would type them."""
+        name = self.typed_name
+        for c, cxx in (("clang", "clang++"), ("gcc", "g++"), ("cc", "c++")):
+            if c in (plain := name.replace(cxx, c)):
+                return plain, plain.replace(c, cxx)
+        return name or self.cc.name, self.cxx.name
+
     def tool(self, name: str) -> Path:
         """An LLVM tool of the same build. One from PATH may not read this clang's files."""
         if self.is_gcc:
@@ -50,11 +62,11 @@ def find_clang(spec: str | None, base: Path = Path()) -> Clang:
             return clangs[0]
         raise UsageError(f"No clang is on PATH. {_installed()}")
     if "/" not in spec and (program := next(_on_path(re.escape(spec)), None)):
-        return _inspect(program)
+        return dataclasses.replace(_inspect(program), typed_name=spec)
     path = user_path(spec, base)
     for program in (path, path / "bin" / "clang", path / "clang"):
         if process.is_program(program):
-            return _inspect(program)
+            return dataclasses.replace(_inspect(program), typed_name=program.name)
     if os.path.isdir(path):  # noqa: PTH112
         raise UsageError(
             f"{path} has no bin/clang. Name an LLVM build in which clang is built, or an "
@@ -100,6 +112,16 @@ def backend_flags(flags: Sequence[str]) -> list[str]:
             elif word.startswith("-mllvm="):
                 options += word.split("=", 1)
     return options
+
+
+def without_backend_flags(flags: Sequence[str]) -> list[str]:
+    kept: list[str] = []
+    is_value = False  # As the second half of -Wl,-mllvm -Wl,OPTION is.
+    for group in grouped(flags):
+        if not is_value and not any(re.search("(^|,)-mllvm", word) for word in group):
+            kept += group
+        is_value = group[-1].endswith("-mllvm")
+    return kept
 
 
 def _check_groups(clang: Clang, groups: list[list[str]]) -> None:

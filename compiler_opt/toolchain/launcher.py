@@ -10,7 +10,7 @@ from compiler_opt.support.cache import cache_dir, remembered_hash
 from compiler_opt.support.files import data_hash, write_if_changed
 from compiler_opt.support.process import native_file
 from compiler_opt.support.threads import usable_cores
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.clang import Clang, grouped, without_backend_flags
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 
@@ -29,8 +29,7 @@ _VARIABLES = (
 )
 _TOOLS = ("as", "ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold")
 _QUIET = "-Qunused-arguments"
-# The compiler under test is often newer than a project that uses -Werror, and warns of more.
-_LENIENT = "-Wno-error"
+_LINKER_INPUTS = ("-Wl,", "-Xlinker", "-l")
 # Sources beside these files are Google Benchmark, GoogleTest and the test suite's output checker.
 # They are built alike in every variant, and without counters.
 # gtest-all.cc would not do: projects copy its fused form in among their own sources.
@@ -67,8 +66,10 @@ def write_launcher(
         flags = ["-ffunction-sections", *["-funique-section-names"] * (not clang.is_gcc), *flags]
     flags = [*flags, f"-idirafter{INCLUDE}"]
     # One list serves compiles and links.
-    flags = [_LENIENT, *flags] if clang.is_gcc else [_LENIENT, *flags, _QUIET]
-    harness_flags = [flag for flag in flags if flag.startswith((*_ABI_FLAGS, _LENIENT, _QUIET))]
+    flags = flags if clang.is_gcc else [*flags, _QUIET]
+    harness_flags = [
+        flag for flag in flags if flag.startswith((*_ABI_FLAGS, "-Wno-")) or flag in ("-w", _QUIET)
+    ]
     # clang reads a config file beside it unasked.
     programs = [launcher, *filter(None, [clang.lld]), *sorted(clang.cc.parent.glob("*.cfg"))]
     toolchain = data_hash(
@@ -81,8 +82,8 @@ def write_launcher(
     write_if_changed(folder / TOOLCHAIN, toolchain.encode())
     path = folder / f"launcher-{toolchain[:12]}.json"  # A new name has CMake probe again.
     settings = {
-        "c_flags": [flag for flag in flags if language_of(flag) != "c++"],
-        "cxx_flags": [flag for flag in flags if language_of(flag) != "c"],
+        "c_flags": _for_language("c", flags),
+        "cxx_flags": _for_language("c++", flags),
         "link_flags": flags,
         "harness_flags": harness_flags,
         "harness_markers": HARNESS_MARKERS,
@@ -105,10 +106,27 @@ def write_launcher(
     return [str(launcher), str(path)]
 
 
-def abi_flags(clang: Clang, flags: Sequence[str]) -> list[str]:
-    """For a build's probes. Unlike a harness, they must not be told to overlook warnings."""
-    own = [flag for flag in flags if flag.startswith(_ABI_FLAGS)]
-    return [*own, _QUIET] if own and not clang.is_gcc else own
+def probe_flags(clang: Clang, flags: Sequence[str]) -> dict[str, list[str]]:
+    """For a build's feature tests, and for its questions to the compiler, such as -v.
+
+    No test can see a backend option, but many of those fail at -O0, where tests are compiled.
+    """
+    flags = without_backend_flags(flags)
+    if clang.lld and any(flag.startswith("-flto") for flag in flags):
+        flags.append("-fuse-ld=lld")  # As the launcher links.
+    asking = [group for group in grouped(flags) if not group[0].startswith(_LINKER_INPUTS)]
+    lists = {
+        "c_probe_flags": _for_language("c", flags),
+        "cxx_probe_flags": _for_language("c++", flags),
+        "question_flags": [flag for group in asking for flag in group],
+    }
+    if clang.is_gcc or not flags:
+        return lists
+    # Ours may go unused, but a test may be asking whether one of its own does.
+    start, end = "--start-no-unused-arguments", "--end-no-unused-arguments"
+    if clang.major < 14:
+        start = end = _QUIET
+    return {key: [start, *own, end] for key, own in lists.items()}
 
 
 def replay_environment(jobs: int | None = None) -> dict[str, str]:
@@ -125,6 +143,10 @@ def surroundings() -> str:
     """A hash of what the environment tells a compiler and a linker."""
     tools = [os.path.realpath(shutil.which(name) or "/") for name in _TOOLS]
     return data_hash([*map(os.environ.get, _VARIABLES), *tools])
+
+
+def _for_language(language: str, flags: Sequence[str]) -> list[str]:
+    return [flag for flag in flags if language_of(flag) in (None, language)]
 
 
 def language_of(flag: str) -> str | None:

@@ -130,9 +130,18 @@ bool Invocation::stops_before_object() const {
 
 std::string Invocation::language() const { return Has("-x") ? ValueOf("-x") : SuffixOf("-x"); }
 
+bool Invocation::compiles_c() const {
+  const std::string named = language();
+  return named.empty() ? source().ends_with(".c") : named == "c" || named == "c-header";
+}
+
 bool Invocation::makes_object() const {
   const bool c_family = language() == "c" || language().starts_with("c++") || !source().empty();
   return Has("-c") && c_family && !stops_before_object();
+}
+
+bool Invocation::assembles() const {
+  return Has("-c") && !makes_object() && !stops_before_object();
 }
 
 bool Invocation::links() const { return !output().empty() && !Has("-c") && !stops_before_object(); }

@@ -30,7 +30,9 @@ class Invocation {
   std::string source() const;
   // What -x says, or nothing.
   std::string language() const;
+  bool compiles_c() const;
   bool makes_object() const;
+  bool assembles() const;
   bool links() const;
   bool uses_lto() const;
   // The triple that the command names, or nothing.

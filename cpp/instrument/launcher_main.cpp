@@ -19,6 +19,7 @@
 #include "instrument/offload.h"
 #include "instrument/origins.h"
 #include "instrument/replay.h"
+#include "instrument/single_steps.h"
 
 namespace optbench {
 
@@ -97,6 +98,25 @@ void AddCounters(Runner& runner, const Invocation& call, const std::string& orig
   AssembleWithCounters(runner, call, scratch / "plain.s", object, origin);
 }
 
+// Some builds compile with -S, perhaps edit the assembly, and then assemble it.
+void AddCountersToAssembled(const Invocation& call) {
+  const Words sources = CommandLine(call).sources();
+  if (sources.empty() || !IsCompilersWork(call.output())) return;
+  const ScratchFolder scratch(call.output() + ".optbench");
+  const std::string& source = sources[0];
+  Runner runner;
+  if (call.language().empty() ? source.ends_with(".s") : call.language() == "assembler") {
+    WriteFile(scratch / "plain.s", ReadFile(source == "-" ? "/dev/stdin" : source));
+  } else {
+    lseek(STDIN_FILENO, 0, SEEK_SET);  // If that is the source, as_compiler.cpp has made it a file.
+    Words command = call.command();
+    std::ranges::replace(command, call.output(), scratch / "plain.s");
+    command.insert(command.end(), {"-E", "-P"});
+    runner.Call(command);
+  }
+  AssembleWithCounters(runner, call, scratch / "plain.s", call.output(), source);
+}
+
 void MakeObject(const Invocation& call, const Settings& settings, bool instrument, bool served,
                 CallReport& report) {
   BackEnd back_end{{}, [](Runner&, const Invocation&) {}, instrument, served};
@@ -127,12 +147,12 @@ void Compile(Invocation& call, const Settings& settings, CallReport& report) {
                                : Runner().Call(call.command());
   }
   report.Add({settings.path});
-  const std::string language = call.language();
-  const bool is_c =
-      language.empty() ? call.source().ends_with(".c") : language == "c" || language == "c-header";
-  call.Add(is_c ? settings.c_flags : settings.cxx_flags);
+  call.Add(call.compiles_c() ? settings.c_flags : settings.cxx_flags);
   if (!call.makes_object()) {
-    call.output().empty() ? Runner().Call(call.command()) : GeneratePlain(call, settings);
+    if (settings.instrument && call.Has("-S")) call.Add(FlagsForCounting(call));
+    call.output().empty() && !call.Has("-S") ? Runner().Call(call.command())
+                                             : GeneratePlain(call, settings);
+    if (settings.instrument && call.assembles()) AddCountersToAssembled(call);
   } else if (call.uses_lto()) {
     if (settings.instrument && call.Has("-ffat-lto-objects")) call.Add({"-fno-fat-lto-objects"});
     GeneratePlain(call, settings);  // It inlines, but registers are allocated at the link.
@@ -183,6 +203,14 @@ void Link(Invocation call, const Settings& settings, CallReport& report) {
   RecordLink(record, call, LinkKeepingObjects(call, settings.served, record));
 }
 
+// The compiler under test is often newer than the project, and warns of more.
+void OverlookWarnings(Invocation& call) {
+  const auto is_strict = [](const std::string& word) {
+    return word.starts_with("-Werror") || word == "-pedantic-errors";
+  };
+  if (std::ranges::any_of(call.arguments(), is_strict)) call.Add({"-w"});
+}
+
 // For `compile_time`: appends the CPU microseconds of this call, and its output.
 void ReportCost(const Invocation& call, const char* log) {
   const std::string output = fs::absolute(call.output()).lexically_normal();
@@ -207,11 +235,16 @@ int main(int argc, char** argv) {
       ActAsAssembler(call);
       return 0;
     }
+    if (!std::getenv(kStrictVariable)) OverlookWarnings(call);
     WaitForCore();
     const char* costs = std::getenv("OPTBENCH_COSTS");  // The output is then thrown away.
     if (!costs && fs::exists(settings.reports)) RecordCommand(argv[1], call);
     CallReport report(costs ? "" : settings.reports, call);
     call.links() ? Link(call, settings, report) : Compile(call, settings, report);
+    if (const char* records = std::getenv(kOriginsVariable)) {
+      const Origins origins(records, settings.replay.build);
+      origins.Record(call, origins.OfInputs(call));
+    }
     report.Write(call);
     if (costs) ReportCost(call, costs);
     return 0;

@@ -7,13 +7,27 @@
 
 #include "base/files.h"
 #include "binary/elf_file.h"
+#include "instrument/single_steps.h"
 
 namespace optbench {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr time_t kReadyMade = 1;  // The time stamp that own_build/tree.py gives such a file.
+// By the time stamp that own_build/tree.py gives such a file.
+bool IsReadyMade(const fs::path& file) {
+  struct stat status{};
+  return stat(file.c_str(), &status) == 0 && status.st_mtime == 1;
+}
+
+// The name of the record which says that the launcher has compiled this source to assembly.
+fs::path AsAssembly(const fs::path& source) { return source.filename().replace_extension(".s"); }
+
+// Where compilers leave their names.
+std::string CommentOf(const ElfFile& object) {
+  const Bytes comment = object.Section(".comment");
+  return {comment.begin(), comment.end()};
+}
 
 // Also those in -Wl, and what -l finds through -L.
 Words LinkedFiles(const Invocation& link) {
@@ -72,19 +86,28 @@ std::string ContentName(const std::string& path) {
   return std::to_string(sum);
 }
 
-Notes Origins::OfInputs(const Invocation& link) const {
+bool IsCompilersWork(const std::string& object) {
+  const ElfFile file(object);
+  return !SourcesOf(file).empty() || !CommentOf(file).empty();
+}
+
+bool Origins::IsInBuild(const fs::path& real) const {
+  return real.string().starts_with((build_ / "").string());
+}
+
+Notes Origins::OfInputs(const Invocation& step) const {
   Notes notes;
-  for (const std::string& file : LinkedFiles(link)) {
+  if (!step.links()) return notes;
+  for (const std::string& file : LinkedFiles(step)) {
     const fs::path real = fs::canonical(file);
-    if (!real.string().starts_with((build_ / "").string())) continue;
+    if (!IsInBuild(real)) continue;
     const std::string name = fs::path(file).filename();
     if (ElfFile(real).header().e_type == ET_DYN) {
       // The loader looks for another of its names, which may be beside either.
       notes.insert("library " + real.parent_path().string());
       notes.insert("library " + fs::canonical(fs::absolute(file).parent_path()).string());
     }
-    struct stat status{};
-    if (stat(real.c_str(), &status) == 0 && status.st_mtime == kReadyMade) {
+    if (IsReadyMade(real)) {
       notes.insert("ready " + name);
       continue;
     }
@@ -110,13 +133,32 @@ void Origins::AddMember(const Member& member, const std::string& name, Notes& no
   const bool joined = sources.size() > 1 && std::ranges::all_of(sources, [&](const auto& source) {
                         return fs::exists(records_ / source);
                       });
-  if (member.IsBitcode() || file.header().e_type == ET_DYN || (!sources.empty() && !joined)) {
+  if (CommentOf(file).find("rustc") != std::string::npos) {
+    notes.insert("rust " + name);
+  } else if (member.IsBitcode() || file.header().e_type == ET_DYN ||
+             (!sources.empty() && !joined)) {
     notes.insert("past " + name);
   }
 }
 
-void Origins::Record(const Invocation& step, const Notes& notes) const {
+void Origins::AddAssembly(const Invocation& step, const std::string& assembly, Notes& notes) const {
+  const ElfFile object(step.output());
+  if (CommentOf(object).empty()) return;
+  for (const std::string& source : SourcesOf(object)) {
+    if (fs::exists(records_ / AsAssembly(source))) continue;
+    const bool ready =
+        IsReadyMade(assembly) || !IsInBuild(fs::weakly_canonical(fs::absolute(assembly)));
+    notes.insert(ready ? "ready " + fs::path(assembly).filename().string() : "past " + source);
+  }
+}
+
+void Origins::Record(const Invocation& step, Notes notes) const {
+  const Words sources = CommandLine(step).sources();
+  if (step.Has("-S") && !step.Has("-emit-llvm") && notes.empty()) {
+    for (const std::string& source : sources) WriteFile(records_ / AsAssembly(source), "");
+  }
   if (!fs::is_regular_file(step.output())) return;
+  if (step.assembles() && !sources.empty()) AddAssembly(step, sources[0], notes);
   const fs::path record = records_ / ContentName(step.output());
   if (!notes.empty() && fs::exists(record)) return;  // The very same code has been made before.
   const std::string partial = record.string() + "." + std::to_string(getpid());

@@ -103,6 +103,14 @@ Words CommandLine::files() const {
   return files;
 }
 
+Words CommandLine::sources() const {
+  Words sources;
+  for (const Argument& each : arguments_) {
+    if (each.kind == kSource) sources.push_back(each.words[0]);
+  }
+  return sources;
+}
+
 bool CommandLine::reads_stdin() const {
   return std::ranges::count(arguments_, Words{"-"}, &Argument::words) > 0;
 }
@@ -128,7 +136,8 @@ Invocation CommandLine::Compile(const Argument& source, const std::string& objec
   return step;
 }
 
-std::vector<Invocation> CommandLine::SingleSteps(const fs::path& build) const {
+std::vector<Invocation> CommandLine::SingleSteps(const fs::path& build,
+                                                 const fs::path& objects) const {
   const auto object_of = [](const Argument& each) {
     return fs::path(each.words[0]).filename().replace_extension(".o").string();
   };
@@ -148,8 +157,7 @@ std::vector<Invocation> CommandLine::SingleSteps(const fs::path& build) const {
   };
   const fs::path name = in_build(output);
   const fs::path folder =
-      build / "objects" /
-      (name.empty() ? fs::absolute(output).lexically_normal().relative_path() : name);
+      objects / (name.empty() ? fs::absolute(output).lexically_normal().relative_path() : name);
   fs::remove_all(folder);
   fs::create_directories(folder);
   const bool lists_headers = (call_.Has("-MD") || call_.Has("-MMD")) && !call_.Has("-MF");

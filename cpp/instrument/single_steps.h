@@ -13,13 +13,16 @@ class CommandLine {
 
   // Its inputs and its output.
   Words files() const;
+  // Of any language that the compiler knows, assembly too.
+  Words sources() const;
   bool reads_stdin() const;
   // False for a question, and for a command that stops at text or at a precompiled header.
   bool makes_code() const;
 
-  // Each names its output, and a link comes last. It takes its objects from a folder of ours in
-  // `build`, so that it can be repeated after the build has deleted or replaced its own.
-  std::vector<Invocation> SingleSteps(const std::filesystem::path& build) const;
+  // Each names its output, and a link comes last. It takes its objects from our folder `objects`,
+  // so that it can be repeated after the build has deleted or replaced its own.
+  std::vector<Invocation> SingleSteps(const std::filesystem::path& build,
+                                      const std::filesystem::path& objects) const;
 
  private:
   enum Kind { kOption, kLinkOption, kSource, kHeader, kLinkInput };

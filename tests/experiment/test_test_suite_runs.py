@@ -95,6 +95,8 @@ def test_a_wrong_output_is_a_failure_and_the_rest_is_kept(folder):
     }
     assert {row["executable"] for row in result["benchmarks"]} == {BRANCHY}
     assert not read(folder / "out" / "base.json")["failures"]
+    # The flag changes the code, so the baseline's profile would not fit.
+    assert len([*folder.glob("out/builds/training-*")]) == 2
 
 
 def test_each_compiler_trains_for_itself(folder):
@@ -105,4 +107,5 @@ def test_each_compiler_trains_for_itself(folder):
     assert [(len(each.benchmarks), each.failures) for each in results.values()] == [(2, [])] * len(
         clangs
     )
-    assert len([*folder.glob("out/builds/training-*")]) == len(clangs)
+    made = [about(folder / "out" / f"{name}.json")["executables"][STENCIL] for name in variants]
+    assert len({each["profile_sha256"] for each in made}) == len(clangs)

@@ -34,7 +34,7 @@ def test_a_program_with_a_warning_finds_its_data(tmp_path, capsys):
     result = run_project(
         tmp_path,
         "project(p C)\nadd_compile_options(-Wall -Werror)\nadd_executable(app main.c)",
-        'directory = "src"\narguments = ["{build}/app"]\nenvironment.DATA = "{source}/data"',
+        'directory = "{source}"\narguments = ["{build}/app"]\nenvironment.DATA = "{source}/data"',
     )
     assert not result.failures
     assert len(result.benchmarks) == 1

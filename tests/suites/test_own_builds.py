@@ -149,7 +149,7 @@ def test_variants_see_the_same_compiler_and_file_names(source):
     (source / "one.c").write_text(
         "int puts(const char*);\nint main(void) { puts(__FILE__ COMPILER); }\n"
     )
-    (source.parent / "expected").write_text(f"{source}/one.coptbench-cc\n")
+    (source.parent / "expected").write_text(f"{source}/one.cclang\n")
     build = ["{cc}", "-O2", '-DCOMPILER="{cc}"', "{source}/one.c", "-o", "app"]
     variants = {"a": {}, "another": {"flags": ["-DUNUSED"]}}
     results = experiment(source, build, "app", variants, {"expected_output": "expected"})
@@ -177,10 +177,11 @@ def test_code_that_was_built_past_the_launcher_is_refused(source, build, culprit
 
 
 def test_a_hand_written_probe_is_answered_but_its_code_is_never_measured(source):
-    (source / "one.c").write_text("#ifdef REFUSE\n#error refused\n#endif\nint main(void) {}\n")
-    build = shell('test -z "$($CC one.c -o probe 2>&1)"', "./probe", "$CC -O2 -DX one.c -o app")
-    with pytest.raises(OptbenchError, match=r"(?s)not as this variant.*error: refused"):
-        experiment(source, build, variants={"base": {"flags": ["-DREFUSE"]}})
+    """The basic allocator cannot work at -O0."""
+    (source / "one.c").write_text("int main(void) {}\n")
+    build = shell('test -z "$($CC one.c -o probe 2>&1)"', "./probe", "$CC -DX one.c -o app")
+    with pytest.raises(OptbenchError, match=r"(?s)not as this variant.*Add -O2"):
+        experiment(source, build, variants={"base": {"flags": BASIC}})
 
 
 def test_a_library_that_came_with_the_sources_is_used_with_a_warning(source, capsys):

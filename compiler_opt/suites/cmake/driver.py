@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.suites import origins, wrapper
 from compiler_opt.suites.base import BuildJob
-from compiler_opt.support import build_dirs, process
+from compiler_opt.support import build_dirs, emulation, process
 from compiler_opt.support.files import data_hash, write_atomically
-from compiler_opt.toolchain.launcher import HARNESS_MARKERS
+from compiler_opt.toolchain.launcher import HARNESS_MARKERS, probe_flags
 
 _API = Path(".cmake/api/v1")
 _READ_BY_CMAKE = (
@@ -22,6 +23,10 @@ _READ_BY_CMAKE = (
 _OUTPUT_KINDS = {"EXECUTABLE": "RUNTIME", "STATIC_LIBRARY": "ARCHIVE"}
 # Runs after the project has had its say, so that its own launcher (ccache) cannot replace ours.
 _USE_LAUNCHER = Path(__file__).with_name("use_launcher.cmake")
+_USE_OUR_COMPILER = (
+    "Make it a CMake target, or have its custom command or external project use $CC and $CXX. If "
+    "it is prebuilt, keep it outside the build directory."
+)
 # The way out of the failures that someone else's project commonly meets.
 _APT = "Install it: sudo apt-get install"
 _HINTS = {
@@ -60,6 +65,7 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
         "-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON",
         # use_launcher.cmake undoes this value in a project that has C++20 modules.
         "-DCMAKE_CXX_SCAN_FOR_MODULES=IGNORE",
+        *_cross_options(job),
         *(re.sub(r"^-DCMAKE(_PROJECT_INCLUDE[:=])", r"-DOPTBENCH\1", each) for each in options),
         f"-DCMAKE_C_COMPILER={job.clang.cc}",
         f"-DCMAKE_CXX_COMPILER={job.clang.cxx}",
@@ -69,23 +75,32 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
         f"-DOPTBENCH_LAUNCHER={';'.join(job.launcher)}",
         f"-DOPTBENCH_HARNESS_MARKERS={';'.join(HARNESS_MARKERS)}",
     ]
-    key = data_hash([argv, [os.environ.get(name) for name in _READ_BY_CMAKE]])
+    variables = [os.environ.get(name) for name in _READ_BY_CMAKE]
+    key = data_hash([argv, variables, probe_flags(job.clang, job.flags), job.clang.names])
+    checks = wrapper.CompilerWrapper(job)
+    checks.write()
+    env = {"CC": str(job.clang.cc), "CXX": str(job.clang.cxx), **checks.cmake_variables}
+    # building/inputs.py deletes this one when something that the wrapper made is out of date.
+    finished = job.directory / build_dirs.MARKER / build_dirs.FINISHED
     stamp = job.directory / build_dirs.MARKER / "configured"
-    if stamp.exists() and stamp.read_text() == key and (job.directory / "build.ninja").exists():
-        _run(job, "Checking", ["ninja", "build.ninja"])
+    needed = (stamp, finished, job.directory / "build.ninja")
+    if all(map(Path.exists, needed)) and stamp.read_text() == key:
+        _run(job, "Checking", ["ninja", "build.ninja"], env)
         return
     cache = job.directory / "CMakeCache.txt"
     if cache.exists() and not stamp.exists():
         shutil.copyfile(cache, stamp.with_name("CMakeCache.before.txt"))
     write_atomically(stamp, "")
+    _forget_other_builds(job.directory.resolve())
     build_dirs.forget_configuration(job.directory)
     write_atomically(job.directory / _API / "query" / "codemodel-v2", "")
-    _run(job, "Configuring", argv)
+    _run(job, "Configuring", argv, env)
     if "OPTBENCH_LAUNCHER_USED" not in build_dirs.cmake_cache(job.directory):
         raise UsageError(
             f"{source} sets CMAKE_PROJECT_INCLUDE itself, so the variants' flags would not reach "
             "the compiler. Set it in `cmake_options` instead."
         )
+    write_atomically(finished, "")
     write_atomically(stamp, key)
 
 
@@ -113,15 +128,62 @@ def check_outputs(directory: Path, names: Sequence[str]) -> None:
                     f"The project writes {path} outside its build directory, where the variants "
                     f"would overwrite each other. Remove its {kind}_OUTPUT_DIRECTORY setting."
                 )
+    for path in _custom_outputs(directory):
+        if path.suffix in (".o", ".a", ".so") and not path.is_relative_to(directory.resolve()):
+            raise UsageError(
+                f"The project builds {path} outside its build directory, where the variants would "
+                "share it. Have its external project or custom command build inside."
+            )
+
+
+def check_origins(directory: Path, executables: Iterable[Path]) -> None:
+    for path in filter(Path.exists, executables):
+        if notes := origins.notes_of(directory, path):
+            origins.check(directory, path.name, notes, _USE_OUR_COMPILER)
 
 
 def build(job: BuildJob, targets: Iterable[str] = ()) -> None:
     jobs = job.jobs or len(os.sched_getaffinity(0))
-    # A compiler cache knows nothing of what the launcher adds.
-    _run(job, "Building", ["ninja", f"-j{jobs}", *targets], {"CCACHE_DISABLE": "1"})
+    argv, others = ["ninja", f"-j{jobs}", *targets], wrapper.CompilerWrapper(job)
+    env = {
+        **others.variables,
+        **others.cmake_variables,
+        "OPTBENCH_ORIGINS": str(job.directory.resolve() / wrapper.RECORDS),
+        "CCACHE_DISABLE": "1",  # It knows nothing of what the launcher adds.
+    }
+    others.run(lambda: _run(job, "Building", argv, env))
 
 
-def _run(job: BuildJob, verb: str, argv: list[str], env: dict[str, str] | None = None) -> None:
+def _cross_options(job: BuildJob) -> list[str]:
+    """So that a check can run what it has compiled for AArch64."""
+    if not emulation.is_needed_for(job.flags):
+        return []
+    return [
+        *("-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"),
+        f"-DCMAKE_CROSSCOMPILING_EMULATOR={';'.join(emulation.emulator())}",
+    ]
+
+
+def _forget_other_builds(directory: Path) -> None:
+    """An external project or a custom command that has run once would not run again."""
+    if not (made := wrapper.outputs(directory)):
+        return
+    for path in [*map(Path, made), *_custom_outputs(directory)]:
+        if path.parent.resolve().is_relative_to(directory) and path.is_file():
+            path.unlink()
+    for cache in list(directory.glob("*/**/CMakeCache.txt")):
+        if build_dirs.MARKER not in cache.relative_to(directory).parts:
+            build_dirs.forget_configuration(cache.parent)
+    (directory / wrapper.OUTPUTS).unlink()
+
+
+def _custom_outputs(directory: Path) -> list[Path]:
+    listing = process.capture(["ninja", "-t", "targets", "rule", "CUSTOM_COMMAND"], cwd=directory)
+    names = listing.text.splitlines() if listing.ok else []
+    return [(directory / name).parent.resolve() / Path(name).name for name in names]
+
+
+def _run(job: BuildJob, verb: str, argv: list[str], env: dict[str, str]) -> None:
     try:
         job.run(verb, argv, env)
     except OptbenchError as error:

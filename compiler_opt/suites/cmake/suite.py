@@ -8,7 +8,7 @@ from compiler_opt.harnesses.detect import has_cases
 from compiler_opt.model.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.cmake import driver
-from compiler_opt.suites.placeholders import Environment, expand
+from compiler_opt.suites.placeholders import Environment, PlacedPath, expand, expand_path
 from compiler_opt.support.settings import UserPath
 
 
@@ -17,14 +17,13 @@ class CMakeSuite(Suite):
     source: UserPath
     targets: list[str] = []  # noqa: RUF012 (pydantic copies it)
     cmake_options: list[str] = []  # noqa: RUF012
-    directory: UserPath | None = None
+    directory: PlacedPath | None = None
     arguments: list[str] = []  # noqa: RUF012
     environment: Environment = {}  # noqa: RUF012
 
     def check(self) -> None:
         driver.check_project(self.source, self.cmake_options)
-        if self.directory and not self.directory.is_dir():
-            raise UsageError(f"The suite's directory, {self.directory}, is not a folder.")
+        self._directory({"source": self.source})
 
     def build(self, job: BuildJob) -> None:
         driver.configure(job, self.source, self.cmake_options)
@@ -35,6 +34,7 @@ class CMakeSuite(Suite):
                 raise UsageError(f"{self.source} has no executable target '{target}'.{hint}")
         driver.check_outputs(job.directory, self.targets)
         driver.build(job, self.targets)
+        driver.check_origins(job.directory, [known[name] for name in self.targets or known])
 
     def programs(self, directory: Path) -> list[Program]:
         known = driver.executables(directory)
@@ -53,12 +53,18 @@ class CMakeSuite(Suite):
     def ninja_targets(self, directory: Path) -> list[str]:
         return self.targets
 
+    def _directory(self, places: dict[str, Path]) -> Path | None:
+        folder = expand_path(self.directory, places)
+        if folder and folder.is_absolute() and not folder.is_dir():
+            raise UsageError(f"The suite's directory, {folder}, is not a folder.")
+        return folder
+
     def _program(self, path: Path, build: Path) -> Program:
         places = {"source": self.source, "build": build}
         return Program(
             os.path.relpath(path, build),
             path,
-            self.directory or path.parent,
+            self._directory(places) or path.parent,
             tuple(expand(word, places) for word in self.arguments),
             {name: expand(value, places) for name, value in self.environment.items()},
         )

@@ -1,5 +1,5 @@
 # Puts OPTBENCH_LAUNCHER before the compiler in every C and C++ target. It does so last, so that
-# the project cannot replace it, and CMake's own probes, which run at -O0, never see it.
+# the project cannot replace it. CMake's checks go through suites/wrapper.py instead.
 if(OPTBENCH_PROJECT_INCLUDE)  # The user's own CMAKE_PROJECT_INCLUDE.
   foreach(optbench_file IN LISTS OPTBENCH_PROJECT_INCLUDE)
     include("${optbench_file}")

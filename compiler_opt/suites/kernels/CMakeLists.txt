@@ -24,4 +24,5 @@ add_executable(kernels
   sorting_network.cpp
   stencil.cpp
 )
+target_compile_options(kernels PRIVATE -ffunction-sections)  # So that a layout can move each.
 target_link_libraries(kernels PRIVATE benchmark::benchmark)

@@ -69,6 +69,11 @@ class LlvmTestSuite(Suite):
         """The executables and folders, relative to the build's root."""
         return list(dict.fromkeys(map(_full_name, self.targets or DEFAULT_TESTS)))
 
+    def training_flags(self, flags: Sequence[str]) -> Sequence[str]:
+        """Passes run before the counters of IR PGO are added, so -mllvm options matter there."""
+        of_ir = any("TEST_SUITE_USE_IR_PGO" in option for option in self.cmake_options)
+        return flags if of_ir else super().training_flags(flags)
+
     def check(self) -> None:
         driver.check_project(self.source, self.cmake_options)
         roots = sorted(set(map(_root, self.names)))

@@ -3,28 +3,27 @@
 No such build can be trusted to know what it depends on, so after any change it starts from nothing.
 """
 
-import json
+import functools
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.suites.base import BuildJob
+from compiler_opt.suites.origins import NO_RUST
 from compiler_opt.suites.own_build import tree
 from compiler_opt.suites.placeholders import expand
+from compiler_opt.suites.wrapper import CompilerWrapper
 from compiler_opt.support import console, process
 from compiler_opt.support.build_dirs import FINISHED, MARKER
 from compiler_opt.support.cache import Memo
 from compiler_opt.support.files import data_hash, write_atomically
-from compiler_opt.toolchain.launcher import LINKS, abi_flags
+from compiler_opt.toolchain.launcher import LINKS
 
-COPY, RECORDS = "tree", "origins"  # Folders of the build directory.
+COPY = "tree"  # A folder of the build directory.
 
-# Found on PATH, so that they are the same words in every variant, and need no quotes.
-_COMPILERS = {"cc": "optbench-cc", "cxx": "optbench-c++"}
 # `make` reads any variable, so all count but those that differ from one terminal to the next.
 _OF_THE_TERMINAL = re.compile(
     r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|PYTEST_CURRENT_TEST"
@@ -38,6 +37,8 @@ def check(source: Path | None, commands: Sequence[Sequence[str]]) -> None:
     if source and not source.is_dir():
         raise UsageError(f"The suite's source {source} is not a folder. Name the project's top.")
     for program, *_ in commands:
+        if Path(program).name in ("cargo", "rustc"):
+            raise UsageError(f"The build runs {program}. {NO_RUST}")
         if program in _PACKAGES:
             process.require_program(program, _PACKAGES[program])
         elif not re.search(r"^\S*[/{]\S*$|^[~/]", program) and not shutil.which(program):
@@ -55,13 +56,23 @@ def build(job: BuildJob, source: Path | None, commands: Sequence[Sequence[str]])
         return
     stamp.unlink(missing_ok=True)
     sources, compiled = tree.split_off_compiled(entries)
-    copy = job.directory / COPY
+    copy = job.directory.resolve() / COPY
+    wrapper = CompilerWrapper(job, copy, source)
 
     def attempt(ready_made: Sequence[tree.Entry]) -> None:
-        _clear(job.directory)
-        tree.copy(sources, copy)
-        tree.copy(ready_made, copy, ready_made=True)
-        _run(job, source, commands)
+        """A command that had to run twice may have failed for that, or left other files."""
+        while True:
+            _clear(job.directory)
+            tree.copy(sources, copy)
+            tree.copy(ready_made, copy, ready_made=True)
+            forgiven = set(wrapper.forgiven)
+            try:
+                _run(job, wrapper, source, commands)
+            except OptbenchError:
+                if wrapper.forgiven == forgiven:
+                    raise
+            if wrapper.forgiven == forgiven:
+                return
 
     # What the user's own build has left must not stand in for ours.
     try:
@@ -70,6 +81,7 @@ def build(job: BuildJob, source: Path | None, commands: Sequence[Sequence[str]])
         if not compiled:
             raise
         console.note(f"Trying again with the compiled files of {source}, which it may need.")
+        wrapper.forgiven.clear()
         attempt(compiled)
     tree.copy(compiled, copy, ready_made=True)  # They may be a program's input.
     write_atomically(stamp, key)
@@ -103,7 +115,17 @@ def _key(
         name: os.environ[name] for name in os.environ if not _OF_THE_TERMINAL.fullmatch(name)
     }
     place = job.directory.resolve()
-    key = data_hash([source, place, tree.fingerprint(entries, memo), commands, files, variables])
+    key = data_hash(
+        [
+            source,
+            place,
+            tree.fingerprint(entries, memo),
+            commands,
+            files,
+            variables,
+            job.clang.names,
+        ]
+    )
     memo.save()
     return key
 
@@ -115,29 +137,34 @@ def _clear(directory: Path) -> None:
             shutil.rmtree(entry)
         else:
             entry.unlink()
-    for name in (COPY, RECORDS):
-        (directory / name).mkdir()
+    (directory / COPY).mkdir()
 
 
-def _run(job: BuildJob, source: Path | None, commands: Sequence[Sequence[str]]) -> None:
+def _run(
+    job: BuildJob, wrapper: CompilerWrapper, source: Path | None, commands: Sequence[Sequence[str]]
+) -> None:
     directory = job.directory.resolve()
     copy = directory / COPY
-    search_path = os.pathsep.join([str(_write_compilers(job, source)), *os.get_exec_path()])
+    wrapper.write()
     environment = {
-        "CC": _COMPILERS["cc"],
-        "CXX": _COMPILERS["cxx"],
-        "PATH": search_path,
+        **wrapper.variables,
         "PWD": str(copy),
         "CCACHE_DISABLE": "1",  # It knows nothing of what the launcher adds.
         "GIT_CEILING_DIRECTORIES": str(directory),  # The copy may lie in the user's checkout.
         **_bitcode_tools(job),
     }
     jobs = job.jobs or len(os.sched_getaffinity(0))
-    places = {**_COMPILERS, "jobs": jobs, "source": copy, "build": copy}
+    places = {
+        "cc": environment["CC"],
+        "cxx": environment["CXX"],
+        "jobs": jobs,
+        "source": copy,
+        "build": copy,
+    }
     for command in commands:
         name, *arguments = (expand(word, places) for word in command)
         wanted = copy / os.path.expanduser(name) if "/" in name else name  # noqa: PTH111
-        if not (program := shutil.which(wanted, path=search_path)):
+        if not (program := shutil.which(wanted, path=environment.get("PATH"))):
             raise UsageError(
                 f"The build needs {command[0]}, which is not found or not executable. A relative "
                 "path starts at the top of the suite's source."
@@ -146,41 +173,19 @@ def _run(job: BuildJob, source: Path | None, commands: Sequence[Sequence[str]]) 
         argv = [name if name.startswith("./") else program, *arguments]
         verb = f"Running {Path(name).name} for" if len(commands) > 1 else "Building"
         try:
-            job.run(verb, argv, environment, copy)
+            wrapper.run(functools.partial(job.run, verb, argv, environment, copy))
         except OptbenchError as error:
-            raise type(error)(f"{error}{_hint(source, copy, name)}") from None
+            raise type(error)(f"{error}{_hint(source, copy, command[0])}") from None
 
 
 def _hint(source: Path | None, copy: Path, program: str) -> str:
-    if program in _COMPILERS.values():
+    if program in ("{cc}", "{cxx}"):
         return ""
     if not source:
         return "\nWith no `source`, a build starts in an empty folder."
     if odd := re.search(r"[^\w/.+-]", str(copy)):
         return f"\nMany builds fail in a path with {odd[0]!r}. If so, name another --output_dir."
     return ""
-
-
-def _write_compilers(job: BuildJob, source: Path | None) -> Path:
-    """Gives their folder. cpp/instrument/as_compiler.cpp reads the settings."""
-    directory = job.directory.resolve()
-    if os.pathsep in str(directory):
-        raise UsageError(f"PATH cannot hold {directory}, for its ':'. Name another --output_dir.")
-    folder = directory / "bin"
-    settings = {
-        "launcher": job.launcher,
-        "probe_flags": abi_flags(job.clang, job.flags),
-        "build": directory,
-        "records": directory / RECORDS,
-        "copy": directory / COPY,
-        "source": source or ".",
-    }
-    write_atomically(folder / "settings.json", json.dumps(settings, default=str, indent=1))
-    for name, real in zip(_COMPILERS.values(), (job.clang.cc, job.clang.cxx), strict=True):
-        words = map(str, [job.launcher[0], "--as-compiler", folder / "settings.json", real])
-        write_atomically(folder / name, os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'))
-        (folder / name).chmod(0o755)
-    return folder
 
 
 def _bitcode_tools(job: BuildJob) -> dict[str, str]:

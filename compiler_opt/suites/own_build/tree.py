@@ -35,7 +35,7 @@ class Entry:
             return False
         with self.path.open("rb") as file:
             start = file.read(256)
-            if self.path.suffix == ".s":
+            if self.path.suffix in (".s", ".S"):
                 return b"\t.ident\t" in start + file.read()
         by_libtool = self.path.suffix in _LIBTOOL_SUFFIXES and b"libtool" in start
         return by_libtool or start.startswith(_COMPILED_STARTS)
