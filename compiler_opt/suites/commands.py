@@ -27,6 +27,7 @@ from compiler_opt.suites.placeholders import (
 )
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.files import user_path
+from compiler_opt.support.private import without_paths
 from compiler_opt.support.settings import Settings, UserPath
 
 
@@ -69,7 +70,8 @@ class NamedCommand(Settings):
     @property
     def title(self) -> str:
         program = self.target or Path(self.executable or "").name
-        return self.name or " ".join([program, *self.arguments]).strip()
+        line = " ".join([program, *self.arguments]).strip()
+        return self.name or without_paths(line, relative=False)  # Results are passed on.
 
     @property
     def suits_a_harness(self) -> bool:

@@ -41,7 +41,10 @@ def test_a_run_gives_nothing_away(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(work)
     monkeypatch.setattr(platform, "node", lambda: "secret-host")
     environment = {"API_TOKEN": TOKEN}
-    commands = [{"environment": environment}, {"environment": environment, "arguments": ["x"]}]
+    commands = [
+        {"environment": environment},
+        {"environment": environment, "arguments": [client / "prog.c"]},
+    ]
     build = ["{cc}", "-O2", "-g", client / "prog.c", "-o", "prog"]
     suite = {"kind": "commands", "source": client, "build": build, "commands": commands}
     variants = {
