@@ -90,6 +90,7 @@ def write_launcher(
         "instrument": instrument,
         "served": model_hash is not None,
         "is_clang": not clang.is_gcc,
+        "chooses_syntax": not clang.is_gcc and clang.major >= 20,
         "has_lld": clang.lld is not None,
         "nm": str(clang.cc.with_name("llvm-nm")),
         "model": model_hash,

@@ -31,6 +31,7 @@ struct Settings {
   bool instrument = false;
   bool served = false;
   bool is_clang = true;
+  bool chooses_syntax = false;  // It can write another assembly syntax than it reads.
   bool has_lld = true;
   std::string nm;
   std::string path;     // Of the settings themselves.
@@ -40,8 +41,8 @@ struct Settings {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReplaySettings, compiler, toolchain, build)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
-                                   harness_markers, instrument, served, is_clang, has_lld, nm, path,
-                                   reports, links, replay)
+                                   harness_markers, instrument, served, is_clang, chooses_syntax,
+                                   has_lld, nm, path, reports, links, replay)
 
 namespace {
 
@@ -117,16 +118,29 @@ void AddCountersToAssembled(const Invocation& call) {
   AssembleWithCounters(runner, call, scratch / "plain.s", call.output(), source);
 }
 
+// clang announces the syntax that it reads, even where it writes AT&T's.
+void DropIntelHeading(const std::string& path) {
+  constexpr std::string_view kHeading = "\t.intel_syntax noprefix\n";
+  std::string text = ReadFile(path);
+  if (const size_t at = text.find(kHeading); at != std::string::npos) {
+    WriteFile(path, text.erase(at, kHeading.size()));
+  }
+}
+
 void MakeObject(const Invocation& call, const Settings& settings, bool instrument, bool served,
                 CallReport& report) {
   BackEnd back_end{{}, [](Runner&, const Invocation&) {}, instrument, served};
+  // In Intel's syntax, a global named `si` or `offset` would be read back as something else.
+  const bool to_att = settings.chooses_syntax && call.SuffixOf("-masm=") == "intel";
   if (instrument) {
     back_end.flags = FlagsForCounting(call);
     back_end.flags.emplace_back("-S");
     if (settings.is_clang) {
       back_end.flags.insert(back_end.flags.end(), {"-fverbose-asm", "-fintegrated-as"});
     }
+    if (to_att) back_end.flags.insert(back_end.flags.end(), {"-Xclang", "--output-asm-variant=0"});
     back_end.finish = [&](Runner& runner, const Invocation& step) {
+      if (to_att) DropIntelHeading(step.output());
       AddCounters(runner, step, call.source());
     };
   }

@@ -113,6 +113,25 @@ def test_loads_that_the_linker_removes_are_not_counted(tmp_path):
     assert (counts(relaxed)["loads"], counts(as_compiled)["loads"]) == (2, 3)
 
 
+@pytest.mark.skipif(CLANGS[0].major < 20, reason="an older clang writes the syntax that it reads")
+def test_names_that_intel_syntax_reserves(tmp_path):
+    (tmp_path / "a.c").write_text(
+        "volatile long si = 3, offset = 4;\n"
+        "__attribute__((noinline)) long shl(long x) { return x * si + offset; }\n"
+        'long same(long); asm(".globl same; same: " MOVE "; ret");\n'
+        "int main(void) { return same(shl(2)) != 10; }\n"
+    )
+    att, intel = (
+        counts(
+            build(
+                tmp_path / "p", [tmp_path / "a.c"], ["-O2", f"-masm={syntax}", f'-DMOVE="{move}"']
+            )
+        )
+        for syntax, move in (("att", "movq %rdi, %rax"), ("intel", "mov rax, rdi"))
+    )
+    assert att == intel
+
+
 def test_an_inline_function_in_two_objects_counts_once(tmp_path):
     inline = '[[gnu::noinline]] inline int twice(int x) { asm volatile("nop"); return 2 * x; }\n'
     (tmp_path / "a.cpp").write_text(inline + "int b(int); int main(int n, char**) { b(twice(n)); }")

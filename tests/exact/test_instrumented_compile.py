@@ -15,7 +15,8 @@ SOURCE = PROGRAMS / "hand_counted.c"
 
 
 def compile_with(compiler, folder, *words, source=SOURCE, **environment):
-    launcher = write_launcher(folder, CLANGS[0], [], instrument=True, model_hash=None)
+    clang = next((each for each in CLANGS if each.cc == compiler), CLANGS[0])
+    launcher = write_launcher(folder, clang, [], instrument=True, model_hash=None)
     output = folder / "out.o"
     output.unlink(missing_ok=True)
     done = subprocess.run(
