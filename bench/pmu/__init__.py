@@ -1,1 +1,1 @@
-"""`./dev pmu`: the perf engine on a real kernel's PMU driver, in an emulated AArch64 machine."""
+"""`./dev pmu`: the perf engine on this machine's PMU, or else in an emulated AArch64 machine."""

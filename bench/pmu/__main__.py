@@ -1,9 +1,10 @@
-"""Prints what the guest prints, and exits 1 if one of its checks fails."""
+"""Prints what each check saw, and exits 1 if one fails. `--emulated` ignores this machine's PMU."""
 
 import sys
 from pathlib import Path
 
-from bench.pmu import machine
+from bench.pmu import checks, machine, programs
+from compiler_opt.engines.perf import Perf
 from compiler_opt.support import process
 from compiler_opt.support.exits import exit_status
 
@@ -12,6 +13,9 @@ _TIMEOUT = 3600
 
 
 def main() -> int:
+    if "--emulated" not in sys.argv and Perf().why_not("instructions") is None:
+        programs.build(_FOLDER / "host")
+        return checks.report(checks.ON_ANY_PMU, _FOLDER / "host")
     machine.prepare(_FOLDER)
     lines = []
 

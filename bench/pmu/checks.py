@@ -1,4 +1,4 @@
-"""Runs in the guest, whose PMU has six counters, one more for cycles, and few events."""
+"""Holds the perf engine to the exact one. As a program, it runs in the emulated machine."""
 
 import concurrent.futures
 import contextlib
@@ -8,10 +8,11 @@ import multiprocessing
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from compiler_opt.engines.perf import Perf
 from compiler_opt.errors import OptbenchError
 from compiler_opt.experiment.commands import measure_path
 
@@ -25,10 +26,15 @@ _PR_SET_DUMPABLE = 4
 
 class Measured:
     def __init__(
-        self, program: str, counters: Sequence[str], steps: Sequence[str] = (), **settings: Any
+        self,
+        top: Path,
+        program: str,
+        counters: Sequence[str],
+        steps: Sequence[str] = (),
+        **settings: Any,
     ) -> None:
         settings = {"engine": "perf", "repetitions": 1, "iterations": 3, **settings}
-        path = Path("/opt", "instrumented" if settings["engine"] == "exact" else "plain", program)
+        path = Path(top, "instrumented" if settings["engine"] == "exact" else "plain", program)
         self.rows: dict[str, Any] = {}
         with contextlib.redirect_stderr(io.StringIO()) as stderr:
             try:
@@ -54,11 +60,11 @@ def agreement(name: str, perf: float, exact: float) -> Check:
     return f"{name}: perf {perf:,.0f}, exact {exact:,.0f}", abs(perf - exact) <= most < exact
 
 
-def regions() -> Iterator[Check]:
+def regions(top: Path) -> Iterator[Check]:
     runs = [("tests", {"isolation": each}) for each in ("fork", "process", "none")]
     for program, settings in [*runs, ("benchmarks", {})]:
         perf, exact = (
-            Measured(program, ["instructions"], engine=engine, **settings)
+            Measured(top, program, ["instructions"], engine=engine, **settings)
             for engine in ("perf", "exact")
         )
         title, complaint = " ".join([program, *settings.values()]), perf.complaint + exact.complaint
@@ -70,11 +76,11 @@ def regions() -> Iterator[Check]:
             yield f"  {_EMPTY}, without its suite's set-up: perf {empty:,.0f}", empty < _WORK
 
 
-def processes() -> Iterator[Check]:
+def processes(top: Path) -> Iterator[Check]:
     """Against a run that does nothing, which leaves out the loader."""
 
     def count(engine: str, *steps: str) -> int:
-        measured = Measured("command", ["instructions"], steps, engine=engine)
+        measured = Measured(top, "command", ["instructions"], steps, engine=engine)
         return int(measured.rows["command"]["instructions"])
 
     idle = {engine: count(engine, "idle") for engine in ("perf", "exact")}
@@ -83,13 +89,21 @@ def processes() -> Iterator[Check]:
         yield agreement(f"A process's {step}", *counts)
 
 
-def groups() -> Iterator[Check]:
-    """Twelve spellings of one event, where six fit."""
+def memory_operands(top: Path) -> Iterator[Check]:
+    """A read-modify-write is a load and a store. Some CPUs also count what they only began."""
+    for name in (name for name in ("loads", "stores") if Perf().why_not(name) is None):
+        idle, busy = (Measured(top, "command", [name], [step]) for step in ("idle", "update"))
+        count = busy.rows["command"][name] - idle.rows["command"][name]
+        yield f"{name} of {_WORK:,} updates: {count:,.0f}", abs(count / _WORK - 1) < 0.1
+
+
+def groups(top: Path) -> Iterator[Check]:
+    """Twelve spellings of one event, where the emulated PMU fits six."""
     names = [
         *("instructions", "r8", "r08", "r008", "0x8", "0x08", "r8:u", "perf::instructions"),
         *("PERF_COUNT_HW_INSTRUCTIONS", "INST_RETIRED", "INST_RETIRED:u", "arm_ac57::INST_RETIRED"),
     ]
-    measured = Measured("tests", [*names, "CPU_CYCLES", "INST_RETIRED:k"], filter="Empty|Body")
+    measured = Measured(top, "tests", [*names, "CPU_CYCLES", "INST_RETIRED:k"], filter="Empty|Body")
     yield f"14 events take {measured.passes} passes", measured.passes == 3
     for name in [*names, "CPU_CYCLES"]:  # Here an instruction takes one cycle.
         count = measured.beyond_empty(name)["Region.Body"]
@@ -98,20 +112,20 @@ def groups() -> Iterator[Check]:
     yield f"  INST_RETIRED:k: {in_kernel:,.0f}", 0 < in_kernel < _WORK
 
 
-def multiplexing() -> Iterator[Check]:
-    shared = Measured("command", ["instructions"], ["share", *["work"] * 10])
+def multiplexing(top: Path) -> Iterator[Check]:
+    shared = Measured(top, "command", ["instructions"], ["share", *["work"] * 10])
     yield shared.refused("Multiplexed midway", "not on the PMU all the time")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(["/opt/plain/command", "hold"], **pipes) as holder:
+    with subprocess.Popen([top / "plain/command", "hold"], **pipes) as holder:
         holder.stdout.read()
-        yield Measured("command", ["instructions"]).refused("Held by another", "PMU is busy")
+        yield Measured(top, "command", ["instructions"]).refused("Held by another", "PMU is busy")
 
 
-def missing_events() -> Iterator[Check]:
+def missing_events(top: Path) -> Iterator[Check]:
     """The kernel opens the raw ones, and they read 0."""
     for name in ("r06", "L1D_CACHE_REFILL", "branches"):
-        yield Measured("command", [name]).refused(name, "no hardware counter")
-    yield Measured("command", ["loads"]).refused("loads", "stays at 0")
+        yield Measured(top, "command", [name]).refused(name, "no hardware counter")
+    yield Measured(top, "command", ["loads"]).refused("loads", "stays at 0")
 
 
 def become_a_user() -> None:
@@ -119,7 +133,7 @@ def become_a_user() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0)  # As a login's exec would.
 
 
-def permissions() -> Iterator[Check]:
+def permissions(top: Path) -> Iterator[Check]:
     for level, name, advice in [
         (3, "instructions", "perf_event_paranoid=2"),
         (2, "instructions", None),
@@ -129,7 +143,7 @@ def permissions() -> Iterator[Check]:
         Path("/proc/sys/kernel/perf_event_paranoid").write_text(str(level))
         fork = multiprocessing.get_context("fork")
         with concurrent.futures.ProcessPoolExecutor(1, fork, become_a_user) as pool:
-            measured = pool.submit(Measured, "tests", [name], filter="Body").result()
+            measured = pool.submit(Measured, top, "tests", [name], filter="Body").result()
         title = f"{name} as a user at paranoid {level}"
         if advice:
             yield measured.refused(title, advice)
@@ -138,14 +152,20 @@ def permissions() -> Iterator[Check]:
             yield f"{title}: {count or measured.complaint}", count > 0
 
 
-def main() -> int:
+ON_ANY_PMU = (regions, processes, memory_operands)
+# These know the emulated PMU's size and events, or change the kernel's settings.
+_ON_THE_EMULATED_PMU = (groups, multiplexing, missing_events, permissions)
+
+
+def report(checks: Sequence[Callable[[Path], Iterator[Check]]], top: Path) -> int:
+    """`top` has the programs. Gives the exit status."""
     failed = False
-    for checks in (regions, processes, groups, multiplexing, missing_events, permissions):
-        for seen, right in checks():
+    for check in checks:
+        for seen, right in check(top):
             print(f"{'ok' if right else 'FAILED':7}{seen}")
             failed |= not right
     return int(failed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(report([*ON_ANY_PMU, *_ON_THE_EMULATED_PMU], Path("/opt")))

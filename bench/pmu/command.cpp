@@ -30,6 +30,7 @@ int main(int argc, char** argv) {
   for (int i = 1; i < argc; ++i) {
     const std::string_view step = argv[i];
     if (step == "work") Work();
+    if (step == "update") Update();
     if (step == "thread") WorkInThread();
     if (step == "child") WorkInChild();
     if (step == "share") TakeThePmu(false);

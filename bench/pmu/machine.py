@@ -10,14 +10,12 @@ from pathlib import Path
 import pybind11
 
 from bench.debian import own_apt
-from compiler_opt.errors import OptbenchError
+from bench.pmu import programs
+from bench.pmu.programs import run
 from compiler_opt.support import console, process
 from compiler_opt.support.version import version
-from compiler_opt.toolchain.clang import find_clang
-from compiler_opt.toolchain.launcher import write_launcher
 
-_HERE = Path(__file__).parent
-_CHECKOUT = _HERE.parents[1]
+_CHECKOUT = Path(__file__).parents[2]
 _TRIPLE = "aarch64-linux-gnu"
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _KERNEL = "linux-image-cloud-arm64"
@@ -26,11 +24,6 @@ _PACKAGES = (
     *("libelf-dev", "libgtest-dev", "libpfm4-dev", "libssl-dev", "libzycore-dev", "libzydis-dev"),
     "nlohmann-json3-dev",
 )
-_PROGRAMS = {
-    "command": [],
-    "tests": ["libgtest_main.a", "libgtest.a"],
-    "benchmarks": ["libbenchmark.so"],
-}
 _NOT_NEEDED = ("boot", "include", "modules", "share", "tests")
 _INIT = """#!/bin/busybox sh
 /bin/busybox mount -t proc proc /proc
@@ -57,8 +50,9 @@ def prepare(folder: Path) -> None:
     (root / "init").write_text(_INIT)
     (root / "init").chmod(0o755)
     _install_optbench(folder, root)
-    _build_programs(root)
-    _run(sys.executable, "-m", "compileall", "-q", root / "opt")
+    flags = [f"--target={_TRIPLE}", f"-idirafter{root}/usr/include", "-fuse-ld=lld"]
+    programs.build(root / "opt", flags, root / "usr" / "lib" / _TRIPLE)
+    run(sys.executable, "-m", "compileall", "-q", root / "opt")
     with (folder / "initrd").open("wb") as archive:
         names = b"\0".join(map(bytes, _needed(root, Path())))
         command = ["cpio", "--quiet", "-0o", "--format=newc", "--owner=0:0"]
@@ -89,21 +83,21 @@ def _unpack_debian(folder: Path, root: Path) -> None:
         next(word for word in plan if word.startswith("linux-image-") and word != _KERNEL),
     )
     for package in folder.rglob("*.deb"):
-        _run("dpkg-deb", "--extract", package, root)
+        run("dpkg-deb", "--extract", package, root)
     # The linker would follow these out of the guest's root.
     for link in root.glob(f"usr/lib/{_TRIPLE}/*.so"):
         if link.is_symlink() and (target := link.readlink()).is_absolute():
             link.unlink()
             link.symlink_to(f"../../..{target}")
     library = root / "usr" / "lib" / f"python{_PYTHON}"
-    _run(sys.executable, "-m", "compileall", "-qx/test/", library)
+    run(sys.executable, "-m", "compileall", "-qx/test/", library)
 
 
 def _install_libraries(target: Path) -> None:
     needs = tomllib.loads((_CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
     platforms = [f"--platform=manylinux{glibc}_aarch64" for glibc in ("2014", "_2_28")]
     pip = [sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--no-compile"]
-    _run(*pip, *platforms, f"--target={target}", *needs)
+    run(*pip, *platforms, f"--target={target}", *needs)
 
 
 def _install_optbench(folder: Path, root: Path) -> None:
@@ -125,23 +119,10 @@ def _install_optbench(folder: Path, root: Path) -> None:
     }
     build, made = folder / "core", ["_core", "optbench-guard", "optbench-runtime"]
     options = (f"-D{name}={value}" for name, value in settings.items())
-    _run("cmake", "-GNinja", "-S", _CHECKOUT, "-B", build, *options)
+    run("cmake", "-GNinja", "-S", _CHECKOUT, "-B", build, *options)
     process.run_logged(["ninja", "-C", build, *made], title="Building", log=folder / "log")
     for file in (each for name in made for each in build.glob(f"{name}*")):
         shutil.copy(file, root / "opt" / "compiler_opt")
-
-
-def _build_programs(root: Path) -> None:
-    clang = find_clang(None)
-    flags = ["-O2", f"--target={_TRIPLE}", f"-idirafter{root}/usr/include", "-fuse-ld=lld"]
-    for role in ("plain", "instrumented"):
-        folder = root / "opt" / role
-        launcher = write_launcher(folder, clang, flags, instrument=role != "plain", model_hash=None)
-        for name, libraries in _PROGRAMS.items():
-            compiler, made = [*launcher, clang.cxx], folder / name
-            inputs = [f"{made}.o", *(root / "usr" / "lib" / _TRIPLE / each for each in libraries)]
-            _run(*compiler, "-c", _HERE / f"{name}.cpp", "-o", inputs[0])
-            _run(*compiler, *inputs, "-o", made)
 
 
 def _needed(root: Path, folder: Path) -> Iterator[Path]:
@@ -150,9 +131,3 @@ def _needed(root: Path, folder: Path) -> Iterator[Path]:
         if entry.suffix != ".a" and not (is_folder and entry.name in _NOT_NEEDED):
             yield folder / entry.name
             yield from _needed(root, folder / entry.name) if is_folder else ()
-
-
-def _run(*argv: str | Path) -> None:
-    output = process.capture(argv)
-    if not output.ok:
-        raise OptbenchError(f"{argv[0]} failed:\n{output.text[-3000:]}")

@@ -9,8 +9,8 @@ PMUS = Path("/sys/bus/event_source/devices")
 
 # Raw codes, because libpfm4 lags behind new CPUs.
 _INTEL = {"loads": "r81d0", "stores": "r82d0"}  # MEM_INST_RETIRED; MEM_UOPS_RETIRED before Skylake.
-# LS_DISPATCH: dispatched, not retired.
-_ZEN = {"loads": "r129", "stores": "r229"}
+# LS_DISPATCH: dispatched, not retired. Both include read-modify-writes, such as a folded spill.
+_ZEN = {"loads": "r529", "stores": "r629"}
 _ARM = {"loads": "r70", "stores": "r71"}  # LD_SPEC, ST_SPEC: speculative.
 _ARM_COMMON = range(1, 0x39)  # Those that Linux 5.0 has names for.
 _RAW = 4
@@ -24,11 +24,12 @@ class Cpu:
     def __init__(self, cpuinfo: str) -> None:
         self._fields = dict(reversed(re.findall(r"^(.+?)\s*: (.*)$", cpuinfo, re.MULTILINE)))
         self.name: str = self._fields.get("model name", platform.machine())
+        self.is_intel = self._fields.get("vendor_id") == "GenuineIntel"
 
     def portable_events(self) -> dict[str, str]:
         """The event behind each portable name that this CPU has."""
         vendor, family = self._fields.get("vendor_id"), int(self._fields.get("cpu family", 0))
-        if vendor == "GenuineIntel" and (
+        if self.is_intel and (
             family > 15 or (family == 6 and int(self._fields["model"]) not in _OLD_INTEL)
         ):
             return _GENERIC | _INTEL

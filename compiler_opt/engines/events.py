@@ -11,6 +11,8 @@ from compiler_opt.support import process
 HARDWARE, SOFTWARE, TRACEPOINT, CACHE, RAW = range(5)
 _ONLY_IN_KERNEL = (3, 4, 11)  # Switches and migrations would always read 0 in user mode.
 _COUNT_NOTHING = (9, 10)  # dummy and bpf-output. perf opens a dummy for its own user_time.
+SLOTS = "r400"
+_TOPDOWN = range(0x8000, 0x8800, 0x100)  # Intel's, which are shares of SLOTS.
 _RAW_CODE = re.compile(r"(?:0x|r)([0-9a-f]+)(:[uk]+)?", re.IGNORECASE)
 
 
@@ -34,6 +36,11 @@ def find_event(name: str) -> _core.Event | None:
     return event
 
 
+def needs_slots(event: _core.Event) -> bool:
+    """Whether the kernel opens it only in a group that SLOTS leads."""
+    return this_cpu().is_intel and event.type == RAW and event.config in _TOPDOWN
+
+
 def _portable_codes() -> set[tuple[int, int]]:
     events = map(_core.encode_event, this_cpu().portable_events().values())
     return {(event.type, event.config) for event in events if event}
@@ -53,6 +60,9 @@ def parse_perf_attributes(text: str, name: str) -> _core.Event | None:
     blocks = re.findall(r"^perf_event_attr:\n((?:  .*\n)+)", text, re.MULTILINE)
     # Newer versions first open events of their own, to find out what the kernel can do.
     opened = [_fields(block) for block in blocks if "enable_on_exec" in block]
+    # They also make `slots` lead a topdown event, which then starts with its leader.
+    members = [each for each in map(_fields, blocks) if each.get("config") in _TOPDOWN]
+    opened = members if members and "topdown" in name.lower() else opened
     fields = next(filter(_is_for_big_cores, opened), opened[0] if opened else None)
     if fields is None or "exclude_host" in fields:  # It would count inside our own guests only.
         return None

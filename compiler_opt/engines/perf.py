@@ -8,7 +8,7 @@ from pathlib import Path
 from compiler_opt import _core
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.engines.cpu import is_hybrid, lacks_arm_event, performance_cores
-from compiler_opt.engines.events import find_event
+from compiler_opt.engines.events import SLOTS, find_event, needs_slots
 
 _PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
@@ -25,7 +25,7 @@ class Perf(Engine):
             return "this CPU has no such event"
         if lacks_arm_event(event.type, event.config):
             return "this CPU has no hardware counter for it"
-        error = _core.probe_events([event], performance_cores())
+        error = _core.probe_events(list(_events([counter]).values()), performance_cores())
         return _advice(error, event) if error else None
 
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
@@ -34,16 +34,30 @@ class Perf(Engine):
         groups: list[list[Counter]] = []
         for counter in counters:
             for group in groups:
-                if not _core.probe_events(list(_events([*group, counter]).values()), cpus):
+                if not _core.probe_events(
+                    list(_events(_sources([*group, counter])).values()), cpus
+                ):
                     group.append(counter)
                     break
             else:
                 groups.append([counter])
-        return [Pass(self.name, group, events=_events(group), cpus=cpus) for group in groups]
+        return [Pass(self.name, each, events=_events(_sources(each)), cpus=cpus) for each in groups]
 
 
-def _events(counters: Sequence[Counter]) -> dict[str, _core.Event]:
-    return {c.source: event for c in counters if (event := find_event(c.source))}
+def weighing_pass() -> Pass:
+    """To tell how heavy a case is: its instructions or, without a PMU, its time on the CPU."""
+    name = "task-clock" if Perf().why_not("instructions") else "instructions"
+    return Perf().passes([Counter(name, name)])[0]
+
+
+def _sources(counters: Sequence[Counter]) -> list[str]:
+    return [counter.source for counter in counters]
+
+
+def _events(names: Sequence[str]) -> dict[str, _core.Event]:
+    """Those of one group, with its leader first."""
+    events = {name: event for name in names if (event := find_event(name))}
+    return _events([SLOTS]) | events if any(map(needs_slots, events.values())) else events
 
 
 def _advice(error: int, event: _core.Event) -> str:

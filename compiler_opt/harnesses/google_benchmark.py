@@ -102,6 +102,8 @@ class GoogleBenchmark(Harness):
             f"--benchmark_min_time={request.limits.min_time if timed and not slices else 0}",
             "--benchmark_list_tests=false",
         ]
+        # One uncounted run warms the caches and predictors, as the first of two slices does.
+        arguments += ["--benchmark_min_warmup_time=1e-9"] * bool(request.counting.events)
         # Not a flag, which older versions would refuse. A dry run times a single iteration.
         environment = {**request.program.environment, "BENCHMARK_DRY_RUN": "false"}
         # From 1.9.3 the library turns address randomisation off. This moves the stack.

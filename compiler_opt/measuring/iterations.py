@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from compiler_opt.engines.perf import weighing_pass
 from compiler_opt.measuring.cores import Pinning
 from compiler_opt.measuring.executables import Executable
 from compiler_opt.measuring.pairs import Executor, Pair
@@ -22,18 +23,23 @@ from compiler_opt.support import cache, console
 from compiler_opt.support.files import data_hash
 
 MOST_INSTRUCTIONS = 10**8  # Of one case.
+_PER_NANOSECOND = 4  # About the instructions that a CPU executes, where they cannot be counted.
 _STEPS = (USUAL_ITERATIONS, 10, 1)
 _KIND = "iterations"
 
 
 def choose_iterations(
     groups: Sequence[Sequence[Executable]],
-    counting: Pass,
+    passes: Sequence[Pass],
     suite: Mapping[str, Any],
     settings: Measurement,
     executor: Executor,
 ) -> None:
-    """Sets each side's `fewer`. `counting` is a pass that gives instructions."""
+    """Sets each side's `fewer`."""
+    counting = next((each for each in passes if each.traced), None)
+    if not counting and not any(each.events for each in passes):
+        return
+    counting = counting or weighing_pass()
     build = counting.instrumented
     project = [counting.engine, suite.get("kind"), suite.get("source")]
     keys = {
@@ -82,7 +88,8 @@ def _try_once(
                 del outcome["case"]
                 side.samples.add_failure(name, 0, outcome)
             else:
-                weight = outcome.get("counts", {}).get("instructions", 0)
+                counts = outcome.get("counts", {})
+                weight = counts.get("instructions", counts.get("task-clock", 0) * _PER_NANOSECOND)
                 fitting = (each for each in _STEPS if each * weight <= MOST_INSTRUCTIONS)
                 chosen.setdefault(name, next(fitting, 1))
 

@@ -235,6 +235,7 @@ def _describe_counters(
         if event := counting.events.get(counter.source):
             modes = "u" * event.user + "k" * event.kernel
             how["event"] = f"type={event.type},config={event.config:#x}:{modes}"
+            how |= {"definition": 2} if region == "loop" else {}  # The first had no warm-up.
         if counter.substitute:
             how["substitute"] = counter.source
         return how

@@ -76,11 +76,10 @@ def sample(
         for side in sides:
             stack.callback(side.stand_down)
         groups = list_executables(sides, next(iter(traced), None), settings)
-        weighing = next((each for each in passes if each.traced), None)
-        if weighing and settings.iterations is None:
+        if settings.iterations is None:
             suite = variants[0].label.get("suite", {})
             choose_iterations(
-                groups, weighing, suite, settings, session.executor if spreads else Executor()
+                groups, passes, suite, settings, session.executor if spreads else Executor()
             )
         for variant, record in zip(variants, records, strict=True):
             if variant.file:

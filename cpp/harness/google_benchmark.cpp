@@ -75,7 +75,8 @@ class BatchRun {
         log_(log),
         batch_(NextBatch(selection.names, pending)),
         report_(process.report),
-        session_(process.session) {}
+        session_(process.session),
+        warms_up_(!process.job.events.empty()) {}
 
   void Run() {
     if (sliced()) RunSlices();
@@ -113,39 +114,41 @@ class BatchRun {
   }
 
   // The library may run a benchmark many times, to warm up or to reach a MinTime(). We set the
-  // iterations of the first run and count that one.
-  struct FirstRun {
+  // iterations of the runs that it begins those phases with, and count one of them.
+  struct CountedRun {
     int threads = 0, started = 0, ended = 0;
-    bool over = false;
+    bool passed_over = false;  // The run that is going on is not this one.
     int64_t asked_for = 0, iterations = 0;
     nlohmann::json sample;
     std::optional<Failure> failure = Failure{"failed", "the timed loop did not run to its end"};
   };
 
   int64_t NewRun(const protocol::Message& run) {
-    if (first_.threads == 0) {
-      first_.threads = run.threads;
-      first_.asked_for = run.iterations;
-      session_.DropCounts();
+    if (counted_.threads == 0) {
+      counted_.threads = run.threads;
+      counted_.asked_for = run.iterations;
+      counted_.started = warms_up_ ? -run.threads : 0;
     }
-    first_.over = ++first_.started > first_.threads;
     // Repetitions must all run alike. A run that grows towards a MinTime() must be left to grow.
-    if (run.iterations != first_.asked_for || batch_.expected.empty()) return 0;
+    const bool alike = run.iterations == counted_.asked_for;
+    if (alike && counted_.started++ == 0) session_.DropCounts();
+    counted_.passed_over = !alike || counted_.started <= 0 || counted_.started > counted_.threads;
+    if (!alike || batch_.expected.empty()) return 0;
     const int index = batch_.expected.front();
     if (selection_.names[index].find("/iterations:") != std::string::npos) return 0;
     return selection_.fewer.contains(index) ? selection_.fewer.at(index) : selection_.iterations;
   }
 
   void EndRegion(int64_t iterations) {
-    if (first_.over) return;
-    first_.iterations += iterations;
-    if (++first_.ended == first_.threads) {
-      first_.failure = session_.TakeCounts(first_.iterations, first_.sample);
+    if (counted_.passed_over) return;
+    counted_.iterations += iterations;
+    if (++counted_.ended == counted_.threads) {
+      counted_.failure = session_.TakeCounts(counted_.iterations, counted_.sample);
     }
   }
 
   void Record(const Reported& reported) {
-    const FirstRun first = std::exchange(first_, {});
+    const CountedRun counted = std::exchange(counted_, {});
     session_.RestartTimeout();
     session_.ClearOutput();
     std::deque<int>& expected = batch_.expected;
@@ -157,7 +160,7 @@ class BatchRun {
       FailNext(kMissing);
 
     if (reported.failure) return FailNext(*reported.failure);
-    if (selection_.iterations && first.failure) return FailNext(*first.failure);
+    if (selection_.iterations && counted.failure) return FailNext(*counted.failure);
     if (sliced() && std::ssize(reported.times) != selection_.runs) {
       return FailNext({"failed", "it does not report each of its runs"});
     }
@@ -165,7 +168,7 @@ class BatchRun {
     if (sliced())
       sample.update({{"slices", reported.times}, {"set_up", set_ups_[expected.front()]}});
     if (pending_.erase(expected.front())) {
-      log_.AddSample(expected.front(), selection_.iterations ? first.sample : sample);
+      log_.AddSample(expected.front(), selection_.iterations ? counted.sample : sample);
     }
     expected.pop_front();
   }
@@ -204,7 +207,8 @@ class BatchRun {
   Batch batch_;
   BenchmarkReport& report_;
   Session& session_;
-  FirstRun first_;
+  bool warms_up_;  // The library does, for the perf engine.
+  CountedRun counted_;
   std::map<int, int64_t> set_ups_;  // By index.
 };
 

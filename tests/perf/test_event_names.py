@@ -10,8 +10,11 @@ import sys
 import pytest
 from perf_kit import needs_perf_events
 
-from compiler_opt.engines.cpu import Cpu, is_hybrid, lacks_arm_event, performance_cores
+from compiler_opt import _core
+from compiler_opt.engines.base import Counter
+from compiler_opt.engines.cpu import Cpu, is_hybrid, lacks_arm_event, performance_cores, this_cpu
 from compiler_opt.engines.events import find_event, parse_perf_attributes
+from compiler_opt.engines.perf import Perf
 
 HARDWARE, SOFTWARE, CACHE, RAW = 0, 1, 3, 4
 X86 = "processor\t: 0\nvendor_id\t: {}\ncpu family\t: {}\nmodel\t\t: {}\nmodel name\t: A CPU\n\n"
@@ -114,6 +117,16 @@ def test_modes_follow_perfs_modifiers(name, attributes, modes):
     assert (event.user, event.kernel) == modes
 
 
+def test_a_topdown_event_is_not_taken_for_the_slots_that_lead_it(monkeypatch):
+    said = perf_output("type 4 (cpu), config 0x400, enable_on_exec 1", "type 4, config 0x8000")
+    assert parse_perf_attributes(said, "topdown-retiring").config == 0x8000
+    monkeypatch.setattr(this_cpu(), "is_intel", True)
+    monkeypatch.setattr(_core, "probe_events", lambda group, _: group[0].config != 0x400)
+    assert Perf().why_not("r8000") is None
+    (group,) = Perf().passes([Counter(name, name) for name in ("r81d0", "r8000", "r8100")])
+    assert [event.config for event in group.events.values()] == [0x400, 0x81D0, 0x8000, 0x8100]
+
+
 def test_perfs_complaint_is_no_event():
     assert parse_perf_attributes("event syntax error: 'x'\n  \\___ parser error\n", "x") is None
 
@@ -127,12 +140,12 @@ def test_perfs_complaint_is_no_event():
         (
             "x86_64",
             X86.format("AuthenticAMD", 23, 49),
-            "amd64_fam17h_zen2::LS_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
+            "amd64_fam17h_zen2::LS_DISPATCH:LD_ST_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
         ),
         (
             "x86_64",
             X86.format("AuthenticAMD", 25, 1),
-            "amd64_fam19h_zen3::LS_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
+            "amd64_fam19h_zen3::LS_DISPATCH:LD_ST_DISPATCH:{LD_DISPATCH,STORE_DISPATCH}",
         ),
         ("aarch64", ARM.format("0x41"), "arm_n1::{LD_SPEC,ST_SPEC}"),
     ],
@@ -142,7 +155,7 @@ def test_portable_names_agree_with_libpfm4(machine, cpuinfo, names):
     events = Cpu(cpuinfo * 2).portable_events()
     ours = [find_event(events[name]).config for name in ("loads", "stores")]
     if machine != platform.machine():  # libpfm4 has only its own architecture's tables.
-        assert ours in ([[0x70, 0x71]] if "arm" in names else [[0x81D0, 0x82D0], [0x129, 0x229]])
+        assert ours in ([[0x70, 0x71]] if "arm" in names else [[0x81D0, 0x82D0], [0x529, 0x629]])
         return
     stem, _, endings = names.removesuffix("}").partition("{")
     theirs = subprocess.check_output(
