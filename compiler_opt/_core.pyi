@@ -25,6 +25,7 @@ class ModuleFacts:
 class ElfFile:
     def __init__(self, path: Path, /) -> None: ...
     def header(self) -> tuple[int, int, int]: ...  # Type, machine, entry. Zeros if it is not ELF.
+    def imports_by_chance(self) -> dict[str, int]: ...  # Each with its model.sample.Chance.
     def segments(self) -> list[tuple[int, ...]]: ...
     # Name, flags, address, size, and contents that last only as long as this object.
     def sections(self) -> list[tuple[bytes, int, int, int, memoryview]]: ...
@@ -62,7 +63,6 @@ class Job:
         runtime: Path,
         emulator: list[bytes],
         valgrind: str,
-        executable: bytes,
         heap_padding: int,
         seat: tuple[Rota, int] | None,
         argv: list[bytes],
@@ -109,6 +109,7 @@ def sibling_is_busy(cpus: Sequence[int], /) -> bool: ...
 def inspect_module(path: Path, /) -> ModuleFacts: ...
 def demangle(name: str, /) -> str: ...
 def dropped_functions(modules: Sequence[Path], /) -> list[str]: ...
+def probe_sandbox(guard: Path, /) -> tuple[bool, bool]: ...  # Fixed addresses, watched tasks.
 def run_tool(
     guard: Path,
     argv: list[bytes],

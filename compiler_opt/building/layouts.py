@@ -19,6 +19,7 @@ from compiler_opt.support import build_dirs, console, process
 from compiler_opt.toolchain.clang import Clang
 from compiler_opt.toolchain.launcher import LINKS
 
+_COPIES = "layouts"
 _PAGE = 4096
 _GAPS = 24  # Among the functions. A small program has too few orders without them.
 _LLD = (
@@ -42,48 +43,50 @@ def warn_of_lost_orders(flags: Iterable[Sequence[str]]) -> None:
         )
 
 
-def with_layouts(programs: Sequence[Program], directory: Path, clang: Clang) -> list[Program]:
-    # Of a run that was killed.
-    for folder in (directory / build_dirs.MARKER / "layouts").glob("*"):
-        for program in programs:
-            _remove(folder, program.path.with_name(f".layout-{folder.name}"))
-    return [dataclasses.replace(each, relink=_Relink(each, directory, clang)) for each in programs]
+def with_layouts(
+    programs: Sequence[Program], directory: Path, clang: Clang, records: Path | None = None
+) -> list[Program]:
+    """`directory` is their build's. The links are those recorded there, or else in `records`."""
+    ours = directory / build_dirs.MARKER
+    shutil.rmtree(ours / _COPIES, ignore_errors=True)  # Of a run that was killed.
+    links = (records or directory) / build_dirs.MARKER / LINKS
+    return [dataclasses.replace(p, relink=_Relink(p, ours, links, clang)) for p in programs]
 
 
 class _Relink:
     """One seed gives one order and padding; `shift` then moves it all by that many bytes."""
 
-    def __init__(self, program: Program, directory: Path, clang: Clang) -> None:
-        self._program, self._clang = program, clang
-        self._ours = directory / build_dirs.MARKER
-        self._copies = self._ours / "layouts"
+    def __init__(self, program: Program, ours: Path, links: Path, clang: Clang) -> None:
+        self._program, self._ours, self._links, self._clang = program, ours, links, clang
         self._commands: dict[Path, tuple[Path, list[str], bool]] = {}
 
     def __call__(self, seed: int, shift: int) -> Layout:
-        original, *libraries = self._modules
-        folder = self._copies / uuid.uuid4().hex[:12]
-        # Beside the original, from where it may look for its files.
-        executable = original.with_name(f".layout-{folder.name}")
+        folder = self._ours / _COPIES / uuid.uuid4().hex[:12]
+        # Under its own name, which the linker may write into it.
+        files = {each: folder / str(n) / each.name for n, each in enumerate(self._modules)}
         heap_padding = seed % _PAGE + 32 + shift  # Small sizes would be rounded up alike.
-        layout = Layout(self._program.path, executable, folder if libraries else None, heap_padding)
-        weakref.finalize(layout, _remove, folder, executable)
-        folder.mkdir(parents=True)
-        for number, module in enumerate([original, *libraries]):
-            output = folder / module.name if number else executable
+        layout = Layout(self._ours, files, heap_padding)
+        weakref.finalize(layout, shutil.rmtree, folder, ignore_errors=True)
+        for number, (module, output) in enumerate(files.items()):
+            output.parent.mkdir(parents=True)
             self._link(module, output, folder, random.Random(f"{seed} {number}"), shift)
         return layout
 
     @functools.cached_property
     def _modules(self) -> list[Path]:
-        executable, *libraries = self._program.modules
-        record = self._record(executable)
-        if not record.exists() or executable.stat().st_mtime_ns > record.stat().st_mtime_ns:
-            raise OptbenchError("it was not made by a link alone")
-        return [executable, *(each for each in libraries if self._record(each).exists())]
+        executable, *libraries = (each.resolve() for each in self._program.modules)
+        modules = [executable, *(each for each in libraries if self._record(each).exists())]
+        for module in modules:
+            record = self._record(module)
+            if not record.exists() or module.stat().st_mtime_ns > record.stat().st_mtime_ns:
+                raise OptbenchError(f"{module.name} was not made by a link alone")
+            if not module.is_relative_to(self._ours.parent.resolve()):
+                raise OptbenchError(f"{module.name} lies outside the build directory")
+        return modules
 
     def _record(self, module: Path) -> Path:
         """cpp/instrument/launcher_main.cpp writes it."""
-        return self._ours / LINKS / module.resolve().relative_to("/") / "command"
+        return self._links / module.relative_to("/") / "command"
 
     def _link(
         self, module: Path, output: Path, folder: Path, chance: random.Random, shift: int
@@ -135,11 +138,6 @@ def _call(program: str, words: Sequence[str], cwd: Path, folder: Path) -> proces
     quoted = (re.sub(r"""([\\"'\s])""", r"\\\1", word) for word in words)
     (folder / ".arguments").write_bytes(os.fsencode("\n".join(quoted)))
     return process.capture([program, f"@{folder}/.arguments"], cwd=cwd)
-
-
-def _remove(folder: Path, executable: Path) -> None:
-    executable.unlink(missing_ok=True)
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _padding(module: Path, chance: random.Random, shift: int, shuffled: bool) -> bytes:

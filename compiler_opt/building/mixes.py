@@ -65,7 +65,7 @@ class Mixer:
             record = _record(self._scratch, module)
             record.parent.mkdir(parents=True, exist_ok=True)
             record.write_bytes(os.fsencode("".join(f"{word}\0" for word in [cwd, *words])))
-        return with_layouts([self._program], self._scratch, self._clang)[0]
+        return with_layouts([self._program], self._builds[1], self._clang, self._scratch)[0]
 
     def separable(self, part: Part) -> list[str]:
         """The functions that can be mixed. None can unless both sides generate the same IR's code:

@@ -9,15 +9,14 @@ from compiler_opt.building.compilers import Compiler
 from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits, Request
 from compiler_opt.harnesses.detect import harness_of
-from compiler_opt.harnesses.side_by_side import Task, run_side_by_side
 from compiler_opt.harnesses.standby import Standby
 from compiler_opt.harnesses.trace import Trace
+from compiler_opt.model.program import Program
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.cluster import Cluster
 from compiler_opt.support.files import scratch_folder, write_atomically
-from compiler_opt.support.threads import usable_cores
 
 # Every case, the same number of times, whatever is measured later: training for a fixed time
 # would give another profile, and so another binary, in every run.
@@ -57,27 +56,27 @@ def train(
         for each in build.programs
     }
     lacking = [each for each in build.programs if not profiles[each.name].exists()]
-    errors: dict[Task, OptbenchError | None] = {}
-    with console.progress("Training") as advance, scratch_folder() as scratch:
-
-        def run(task: Task) -> None:
-            try:
-                profile = _profile(task, profdata, Path(tempfile.mkdtemp(dir=scratch)))
-                write_atomically(profiles[task.program.name], profile)
-                errors[task] = None
-            except OptbenchError as error:  # Unless a neighbour was to blame.
-                errors[task] = error
-            advance(len(errors), len(lacking))
-
-        tasks = [Task(each, Trace(ignored=scratch), run) for each in lacking]
-        run_side_by_side(tasks, usable_cores(jobs))
-    if first := next(filter(None, errors.values()), None):
-        raise first
+    with console.progress("Training") as advance:
+        for number, program in enumerate(lacking, 1):
+            _train(program, profdata, profiles[program.name])
+            advance(number, len(lacking))
     return profiles
 
 
-def _profile(task: Task, profdata: Path, folder: Path) -> bytes:
-    program, harness, standby = task.program, harness_of(task.program), Standby(task.trace)
+def _train(program: Program, profdata: Path, output: Path) -> None:
+    """Alone, since nothing is known yet of the files that the program writes."""
+    with scratch_folder() as scratch:
+        trace = Trace(ignored=scratch)
+
+        def run() -> None:
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            write_atomically(output, _profile(program, Standby(trace), profdata, folder))
+
+        trace.record(run)
+
+
+def _profile(program: Program, standby: Standby, profdata: Path, folder: Path) -> bytes:
+    harness = harness_of(program)
     environment = {**program.environment, "LLVM_PROFILE_FILE": str(folder / "%p.profraw")}
     writing = dataclasses.replace(program, environment=environment)
     request = Request(writing, [], [], UNCOUNTED, _LIMITS, standby=standby)

@@ -17,6 +17,7 @@ from compiler_opt.results.functions import (
     noted_functions,
 )
 from compiler_opt.support.console import some_of
+from compiler_opt.support.sandbox import sandbox
 from compiler_opt.toolchain.clang import Clang
 
 COUNTERS = (
@@ -48,6 +49,11 @@ class Exact(Engine):
     def why_not(self, counter: str) -> str | None:
         if platform.machine() not in ("x86_64", "aarch64"):
             return "it works on x86-64 and AArch64 only"
+        if not sandbox().watches_tasks:
+            return (
+                "this sandbox has neither seccomp's listener nor ptrace, so threads and children "
+                "could escape the count. Allow ptrace"
+            )
         known = counter in (*COUNTERS, *STATIC_COUNTERS)
         return None if known else f"it counts only {', '.join(COUNTERS)}"
 

@@ -4,16 +4,21 @@ import dataclasses
 import importlib.util
 import shutil
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from compiler_opt.engines import exact, valgrind
 from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.engines.perf import Perf
 from compiler_opt.errors import OptbenchError
+from compiler_opt.harnesses.base import Limits
+from compiler_opt.harnesses.command_steps import Step, first_complaint
+from compiler_opt.harnesses.trace import Trace
 from compiler_opt.suites.corpus import corpus_libraries
 from compiler_opt.suites.wasm import wasm_tools
 from compiler_opt.suites.wasm.suite import WasmSuite
 from compiler_opt.support import process
 from compiler_opt.support.files import scratch_folder
+from compiler_opt.support.sandbox import sandbox
 from compiler_opt.toolchain.advisors.advisor import choose_advisor
 from compiler_opt.toolchain.advisors.models import MOCK
 from compiler_opt.toolchain.clang import Clang, find_clang, installed_clangs
@@ -47,6 +52,7 @@ class Finding:
 
 def checkup() -> Iterator[tuple[str, list[Finding]]]:
     yield f"Engines on {this_cpu().name}", _engines()
+    yield "What a container may take away", _sandbox()
     clangs = installed_clangs()
     tools = [
         _attempt("cmake", lambda: process.require_program("cmake", "cmake"), needed=True),
@@ -73,6 +79,27 @@ def _engines() -> list[Finding]:
         Finding(f"valgrind ({', '.join(valgrind.COUNTERS)})", valgrind.Valgrind().why_not("loads")),
         Finding("time", None),
     ]
+
+
+def _sandbox() -> list[Finding]:
+    trace = Trace()
+    trace.record(lambda: first_complaint([Step(("true",))], Path("/"), Limits()))
+    lacks = {
+        "fixed addresses": (
+            sandbox().fixes_addresses,
+            "each exact count is taken 10 times in place of 2. In Docker, allow the system call "
+            "personality, as --security-opt seccomp=unconfined does",
+        ),
+        "seccomp's listener or ptrace, to check that no work escapes a count": (
+            sandbox().watches_tasks,
+            "the exact engine is not used",
+        ),
+        "ptrace, to see which files a program uses": (
+            trace.started and trace.complete,
+            "counts are not cached, and programs run one at a time, without interleaving",
+        ),
+    }
+    return [_found(subject, works, instead) for subject, (works, instead) in lacks.items()]
 
 
 def _optional(clangs: list[Clang]) -> list[Finding]:

@@ -1,9 +1,8 @@
 """Gives `explaining` its replays: a build makes the code again, and a harness counts the case."""
 
 import contextlib
-import dataclasses
 import json
-import uuid
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,17 +19,17 @@ from compiler_opt.explaining.results import Variant
 from compiler_opt.explaining.trials import Replay, Tally
 from compiler_opt.harnesses.base import CannotListError, Request
 from compiler_opt.harnesses.detect import harness_of
-from compiler_opt.model.layout import Layout
 from compiler_opt.results.profiles_format import Function, plain_name
 from compiler_opt.support import build_dirs
 from compiler_opt.support.files import file_hash, scratch_folder
+from compiler_opt.support.stand_ins import standing_in
 from compiler_opt.toolchain.advisors.channel import Answer
 
 
 @contextlib.contextmanager
 def open_replay(counts: Counts, function: Function) -> Iterator[Replay]:
     build = build_behind(counts, function)
-    with build_dirs.locked(build, shared=True), scratch_folder() as scratch:
+    with build_dirs.locked(build, shared=False), scratch_folder() as scratch:
         yield _Replay(counts, function, build, scratch)
 
 
@@ -62,29 +61,13 @@ class _Replay:
         assert self._rebuild
         code = file_hash(self._rebuild.product)
         if code not in self._tallies:
-            self._request = request = self._request or self._first_request()
-            layout, output = self._layout(request)
-            try:
-                self._rebuild.link(output, answer)
-                self._tallies[code] = _run(dataclasses.replace(request, layout=layout))
-            finally:
-                output.unlink(missing_ok=True)
+            self._request = self._request or self._first_request()
+            module, ours = self._function.module.path.resolve(), self._build / build_dirs.MARKER
+            with tempfile.TemporaryDirectory(dir=ours) as folder:
+                self._rebuild.link(Path(folder, module.name), answer)
+                with standing_in(ours, {module: Path(folder, module.name)}):
+                    self._tallies[code] = _run(self._request, module)
         return self._tallies[code]
-
-    def _layout(self, request: Request) -> tuple[Layout, Path]:
-        """And the file in it that is to be linked."""
-        program = request.program
-        if self._function.module.path.samefile(program.path):
-            # Beside the original, from where it may look for its files.
-            output = program.path.with_name(f".layout-{uuid.uuid4().hex[:12]}")
-            return Layout(program.path, output, None, 0), output
-        for library in filter(self._function.module.path.samefile, program.modules):
-            folder = self._scratch / "libraries"
-            folder.mkdir(exist_ok=True)
-            return Layout(program.path, program.path, folder, 0), folder / library.name
-        raise OptbenchError(
-            f"{self._function.module.path.name} is loaded by hand, not by the link."
-        )
 
     def _first_request(self) -> Request:
         executable, case = self._counts.case
@@ -101,11 +84,13 @@ class _Replay:
         return Request(program, cases, chosen, counting, limits, profile=True)
 
 
-def _run(request: Request) -> Tally:
+def _run(request: Request, replaced: Path) -> Tally:
     outcomes = harness_of(request.program).outcomes(request)
     failure = next((each for each in outcomes if "status" in each), None)
     if failure or not outcomes:
         raise OptbenchError(f"The case failed in a replay: {(failure or {}).get('message')}")
+    if str(replaced) not in outcomes[0]["profile"]:
+        raise OptbenchError(f"The case did not run the {replaced.name} that was linked for it.")
     tally = defaultdict[str, Counter[str]](Counter)
     for module, pairs in outcomes[0]["profile"].items():
         blocks = _core.BlockTable(Path(module)).describe(pairs[::2], ())

@@ -64,7 +64,7 @@ class Request:
     samples: Path = Path()  # Gets a line of JSON a case, with its index as "case".
     on_case: Callable[[], None] = lambda: None
     profile: bool = False  # Whether each line is to say where the counts arose, as "profile".
-    layout: Layout | None = None
+    layout: Layout | None = None  # Whoever runs the request puts it in place.
     slices: Slices | None = None  # Each line then has their times, as "slices".
     seat: tuple[_core.Rota, int] | None = None  # If other variants run meanwhile.
     fewer: Mapping[int, int] = dataclasses.field(default_factory=dict)  # Iterations, by index.
@@ -83,9 +83,6 @@ class Request:
         variables, layout = dict(environment or program.environment), self.layout
         if layout:  # A machine for benchmarks often has address randomisation off.
             variables.setdefault("OPTBENCH_PADDING", "." * layout.heap_padding)
-        if layout and layout.libraries:
-            others = {**os.environ, **variables}.get("LD_LIBRARY_PATH")
-            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(layout.libraries), others]))
         streams = (program.stdin, program.stdout, program.stderr)
         argv = [os.fspath(word) for word in (path, *program.arguments, *arguments)]
         notes = ""
@@ -102,9 +99,6 @@ class Request:
             else process.native_file("optbench-runtime.so"),
             emulator=list(map(os.fsencode, program.emulator)),
             valgrind=process.require_program("valgrind", "valgrind") if counting.simulated else "",
-            executable=bytes(layout.executable)
-            if layout and layout.original == program.path
-            else b"",
             heap_padding=layout.heap_padding if layout else 0,
             seat=self.seat,
             argv=list(map(os.fsencode, argv)),

@@ -23,10 +23,7 @@ class Command(Harness):
         return not at_once  # Its cases may write to the same files.
 
     def interleaves(self, program: Program, case: str) -> Literal["whole"] | None:
-        """Not in a folder that the variants share, where they might write the same files."""
-        folders = [step.directory for each in cases_of(program) for step in each.run]
-        own = all((each or program.directory).is_relative_to(program.root) for each in folders)
-        return "whole" if own else None
+        return "whole"
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         return [case.name for case in cases_of(program)]

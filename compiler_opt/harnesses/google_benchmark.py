@@ -63,7 +63,7 @@ class GoogleBenchmark(Harness):
     def list_for(self, request: Request) -> list[str]:
         if (standby := self._standby(request)) and not _buffers_cout(request.program):
             started = time.monotonic()
-            waiting = standby.ready(request.program, self._job(request), [], [])
+            waiting = standby.ready(self._job(request), [], [])
             if listing := waiting.list(standby.forks):
                 return listing.decode(errors="replace").split("\n")[:-1]
             standby.drop()
@@ -76,7 +76,7 @@ class GoogleBenchmark(Harness):
         iterations = 0 if request.counting.timed else request.limits.iterations
         what = (job, request.cases, request.chosen, iterations, request.fewer)
         if standby := self._standby(request):
-            waiting = standby.ready(request.program, job, request.cases, request.chosen)
+            waiting = standby.ready(job, request.cases, request.chosen)
             waiting.run(*what, standby.forks, request.samples, request.on_case)
             return
         _core.run_google_benchmark(

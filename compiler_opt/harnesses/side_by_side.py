@@ -1,70 +1,47 @@
-"""Runs programs on several cores, and again alone those that got in each other's way."""
+"""Runs programs on several cores, once a run alone has shown that they leave each other be."""
 
+import collections
 import dataclasses
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
-from compiler_opt.harnesses.command_steps import ScriptedProgram
 from compiler_opt.harnesses.trace import Trace
-from compiler_opt.model.program import Program
+from compiler_opt.support.memory import how_many_fit
 from compiler_opt.support.threads import for_each
 
 
 @dataclasses.dataclass(eq=False)
 class Task:
-    program: Program
     trace: Trace
+    cases: set[object]  # Whatever names the work that it runs.
     run: Callable[["Task"], None]
-    beside: set["Task"] = dataclasses.field(default_factory=set)  # So far, in its latest run.
+    alone: bool = True  # In its latest run.
 
 
 def run_side_by_side(tasks: Sequence[Task], cores: int) -> None:
     """A task's last run is the one that stands."""
-    lock = threading.Lock()
-    running: set[Task] = set()
-    finished: set[Task] = set()
-    blind = False
 
-    def take(task: Task) -> None:
-        nonlocal blind
-        with lock:
-            task.beside = set(running)
-            for other in running:
-                other.beside.add(task)
-            running.add(task)
-        was_traced = not task.trace.traces
+    def run_beside_others(task: Task) -> None:
+        task.alone = False
         with task.trace.recording():
             task.run(task)
-        with lock:
-            running.remove(task)
-            blind |= not task.trace.started and not task.trace.complete
-            if not (was_traced and task.trace.traces):
-                finished.add(task)
 
-    def take_in_turn(chain: list[Task]) -> None:
-        for task in chain:
-            if not blind and not task.trace.alone:
-                take(task)
-
-    # One program's variants, in a folder that they share, are too likely to write the same files.
-    chains: dict[object, list[Task]] = {}
-    for task in tasks:
-        chains.setdefault((task.program.name, _folders(task.program)), []).append(task)
-    for_each(take_in_turn, list(chains.values()), cores)
-
-    for task in tasks:
-        if any(task.trace.clashes_with(other.trace) for other in task.beside):
-            task.trace.alone = True
-            finished.discard(task)
-    for task in tasks:
-        while task not in finished:
-            take(task)
+    known = [task for task in tasks if task.cases <= task.trace.seen_alone]
+    safe = independent([task.trace for task in known])
+    threads = min(cores, how_many_fit(trace.memory for trace in safe)) if len(safe) > 1 else 1
+    if threads > 1:
+        for_each(run_beside_others, [task for task in known if task.trace in safe], threads)
+    # A program may have done more this time than it did alone, and then its run does not stand.
+    done = independent(safe) if threads > 1 else set()
+    for task in (task for task in tasks if task.trace not in done):
+        task.alone = True
+        task.trace.record(lambda: task.run(task))  # noqa: B023 (it is called at once)
+        task.trace.seen_alone |= task.cases
 
 
-def _folders(program: Program) -> frozenset[object]:
-    cases = program.cases if isinstance(program, ScriptedProgram) else ()
-    folders = {step.directory or program.directory for case in cases for step in case.run}
-    shared = {
-        each for each in folders or {program.directory} if not each.is_relative_to(program.root)
-    }
-    return frozenset(shared or {program.root})
+def independent(traces: Collection[Trace]) -> set[Trace]:
+    """Those that were seen in full, and use no file that one of them changes and another uses."""
+    whole = [trace for trace in traces if trace.started and trace.complete]
+    used = {trace: trace.changed | trace.inputs.keys() for trace in whole}
+    users = collections.Counter(path for paths in used.values() for path in paths)
+    contested = {path for trace in whole for path in trace.changed if users[path] > 1}
+    return {trace for trace in whole if contested.isdisjoint(used[trace])}

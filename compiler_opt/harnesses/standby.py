@@ -11,7 +11,6 @@ from pathlib import Path
 
 from compiler_opt import _core
 from compiler_opt.harnesses.trace import Trace
-from compiler_opt.model.program import Program
 
 _SLOW_SECONDS = 0.5
 _MOST_PAGES = os.sysconf("SC_PHYS_PAGES") // 4  # For all that wait.
@@ -19,15 +18,6 @@ _MOST_WAITING = 48  # Each takes a dozen descriptors.
 # A fork has no timers, and its end must be ours to see.
 _SIGNALS = (signal.SIGCHLD, signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF)
 _SHARED_MEMORY = re.compile(r"^\S+ .w.s (?!.*/memfd:optbench )", re.MULTILINE)
-_CHANCE = (
-    *("time", "gettimeofday", "clock_gettime", "timespec_get", "times", "getrusage"),
-    *("getpid", "getppid", "gettid", "syscall", "getrandom", "getentropy"),
-    *("arc4random", "arc4random_buf", "arc4random_uniform"),
-    *("_ZNSt13random_device9_M_getvalEv", "_ZNSt3__113random_deviceclEv"),
-    *("_ZNSt6chrono3_V212system_clock3nowEv", "_ZNSt3__16chrono12system_clock3nowEv"),
-    *("_ZNSt6chrono3_V212steady_clock3nowEv", "_ZNSt3__16chrono12steady_clock3nowEv"),
-)
-_SEEDS = ("srand", "srandom", "srand48")
 
 _everyone = weakref.WeakKeyDictionary["Standby", int]()  # With its pages of memory.
 
@@ -38,11 +28,9 @@ class Standby:
         self._waiting: _core.WaitingBenchmark | None = None
         self._chosen: list[int] | None = None  # None for all.
         self.forks = False
-        # Whether two forks show, as two starts would, that a count does not depend on chance.
-        self.repeats = False
 
     def ready(
-        self, program: Program, job: _core.Job, cases: Sequence[str], chosen: Sequence[int]
+        self, job: _core.Job, cases: Sequence[str], chosen: Sequence[int]
     ) -> _core.WaitingBenchmark:
         """Starts it, unless it waits for these cases already. With no `cases`, for all."""
         wanted = None if len(chosen) == len(cases) else list(chosen)
@@ -62,12 +50,11 @@ class Standby:
         )
         if self.forks:
             self._waiting, self._chosen = waiting, wanted
-            self.repeats = not trace.reads_random and not _calls_on_chance(program)
             trace.in_use = True
         return waiting
 
     def drop(self) -> None:
-        self._waiting, self.repeats = None, False
+        self._waiting = None
         _everyone.pop(self, None)
         self._trace.in_use = False
         self._trace.close()
@@ -117,14 +104,3 @@ def _open_files(process: Path) -> dict[int, str]:
         with contextlib.suppress(FileNotFoundError):  # Closed just now.
             found[int(descriptor.name)] = str(descriptor.readlink())
     return found
-
-
-def _calls_on_chance(program: Program) -> bool:
-    modules = zip(program.modules, program.facts, strict=True)
-    tables = [_core.BlockTable(module) for module, facts in modules if facts.instrumented]
-
-    def calls(*names: str) -> bool:
-        return any(table.calls(name) for table in tables for name in names)
-
-    # By itself, clock() is how a program times its own parts.
-    return calls(*_CHANCE) or (calls("clock") and calls(*_SEEDS))

@@ -5,8 +5,10 @@ import contextvars
 import dataclasses
 import os
 import re
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 ABSENT = "-"
 
@@ -38,11 +40,12 @@ class Trace:
         self.complete = True  # False if something else could reach it, such as a socket.
         self.asks_its_place = self.reads_random = False
         self.traces = False  # It uses ptrace itself, so it is no longer traced.
-        self.alone = False  # It must not run beside others.
+        self.seen_alone: set[object] = set()  # The cases that have run with nothing beside them.
+        self.memory = 0  # The most bytes that one of its processes has held.
         self.in_use = False  # By a process that waits between runs.
         self._ignored = f"{ignored.resolve()}/" if ignored else None
         self._counted = False
-        self._notes: int | None = None
+        self._notes: IO[bytes] | None = None
         self._offset = 0
 
     @staticmethod
@@ -61,14 +64,26 @@ class Trace:
             self.update()
             self.close()
 
+    def record(self, action: Callable[[], object]) -> None:
+        """Does it again, untraced, if the program turns out to use ptrace itself."""
+        was_traced = not self.traces
+        with self.recording():
+            action()
+        if was_traced and self.traces:
+            self.record(action)
+
+    @property
+    def changed(self) -> set[str]:
+        return self.written | self.appended
+
     def add_job(self, counted: bool, words: Iterable[str]) -> str:
         """Gives the path for its notes."""
         self.update()
         self._counted = counted
         self.words.update(words if counted else ())
         if self._notes is None:
-            self._notes, self._offset = os.memfd_create("trace"), 0
-        return f"/proc/{os.getpid()}/fd/{self._notes}"
+            self._notes, self._offset = tempfile.TemporaryFile(), 0  # noqa: SIM115
+        return f"/proc/{os.getpid()}/fd/{self._notes.fileno()}"
 
     def add_input(self, path: Path) -> None:
         """One that we open on the program's behalf."""
@@ -81,8 +96,8 @@ class Trace:
     def update(self) -> None:
         if self._notes is None:
             return
-        size = os.fstat(self._notes).st_size - self._offset
-        notes, end, _ = os.pread(self._notes, size, self._offset).rpartition(b"\0")
+        size = os.fstat(self._notes.fileno()).st_size - self._offset
+        notes, end, _ = os.pread(self._notes.fileno(), size, self._offset).rpartition(b"\0")
         self._offset += len(notes) + len(end)
         for note in dict.fromkeys(filter(None, os.fsdecode(notes).split("\0"))):
             head, _, path = note.partition(" ")
@@ -90,17 +105,8 @@ class Trace:
 
     def close(self) -> None:
         if self._notes is not None and not self.in_use:
-            os.close(self._notes)
+            self._notes.close()
             self._notes = None
-
-    def clashes_with(self, other: "Trace") -> bool:
-        return not (self.complete or other.complete) or self._reaches(other) or other._reaches(self)
-
-    def _reaches(self, other: "Trace") -> bool:
-        return not (
-            self.written.isdisjoint(other.written)
-            and other.inputs.keys().isdisjoint(self.written | self.appended)
-        )
 
     def _add(self, use: str, before: str, name: str) -> None:
         path = str(Path(name))  # Without the steps that lead nowhere.
@@ -109,7 +115,8 @@ class Trace:
         self.complete &= use not in "ut" and not _BACK_DOOR.match(path)
         self.asks_its_place |= use == "p" and self._counted
         self.reads_random |= path in _RANDOM
-        if use in "sput" or _NO_FILE.match(path):
+        self.memory = max(self.memory, int(name) << 10 if use == "k" else 0)
+        if use in "sputk" or _NO_FILE.match(path):
             return
         if self._ignored and os.path.realpath(path).startswith(self._ignored):
             return

@@ -10,8 +10,11 @@ from typing import Any
 
 from compiler_opt.measuring import shipping, worker
 from compiler_opt.measuring.pairs import Executor, Pair
+from compiler_opt.model.layout import Layout
 from compiler_opt.support import console, mirror
 from compiler_opt.support.cluster import QUIET_SECONDS, Cluster, Lack, connected
+
+_LOOK_AHEAD = 4  # Of a sample's four runs, only one can have its layout in place.
 
 
 @contextlib.contextmanager
@@ -39,6 +42,8 @@ class _OnCluster(Executor):
         running: dict[Any, tuple[Pair, worker.Task]] = {}
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         said = False
+        ahead: list[Pair] = []
+        placed: dict[Layout, contextlib.ExitStack] = {}
 
         def start(pair: Pair, lack: Lack | None = None) -> None:
             task = self._task(pair, lack)
@@ -48,9 +53,12 @@ class _OnCluster(Executor):
 
         try:
             while True:
-                room = max(2 * self.cluster.threads(), 1) - len(running)
-                for pair in itertools.islice(waiting, max(room, 0)):
-                    start(pair)
+                most = max(2 * self.cluster.threads(), 1)
+                ahead += itertools.islice(waiting, max(_LOOK_AHEAD * most - len(ahead), 0))
+                for pair in list(ahead):
+                    if len(running) < most and _put_in_place(pair, placed):
+                        ahead.remove(pair)
+                        start(pair)
                 if not running:
                     return
                 try:
@@ -74,9 +82,14 @@ class _OnCluster(Executor):
                     for position, outcome in outcomes:
                         pair.deliver(position, outcome)
                     pair.finish(*end)
+                    in_use = {each for other, _ in running.values() for each in other.layouts}
+                    for layout in placed.keys() - in_use:
+                        placed.pop(layout).close()
         finally:
             for future in running:
                 future.release()
+            for stack in placed.values():
+                stack.close()
 
     def _task(self, pair: Pair, lack: Lack | None) -> worker.Task:
         task = worker.task_for(pair, self._sender, self.cluster.run, self._mirror_of)
@@ -86,3 +99,14 @@ class _OnCluster(Executor):
         whole = self._sender.whole(task.named)
         contents = mirror.parcel(whole, lack.hashes if lack else ())
         return dataclasses.replace(task, whole=whole, contents=contents)
+
+
+def _put_in_place(pair: Pair, placed: dict[Layout, contextlib.ExitStack]) -> bool:
+    """False while a running pair has another layout of one of its files."""
+    new = [layout for layout in pair.layouts if layout not in placed]
+    if any(each.files.keys() & other.files.keys() for each in new for other in placed):
+        return False
+    for layout in new:
+        placed[layout] = contextlib.ExitStack()
+        placed[layout].enter_context(layout.in_place())
+    return True

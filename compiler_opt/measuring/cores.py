@@ -14,13 +14,12 @@ from compiler_opt.engines.cpu import performance_cores
 
 _CPUS = Path("/sys/devices/system/cpu")
 _RETRY_SECONDS = 0.01
-_MOST_PAGES = os.sysconf("SC_PHYS_PAGES") // 32  # For a process that has others beside it.
 
 
 class Pinning(enum.Enum):
     NONE = "not pinned"
     ONE = "one CPU"
-    BUSY = "one CPU, for cases that never wait and whose variants fit in memory together"
+    BUSY = "one CPU, for cases that never wait"
     TOGETHER = "one CPU, for all variants at once"
     ALL = "every CPU, for threads"
     WATCH = "several CPUs, while we watch for threads"
@@ -76,7 +75,7 @@ class ThreadWatch:
         self._thread = threading.Thread(target=self._watch)
         # Where the kernel does not list children, assume the worst.
         self._threads = not Path("/proc/thread-self/children").exists()
-        self._looks = self._crowded_looks = self._idle_looks = self._pages = 0
+        self._looks = self._crowded_looks = self._idle_looks = 0
 
     def __enter__(self) -> "ThreadWatch":
         self._thread.start()
@@ -93,7 +92,7 @@ class ThreadWatch:
         if self._threads or crowded:
             return Pinning.ALL
         waits = self._idle_looks > max(2, self._looks / 30)
-        return Pinning.ONE if waits or self._pages > _MOST_PAGES else Pinning.BUSY
+        return Pinning.ONE if waits else Pinning.BUSY
 
     def _watch(self) -> None:
         while not self._threads and not self._stop.wait(min(0.001 * (1 + self._looks / 4), 0.02)):
@@ -108,7 +107,6 @@ class ThreadWatch:
                     if os.sched_getaffinity(int(process.name)) <= self._cpus:
                         status = _status(process)
                         states.append(status[0])
-                        self._pages = max(self._pages, int(status[21]))
                         self._threads |= int(status[17]) > 1
             self._looks += 1
             self._crowded_looks += states.count("R") > 1

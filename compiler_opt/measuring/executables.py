@@ -16,7 +16,6 @@ from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.harnesses.base import CannotListError, Harness, Limits, Request
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.selection import Selected, select
-from compiler_opt.harnesses.side_by_side import Task, run_side_by_side
 from compiler_opt.harnesses.standby import Standby
 from compiler_opt.harnesses.trace import Trace
 from compiler_opt.measuring.samples import WHOLE_PROGRAM, Samples
@@ -77,6 +76,12 @@ class Executable:
     def index_of(self) -> dict[str, int]:
         """Only once it has its cases."""
         return {name: index for index, name in self.chosen.items()}
+
+    @property
+    def can_be_traced(self) -> bool:
+        # Chromium's tests would take the trace for a debugger, and drop their timeouts.
+        notices = any(program.contains(b"TracerPid") for program in self.programs.values())
+        return self.harness.traceable and not notices
 
     def passed(self) -> list[str]:
         return [name for name in self.index_of if not self.samples.has_failed(name)]
@@ -145,9 +150,7 @@ def list_executables(
 
 def unlisted(programs: Mapping[bool, Program], samples: Samples, traced: bool) -> Executable:
     side = Executable(programs, harness_of(next(iter(programs.values()))), [], {}, samples)
-    # Chromium's tests would take the trace for a debugger, and drop their timeouts.
-    notices = any(program.contains(b"TracerPid") for program in programs.values())
-    if traced and side.harness.traceable and not notices:
+    if traced and side.can_be_traced:
         side.trace = Trace()
         side.standby = Standby(side.trace)
     return side
@@ -158,10 +161,10 @@ def _list_all(sides: Sequence[Executable], counting: Pass | None, settings: Meas
     sides = [side for side in sides if side.samples.listing is None]
     found: dict[Executable, tuple[list[str], float] | CannotListError] = {}
 
-    def list_one(side: Executable, task: Task | None = None) -> None:
+    def list_one(side: Executable) -> None:
         started, limits = time.monotonic(), settings.limits
         try:
-            if task and counting:
+            if side.trace and counting:
                 cases = side.harness.list_for(side.steady_request([], counting, limits))
             else:
                 cases = side.harness.list_cases(next(iter(side.programs.values())), limits)
@@ -171,19 +174,10 @@ def _list_all(sides: Sequence[Executable], counting: Pass | None, settings: Meas
         advance(len(found), len(sides))
 
     with console.progress("Listing cases") as advance:
-        tasks = [
-            Task(
-                side.programs[counting.instrumented], side.trace, functools.partial(list_one, side)
-            )
-            for side in sides
-            if side.trace and counting
-        ]
-        run_side_by_side(tasks, settings.cores)
         for side in sides:
-            # Not every listing is traced, so a clash may have gone unseen.
-            earlier = found.get(side)
-            doubtful = isinstance(earlier, CannotListError) and earlier.status != "timeout"
-            if earlier is None or (doubtful and len(tasks) > 1):
+            if side.trace:
+                side.trace.record(functools.partial(list_one, side))
+            else:
                 list_one(side)
             if isinstance(outcome := found[side], CannotListError):
                 failure = {"status": outcome.status, "message": str(outcome)}

@@ -6,10 +6,13 @@ is interleaved by the kernel, and judged by its CPU time.
 
 from collections.abc import Callable, Iterator, Sequence
 
+from compiler_opt.harnesses.side_by_side import independent
+from compiler_opt.harnesses.trace import Trace
 from compiler_opt.measuring.cores import Pinning
 from compiler_opt.measuring.executables import Executable
 from compiler_opt.measuring.sampler import Batch, Sampler
 from compiler_opt.results.model import Row
+from compiler_opt.support.memory import how_many_fit
 
 # All times are in nanoseconds.
 _SLICE = 100e3
@@ -18,6 +21,7 @@ _TURNS = {0.6e6: 16, 2.5e6: 4, 100e6: 1}
 _TRIAL_TURNS = 16
 _SHORTEST_PROGRAM = 20e6  # Several of the kernel's own slices.
 _TRIALS = 3
+_MOST_VARIANTS = 32  # With more, a round of turns outlasts the bursts that it is to even out.
 # A case takes turns if it pays more than this for another variant's use of the caches, or if more
 # than this is in slices that a median leaves out.
 _MOST_COLD_COST, _MOST_RARE_COST = 0.1, 0.25
@@ -25,6 +29,12 @@ _WAITING = 1.05  # Above this ratio of wall time to CPU time, in every slice, a 
 
 Outcomes = dict[tuple[Executable, int], Row]  # By the case's index.
 _Try = Callable[[list[Batch]], Outcomes]
+
+
+def can_run_together(traces: Sequence[Trace]) -> bool:
+    """`traces` has a run alone of each variant."""
+    fitting = how_many_fit(trace.memory for trace in traces)
+    return 1 < len(traces) <= min(_MOST_VARIANTS, fitting, len(independent(traces)))
 
 
 def arrange(sampler: Sampler, alone: Outcomes, attempt: _Try) -> None:

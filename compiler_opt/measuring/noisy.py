@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+import functools
 import math
 import os
 import random
@@ -10,15 +11,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from compiler_opt.errors import OptbenchError
+from compiler_opt.harnesses.trace import Trace
 from compiler_opt.measuring import interleaving
 from compiler_opt.measuring.cores import Pinning
 from compiler_opt.measuring.executables import Executable
 from compiler_opt.measuring.interleaving import Outcomes
-from compiler_opt.measuring.pairs import Pair
-from compiler_opt.measuring.sampler import Batch, Sampler
+from compiler_opt.measuring.layout_check import LayoutCheck, Layouts, other_code
+from compiler_opt.measuring.pairs import Executor, Pair
+from compiler_opt.measuring.sampler import Batch, Run, Sampler
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.counters import Pass
-from compiler_opt.model.layout import Layout
 from compiler_opt.results.model import Row
 from compiler_opt.support import console
 
@@ -30,9 +32,6 @@ _WARM_UP_MIN_TIME = 0.01
 # sample visits each place, if a link and a run of all cases take no longer than this.
 _SHIFTS = (0, 16, 32, 48)
 _SHIFTING_SECONDS = 3
-
-Run = Callable[[Iterable[Pair]], None]
-_Layouts = Mapping[Executable, Layout]
 
 
 class NoisySampler(Sampler):
@@ -58,6 +57,7 @@ class NoisySampler(Sampler):
         )
         self._shifts: Sequence[int] = _SHIFTS[:1]
         self._repeats = 1
+        self._check = LayoutCheck({})
         if self.relinks and settings.layouts:  # A layout is one sample, however often it is run.
             self.most_pairs = settings.layouts
             self._repeats = (
@@ -74,27 +74,42 @@ class NoisySampler(Sampler):
         warmups = self._settings.warmup
         if warmups is None:  # One sample gives no verdict anyway.
             warmups = int(self._settings.repetitions != 1 and not self.counting.self_paced)
-        if not warmups:
+        if not warmups and not self.relinks:  # Layouts are held to a run as linked.
             return
-        started = time.monotonic()
+        for _ in range(max(warmups, 1)):
+            started = time.monotonic()
+            alone = self._try(run, self._all_batches(), {})
+            for key in [key for key, outcome in alone.items() if "status" in outcome]:
+                self.keep(key[0], 0, alone.pop(key))
         (layouts,) = self._link([0])
-        for _ in range(warmups):
-            alone = self._try_all(run, layouts)
-        if self.relinks and time.monotonic() - started < _SHIFTING_SECONDS * warmups * len(
-            self.sides
-        ):
+        if self.relinks and time.monotonic() - started < _SHIFTING_SECONDS * len(self.sides):
             self._shifts = _SHIFTS
-        if self.counting.timed and len(self.sides) > 1:
+        may_interleave = self.counting.timed and len(self.sides) > 1
+        self._check = LayoutCheck(alone)
+        traces = self._observe(layouts) if layouts or may_interleave else []
+        self.review(run)
+        if may_interleave and interleaving.can_run_together(traces):
             interleaving.arrange(
                 self,
                 alone,
                 lambda batches: self._try(run, batches, layouts if self.relinks else {}),
             )
 
+    def review(self, run: Run) -> bool:
+        if not self._check.doubted:
+            return False
+        names = {side.chosen.get(index) for side, index in self._check.doubted}
+        batches = [each for each in self.batches if None in names or names & {*each.names}]
+        if why := self._check.objection(lambda layouts: self._try(run, batches, layouts)):
+            self._keep_one_layout(why)
+        return True
+
     def lacking(self, number: int) -> Iterator[Pair]:
         runs: dict[tuple[Executable, int], list[Row]] = {}
 
-        def collect(side: Executable, outcome: Row) -> None:
+        def collect(layouts: Layouts, side: Executable, outcome: Row) -> None:
+            if "status" not in outcome and not self._check.accepts(side, outcome, layouts):
+                return
             if "status" in outcome or self.runs_a_sample == 1:
                 self.keep(side, number, outcome)
                 return
@@ -103,7 +118,7 @@ class NoisySampler(Sampler):
             if len(runs[key]) == self.runs_a_sample:
                 self.keep(side, number, _mean(runs.pop(key)))
 
-        layouts: list[_Layouts] = []
+        layouts: list[Layouts] = []
         for batch, wanted in self._wanted(number):
             layouts = layouts or self._link(self._shifts) * self._repeats
             for turn, layout in enumerate(layouts):
@@ -112,33 +127,33 @@ class NoisySampler(Sampler):
                     for side, names in wanted.items()
                 }
                 if any(live.values()):
-                    yield self._noisy_pair(
-                        batch, live, number * len(layouts) + turn, layout, collect
-                    )
+                    own = functools.partial(collect, layout)
+                    yield self._noisy_pair(batch, live, number * len(layouts) + turn, layout, own)
         if self.relinks:
             for side in self.sides:
                 side.samples.facts["layouts"] = max(
                     number + 1, side.samples.facts.get("layouts", 0)
                 )
 
-    def _try_all(self, run: Run, layouts: _Layouts) -> Outcomes:
-        """Keeps the failures that are the program's own, and gives the rest."""
-        outcomes = self._try(run, self._all_batches(), layouts)
-        failed = {
-            key for key, each in outcomes.items() if each.get("status", "skipped") != "skipped"
-        }
-        if failed and self.relinks:
-            names = {side.chosen.get(index) for side, index in failed}
-            batches = [each for each in self.batches if None in names or names & {*each.names}]
-            outcomes = {key: each for key, each in outcomes.items() if key not in failed}
-            outcomes |= self._try(run, batches, {})
-            if any("status" not in outcomes.get(key, {}) for key in failed):
-                self._keep_one_layout("it failed when it was linked again")
-        for key in [key for key, outcome in outcomes.items() if "status" in outcome]:
-            self.keep(key[0], 0, outcomes.pop(key))
-        return outcomes
+    def _observe(self, layouts: Layouts) -> list[Trace]:
+        """Runs each variant alone on this machine, to see which code and files it uses."""
+        limits, traces = self._settings.limits, []
+        limits = dataclasses.replace(limits, min_time=min(limits.min_time, _WARM_UP_MIN_TIME))
+        for side in filter(Executable.passed, self.sides):
+            layout, trace = layouts.get(side), Trace()
+            request = side.request(side.passed(), self.counting, limits, layout=layout)
 
-    def _try(self, run: Run, batches: Iterable[Batch], layouts: _Layouts) -> Outcomes:
+            def deliver(position: int, outcome: Row, side: Executable = side) -> None:
+                self._check.accepts(side, outcome, layouts)
+
+            request = dataclasses.replace(request, trace=trace if side.can_be_traced else None)
+            Executor().run([Pair([request], Pinning.NONE, deliver)])
+            traces.append(trace)
+            if layout and self.relinks and (why := other_code(layout, trace)):
+                self._keep_one_layout(why)
+        return traces
+
+    def _try(self, run: Run, batches: Iterable[Batch], layouts: Layouts) -> Outcomes:
         outcomes: Outcomes = {}
 
         def collect(side: Executable, outcome: Row) -> None:
@@ -158,7 +173,7 @@ class NoisySampler(Sampler):
         batch: Batch,
         wanted: Mapping[Executable, list[str]],
         turn: int,  # -1 for a trial.
-        layouts: _Layouts,
+        layouts: Layouts,
         collect: Callable[[Executable, Row], None],
     ) -> Pair:
         new = not batch.order
@@ -204,7 +219,7 @@ class NoisySampler(Sampler):
 
         return Pair(requests, batch.pinning, deliver, finish, patient=self.patient)
 
-    def _link(self, shifts: Sequence[int]) -> list[_Layouts]:
+    def _link(self, shifts: Sequence[int]) -> list[Layouts]:
         """One new layout at each shift. Every variant gets the same seed."""
         seed = random.getrandbits(64)
         if self.relinks:

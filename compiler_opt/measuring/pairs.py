@@ -10,13 +10,14 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import Request
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.side_by_side import Task, run_side_by_side
 from compiler_opt.measuring.cores import Pinning, ThreadWatch, local_cpus
+from compiler_opt.model.layout import Layout
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Row
 from compiler_opt.support.cluster import Cluster
@@ -41,6 +42,10 @@ class Pair:
     cores: int = 1  # How many requests may run at once, if they are traced.
     patient: bool = False  # Whether slices wait for the core's other thread to rest.
 
+    @property
+    def layouts(self) -> list[Layout]:
+        return [request.layout for request in self.requests if request.layout]
+
 
 class Executor:
     """Takes pairs on this machine, one after another unless they are steady counts."""
@@ -57,9 +62,19 @@ class Executor:
             if all(request.trace for request in pair.requests):
                 traced.append(pair)
             else:
-                take_pair(pair, local_cpus)
+                with layouts_in_place([pair]):
+                    take_pair(pair, local_cpus)
         if traced:
-            _take_side_by_side(traced)
+            with layouts_in_place(traced):
+                _take_side_by_side(traced)
+
+
+@contextlib.contextmanager
+def layouts_in_place(pairs: Iterable[Pair]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for layout in {layout for pair in pairs for layout in pair.layouts}:
+            stack.enter_context(layout.in_place())
+        yield
 
 
 def steering_variables() -> dict[str, str]:
@@ -105,7 +120,7 @@ def _take_side_by_side(pairs: Sequence[Pair]) -> None:
         def deliver(outcome: Row) -> None:
             if "status" in outcome:
                 task.trace.update()
-                if task.beside or (was_traced and task.trace.traces):
+                if not task.alone or (was_traced and task.trace.traces):
                     doubtful[task].append(functools.partial(pair.deliver, position, outcome))
                     return
             with lock:
@@ -114,13 +129,17 @@ def _take_side_by_side(pairs: Sequence[Pair]) -> None:
         _run(pair.requests[position], deliver)
 
     tasks = [
-        Task(request.program, request.trace, functools.partial(run, pair, position))
+        Task(
+            request.trace,
+            {(request.program.path, index) for index in request.chosen},
+            functools.partial(run, pair, position),
+        )
         for pair in pairs
         for position, request in enumerate(pair.requests)
         if request.trace
     ]
     run_side_by_side(tasks, min(pair.cores for pair in pairs))
-    for delivery in (each for task in tasks for each in doubtful[task]):
+    for delivery in (each for task in tasks for each in doubtful.pop(task)):
         delivery()
     for pair in pairs:
         pair.finish(0, pair.pinning)

@@ -58,7 +58,7 @@ class _Entry(msgspec.Struct):
 class _Slot:
     key: str
     folders: Sequence[Path]  # That differ from run to run.
-    modules: Mapping[str, str]  # Their stamps, by path. Their code is in the key.
+    modules: Mapping[str, str]  # Their hashes, by path. Their code is in the key.
     entry: _Entry | None = None
 
     def unplaced(self, path: str) -> bytes:
@@ -132,8 +132,9 @@ class Reuse:
                 checks = len(variants) > 1 or len(programs) > 1
                 key = data_hash([how, code, text, variant.mirror_of, checks, bool(variant.file)])
                 modules = [module for each in programs.values() for module in each.modules]
-                stamps = {str(p): stamp(p) for m in modules for p in (m, m.resolve())}
-                self._slots[samples] = slot = _Slot(key, folders, stamps)
+                paths = (path for module in modules for path in (module, module.resolve()))
+                hashes = {str(path): cache.remembered_hash(path) for path in paths}
+                self._slots[samples] = slot = _Slot(key, folders, hashes)
                 if not fresh and not settings.measure_same_code:
                     slot.entry = _valid_entry(slot)
                 if slot.entry and not samples.listing:
@@ -249,7 +250,8 @@ def _files(inputs: Mapping[str, Input], slot: _Slot) -> dict[bytes, tuple[bool, 
         if content is None or not (now == used.stamp or same_folder):
             return None
         files[slot.unplaced(path)] = used.opened, content
-    return files if all(stamp(path) == was for path, was in slot.modules.items()) else None
+    same = all(cache.remembered_hash(Path(path)) == was for path, was in slot.modules.items())
+    return files if same else None
 
 
 def _valid_entry(slot: _Slot) -> _Entry | None:

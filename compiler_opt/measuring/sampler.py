@@ -1,23 +1,30 @@
 """One pass over one executable in every variant: which samples it lacks, and pairs to take them."""
 
 import dataclasses
+import functools
+import itertools
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from compiler_opt.engines.exact import as_counted
 from compiler_opt.harnesses.base import Slices
+from compiler_opt.measuring.chance import chance_in_code, chance_in_files
 from compiler_opt.measuring.cores import Pinning
 from compiler_opt.measuring.executables import Executable
 from compiler_opt.measuring.pairs import WITHDRAWN, Pair
 from compiler_opt.measuring.samples import WHOLE_PROGRAM, values_of, vary
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.counters import Pass
-from compiler_opt.model.sample import Sample
+from compiler_opt.model.sample import Chance, Sample
 from compiler_opt.results.model import Row
 
 MOST_PAIRS = 1000
 _CLUSTER_SHARES = 32  # Not by the number of workers, which must not change what a process runs.
+# This many equal counts are taken for steady, even if chance could have made them differ.
+_CONVINCING = Pass.default_repetitions
+
+Run = Callable[[Iterable[Pair]], None]
 
 
 @dataclasses.dataclass(eq=False)
@@ -54,10 +61,12 @@ class Sampler:
         self.number, self.counting = number, counting
         self._counted = {s: as_counted(counting, s.programs[counting.instrumented]) for s in sides}
         self.names = list(dict.fromkeys(name for side in self.sides for name in side.index_of))
+        self._all_names = self.names
         self.noisy = counting.noisy
         self.relinks = False
         self.first_pair = 0
-        self.pairs = settings.repetitions or counting.default_repetitions
+        self.pairs = self._asked = settings.repetitions or counting.default_repetitions
+        self._chance_in_code = functools.cache(self._find_chance_in_code)
         self._settings, self._run = settings, run
         self.most_pairs = MOST_PAIRS
         self.patient = not settings.time_budget  # As in Pair.
@@ -89,6 +98,10 @@ class Sampler:
 
     def lacking(self, number: int) -> Iterator[Pair]:
         return (self._pair(batch, wanted, number) for batch, wanted in self._wanted(number))
+
+    def review(self, run: Run) -> bool:
+        """Looks into outcomes that were held back. True if their samples are then to be taken."""
+        return False
 
     def regroup(self, batches: Sequence[Batch]) -> None:
         """Takes their cases out of the other batches, if it can."""
@@ -124,15 +137,43 @@ class Sampler:
         cases = (self.taken(side, name) for side in self.sides for name in side.index_of)
         return any(each and all(sample.midway for sample in each.values()) for each in cases)
 
+    def go_on_with_unproven(self) -> bool:
+        """From here on, takes more of the counts that may agree by luck, if there are any."""
+        unproven = [n for n in self.names if self._chance(n) and not self._varies(n)]
+        if not unproven or not 1 < self.pairs < _CONVINCING:
+            return False
+        # In a process that they share, a case's count can depend on those before it.
+        if self._splits and not self.sides[0].harness.shares_a_process(self._settings.limits):
+            self.names = unproven
+        self.first_pair, self.pairs = self.pairs, _CONVINCING
+        return True
+
+    def awaits_a_new_second(self, number: int) -> bool:
+        """Whether a case that lacks this pair reads the time of day, and may seed from it."""
+        return 0 < number < _CONVINCING and any(
+            self._chance(name) == Chance.EACH_SECOND and self._lacking(name, number)
+            for name in self.names
+        )
+
     def go_on_with_varying(self) -> int:
         """From here on, samples the cases whose counts vary as noisy ones. Gives their number."""
-        self.names = list(filter(self._varies, self.names))
-        self.noisy, self.first_pair = True, self.pairs
+        self.names = list(filter(self._varies, self._all_names))
+        for name, side in itertools.product({*self._all_names} - {*self.names}, self.sides):
+            side.samples.keep_first(name, self.number, self._asked)
+        self.noisy, self.first_pair = True, self._asked
         self.pairs = self._settings.repetitions or Pass.default_repetitions
         return len(self.names)
 
     def _varies(self, name: str) -> bool:
-        return any(vary(self._planned(side, name), self.counting) for side in self.live(name))
+        return any(vary([*self.taken(s, name).values()], self.counting) for s in self.live(name))
+
+    def _chance(self, name: str) -> int:
+        taken = (each for side in self.live(name) for each in self.taken(side, name).values())
+        return max((each.chance for each in taken), default=Chance.NONE)
+
+    def _find_chance_in_code(self, side: Executable) -> Chance:
+        traced = bool(side.trace and side.trace.started and not side.trace.traces)
+        return chance_in_code(side.programs[self.counting.instrumented], traced)
 
     def _planned(self, side: Executable, name: str) -> list[Sample]:
         return [each for number, each in self.taken(side, name).items() if number < self.pairs]
@@ -175,15 +216,19 @@ class Sampler:
         limits = self._settings.limits
         request = Executable.request if self.noisy else Executable.steady_request
         for side in sides:
-            # The second sample is to show whether the program repeats itself, set-up included.
-            if number and side.standby and not side.standby.repeats:
+            # Forks share their set-up, and all that chance did in it.
+            if number and side.standby and any(map(self._chance, wanted[side])):
                 side.stand_down()
         requests = [
             request(side, wanted[side], self.counting, limits, profile=profile) for side in sides
         ]
 
         def deliver(position: int, outcome: Row) -> None:
-            self.keep(sides[position], number, outcome, midway[position])
+            side = sides[position]
+            if "chance" in outcome and self._asked > 1:
+                of_files = chance_in_files(side.trace) if side.trace else Chance.NONE
+                outcome["chance"] = max(outcome["chance"], of_files, self._chance_in_code(side))
+            self.keep(side, number, outcome, midway[position])
 
         # Side by side, a race would decide the order, which matters to counts that drift.
         if number > 1 and not self.noisy and not batch.varies:
@@ -216,7 +261,8 @@ class Sampler:
             if "warning" in outcome:
                 samples.add_warning(f"{name}: {outcome['warning']}")
             values = values_of(self._counted[side], outcome)
-            sample = Sample(values, self._run, outcome.get("host"), midway, outcome.get("printed"))
+            host, printed = outcome.get("host"), outcome.get("printed")
+            sample = Sample(values, self._run, host, midway, printed, outcome.get("chance", 0))
             samples.add(name, self.number, number, sample)
 
 

@@ -74,6 +74,12 @@ class Samples:
         """By pair."""
         return self._samples.get(name, {}).get(number, {})
 
+    def keep_first(self, name: str, number: int, pairs: int) -> None:
+        """Drops the samples that only confirmed these. A resume confirms them from the journal."""
+        taken = self.of(name, number)
+        for pair in [pair for pair in taken if pair >= pairs]:
+            del taken[pair]
+
     def count(self) -> int:
         return sum(len(pairs) for case in self._samples.values() for pairs in case.values())
 

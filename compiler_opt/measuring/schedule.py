@@ -23,6 +23,7 @@ from compiler_opt.support import console
 # With several variants, and no way to stop given.
 _USUAL_PERCENT, _USUAL_SECONDS = 0.5, 30
 _PATIENT_ROUNDS = 30  # A budget for fewer would not hold ten rounds that wait for a calm core.
+_NEW_SECOND = 1.02  # time() lags behind the exact clock by up to a tick of the kernel.
 _FEWEST_PAIRS = 2  # One cannot show the noise.
 # When to ask whether a case is precise enough: from 10 pairs on, each time a fifth more.
 LOOKS = [pairs for step in range(26) if (pairs := 2 * round(5 * 1.2**step)) <= MOST_PAIRS]
@@ -43,12 +44,17 @@ class Schedule:
         self._total = sum(sampler.size * sampler.pairs for sampler in self.samplers)
         self._spent = sum(samples.seconds for samples in kept)
         self._last = self.clock()
+        self._second = int(time.time())  # In which the latest round began.
 
     def run(self) -> str:
         """Gives what ended the sampling: repetitions, precision, time_budget or limit."""
         steady = [sampler for sampler in self.samplers if not sampler.noisy]
         self._fixed(steady)
         self._fixed(steady, retake=True)
+        unproven = [sampler for sampler in steady if sampler.go_on_with_unproven()]
+        self._total += sum(each.size * (each.pairs - each.first_pair) for each in unproven)
+        self._fixed(unproven)
+        self._fixed(unproven, retake=True)
         for side in (side for sampler in steady for side in sampler.sides):
             side.stand_down()
         if any(sampler.unchecked() for sampler in steady):
@@ -163,6 +169,9 @@ class Schedule:
     def _round(self, samplers: Sequence[Sampler], number: int, retake: bool = False) -> None:
         # Pass by pass, so that no executable runs twice at once on a cluster.
         due = [sampler for sampler in samplers if number >= sampler.first_pair]
+        if any(sampler.awaits_a_new_second(number) for sampler in due):
+            time.sleep(max(0, self._second + _NEW_SECOND - time.time()))
+        self._second = int(time.time())
         for counting in sorted({sampler.number for sampler in due}):
             alike = (sampler for sampler in due if sampler.number == counting)
             self.executor.run(
@@ -170,6 +179,8 @@ class Schedule:
                 for each in alike
                 for p in (each.retakes if retake else each.lacking)(number)
             )
+        if held_back := [sampler for sampler in due if sampler.review(self.executor.run)]:
+            self._round(held_back, number)
 
     def _watched(self, sampler: Sampler, pair: Pair) -> Pair:
         def deliver(position: int, outcome: Row) -> None:

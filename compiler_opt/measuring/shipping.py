@@ -23,8 +23,8 @@ class Sender:
         self._inside = functools.cache(_inside)
 
     def named(self, requests: Sequence[Request], modules: Collection[Path]) -> Needs:
-        """The executables, their libraries and layouts, and what the commands name."""
-        words = [word for each in requests for word in _words((each.program, each.layout))]
+        """The executables, their libraries, and what the commands name."""
+        words = [word for each in requests for word in _words(each.program)]
         places = {Path(word) for field, word in words if field == "directory"}
         outputs = {place / word for field, word in words if field in _OUTPUTS for place in places}
         files, folders, spellings = set(modules), set(), set()

@@ -48,7 +48,8 @@ class Task:
             raise refusal("has another build of optbench. Install this one")
         mirror, requests = Mirror(self.run), self.requests
         if not _is_here(self.named):
-            lacking = mirror.fill(self.whole, self.contents) if self.whole else set()
+            code = {module for modules in self.modules for module in modules}
+            lacking = mirror.fill(self.whole, self.contents, code) if self.whole else set()
             if lacking or not self.whole:
                 return Lack(get_worker().address, lacking)
             requests = [
@@ -59,7 +60,7 @@ class Task:
         return [(position, mirror.unmoved(outcome)) for position, outcome in outcomes], ends
 
     def _moved(self, request: Request, modules: Sequence[Path], mirror: Mirror) -> Request:
-        program, layout = mirror.moved((request.program, request.layout), self.named)
+        program = mirror.moved(request.program, self.named)
         if libraries := [str(mirror.place(each.parent)) for each in modules[1:]]:
             others = {**os.environ, **program.environment}.get("LD_LIBRARY_PATH")
             path = ":".join(filter(None, dict.fromkeys([*libraries, others])))
@@ -72,7 +73,7 @@ class Task:
         for module in modules:
             if self.named.files[module].sha256 not in loaded:
                 raise refusal(f"has another {module}, which it would run. Install this one there")
-        return dataclasses.replace(request, program=program, layout=layout)
+        return dataclasses.replace(request, program=program)
 
     def _take(self, requests: Sequence[Request]) -> Calls:
         from distributed import get_worker

@@ -1,7 +1,16 @@
 """What one run of a case gave."""
 
 import dataclasses
+import enum
 from typing import Any, NotRequired, TypedDict
+
+
+class Chance(enum.IntEnum):
+    """What could have made another run differ, as in cpp/binary/chance.h."""
+
+    NONE = 0
+    EACH_RUN = 1
+    EACH_SECOND = 2
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -11,6 +20,7 @@ class Sample:
     host: str | None = None
     midway: bool = False  # Its process left out cases that had finished before a break.
     printed: int | None = None  # A hash of its output, where nothing else checks that.
+    chance: int = Chance.NONE
 
 
 class Failure(TypedDict):

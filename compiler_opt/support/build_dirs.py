@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.support.stand_ins import put_back
 
 MARKER = ".optbench"
 FINISHED = "finished"  # In MARKER: the one output of a build that can only be made as a whole.
@@ -56,6 +57,7 @@ def claim(path: Path) -> None:
         raise UsageError(
             f"Cannot create the build directory {path}: {error.strerror}. Name another folder."
         ) from None
+    put_back(path / MARKER)
 
 
 @contextlib.contextmanager
@@ -77,6 +79,7 @@ def locked(path: Path, *, shared: bool) -> Iterator[None]:
             raise UsageError(
                 f"Another optbench is using {path}. Wait for it, or name another folder."
             ) from None
+        put_back(path / MARKER)
         yield
     finally:
         os.close(folder)

@@ -74,15 +74,21 @@ class Mirror:
     def place(self, path: Path) -> Path:
         return Path(f"{self.root}{os.path.normpath(path)}")
 
-    def fill(self, needs: Needs, contents: Mapping[str, bytes]) -> set[str]:
-        """From `contents` and the cache. Gives the hashes of what is in neither."""
+    def fill(
+        self, needs: Needs, contents: Mapping[str, bytes], code: Collection[Path] = ()
+    ) -> set[str]:
+        """From `contents` and the cache. Gives the hashes of what is in neither.
+
+        Files stay as the programs leave them, but for those of `code`, whose layout changes.
+        """
         self.root.mkdir(mode=0o700, exist_ok=True)
         paths = [*needs.files, *map(Path, needs.spellings)]
         for folder in {*needs.folders, *(each for path in paths for each in path.parents)}:
             self.place(folder).mkdir(parents=True, exist_ok=True)
         lacking = set()
         for path, file in needs.files.items():
-            if self.place(path).exists():
+            place = self.place(path)
+            if place.exists() and (path not in code or cache.remembered_hash(place) == file.sha256):
                 continue
             content = contents.get(file.sha256) or cache.read(_KIND, file.sha256)
             if hashlib.sha256(content).hexdigest() != file.sha256:
@@ -93,8 +99,11 @@ class Mirror:
                 copy = Path(scratch, "copy")
                 copy.write_bytes(content)
                 copy.chmod(file.mode)
-                with contextlib.suppress(FileExistsError):
-                    self.place(path).hardlink_to(copy)
+                if path in code:
+                    copy.replace(place)
+                else:
+                    with contextlib.suppress(FileExistsError):
+                        place.hardlink_to(copy)
         for sha256, content in contents.items():
             cache.write(_KIND, sha256, content)
         return lacking

@@ -17,6 +17,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 #include "base/task_filter.h"
@@ -151,7 +152,7 @@ FileTrace::FileTrace(const char* notes) : notes_(open(notes, O_WRONLY | O_APPEND
 bool FileTrace::Attach(pid_t command) {
   constexpr long kOptions = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE |
                             PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_EXITKILL;
-  return notes_ && ptrace(PTRACE_SEIZE, command, 0L, kOptions) == 0;
+  return ptrace(PTRACE_SEIZE, command, 0L, kOptions) == 0;
 }
 
 void FileTrace::Resume(pid_t task, int status) {
@@ -168,7 +169,7 @@ void FileTrace::Resume(pid_t task, int status) {
 }
 
 void FileTrace::Note(Use use, const char* path) {
-  if (room_ < 0) return;
+  if (!notes_ || room_ < 0) return;
   if (room_-- == 0) use = kUnknown;
   char note[kLongestNote];
   struct stat file{};
@@ -179,6 +180,12 @@ void FileTrace::Note(Use use, const char* path) {
                           file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec, path);
   // The notes are in memory. If that runs out, no count may be taken without them.
   if (write(notes_.get(), note, size + 1) != size + 1) _exit(1);
+}
+
+void FileTrace::NoteMemory(long kibibytes) {
+  if (kibibytes <= most_memory_) return;
+  most_memory_ = kibibytes;
+  Note(kMemory, std::to_string(kibibytes).c_str());
 }
 
 void FileTrace::NoteCall(pid_t task) {

@@ -26,15 +26,17 @@ class FileTrace {
     kAppends = 'a',
     kAsksItsPlace = 'p',
     kTraces = 't',  // Which fails while we do.
+    kMemory = 'k',  // In place of a path, the most KiB that one process has held.
     kUnknown = 'u',
   };
 
   explicit FileTrace(const char* notes);
 
-  bool Attach(pid_t command);
+  static bool Attach(pid_t command);
   // For a wait status that says that the task has stopped.
   void Resume(pid_t task, int status);
   void Note(Use use, const char* path = "");
+  void NoteMemory(long kibibytes);
 
  private:
   void NoteCall(pid_t task);
@@ -42,6 +44,7 @@ class FileTrace {
 
   Fd notes_;
   int room_ = 200'000;
+  long most_memory_ = 0;
 };
 
 }  // namespace optbench

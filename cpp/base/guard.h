@@ -9,19 +9,20 @@ constexpr int kSocket = 3;
 
 enum Option : int {
   kFixedAddresses = 1,
-  kWatchTasks = 2,       // kForked brings the listener of base/task_filter.h, if there is one.
+  kWatchTasks = 2,       // With base/task_filter.h. kForked brings the listener, if there is one.
   kWaitForChildren = 4,  // For kChildSeconds after the command has ended.
 };
 constexpr int kChildSeconds = 2;
 
-// The guard sends kForked and waits for one byte. Then the command starts.
-enum Event : int { kForked, kCannotStart, kExited };
+// After each of the first three, the guard waits for one byte before it lets the task go on.
+enum Event : int { kForked, kTaskStarts, kTaskLacksRuntime, kCannotStart, kExited };
 
 struct Report {
   Event event;
-  int value;  // The pid, an errno or a wait status.
-  long cpu_microseconds;
-  bool waited_in_vain;
+  int value;  // A task's id, an errno or a wait status.
+  long cpu_microseconds = 0;
+  bool waited_in_vain = false;
+  int granted = 0;  // With kForked: the Options that the kernel has allowed.
 };
 
 // A Report as sendmsg and recvmsg take it, with room for a descriptor.

@@ -1,13 +1,15 @@
-// optbench-guard DIRECTORY OPTIONS TRACE COUNT ENVIRONMENT... EXECUTABLE ARGV...
+// optbench-guard DIRECTORY OPTIONS TRACE ARGV...
 //
 // Stands between optbench and a command. When the command ends, or optbench does (even by
 // SIGKILL, which closes the socket), it kills everything that the command started.
+// Its environment is the command's, with one character before each name.
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -21,6 +23,7 @@
 #include <cstring>
 #include <initializer_list>
 #include <optional>
+#include <vector>
 
 #include "base/fd.h"
 #include "base/file_trace.h"
@@ -31,40 +34,66 @@
 namespace optbench::guard {
 namespace {
 
-void Send(Event event, int value, bool waited_in_vain = false, int descriptor = -1) {
-  Envelope envelope{{event, value, ChildrenMicroseconds(), waited_in_vain}};
+void Send(const Report& report, int descriptor = -1) {
+  Envelope envelope{report};
   envelope.enclosed.descriptor = descriptor;
   if (descriptor < 0) envelope.message.msg_controllen = 0;
   Retry([&] { return sendmsg(kSocket, &envelope.message, MSG_NOSIGNAL); });
 }
 
-// Waits until the guard has tried to attach, and has said whether it could.
-void StartTrace(FileTrace& trace, const Fd& attached) {
-  char traced = 0;
-  Retry([&] { return read(attached.get(), &traced, 1); });
-  trace.Note(traced && FilterFiles() ? FileTrace::kStarted : FileTrace::kUnknown);
+// False if the other side has gone.
+bool ReadYes(int descriptor) {
+  char yes = 0;
+  return Retry([&] { return read(descriptor, &yes, 1); }) == 1 && yes;
 }
 
-[[noreturn]] void BecomeCommand(char** argv, long options) {
-  char go = 0;
-  Send(kForked, getpid(), false, options & kWatchTasks ? FilterTasks() : -1);
-  if (Retry([&] { return read(kSocket, &go, 1); }) != 1) _exit(127);
+void WriteYes(int descriptor, bool yes) {
+  if (write(descriptor, &yes, 1) != 1) _exit(1);
+}
 
+// In the command: asks for what the options need, and reports how much of it was granted.
+void Prepare(long options, FileTrace* trace, int to_guard) {
+  const int listener = options & kWatchTasks ? FilterTasks(true) : -1;
+  const bool lacks_listener = (options & kWatchTasks) && listener < 0;
+  WriteYes(to_guard, trace || lacks_listener);
+  const bool traced = ReadYes(to_guard);
+  if (trace) trace->Note(traced && FilterFiles() ? FileTrace::kStarted : FileTrace::kUnknown);
+  int granted = 0;
+  if (listener >= 0 || (lacks_listener && traced && FilterTasks(false) == 0))
+    granted |= kWatchTasks;
+  if ((options & kFixedAddresses) && personality(ADDR_NO_RANDOMIZE) != -1) {
+    granted |= kFixedAddresses;
+  }
+  Send({.event = kForked, .value = getpid(), .granted = granted}, listener);
+}
+
+// False if optbench objects to what a stopped task is about to do.
+bool Review(pid_t task, int status, FileTrace& trace) {
+  unsigned long stop = 0;
+  if (status >> 16 == PTRACE_EVENT_SECCOMP) ptrace(PTRACE_GETEVENTMSG, task, 0L, &stop);
+  if (stop) {
+    Send({stop == kStartsTask ? kTaskStarts : kTaskLacksRuntime, task});
+    if (!ReadYes(kSocket)) return false;
+  }
+  trace.Resume(task, status);
+  return true;
+}
+
+[[noreturn]] void BecomeCommand(char** argv) {
+  if (!ReadYes(kSocket)) _exit(127);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   setpgid(0, 0);  // A command that signals its own group must not hit the guard.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  // Best effort: some containers forbid it.
-  if (options & kFixedAddresses) personality(ADDR_NO_RANDOMIZE);
 
-  char** environment = argv + 5;
-  char** command = environment + std::strtol(argv[4], nullptr, 10);
+  std::vector<char*> entries;
+  for (char** entry = environ; *entry; ++entry) entries.push_back(*entry + 1);
   clearenv();
-  for (char** entry = environment; entry != command; ++entry) putenv(*entry);
-  if (chdir(argv[1]) == 0) execvp(command[0], command + 1);
-  Send(kCannotStart, errno);
+  for (char* entry : entries) putenv(entry);
+  if (chdir(argv[1]) == 0) execvp(argv[4], argv + 4);
+  Send({kCannotStart, errno});
   _exit(127);
 }
 
@@ -108,13 +137,16 @@ int Guard(char** argv) {
 
   const long options = std::strtol(argv[2], nullptr, 10);
   FileTrace trace(argv[3]);
-  int attached[2];
-  if (pipe2(attached, O_CLOEXEC) != 0) return 1;
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return 1;
   const pid_t command = fork();
-  if (command == 0 && *argv[3]) StartTrace(trace, Fd(attached[0]));
-  if (command == 0) BecomeCommand(argv, options);
-  const char traced = command > 0 && trace.Attach(command) ? 1 : 0;
-  if (command < 0 || write(attached[1], &traced, 1) != 1) return 1;
+  if (command < 0) return 1;
+  if (command == 0) {
+    Prepare(options, *argv[3] ? &trace : nullptr, ends[1]);
+    BecomeCommand(argv);
+  }
+  close(ends[1]);
+  WriteYes(ends[0], ReadYes(ends[0]) && FileTrace::Attach(command));
 
   using namespace std::chrono;
   int status = SIGKILL;
@@ -130,11 +162,15 @@ int Guard(char** argv) {
     if (in_vain || events[0].revents || read(signals.get(), &signal, sizeof signal) < 0) break;
     int child_status = 0;
     pid_t pid = 0;
+    rusage used{};
     // Bounded, so that a stream of traced calls cannot hide that optbench has ended.
-    for (int i = 0; i < 64 && (pid = waitpid(-1, &child_status, WNOHANG)) > 0; ++i) {
+    for (int i = 0; i < 64 && (pid = wait4(-1, &child_status, WNOHANG, &used)) > 0; ++i) {
       if (WIFSTOPPED(child_status)) {
-        trace.Resume(pid, child_status);
-      } else if (pid == command) {
+        if (!Review(pid, child_status, trace)) break;
+        continue;
+      }
+      trace.NoteMemory(used.ru_maxrss);
+      if (pid == command) {
         status = child_status;
         deadline = steady_clock::now() + seconds(kChildSeconds);
       }
@@ -144,11 +180,11 @@ int Guard(char** argv) {
     running = signal.ssi_signo == SIGCHLD && (!deadline || waits);
   }
   KillDescendants();
-  Send(kExited, status, in_vain);
+  Send({kExited, status, ChildrenMicroseconds(), in_vain});
   return 0;
 }
 
 }  // namespace
 }  // namespace optbench::guard
 
-int main(int argc, char** argv) { return argc > 5 ? optbench::guard::Guard(argv) : 2; }
+int main(int argc, char** argv) { return argc > 4 ? optbench::guard::Guard(argv) : 2; }

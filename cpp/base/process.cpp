@@ -13,14 +13,20 @@
 namespace optbench {
 namespace {
 
-// The environment goes as arguments, so that LD_PRELOAD does not apply to the guard itself.
 std::vector<std::string> GuardArguments(const Command& command) {
   std::vector<std::string> words{command.guard, command.directory, std::to_string(command.options),
-                                 command.trace, std::to_string(command.environment.size())};
-  words.insert(words.end(), command.environment.begin(), command.environment.end());
-  words.push_back(command.executable.empty() ? command.argv.at(0) : command.executable);
+                                 command.trace};
   words.insert(words.end(), command.argv.begin(), command.argv.end());
   return words;
+}
+
+// Under other names, so that LD_PRELOAD does not apply to the guard itself. As arguments, every
+// user of the machine could read them.
+std::vector<std::string> GuardEnvironment(const Command& command) {
+  std::vector<std::string> entries;
+  entries.reserve(command.environment.size());
+  for (const std::string& entry : command.environment) entries.push_back("+" + entry);
+  return entries;
 }
 
 Fd Open(const std::string& path, int flags) {
@@ -52,11 +58,11 @@ pid_t SpawnGuard(const Command& command, const Fd& socket, const Fd& output) {
   posix_spawnattr_setsigdefault(&attributes, &all);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
 
-  std::vector<std::string> words = GuardArguments(command);
+  std::vector<std::string> words = GuardArguments(command), entries = GuardEnvironment(command);
   const std::vector<char*> argv = Pointers(words);
   pid_t pid = 0;
-  char* no_environment[] = {nullptr};
-  const int error = posix_spawn(&pid, argv[0], &files, &attributes, argv.data(), no_environment);
+  const int error =
+      posix_spawn(&pid, argv[0], &files, &attributes, argv.data(), Pointers(entries).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (error) throw Error("Cannot start " + command.argv.at(0) + ": " + Reason(error));
@@ -85,8 +91,10 @@ Process::~Process() {
   Retry([&] { return waitpid(guard_, nullptr, 0); });
 }
 
-void Process::Start() {
-  Checked(Retry([&] { return send(socket_.get(), "", 1, MSG_NOSIGNAL); }), "Starting " + program_);
+void Process::Continue() {
+  last_.event = guard::kForked;
+  Checked(Retry([&] { return send(socket_.get(), "\1", 1, MSG_NOSIGNAL); }),
+          "Starting " + program_);
 }
 
 void Process::Poll(std::chrono::milliseconds timeout, int other) {
@@ -122,6 +130,7 @@ void Process::ReadReport() {
   }
   if (last_.event == guard::kForked) {
     pid_ = last_.value;
+    granted_ = last_.granted;
     listener_ = Fd(envelope.enclosed.descriptor);
   }
   while (ended() && ReadOutput()) {

@@ -21,8 +21,7 @@ struct Command {
   int options = 0;  // Of guard::Option.
   // Files in place of /dev/null and of the pipe to `on_output`. The last two may be the same.
   std::string stdin_path = {}, stdout_path = {}, stderr_path = {};
-  std::string executable = {};  // If not argv[0].
-  std::string trace = {};       // A file for the notes of base/file_trace.h.
+  std::string trace = {};  // A file for the notes of base/file_trace.h.
 };
 
 // "SIGSEGV" or "exit status 3", for a wait status.
@@ -40,7 +39,9 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
-  void Start();
+  void Start() { Continue(); }
+  // Lets stopped_task() go on.
+  void Continue();
   // Handles output and the command's end. Returns early if `other` or the listener has
   // something to read.
   void Poll(std::chrono::milliseconds timeout, int other = -1);
@@ -50,6 +51,14 @@ class Process {
 
   pid_t pid() const { return pid_; }
   const Fd& listener() const { return listener_; }
+  // The task that waits for us to review it, where there is no listener.
+  const guard::Report* stopped_task() const {
+    const bool stopped =
+        last_.event == guard::kTaskStarts || last_.event == guard::kTaskLacksRuntime;
+    return stopped ? &last_ : nullptr;
+  }
+  bool has_fixed_addresses() const { return granted_ & guard::kFixedAddresses; }
+  bool watches_tasks() const { return granted_ & guard::kWatchTasks; }
   bool ended() const { return last_.event == guard::kExited; }
   // These say how it ended.
   int status() const { return last_.value; }
@@ -65,6 +74,7 @@ class Process {
   OnOutput on_output_;
   Fd socket_, output_, listener_;
   pid_t guard_ = 0, pid_ = 0;
+  int granted_ = 0;
   guard::Report last_{};
 };
 

@@ -118,6 +118,8 @@ std::optional<Instruction> Decode(Bytes code) {
   }
   // bti; and paciasp and pacibsp, which stand in for it.
   result.landing_mark = word->Is(0xffffff3f, 0xd503241f) || word->Is(0xffffffbf, 0xd503233f);
+  // mrs from the generic timer's counts, rndr and rndrrs.
+  result.by_chance = word->Is(0xffffff00, 0xd53be000) || word->Is(0xffffffc0, 0xd53b2400);
   const Access access = AccessOf(*word);
   result.loads = (access & kLoad) != 0;
   result.stores = (access & kStore) != 0;

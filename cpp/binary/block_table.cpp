@@ -22,6 +22,12 @@ Value At(Bytes bytes, size_t index) {
   return value;
 }
 
+// Catch2 and doctest are compiled with the tests, and read the clock only for their reports.
+bool IsOfAHarness(std::string_view function) {
+  return std::ranges::any_of(std::array{"_ZN5Catch", "_ZNK5Catch", "_ZN7doctest", "_ZNK7doctest"},
+                             [&](const char* prefix) { return function.starts_with(prefix); });
+}
+
 size_t MarksBefore(Bytes blocks, size_t index) {
   size_t marks = 0;
   for (size_t i = 0; i < index; ++i) {
@@ -140,6 +146,7 @@ LinkedBlock BlockTable::Decode(const Function& function, size_t index) {
       addresses.push_back(start + at);
       loads += last.loads;
       stores += last.stores;
+      if (last.by_chance || last.flow == Flow::kSystemCall) block.chance = Chance::kEachRun;
       branches += last.flow == Flow::kConditional || last.flow == Flow::kJump ||
                   last.flow == Flow::kCall || last.flow == Flow::kReturn;
     }
@@ -156,6 +163,8 @@ LinkedBlock BlockTable::Decode(const Function& function, size_t index) {
     block.callee = At<uint64_t>(function.callees, index);
     if (!last.direct && block.callee && Defines(block.callee)) block.callee = 0;
   }
+  block.chance = std::max(block.chance, ChanceOfCalling(block.callee));
+  if (IsOfAHarness(function.name)) block.chance = Chance::kNone;
   const size_t marks = size_t{stored.spills} + stored.reloads;
   const size_t first_mark = marks ? MarksBefore(function.blocks, index) : 0;
   for (size_t i = 0; i < marks; ++i) {

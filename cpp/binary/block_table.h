@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "binary/chance.h"
 #include "binary/instruction.h"
 #include "binary/table_format.h"
 
@@ -24,6 +25,7 @@ struct LinkedBlock {
   Weights weights;  // Of one execution.
   // The NameHash of what it calls, unless that is plainly an instrumented part of this module.
   uint64_t callee;
+  Chance chance;
   std::vector<uint64_t> spills, reloads;
 };
 

@@ -68,6 +68,20 @@ bool IsHint(const ZydisDecodedInstruction& info) {
   }
 }
 
+bool IsByChance(const ZydisDecodedInstruction& info) {
+  switch (info.mnemonic) {
+    case ZYDIS_MNEMONIC_RDTSC:
+    case ZYDIS_MNEMONIC_RDTSCP:
+    case ZYDIS_MNEMONIC_RDPMC:
+    case ZYDIS_MNEMONIC_RDPID:
+    case ZYDIS_MNEMONIC_RDRAND:
+    case ZYDIS_MNEMONIC_RDSEED:
+      return true;
+    default:
+      return false;
+  }
+}
+
 // A shift by zero and a `rep` of zero rounds leave the flags alone; the kernel restores them.
 bool MayKeepFlags(const Decoded& decoded) {
   const ZydisInstructionCategory category = decoded.info.meta.category;
@@ -148,6 +162,7 @@ std::optional<Instruction> Decode(Bytes code) {
   result.direct = info.raw.imm[0].is_relative;
   if (result.direct) result.distance = info.length + info.raw.imm[0].value.s;
   result.landing_mark = info.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+  result.by_chance = IsByChance(info);
   for (const ZydisDecodedOperand& operand : decoded.operands()) {
     if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN ||
         IsHint(info)) {

@@ -78,6 +78,16 @@ py::list Functions(const ElfFile& file) {
   return functions;
 }
 
+// The most that each of the functions which it takes from libraries may leave to chance.
+std::map<std::string, int> ImportsByChance(const ElfFile& file) {
+  std::map<std::string, int> found;
+  file.ForEachImport([&](std::string_view name) {
+    const Chance chance = ChanceOfCalling(table::NameHash(name));
+    if (chance != Chance::kNone) found.emplace(name, static_cast<int>(chance));
+  });
+  return found;
+}
+
 py::list Segments(const ElfFile& file) {
   py::list segments;
   for (const GElf_Phdr& s : file.Segments())
@@ -127,6 +137,7 @@ void bind_binary(py::module_& module) {
            [](const ElfFile& file) {
              return std::tuple(file.header().e_type, file.machine(), file.header().e_entry);
            })
+      .def("imports_by_chance", &ImportsByChance)
       .def("segments", &Segments)
       .def("sections", &Sections)
       .def("functions", &Functions);

@@ -40,10 +40,22 @@ std::string RunTool(const std::filesystem::path& guard, const std::vector<std::s
   return process.status() == 0 ? "" : DescribeStatus(process.status());
 }
 
+// Whether a command gets fixed addresses here, and whether its tasks can be watched.
+std::pair<bool, bool> ProbeSandbox(const std::filesystem::path& guard) {
+  const Process never_started({.guard = guard,
+                               .argv = {"true"},
+                               .environment = {},
+                               .directory = "/",
+                               .options = guard::kFixedAddresses | guard::kWatchTasks},
+                              [](std::string_view) {});
+  return {never_started.has_fixed_addresses(), never_started.watches_tasks()};
+}
+
 }  // namespace
 
 void bind_process(py::module_& module) {
   module.def("run_tool", &RunTool);
+  module.def("probe_sandbox", &ProbeSandbox);
   py::class_<Stop, std::shared_ptr<Stop>>(module, "Stop")
       .def(py::init())
       .def("obey", [](std::shared_ptr<Stop> stop) { obeyed = std::move(stop); })

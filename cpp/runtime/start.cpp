@@ -1,6 +1,7 @@
 // The entry points of the library that optbench preloads into a measured program. The library
 // uses only libc, and no malloc for itself, which the program may have replaced with code that
 // counts.
+#include <alloca.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <threads.h>
@@ -84,6 +85,19 @@ using namespace optbench::runtime;
 extern "C" void __optbench_module_loaded() {
   if (CountsBlocks()) return UpdateModules();
   prctl(optbench::kAskListener, 0, 0, 0, 0);
+}
+
+// Starts the stack at one place in its page, which a loop that aligns a pointer would otherwise
+// count. Containers often forbid turning address randomisation off.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" int __libc_start_main(void* main, int count, char** words, void* init, void* fini,
+                                 void* loader_fini, void* stack_end) {
+  const auto next = reinterpret_cast<decltype(&__libc_start_main)>(dlsym(RTLD_NEXT, __func__));
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) % 4096;
+  void* padding = alloca(CountsBlocks() ? offset + 16 : 16);
+  const int status = next(main, count, words, init, fini, loader_fini, stack_end);
+  asm volatile("" : : "r"(padding));  // Keeps it allocated until here.
+  return status;
 }
 
 extern "C" unsigned long __getauxval(unsigned long);  // NOLINT(bugprone-reserved-identifier)

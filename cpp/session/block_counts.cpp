@@ -85,6 +85,11 @@ Executions BlockCounts::Take() {
   return all;
 }
 
+Chance BlockCounts::TakeChance() {
+  for (auto& [offset, extent] : parked_) Read(offset, extent, false, true);
+  return std::exchange(chance_, Chance::kNone);
+}
+
 void BlockCounts::Sweep(uint32_t waiting, bool keep_own, bool keep_others) {
   for (auto it = extents_.begin(); it != extents_.end();) {
     auto& [offset, extent] = *it;
@@ -112,6 +117,7 @@ void BlockCounts::Read(uint64_t offset, Extent& extent, bool keep, bool still) {
       if (!executions) continue;
       const uint64_t id = (extent.address + (at - offset)) / 8 + i;
       executed_[extent.table].insert(id);
+      chance_ = std::max(chance_, extent.table->BlockOf(id).chance);
       if (keep) kept_[extent.table][id] += executions;
     }
     if (!still) extent.seen[at] = page;

@@ -45,6 +45,9 @@ class BlockCounts {
   // All that was kept since the last call.
   Executions Take();
 
+  // The most that any block has called on since the last call, in a region or not.
+  Chance TakeChance();
+
  private:
   static constexpr uint64_t kPage = 4096;
   using Page = std::array<uint64_t, kPage / sizeof(uint64_t)>;
@@ -68,6 +71,7 @@ class BlockCounts {
   std::unordered_set<uint32_t> ended_lanes_, kept_lanes_;
   std::map<BlockTable*, std::map<uint64_t, uint64_t>> kept_;  // Executions by block id.
   std::map<BlockTable*, std::unordered_set<uint64_t>> executed_;
+  Chance chance_ = Chance::kNone;
 };
 
 }  // namespace optbench

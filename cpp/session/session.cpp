@@ -49,6 +49,11 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
       dumps_(job.valgrind.empty() ? nullptr : std::make_unique<CallgrindDumps>()),
       output_(job.own_paths),
       process_(Prepare(arguments), [this](std::string_view text) { output_.Add(text); }) {
+  if (job.count_blocks && job.emulator.empty() && !process_.watches_tasks()) {
+    throw Error("This sandbox has neither seccomp's listener nor ptrace, so exact cannot count.");
+  }
+  // Valgrind lays the program out by itself.
+  if (!process_.has_fixed_addresses() && !dumps_) chance_ = Chance::kEachRun;
   control_->primary = process_.pid();
   RestrictToCpus(process_.pid(), job.cpus);
   if (scope == Scope::kProcess) {
@@ -117,7 +122,7 @@ void Session::RestartTimeout() {
 
 std::optional<Message> Session::Next() {
   process_.Poll(100ms, messages_.read.get());
-  if (const std::string why = ReviewTask(process_.listener(), *control_); !why.empty()) {
+  if (const std::string why = ReviewTask(process_, *control_); !why.empty()) {
     Stop({"failed", why});
   }
   if (Clock::now() > next_check_) CheckLimits();
@@ -200,10 +205,14 @@ bool Session::Handle(const Message& message) {
     case Kind::kSetUpDone:
     case Kind::kTestStarting:
       offset_at_fork_ = control_->next_offset;
+      chance_at_fork_ = UpdateChance();
       if (std::exchange(after_fork_, false)) control_->failed = false;  // That was the fork's own.
       return false;
     case Kind::kForkEnded:
       blocks_.Forget(offset_at_fork_);  // A daemon that the test left must not count in the next.
+      blocks_.TakeChance();
+      chance_ = chance_at_fork_;
+      lanes_seen_ = control_->lane_count;
       after_fork_ = true;
       return false;
     case Kind::kNewRun:
@@ -217,6 +226,14 @@ bool Session::Handle(const Message& message) {
 void Session::AddReading(const Reading& reading) {
   for (size_t i = 0; i < kMaxGroupSize; ++i) events_.values[i] += reading.values[i];
   events_.readable &= reading.whole();
+}
+
+// Whatever the process has done so far may have left its mark, so this only ever rises.
+Chance Session::UpdateChance() {
+  const bool in_our_fork = control_->primary != process_.pid();
+  const bool has_helpers = control_->lane_count > lanes_seen_ + in_our_fork;
+  return chance_ = std::max(
+             {chance_, blocks_.TakeChance(), has_helpers ? Chance::kEachRun : Chance::kNone});
 }
 
 void Session::FinishProcess() {
@@ -271,6 +288,7 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
     return static_cast<double>(count) / static_cast<double>(iterations);
   };
   sample["iterations"] = iterations;
+  if (job_.count_blocks || dumps_) sample["chance"] = UpdateChance();
   nlohmann::json& into = sample["counts"] = nlohmann::json::object();
   if (job_.count_blocks) {
     for (size_t i = 0; i < blocks.total.size(); ++i) {

@@ -98,6 +98,7 @@ class Session {
   void PreloadRuntime(Command& command);
   bool Handle(const protocol::Message& message);
   void AddReading(const Reading& reading);
+  Chance UpdateChance();
   void FinishProcess();
   void CheckLimits();
   void Stop(Failure why);
@@ -115,6 +116,8 @@ class Session {
   Reading events_{{}, 0, true};
   Output output_;
   uint64_t offset_at_fork_ = 0;
+  Chance chance_ = Chance::kNone, chance_at_fork_ = Chance::kNone;
+  uint32_t lanes_seen_ = 1;  // The first thread's, and all up to the end of the latest fork.
   bool hooked_ = false, after_fork_ = false;
   std::optional<Failure> stopped_;  // Why we killed it.
   Clock::time_point deadline_, next_check_;

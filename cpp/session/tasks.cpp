@@ -12,12 +12,12 @@
 namespace optbench {
 namespace {
 
-// Such a child borrows its parent's counters while the parent stands still.
-bool IsVfork(const seccomp_data& call, const std::string& task) {
-  uint64_t flags = call.nr == SYS_clone ? call.args[0] : 0;
-  if (call.nr == SYS_clone3) {
-    std::ifstream(task + "mem")
-        .seekg(static_cast<off_t>(call.args[0]))
+// The filter itself can read the flags of clone(), but not those of clone3().
+bool IsVfork(const seccomp_notif& request) {
+  uint64_t flags = 0;
+  if (request.data.nr == SYS_clone3) {
+    std::ifstream("/proc/" + std::to_string(request.pid) + "/mem")
+        .seekg(static_cast<off_t>(request.data.args[0]))
         .read(reinterpret_cast<char*>(&flags), sizeof flags);
   }
   return flags & CLONE_VFORK;
@@ -32,11 +32,9 @@ bool HasCounters(const std::string& task) {
   return mappings > 1;
 }
 
-std::string Objection(const seccomp_notif& request, const protocol::Control& control) {
-  const std::string task = "/proc/" + std::to_string(request.pid) + "/";
-  const bool started = request.data.nr != SYS_prctl;
-  if (started && (control.starting[request.pid % std::size(control.starting)] ||
-                  IsVfork(request.data, task) || !HasCounters(task))) {
+std::string Objection(pid_t id, bool started, const protocol::Control& control) {
+  const std::string task = "/proc/" + std::to_string(id) + "/";
+  if (started && (control.starting[id % std::size(control.starting)] || !HasCounters(task))) {
     return "";
   }
   std::string name;
@@ -52,14 +50,22 @@ std::string Objection(const seccomp_notif& request, const protocol::Control& con
 
 }  // namespace
 
-std::string ReviewTask(const Fd& listener, const protocol::Control& control) {
+std::string ReviewTask(Process& process, const protocol::Control& control) {
+  if (const guard::Report* stop = process.stopped_task()) {
+    std::string objection = Objection(stop->value, stop->event == guard::kTaskStarts, control);
+    if (objection.empty()) process.Continue();
+    return objection;
+  }
+  const Fd& listener = process.listener();
   pollfd waiting{listener.get(), POLLIN, 0};
   seccomp_notif request{};
   if (!listener || poll(&waiting, 1, 0) <= 0 || !(waiting.revents & POLLIN) ||
       ioctl(listener.get(), SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) {
     return "";
   }
-  std::string objection = Objection(request, control);
+  const bool started = request.data.nr != SYS_prctl;
+  std::string objection =
+      IsVfork(request) ? "" : Objection(static_cast<pid_t>(request.pid), started, control);
   seccomp_notif_resp answer{request.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
   if (objection.empty()) ioctl(listener.get(), SECCOMP_IOCTL_NOTIF_SEND, &answer);
   return objection;

@@ -6,12 +6,13 @@
 
 #include <string>
 
+#include "base/process.h"
 #include "runtime/protocol.h"
 
 namespace optbench {
 
 // Answers a request from base/task_filter.h, if one is waiting. Returns why the counts would be
 // wrong from here on, or nothing.
-std::string ReviewTask(const Fd& listener, const protocol::Control& control);
+std::string ReviewTask(Process& process, const protocol::Control& control);
 
 }  // namespace optbench

@@ -169,7 +169,8 @@ def test_each_case_is_sampled_until_it_is_precise(capsys):
     assert 0.007 < yuen.margin(fit.error, fit.freedom, 4)[0] < 0.0105
 
 
-def test_over_many_layouts_the_precision_holds_for_the_wider_intervals():
+def test_over_many_layouts_the_precision_holds_for_the_wider_intervals(monkeypatch):
+    monkeypatch.setattr(NoisySampler, "_observe", lambda *_: [])  # It runs real programs.
     cases = [f"c{i}" for i in range(30)]
     machine = Machine(lambda *_: random.lognormvariate(0, 0.01))
     base, exp, _ = measure(machine, TIME, cases, relink=lambda *_: None, precision=1.0)

@@ -102,7 +102,8 @@ def test_forks_list_and_count_as_fresh_processes_do(measure, flags, starts):
 @pytest.mark.parametrize("set_up", ["thread", "shared", "open", "writes"])
 def test_there_is_no_fork_where_it_would_lack_or_share_something(measure, set_up):
     measured = measure("--iterations=5", set_up=set_up)
-    assert (measured.status, measured.starts) == (0, 3)
+    # One start lists. Counts that a thread could disturb are taken ten times.
+    assert (measured.status, measured.starts) == (0, 11 if set_up == "thread" else 3)
     assert measured.value("First", "instructions")
 
 

@@ -74,8 +74,9 @@ def test_mixes_hold_the_code_that_is_asked_for_down_to_a_function(tmp_path, monk
             timed = real(timer, mix)
             assert timed.ci_low <= timed.change <= timed.ci_high
         layout = mix.relink(1, 0)
-        run(layout.executable)
-        listing = run(CLANGS[0].tool("llvm-objdump"), "-d", layout.executable)
+        (executable,) = layout.files.values()
+        run(executable)
+        listing = run(CLANGS[0].tool("llvm-objdump"), "-d", executable)
         code = {name: listing.partition(f"<{name}>:")[2].partition("\n\n")[0] for name in NAMES}
         branching.append({name for name in NAMES if "cmov" not in code[name]})
         return Effect(0.5, 0.4, 0.6) if "guess" in branching[-1] else Effect(0, -0.1, 0.1)

@@ -18,11 +18,13 @@ from compiler_opt.model.build import Build
 from compiler_opt.model.program import Program
 from compiler_opt.statistics import slices
 
-# Each run adds its variant's letter to $TRACE. The variant b does twice the work of a.
+# Each run notes the time and its variant in $TRACE. The variant b does twice the work of a.
 SOURCE = r"""
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
 #include <unistd.h>
+#include <chrono>
+#include <cstdio>
 #include <cstdlib>
 static const char* variant = getenv("VARIANT");
 static void Work(long steps) {
@@ -34,7 +36,8 @@ static void Steady(benchmark::State& state) {
   static const int trace = open(getenv("TRACE"), O_WRONLY | O_APPEND | O_CREAT, 0600);
   for (auto _ : state) Work(2000);
   state.SetItemsProcessed(state.iterations());
-  (void)!write(trace, variant, 1);
+  const long now = std::chrono::steady_clock::now().time_since_epoch().count();
+  dprintf(trace, "%020ld%s\n", now, variant);
 }
 static void Fails(benchmark::State& state) {  // In b, once the trials are over.
   if (*variant == 'b' && access(getenv("BREAK"), F_OK) == 0)
@@ -54,7 +57,11 @@ WHOLE = r"""
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
-static void Note(char c) { FILE* f = fopen(getenv("TRACE"), "a"); fputc(c, f); fclose(f); }
+static void Note(char c) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  fprintf(fopen(getenv("TRACE"), "a"), "%011ld%09ld%c\n", now.tv_sec, now.tv_nsec, c);
+}
 int main(int count, char** words) {
   Note('(');
   while (clock() < CLOCKS_PER_SEC / 10 * (*getenv("VARIANT") - 'a' + 1)) {}
@@ -81,12 +88,18 @@ def fair(monkeypatch):
 
 def timed(path, folder, *arguments, **settings):
     def variant(name):
-        environment = {"VARIANT": name, "TRACE": f"{folder}/trace", "BREAK": f"{folder}/break"}
+        environment = {"VARIANT": name, "TRACE": f"{folder}/{name}", "BREAK": f"{folder}/break"}
         program = Program("p", path, path.parent, arguments, environment)
         return BuiltVariant({"variant": name}, {False: Build([program], {}, {})}, None)
 
     passes = plan_passes(["time"], "auto", {})
     return sample(list(map(variant, "ab")), passes, Measurement(**{"repetitions": 3, **settings}))
+
+
+def noted(folder):
+    """Each variant has its own file, or they could not run together."""
+    lines = [line for name in "ab" for line in (folder / name).read_text().split()]
+    return "".join(line[-1] for line in sorted(lines))
 
 
 def interleaved(result):
@@ -101,7 +114,7 @@ def ratio(results, name, key="real_time"):
 def test_benchmarks_take_turns_of_two_slices(benchmarks, tmp_path, fair):
     results = timed(benchmarks, tmp_path, filter="Steady")
     assert interleaved(results[0]) == {"Steady"}
-    last_pair = (tmp_path / "trace").read_text()[-32:]
+    last_pair = noted(tmp_path)[-32:]
     assert last_pair in ("aabb" * 8, "bbaa" * 8)
     assert ratio(results, "Steady") == pytest.approx(2, rel=0.2)
     assert ratio(results, "Steady", "items_per_second") == pytest.approx(0.5, rel=0.2)
@@ -149,13 +162,13 @@ def whole(tmp_path_factory):
 def test_whole_programs_run_together_and_are_judged_by_cpu_time(whole, tmp_path, fair):
     results = timed(whole, tmp_path)
     assert interleaved(results[0]) == {"p"}
-    assert "(())" in (tmp_path / "trace").read_text()
+    assert "(())" in noted(tmp_path)
     assert ratio(results, "p") == pytest.approx(2, rel=0.2)
 
 
 def test_a_program_that_waits_runs_alone_and_its_wait_counts(whole, tmp_path):
     a, _ = timed(whole, tmp_path, "sleep")
-    assert "((" not in (tmp_path / "trace").read_text()
+    assert "((" not in noted(tmp_path)
     assert min(row["real_time"] for row in a.benchmarks) > 0.6e9
 
 

@@ -3,6 +3,8 @@
 import collections
 import ctypes
 import dataclasses
+import itertools
+import os
 import re
 import shutil
 
@@ -17,17 +19,25 @@ from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import sample
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.suites.cmake.suite import CMakeSuite
+from compiler_opt.support import build_dirs
 from compiler_opt.toolchain.clang import find_clang
 
 MAIN = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+#ifndef BEFORE
+#define BEFORE
+#endif
 #define EACH(X) X(1, hot) X(2, hot) X(3, hot) X(4, cold) X(5, cold) X(6, used) X(7, used) X(8, used)
 #define DEFINE(n, kind) __attribute__((noinline, kind)) int kind##n(int x) { return x * n + 1; }
 #define CALL(n, kind) sum = kind##n(sum);
 EACH(DEFINE)
 int in_library(void);
 int main(int count, char** words) {
+  BEFORE
   int sum = count;
   EACH(CALL)
   printf("%d\n", sum);
@@ -101,7 +111,7 @@ def test_each_sample_visits_every_alignment_of_a_new_layout(built, way, tmp_path
     (tmp_path / "order").write_text("used6\nhere\n")
     flags = [word.format(order=tmp_path / "order") for word in way.split() if word[0] == "-"]
     build = built(*flags, clang=clang)
-    result, (_, *runs) = timed(build, built.trace, repetitions=3)
+    result, (_as_linked, _trial, *runs) = timed(build, built.trace, repetitions=3)
     assert (len(result.benchmarks), layouts_of(result)) == (3, 3)
     assert {name for name, _, _ in runs} == {"./app"}
     for column in (1, 2):
@@ -109,7 +119,7 @@ def test_each_sample_visits_every_alignment_of_a_new_layout(built, way, tmp_path
         assert len(set(places)) > 4
         for first in (0, 4, 8):
             assert sorted(place % 64 // 16 for place in places[first : first + 4]) == [0, 1, 2, 3]
-    assert not list(build.programs[0].directory.glob(".layout-*"))
+    assert not list(build.programs[0].directory.glob(".optbench/layouts/*"))
 
 
 @pytest.mark.parametrize("layouts", [1, 2])
@@ -142,12 +152,15 @@ def test_hot_and_cold_functions_stay_in_their_groups(built):
     orders = set()
     for seed in range(4):
         layout = program.relink(seed, 0)
-        symbols = run(CLANGS[0].tool("llvm-nm"), "-n", layout.executable)
+        executable, _ = layout.files.values()
+        symbols = run(CLANGS[0].tool("llvm-nm"), "-n", executable)
         names = re.findall(r" T ((?:hot|cold|used)\d)", symbols)
         assert len(re.findall(r"(hot|cold|used)\1*", re.sub(r"\d", "", "".join(names)))) == 3
         orders.add(tuple(name for name in names if name.startswith("used")))
         environment = {"TRACE": "/dev/null"}
-        assert run(layout.executable, env=environment) == run(program.path, env=environment)
+        plain = run(program.path, env=environment)
+        with layout.in_place():
+            assert run(program.path, env=environment) == plain
     assert len(orders) > 1
 
 
@@ -157,13 +170,13 @@ def test_lto_does_not_generate_the_code_again(built):
     kept = bitcode.read_bytes()
     bitcode.write_bytes(b"BC\xc0\xde and no more")
     try:
-        assert program.relink(1, 0).executable.exists()
+        assert program.relink(1, 0).files
     finally:
         bitcode.write_bytes(kept)
 
 
 def test_the_cap_on_layouts(built):
-    result, (_, *runs) = timed(built(), built.trace, repetitions=4, layouts=2)
+    result, (_as_linked, _trial, *runs) = timed(built(), built.trace, repetitions=4, layouts=2)
     assert (len(result.benchmarks), layouts_of(result)) == (2, 2)
     assert set(collections.Counter(runs).values()) == {2}
     result, runs = timed(built(), built.trace, repetitions=4, layouts=1)
@@ -178,16 +191,72 @@ def test_an_executable_that_was_changed_after_its_link_keeps_its_layout(built, c
     assert "app is measured in one layout only" in capsys.readouterr().err
 
 
-def test_a_program_that_fails_only_when_relinked_keeps_its_layout(built, capsys):
-    build = built()
+@pytest.mark.parametrize(
+    ("stand_in", "good_links", "how"),
+    [("false", 0, "failed"), ("true", 0, "printed something else"), ("true", 6, "printed")],
+)
+def test_a_program_that_behaves_otherwise_when_relinked_keeps_its_layout(
+    built, capsys, stand_in, good_links, how
+):
+    build, links = built(), itertools.count()
     (program,) = build.programs
 
     def broken(seed, shift):
         layout = program.relink(seed, shift)
-        shutil.copyfile("/bin/false", layout.executable)
+        if next(links) >= good_links:
+            executable, library = layout.files
+            shutil.copyfile(shutil.which(stand_in), layout.files[executable])
+            del layout.files[library]  # The stand-in does not load it.
         return layout
 
     build = dataclasses.replace(build, programs=[dataclasses.replace(program, relink=broken)])
+    result, runs = timed(build, built.trace, repetitions=3)
+    assert (len(result.benchmarks), layouts_of(result)) == (3, 1)
+    assert len(set(runs[-8:])) == 1
+    assert f"it {how}" in capsys.readouterr().err
+
+
+def test_a_program_that_prints_another_thing_each_time_has_many_layouts(built):
+    result, _ = timed(built('-DBEFORE=printf("%d", getpid());'), built.trace, repetitions=3)
+    assert layouts_of(result) == 3
+
+
+@pytest.mark.parametrize("name", ["words[0]", '"/proc/self/exe"'])
+def test_a_program_that_executes_itself_again_stays_in_its_layout(built, name):
+    build = built(f'-DBEFORE=if (count == 1) execl({name}, words[0], "again", NULL);')
+    result, runs = timed(build, built.trace, repetitions=3)
+    assert layouts_of(result) == 3
+    assert len({place for _, place, _ in runs}) > 4
+
+
+def test_a_layout_sees_the_paths_of_the_plain_build(built):
+    paths = 'Dl_info l; dladdr(in_library, &l); puts(realpath(l.dli_fname, 0)); puts(realpath("/proc/self/exe", 0));'  # noqa: E501
+    build = built(f"-DBEFORE={paths}")
+    (program,) = build.programs
+    environment = {"TRACE": "/dev/null"}
+    plain, layout = run(program.path, env=environment), program.relink(1, 0)
+    assert "libwork.so" in plain
+    with layout.in_place():
+        assert program.path.samefile(layout.files[program.path])
+        assert run(program.path, env=environment) == plain
+
+
+def test_a_program_that_runs_a_copy_of_itself_has_one_layout(built, capsys):
+    build = built('-DBEFORE=if (count == 1) execl("copy", words[0], "again", NULL);')
+    shutil.copy(build.programs[0].path, build.programs[0].directory / "copy")
     result, _ = timed(build, built.trace, repetitions=2)
-    assert (len(result.benchmarks), layouts_of(result)) == (2, 1)
-    assert "it failed when it was linked again" in capsys.readouterr().err
+    assert layouts_of(result) == 1
+    assert "it runs copy, a copy of app" in " ".join(capsys.readouterr().err.split())
+
+
+def test_the_built_files_come_back_after_a_kill(built):
+    (program,) = built().programs
+    before = [each.read_bytes() for each in program.modules[:2]]
+    layout = program.relink(1, 0)
+    if (child := os.fork()) == 0:
+        with layout.in_place():
+            os._exit(0)
+    os.waitpid(child, 0)
+    assert program.path.read_bytes() != before[0]
+    build_dirs.claim(program.root)
+    assert [each.read_bytes() for each in program.modules[:2]] == before

@@ -1,0 +1,74 @@
+#include "binary/chance.h"
+
+#include <unordered_map>
+
+#include "binary/table_format.h"
+
+namespace optbench {
+namespace {
+
+constexpr const char* kTimesOfDay[] = {
+    "time",
+    "ftime",
+    "gettimeofday",
+    "clock_gettime",
+    "timespec_get",
+    "_ZNSt6chrono3_V212system_clock3nowEv",
+    "_ZNSt3__16chrono12system_clock3nowEv",
+};
+
+constexpr const char* kOthers[] = {
+    // Clocks.
+    "clock",
+    "times",
+    "getrusage",
+    "alarm",
+    "setitimer",
+    "timer_settime",
+    "timerfd_settime",
+    "_ZNSt6chrono3_V212steady_clock3nowEv",
+    "_ZNSt3__16chrono12steady_clock3nowEv",
+    // Random numbers and names.
+    "getrandom",
+    "getentropy",
+    "arc4random",
+    "arc4random_buf",
+    "arc4random_uniform",
+    "mkstemp",
+    "mkstemp64",
+    "mkstemps",
+    "mkostemp",
+    "mkdtemp",
+    "tmpnam",
+    "_ZNSt13random_device9_M_getvalEv",
+    "_ZNSt3__113random_deviceclEv",
+    // The state of the machine.
+    "getpid",
+    "getppid",
+    "gettid",
+    "sched_getcpu",
+    "sysinfo",
+    "getloadavg",
+    "socket",
+    "syscall",
+    // Work side by side.
+    "fork",
+    "pthread_create",
+    "thrd_create",
+    "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE",
+};
+
+}  // namespace
+
+Chance ChanceOfCalling(uint64_t name) {
+  static const auto kByName = [] {
+    std::unordered_map<uint64_t, Chance> all;
+    for (const char* symbol : kTimesOfDay) all[table::NameHash(symbol)] = Chance::kEachSecond;
+    for (const char* symbol : kOthers) all[table::NameHash(symbol)] = Chance::kEachRun;
+    return all;
+  }();
+  const auto found = kByName.find(name);
+  return found == kByName.end() ? Chance::kNone : found->second;
+}
+
+}  // namespace optbench
