@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from absl import flags
-from tiny_tflite import PYTHON_TWIN, TYPES, write_model
+from tiny_tflite import PYTHON_TWIN, write_model
 
 from compiler_opt.benchmark import llvm_flags
 from compiler_opt.errors import UsageError
@@ -79,20 +79,18 @@ def test_an_inliner_for_cold_callers_only_is_served(clang):
     assert choose_advisor(clang, "release", mock(INLINER), only_cold).mode == "served"
 
 
-def inliner(folder, *input_):
+def inliner(folder, input_):
     return resolve_model(str(write_model(folder / "i.tflite", inliner_of=input_)), kind=INLINER)
 
 
 def test_a_combined_inliner_needs_a_selector_and_no_other_takes_one(tmp_path):
     chosen = ["-mllvm", "-ml-inliner-model-selector=size"]
-    combined = inliner(tmp_path, "model_selector", TYPES.UINT64)
+    combined = inliner(tmp_path, "model_selector")
     assert choose_advisor(CLANGS[0], "release", combined, chosen).model.selector == "size"
     with pytest.raises(UsageError, match="-ml-inliner-model-selector=NAME"):
         choose_advisor(CLANGS[0], "release", combined)
     with pytest.raises(UsageError, match="none named 'size'"):
-        choose_advisor(
-            CLANGS[0], "release", inliner(tmp_path, "caller_embedding", TYPES.FLOAT32), chosen
-        )
+        choose_advisor(CLANGS[0], "release", inliner(tmp_path, "caller_embedding"), chosen)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +103,7 @@ def test_an_ir2vec_inliner_needs_a_vocabulary_of_its_width(clang, tmp_path):
         file.write_text(json.dumps({part: {key: [1.0] * width} for part, key in entries.items()}))
         return [f"-mllvm=-ml-inliner-ir2vec-vocab-file={file}", f"-mllvm=-ir2vec-vocab-path={file}"]
 
-    model = inliner(tmp_path, "callee_embedding", TYPES.FLOAT32)
+    model = inliner(tmp_path, "callee_embedding")
     assert choose_advisor(clang, "release", model, flags(2)).mode == "served"
     with pytest.raises(UsageError, match="sends 3 of float32"):
         choose_advisor(clang, "release", model, flags(3))

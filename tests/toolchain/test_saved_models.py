@@ -13,11 +13,13 @@ from compiler_opt.toolchain import probe
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("tensorflow"), reason="no TensorFlow")
 
 # A combined inliner, of which "always" inlines. Like the distributions of TF-Agents, one of its
-# functions has a type that only the process which saved it knows.
+# functions has a type that TensorFlow alone does not know.
 WRITER = """
 import hashlib
+import pathlib
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 def selector(name):
     return np.frombuffer(hashlib.md5(name).digest(), "<u8")[::-1].copy()
@@ -28,7 +30,7 @@ def spec(name, dtype, *shape):
     return tf.TensorSpec((1, *shape), dtype, name)
 
 class Distribution(tf.experimental.ExtensionType):
-    __name__ = "elsewhere.Distribution"
+    __name__ = "test.Distribution"
     logits: tf.Tensor
 
 class Policy(tf.Module):
@@ -52,6 +54,18 @@ class Policy(tf.Module):
 policy = Policy()
 signatures = {"action": policy.action, "get_train_step": policy.get_train_step}
 tf.saved_model.save(policy, "model", signatures)
+
+file = pathlib.Path("model/saved_model.pb")
+saved = SavedModel.FromString(file.read_bytes())
+for function in saved.meta_graphs[0].object_graph_def.concrete_functions.values():
+    if function.output_signature.HasField("type_spec_value"):
+        result = function.output_signature.type_spec_value
+        result.type_spec_class, result.type_spec_class_name = result.REGISTERED_TYPE_SPEC, "tfp.X"
+file.write_bytes(saved.SerializeToString())
+try:
+    tf.saved_model.load("model")
+except ValueError as error:
+    print(error)
 """
 
 
@@ -61,7 +75,7 @@ def test_a_combined_inliner_is_served_without_the_packages_that_saved_it(
     monkeypatch.chdir(tmp_path)
     Path("a.c").write_text(probe.SOURCE)
     Path("write.py").write_text(WRITER)
-    run(sys.executable, "write.py")
+    assert "'tfp.X' has not been registered" in run(sys.executable, "write.py")
 
     def compile_with(name):
         command = [

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from building import CLANGS, run
-from tiny_tflite import TYPES, write_model
+from tiny_tflite import write_model
 
 from compiler_opt.cli.main import main
 from compiler_opt.toolchain import probe
@@ -90,7 +90,7 @@ def test_the_inliner_gets_true_features_and_is_obeyed(clang):
     ],
 )
 def test_a_combined_inliner_gets_the_selector_of_the_command(flags, reply):
-    model = write_model(Path("m.tflite"), inliner_of=("model_selector", TYPES.UINT64))
+    model = write_model(Path("m.tflite"), inliner_of="model_selector")
     log = decisions(f"--inliner={model}", "--", *COMPILE, *flags)
     assert {each["reply"] for each in log} == {reply}
 

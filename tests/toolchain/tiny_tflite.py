@@ -5,11 +5,8 @@ It answers argmax(mask * (FEATURE + 2)), under the names that a trained model ha
 
 from pathlib import Path
 
-import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
-
-TYPES, OPERATORS = schema.TensorType, schema.BuiltinOperator
+import pytest
 
 # The same rule, as a user's policy.
 PYTHON_TWIN = """
@@ -26,7 +23,12 @@ def write_model(
     signature=True,
     inliner_of=None,
 ) -> Path:
-    """With `inliner_of`, a name and a type, it inlines if that input's second value is larger."""
+    """With `inliner_of`, it inlines if the second of that input's two values is the larger."""
+    # LiteRT comes for a new Python some months late.
+    schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+    import flatbuffers
+
+    types, operators = schema.TensorType, schema.BuiltinOperator
     model, graph = schema.ModelT(), schema.SubGraphT()
     model.version, model.subgraphs = 3, [graph]
     model.buffers, model.operatorCodes = [schema.BufferT()], []
@@ -42,12 +44,12 @@ def write_model(
         graph.tensors.append(new)
         return len(graph.tensors) - 1
 
-    def apply(operator, inputs, kind=TYPES.FLOAT32, shape=(1, columns)):
+    def apply(operator, inputs, kind=types.FLOAT32, shape=(1, columns)):
         code, step = schema.OperatorCodeT(), schema.OperatorT()
         code.builtinCode, code.deprecatedBuiltinCode = operator, min(operator, 127)
         step.opcodeIndex, step.inputs = len(model.operatorCodes), inputs
         step.outputs = [tensor(f"step{step.opcodeIndex}", kind, shape)]
-        if operator == OPERATORS.ARG_MAX:
+        if operator == operators.ARG_MAX:
             step.builtinOptionsType = schema.BuiltinOptions.ArgMaxOptions
             step.builtinOptions = schema.ArgMaxOptionsT()
             step.builtinOptions.outputType = kind
@@ -61,34 +63,36 @@ def write_model(
             entry.name, entry.tensorIndex = name, index
         return entries
 
-    features = [("mask", TYPES.INT64, (1, columns)), (feature, TYPES.FLOAT32, (1, columns))]
+    is_combined = inliner_of == "model_selector"
+    features = [("mask", types.INT64, (1, columns)), (feature, types.FLOAT32, (1, columns))]
     if inliner_of:
-        features, output = [(*inliner_of, (1, 2))], "inlining_decision"
+        kind = types.UINT64 if is_combined else types.FLOAT32
+        features, output = [(inliner_of, kind, (1, 2))], "inlining_decision"
     inputs = {
         name: tensor(f"action_{name}:0", kind, shape)
         for name, kind, shape in [
             *features,
-            ("step_type", TYPES.INT32, (1,)),
-            ("reward", TYPES.FLOAT32, (1,)),
-            ("discount", TYPES.FLOAT32, (1,)),
+            ("step_type", types.INT32, (1,)),
+            ("reward", types.FLOAT32, (1,)),
+            ("discount", types.FLOAT32, (1,)),
         ]
     }
-    two = tensor("two", TYPES.FLOAT32, (1,), np.float32(2))
-    axis = tensor("axis", TYPES.INT32, (1,), np.int32(1))
+    two = tensor("two", types.FLOAT32, (1,), np.float32(2))
+    axis = tensor("axis", types.INT32, (1,), np.int32(1))
     if inliner_of:
-        score = inputs[inliner_of[0]]
-        if inliner_of[1] == TYPES.UINT64:  # LiteRT cannot compute with those.
-            score = apply(OPERATORS.CAST, [apply(OPERATORS.BITCAST, [score], TYPES.INT64)])
+        score = inputs[inliner_of]
+        if is_combined:  # LiteRT cannot compute with unsigned numbers.
+            score = apply(operators.CAST, [apply(operators.BITCAST, [score], types.INT64)])
     else:
-        mask = apply(OPERATORS.CAST, [inputs["mask"]])
-        score = apply(OPERATORS.MUL, [mask, apply(OPERATORS.ADD, [inputs[feature], two])])
-    best = apply(OPERATORS.ARG_MAX, [score, axis], TYPES.INT64, (1,))
+        mask = apply(operators.CAST, [inputs["mask"]])
+        score = apply(operators.MUL, [mask, apply(operators.ADD, [inputs[feature], two])])
+    best = apply(operators.ARG_MAX, [score, axis], types.INT64, (1,))
     graph.inputs, graph.outputs = list(inputs.values()), [best]
     if signature:
         action = schema.SignatureDefT()
         action.signatureKey = "action"
         action.inputs, action.outputs = named(inputs), named({output: best})
-        model.signatureDefs = [action, _train_step(model)]
+        model.signatureDefs = [action, _train_step(schema, model)]
 
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
@@ -96,10 +100,10 @@ def write_model(
     return path
 
 
-def _train_step(model):
+def _train_step(schema, model):
     """TF-Agents' PolicySaver gives every model this second signature, with a graph of its own."""
     graph, step, output = schema.SubGraphT(), schema.TensorT(), schema.TensorMapT()
-    step.type, step.shape, step.buffer = TYPES.INT64, (), len(model.buffers)
+    step.type, step.shape, step.buffer = schema.TensorType.INT64, (), len(model.buffers)
     model.buffers.append(schema.BufferT())
     model.buffers[-1].data = np.zeros(8, np.uint8)
     graph.tensors, graph.inputs, graph.outputs, graph.operators = [step], [], [0], []
