@@ -15,7 +15,7 @@ from compiler_opt.support.files import make_private_folder, write_atomically
 LOCAL_FOLDER = ".optbench-local"
 
 _DIGEST = re.compile(r"<[0-9a-f]{8}>")
-_ENDS = r"""\s'"`:,;=()"""  # Of a path within other text.
+_ENDS = r"""\s'"`:,;=()<>|&"""  # Of a path within other text.
 _PLAIN = re.compile(rf"[^{_ENDS}]*")
 # A path with two parts or more. It may follow an option, as in -I/a/b.
 _START = re.compile(rf"(?<![^{_ENDS}@\[])(?:-[\w-]+|file://)?(?=/[^/\s][^/\n]*/)")
@@ -51,7 +51,7 @@ def _end_of_path(text: str, start: int) -> int:
 
 
 def _public_path(path: str, relative: bool) -> str:
-    if _SYSTEM.match(path) or path.count("/") < 2 or Path(path).is_char_device():
+    if _SYSTEM.match(os.path.normpath(path)) or path.count("/") < 2 or Path(path).is_char_device():
         return path
     with contextlib.suppress(ValueError, FileNotFoundError):
         # From / or /home, a relative path would say as much as the whole one.

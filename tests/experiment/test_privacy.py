@@ -115,6 +115,7 @@ def test_reports_on_a_result_of_version_1_give_nothing_away(tmp_path, capsys):
     [
         ("-isystem/home/a/b", f"-isystem{digest('/home/a/b')}"),
         ("-Wl,-rpath,/opt/a:/opt/b", f"-Wl,-rpath,{digest('/opt/a')}:{digest('/opt/b')}"),
+        ("a >/usr/lib/../../x/y", f"a >{digest('/usr/lib/../../x/y')}"),
         ("line 1 of '/x/y/z.txt' differs", f"line 1 of '{digest('/x/y')}/z.txt' differs"),
         *((each, each) for each in ("/usr/bin/cc", "BM_x/8/a", "{build}/a/b", "https://a.org/b/c")),
     ],
