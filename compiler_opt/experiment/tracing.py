@@ -22,6 +22,7 @@ from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.results.profiles_format import Function, plain_name
 from compiler_opt.support import build_dirs
 from compiler_opt.support.files import file_hash, scratch_folder
+from compiler_opt.support.private import LOCAL_FOLDER
 from compiler_opt.support.stand_ins import standing_in
 from compiler_opt.toolchain.advisors.channel import Answer
 
@@ -35,6 +36,11 @@ def open_replay(counts: Counts, function: Function) -> Iterator[Replay]:
 
 def experiment_of(variant: Variant, **settings: Any) -> Experiment:
     """The suite that gave a result, and the settings that say how its cases run."""
+    if "local" in variant.context and "suite" not in variant.context:
+        raise UsageError(
+            f"{variant.path} has lost the folder {LOCAL_FOLDER} that was beside it, which says "
+            "how its programs run. Run the experiment again."
+        )
     if "suite" not in variant.context:
         raise UsageError(f"{variant.path} is no result of `optbench run`, so nothing is rebuilt.")
     ways = ("timeout", "num_threads", "isolation", "min_time", "pin")

@@ -70,6 +70,7 @@ class Request:
     fewer: Mapping[int, int] = dataclasses.field(default_factory=dict)  # Iterations, by index.
     trace: Trace | None = None  # For whoever runs it to record into.
     standby: Standby | None = None
+    unhashed: Sequence[bytes] = ()  # Left out of its output, as its build's folder is.
 
     def job(
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
@@ -113,7 +114,7 @@ class Request:
             event_names=list(counting.events),
             events=list(counting.events.values()),
             cpus=counting.cpus,
-            own_paths=[bytes(program.root), bytes(program.root.resolve())],
+            own_paths=[bytes(program.root), bytes(program.root.resolve()), *self.unhashed],
             timeout=self.limits.timeout,
             trace=notes,
         )

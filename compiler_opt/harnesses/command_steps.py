@@ -66,6 +66,7 @@ def run_case(
 ) -> Outcome:
     """`mark` names the region of optbench.h that counts. With none, "regions" lists them."""
     path = request.program.path
+    request = dataclasses.replace(request, unhashed=request.program.build_stamps)
     if not isinstance(request.program, ScriptedProgram):
         return _run(request, scope, mark)
     # Workers on a cluster would otherwise overwrite each other's output.

@@ -55,17 +55,23 @@ class GoogleBenchmark(Harness):
             # A main() may well treat "no benchmarks" as an error.
             nothing = [*flags, "--benchmark_filter=^$"]
             chatter = run_for_listing(program, nothing, limits, may_fail=True)
-            self._names[listing] = without_chatter(listing, chatter) or _that_run(
-                program, listing, limits
-            )
+            if lines := without_chatter(listing, chatter):
+                # It runs nothing, unless a name has a line break.
+                broken = _reported(program, limits, "--benchmark_filter=\n", may_fail=True)
+                self._names[listing] = _joined(lines, broken)
+            else:  # It ignores the filter, as when main() sets one.
+                names = _reported(program, limits)
+                lines = _joined(listing.split("\n"), names)
+                self._names[listing] = [line for line in lines if line in names]
         return list(self._names[listing])
 
     def list_for(self, request: Request) -> list[str]:
         if (standby := self._standby(request)) and not _buffers_cout(request.program):
             started = time.monotonic()
             waiting = standby.ready(self._job(request), [], [])
-            if listing := waiting.list(standby.forks):
-                return listing.decode(errors="replace").split("\n")[:-1]
+            *lines, count = waiting.list(standby.forks).decode(errors="replace").split("\n")
+            if lines and count == str(len(lines)):
+                return lines
             standby.drop()
             if time.monotonic() - started > request.limits.timeout:
                 raise CannotListError(process.Output("", "timeout"))
@@ -118,18 +124,29 @@ def _buffers_cout(program: Program) -> bool:
     return any(contains(module, b"sync_with_stdio") for module in own)
 
 
-def _that_run(program: Program, listing: str, limits: Limits) -> list[str]:
-    """The names in the listing of a program that ignores the filter, as when main() sets one."""
+def _reported(program: Program, limits: Limits, *more: str, may_fail: bool = False) -> set[str]:
+    """The names of the benchmarks that it runs. Unlike its listing, its report sets them apart."""
     with tempfile.NamedTemporaryFile(prefix="optbench-") as report:
         flags = [
             "--benchmark_min_time=0",
             "--benchmark_list_tests=false",
             "--benchmark_out_format=json",
+            f"--benchmark_out={report.name}",
         ]
-        run_for_listing(program, [*flags, f"--benchmark_out={report.name}"], limits)
+        run_for_listing(program, [*flags, *more], limits, may_fail=may_fail)
         reported = report.read().decode(errors="replace")
-    names = {json.loads(name, strict=False) for name in re.findall(r'"run_name": (".*")', reported)}
-    return [line for line in listing.split("\n") if line in names]
+    return {json.loads(name, strict=False) for name in re.findall(r'"run_name": (".*")', reported)}
+
+
+def _joined(lines: list[str], names: set[str]) -> list[str]:
+    """Puts together the lines that make up one of the names."""
+    broken = sorted((name.split("\n") for name in names if "\n" in name), key=len, reverse=True)
+    joined, at = [], 0
+    while at < len(lines):
+        parts = next((each for each in broken if lines[at : at + len(each)] == each), [lines[at]])
+        joined.append("\n".join(parts))
+        at += len(parts)
+    return joined
 
 
 def without_chatter(listing: str, chatter: str) -> list[str]:

@@ -5,6 +5,7 @@ import functools
 import mmap
 import os
 import platform
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -13,6 +14,14 @@ from compiler_opt.errors import UsageError
 from compiler_opt.model.layout import Layout
 from compiler_opt.support import emulation
 from compiler_opt.support.process import loaded_libraries
+
+_MONTH = rb"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+# As __TIME__, __DATE__, `date -I` and `date` spell them.
+_STAMP = re.compile(
+    rb"\d\d:\d\d:\d\d|%b [ \d]\d 20\d\d|20\d\d-\d\d-\d\d|[A-Z][a-z]{2} %b [ \d]\d(?= \d\d:)"
+    % (_MONTH, _MONTH)
+)
+_MOST_STAMPS = 100  # More than that are the program's data.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,6 +89,18 @@ class Program:
             if facts.instrumented or (facts.elf and module == self.path)
         )
         return any(name == "malloc" for each in own for name, *_ in _core.ElfFile(each).functions())
+
+    @functools.cached_property
+    def build_stamps(self) -> tuple[bytes, ...]:
+        """The times and dates that are compiled into it, which differ from build to build."""
+        found: set[bytes] = set()
+        for module, facts in zip(self.modules, self.facts, strict=True):
+            if facts.elf and (module == self.path or module.is_relative_to(self.root)):
+                file = _core.ElfFile(module)
+                for name, *_, content in file.sections():
+                    if name.startswith((b".rodata", b".data", b".text")):
+                        found.update(_STAMP.findall(content))
+        return tuple(sorted(found)) if len(found) <= _MOST_STAMPS else ()
 
     @property
     def takes_runtime(self) -> bool:

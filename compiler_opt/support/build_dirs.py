@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.support.files import make_private_folder
 from compiler_opt.support.stand_ins import put_back
 
 MARKER = ".optbench"
@@ -52,7 +53,10 @@ def claim(path: Path) -> None:
     """Creates the folder and marks it as ours. The marker is a folder for our own files."""
     check_build_dir(path)
     try:
-        (path / MARKER).mkdir(parents=True, exist_ok=True)
+        # It will hold a copy of the project. Who may read a build made by hand is its maker's say.
+        if not any((path / name).exists() for name in _BUILD_FILES):
+            make_private_folder(path)
+        make_private_folder(path / MARKER)
     except OSError as error:
         raise UsageError(
             f"Cannot create the build directory {path}: {error.strerror}. Name another folder."

@@ -111,8 +111,9 @@ size_t RunAll(Word display, Word file, Word filter) {
   *reinterpret_cast<bool*>(control->lists_only) = true;
   std::fflush(nullptr);  // Whatever else the program has printed.
   dup2(Fd(open(control->listing_path, O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO);
-  RunAll(display, file, filter);
+  const size_t count = RunAll(display, file, filter);
   std::fflush(nullptr);
+  dprintf(STDOUT_FILENO, "%zu", count);  // A name may take up several lines.
   _exit(0);
 }
 

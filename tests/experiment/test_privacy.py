@@ -68,7 +68,8 @@ def test_a_run_gives_nothing_away(tmp_path, monkeypatch, capsys):
     ours = json.loads(Path("out/base.json").read_text())["context"]["optbench"]
     assert ours["flags"] == ["-DROUNDS=10", f"-I{digest(str(client))}", "-Iinc"]
     assert ours["suite"]["commands"][0]["environment"] == {"API_TOKEN": digest(TOKEN)}
-    assert {mode(Path("out", name)) for name in (LOCAL_FOLDER, "history/exp")} == {0o700}
+    assert {mode(Path("out", name)) for name in (LOCAL_FOLDER, "history/exp", "builds")} == {0o700}
+    assert mode(tmp_path / "secret build") == 0o700
 
     # Its owner loses nothing, from whichever folder.
     monkeypatch.chdir(tmp_path)

@@ -26,6 +26,8 @@ int main(int count, char** words) {
   if (!strcmp(words[1], "address")) printf("%p %d\n", (void*)main, ANSWER);
   if (!strcmp(words[1], "pid")) printf("%d %d\n", getpid(), ANSWER);
   if (!strcmp(words[1], "answer")) printf("%d\n", ANSWER);
+  const char* built = ANSWER == 1 ? "of Jan  9 2026 23:59:59" : "of Jan 10 2026 00:00:01";
+  if (!strcmp(words[1], "banner")) puts(built);
   return !strcmp(words[1], "status") && ANSWER == 1;
 }
 """
@@ -73,6 +75,12 @@ def test_a_program_that_differs_from_itself_is_not_judged(measure, mode):
 
 def test_the_builds_own_folder_is_not_output(measure):
     (result, outputs), (_, of_nothing) = measure("place"), measure("nothing")
+    assert not result.failures
+    assert outputs["p"] != of_nothing["p"]
+
+
+def test_the_time_of_the_build_is_not_output(measure):
+    (result, outputs), (_, of_nothing) = measure("banner"), measure("nothing")
     assert not result.failures
     assert outputs["p"] != of_nothing["p"]
 

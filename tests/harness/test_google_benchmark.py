@@ -25,6 +25,7 @@ ONE_UNIT = [
     "Loop/repeats:3",
     "Loop/threads:3",
     "Loop<a|b>(c+d)[e]",
+    "Two\nlines",
     "Twice",
     "Twice #2",
     "Batches",

@@ -40,6 +40,7 @@ BENCHMARK(Loop)->MinTime(0.05);
 BENCHMARK(Loop)->Repetitions(3)->ReportAggregatesOnly();
 BENCHMARK(Loop)->Threads(3);
 BENCHMARK(Loop)->Name("Loop<a|b>(c+d)[e]");
+BENCHMARK(Loop)->Name("Two\nlines");
 BENCHMARK(Loop)->Name("Twice");
 BENCHMARK(Loop)->Name("Twice");
 
