@@ -20,7 +20,7 @@ from compiler_opt.results.functions import STATIC_COUNTERS
 from compiler_opt.results.profiles_format import plain_name
 from compiler_opt.support import console
 from compiler_opt.toolchain.advisors.channel import Question
-from compiler_opt.toolchain.advisors.kinds import INLINER, KINDS, Kind, Reply
+from compiler_opt.toolchain.advisors.kinds import INLINER, KINDS, Kind, Reply, option_value
 from compiler_opt.toolchain.advisors.server import Policies
 
 _DRIFT = 0.05  # Of the change: how far a replay with nothing changed may be from the result.
@@ -87,6 +87,7 @@ def _made(side: Counts, kind: Kind) -> object:
         _mode(side, kind),
         own.get("model_sha256"),
         own.get("model") and context.get("parameters"),
+        kind.selector_option and option_value(context.get("flags", []), kind.selector_option),
     )
 
 
