@@ -1,8 +1,9 @@
 """Google Benchmark 1.7 to 1.9. The region is the timed loop."""
 
 import difflib
+import itertools
 import json
-import os
+import operator
 import random
 import re
 import tempfile
@@ -165,7 +166,8 @@ def without_chatter(listing: str, chatter: str) -> list[str]:
         first, after = lines[cut], lines[cut + count]
         score -= _likeness(line, after)
         # Chatter that lacks a final line break runs into the first name.
-        for head in ("", os.path.commonprefix([line, first])):  # noqa: RUF071
+        shared = sum(itertools.takewhile(bool, map(operator.eq, line, first)))
+        for head in ("", first[:shared]):
             fit = score + _likeness(line, head + after)
             if fit > best and head != first:
                 best, names = fit, [first.removeprefix(head), *lines[cut + 1 : cut + count]]

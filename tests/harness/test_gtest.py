@@ -98,6 +98,8 @@ def test_time_is_that_of_the_test(plain):
 
 @needs_perf
 def test_without_symbols_the_whole_process_counts_and_says_so(plain, tmp_path):
+    if any("libgtest" in each.name for each in Program("tests", plain, tmp_path).modules):
+        pytest.skip("a shared GoogleTest keeps its symbols")
     run("strip", plain, "-o", tmp_path / "stripped")
     measured = Measured(tmp_path / "stripped", "--counters=page-faults", *ONCE)
     check_outcomes(measured)
