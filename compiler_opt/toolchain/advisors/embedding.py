@@ -109,7 +109,7 @@ def compiled_inputs(model: Model, tensorflow: TensorFlow, llvm: Path) -> list[In
         where: list[StrPath] = ["--dir", scratch / "model", "--tag_set", "serve"]
         inputs = _inputs(model, tensorflow, where)
         if model.selector:
-            _try_selector(model, tensorflow, where, inputs)
+            _try_selector(model, tensorflow, where, inputs, scratch)
         _try_compiling(model, tensorflow, where, llvm, scratch)
     cache.write("trials", key, msgspec.msgpack.encode(inputs))
     return inputs
@@ -132,14 +132,16 @@ def _inputs(model: Model, tensorflow: TensorFlow, where: list[StrPath]) -> list[
 
 
 def _try_selector(
-    model: Model, tensorflow: TensorFlow, where: list[StrPath], inputs: list[Input]
+    model: Model, tensorflow: TensorFlow, where: list[StrPath], inputs: list[Input], scratch: Path
 ) -> None:
     """The model asserts that it knows the name, but once compiled it takes its last policy."""
     zeros = {each.name: np.zeros(each.shape, each.dtype) for each in inputs}
-    given = ";".join(f"{each.name}={each.take(zeros, model.selector).tolist()}" for each in inputs)
+    for each in inputs:  # Written on the command line, the selector would be rounded to floats.
+        np.save(scratch / f"{each.name}.npy", each.take(zeros, model.selector))
+    given = ";".join(f"{each.name}={scratch}/{each.name}.npy" for each in inputs)
     _run(
-        f"Choosing the policy '{model.selector}' of {model.name}",
-        [tensorflow.cli, "run", *where, "--signature_def", "action", "--input_exprs", given],
+        f"Looking for a policy named '{model.selector}' in {model.name}",
+        [tensorflow.cli, "run", *where, "--signature_def", "action", "--inputs", given],
     )
 
 
