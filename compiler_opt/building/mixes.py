@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from compiler_opt import _core
+from compiler_opt.building.contents import loaded_bytes
 from compiler_opt.building.layouts import with_layouts
 from compiler_opt.building.replays import Command, holds, recorded_commands, replaced, served_models
 from compiler_opt.errors import OptbenchError
@@ -17,7 +18,9 @@ from compiler_opt.toolchain.advisors.server import AdvisorServer, Policies
 from compiler_opt.toolchain.clang import Clang
 from compiler_opt.toolchain.launcher import LINKS
 
-_ALLOCATED = 2
+_DISASSEMBLE = ("objdump", "--disassemble", "--no-addresses", "--no-show-raw-insn")
+_LISTED = re.compile(r"(?m)^<(.+)>:\n((?:\t.*\n)*)")
+_FILLING = re.compile(r"(?m)^.*\b(nop[wl]?\b|xchg +%ax,%ax).*\n")
 _FUNCTION_END = re.compile(r"(?<=-- End function\n)")
 _FUNCTION_NAME = re.compile(r"-- Begin function (.+)")
 _PLACE_IN_IR = re.compile(r"^(; ModuleID|source_filename).*", re.MULTILINE)
@@ -96,14 +99,12 @@ class Mixer:
                 other = base.get(Path(str(output).replace(after, before)))
                 if "-c" not in command.words or not other or not _are_elf(other.output, output):
                     continue
-                sides = _contents(other.output), _contents(output)
                 own = [name for name, _, _ in _core.ElfFile(output).functions() if name in linked]
-                if sides[0] == sides[1] or not own:
+                if loaded_bytes(other.output) == loaded_bytes(output) or not own:
                     continue
                 if word := next((word for word, file in inputs if holds(file, output)), None):
-                    changed = [
-                        name for name in own if _code(sides[0], name) != _code(sides[1], name)
-                    ]
+                    old, new = _code(other.output), _code(output)
+                    changed = [name for name in own if old.get(name) != new.get(name)]
                     yield Part((other, command), module, word, changed)
 
     def _text(self, part: Part, side: int, flag: str) -> str:
@@ -133,18 +134,10 @@ def _are_elf(*files: Path) -> bool:
     return all(file.is_file() and _core.inspect_module(file).elf for file in files)
 
 
-def _contents(file: Path) -> dict[bytes, bytes]:
-    """Of the sections that are loaded, by name."""
-    elf, contents = _core.ElfFile(file), dict[bytes, bytes]()
-    for name, flags, _, _, data in elf.sections():
-        if flags & _ALLOCATED:
-            contents[name] = contents.get(name, b"") + bytes(data)
-    return contents
-
-
-def _code(contents: dict[bytes, bytes], function: str) -> list[bytes | None]:
-    groups = ("", "hot.", "unlikely.", "startup.", "split.")
-    return [contents.get(os.fsencode(f".text.{group}{function}")) for group in groups]
+def _code(file: Path) -> dict[str, str]:
+    """Each function's instructions, in a form that does not depend on where it lies."""
+    listing = process.capture([*_DISASSEMBLE, file]).text
+    return dict(_LISTED.findall(_FILLING.sub("", listing)))
 
 
 def _by_function(assembly: str) -> dict[str, str]:

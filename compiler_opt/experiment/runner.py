@@ -9,7 +9,7 @@ from typing import Any
 
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler, FindClang, prepare_compilers
-from compiler_opt.building.layouts import warn_of_lost_orders
+from compiler_opt.building.layouts import keep_unlike_orders
 from compiler_opt.building.skipping import Coverage
 from compiler_opt.building.training import train, trainer
 from compiler_opt.engines.base import Pass
@@ -84,8 +84,6 @@ def _measure(
 ) -> list[Result]:
     """With builds that skip what no case has executed, and with whole ones if a case does."""
     relinks = experiment.layouts != 1 and any(one.noisy and not one.self_paced for one in passes)
-    if relinks:
-        warn_of_lost_orders(each.flags for each in compilers.values())
     # A build that the user has named may be run in other ways.
     skipping = [
         folder
@@ -206,4 +204,7 @@ def _build_all(
             )
         output = places.outputs.get(name)
         built.append(BuiltVariant(label(experiment, name), builds, output, folders))
+    if relinks:
+        flags = [each.flags for each in compilers.values()]
+        keep_unlike_orders([each.builds[False].programs for each in built], flags)
     return built

@@ -62,8 +62,6 @@ def write_launcher(
 ) -> list[str]:
     """The words that go before the compiler. `model_hash` is that of a model to be served."""
     launcher = native_file("optbench-launcher")
-    if relinks:  # So that each can move. Chromium would call them all .text.
-        flags = ["-ffunction-sections", *["-funique-section-names"] * (not clang.is_gcc), *flags]
     flags = [*flags, f"-idirafter{INCLUDE}"]
     # One list serves compiles and links.
     flags = flags if clang.is_gcc else [*flags, _QUIET]

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "base/files.h"
+#include "binary/elf_file.h"
+#include "binary/table_format.h"
 #include "instrument/archive.h"
 #include "instrument/compiler_call.h"
 #include "instrument/counted_object.h"
@@ -150,24 +152,75 @@ Words WithoutBitcode(const Inputs& inputs, const fs::path& folder) {
   return options;
 }
 
+// `input` is as lld writes it.
+bool IsNative(const std::string& input, const Inputs& inputs) {
+  const std::string file = FileOf(input);
+  const auto mixed = inputs.find(file);
+  if (mixed == inputs.end()) return !file.empty();
+  return std::ranges::any_of(mixed->second, [&](const Member& each) {
+    return file + "(" + each.name + ")" == input && !each.IsBitcode();
+  });
+}
+
 // A native member stays in the link, constructors and all, after LTO has removed the reference
 // that brought it in.
 Words KeepExtracted(const Inputs& inputs, const std::string& reasons) {
   Words options;
   for (const std::string& line : LinesOf(reasons)) {  // Reference, member and symbol.
     const size_t start = line.find('\t') + 1, end = line.rfind('\t');
-    const std::string member = line.substr(start, end - start), file = FileOf(member);
-    const auto mixed = inputs.find(file);
-    const auto is_this_native = [&](const Member& each) {
-      return file + "(" + each.name + ")" == member && !each.IsBitcode();
-    };
-    if (mixed == inputs.end()
-            ? !file.empty()
-            : std::any_of(mixed->second.begin(), mixed->second.end(), is_this_native)) {
+    if (IsNative(line.substr(start, end - start), inputs)) {
       options.push_back("--undefined=" + line.substr(end + 1));
     }
   }
   return options;
+}
+
+bool IsInName(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
+
+// What a linker script calls that native input.
+std::string PatternFor(const std::string& input, const Inputs& inputs) {
+  const auto safe = [](std::string name) {
+    std::ranges::replace_if(name, [](char c) { return !IsInName(c) && c != '.'; }, '?');
+    return name;
+  };
+  const std::string file = FileOf(input);
+  if (file == input) return safe(file);
+  const fs::path member = input.substr(file.size() + 1, input.size() - file.size() - 2);
+  return (inputs.contains(file) ? "*" : safe(file)) + ":*" + safe(member.filename());
+}
+
+// A second link takes its inputs in another order. This option puts constructors, and the entries
+// of those linker sets that `files` have, back into the order of the first link's `trace`.
+Words KeepOrder(const Invocation& call, const Words& trace, const Inputs& inputs,
+                const Words& files, const std::string& script) {
+  const auto names_script = [](const std::string& word) {
+    return word.starts_with("-T") || word.find(",-T") != word.npos || word.find("-script") < 6;
+  };
+  if (std::ranges::any_of(call.arguments(), names_script)) return {};  // That one has the say.
+  std::set<std::string> names{".init_array", ".fini_array"};
+  for (const std::string& path : files) {
+    const ElfFile file(path);
+    for (const ElfSection& section : file.sections()) {
+      if ((section.header.sh_flags & SHF_ALLOC) && std::ranges::all_of(section.name, IsInName)) {
+        names.emplace(section.name);
+      }
+    }
+  }
+  names.erase(table::kCounterSection);
+  Words patterns;
+  for (const std::string& input : trace) {
+    if (IsNative(input, inputs)) patterns.push_back(PatternFor(input, inputs));
+  }
+  patterns.emplace_back("*");  // lld adds the code that it generates last.
+  std::ostringstream text;
+  for (const std::string& name : names) {
+    text << "OVERWRITE_SECTIONS { " << Quoted(name) << " : {\n";
+    if (name.starts_with('.')) text << "*(SORT_BY_INIT_PRIORITY(" << name << ".*))\n";
+    for (const std::string& pattern : patterns) text << pattern << "(" << name << ")\n";
+    text << "} }\n";
+  }
+  WriteFile(script, text.str());
+  return {"--script=" + script};
 }
 
 }  // namespace
@@ -184,10 +237,12 @@ Words LinkKeepingObjects(Invocation call, bool served, const fs::path& folder) {
                      "--why-extract=" + (folder / "reasons").string()}));
   Runner traced(served, folder / "trace");
   Generate(traced, call, call.output(), served);
-  const Inputs inputs = BitcodeInputs(LinesOf(folder / "trace"));
+  const Words trace = LinesOf(folder / "trace");
+  const Inputs inputs = BitcodeInputs(trace);
   Words words = ModulesAt(folder / "module");
   for (const Words& options :
-       {WithoutBitcode(inputs, folder), KeepExtracted(inputs, folder / "reasons")}) {
+       {WithoutBitcode(inputs, folder), KeepExtracted(inputs, folder / "reasons"),
+        KeepOrder(call, trace, inputs, {call.output()}, folder / "order")}) {
     std::ranges::copy(ToLinker(options), std::back_inserter(words));
   }
   return words;
@@ -203,7 +258,8 @@ Words LinkWithCounters(const Invocation& call, bool served, const std::string& n
   first.Add(ForLinker(FlagsForCounting(call)));
   Runner traced(served, scratch / "trace");
   Generate(traced, first, call.output(), served);
-  const Inputs inputs = BitcodeInputs(LinesOf(scratch / "trace"));
+  const Words trace = LinesOf(scratch / "trace");
+  const Inputs inputs = BitcodeInputs(trace);
   RemoveStrays(inputs, unique);
 
   // These go first, since they hold only the definitions that won.
@@ -211,7 +267,8 @@ Words LinkWithCounters(const Invocation& call, bool served, const std::string& n
   if (!inputs.empty()) objects.push_back(ListInlineFunctions(call, inputs, nm, scratch));
   WriteFile(scratch / "second.rsp",
             ResponseFile(objects) + ResponseFile(ToLinker(WithoutBitcode(inputs, scratch / ""))) +
-                ResponseFile(ToLinker(KeepExtracted(inputs, scratch / "reasons"))));
+                ResponseFile(ToLinker(KeepExtracted(inputs, scratch / "reasons"))) +
+                ResponseFile(ToLinker(KeepOrder(call, trace, inputs, objects, scratch / "order"))));
   Invocation second = call;
   second.Add(ToLinker({"--lto-obj-path=" + scratch / "uncounted"}));
   Words command = second.command();

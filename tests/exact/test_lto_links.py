@@ -91,3 +91,19 @@ def test_a_compile_from_a_response_file_lists_its_dependencies(tmp_path):
     assert (tmp_path / "a b.d").read_text().startswith(r"a\ b.o: a\ b.c c\ d.h")
     run(*launcher, clang.cc, "a b.o", "-o", "p", cwd=tmp_path)
     assert counts(tmp_path / "p")["branches"] == 1
+
+
+def test_constructors_run_in_the_order_of_a_plain_link(tmp_path):
+    launcher = write_launcher(tmp_path, CLANGS[0], ["-O2"], instrument=True, model_hash=None)
+    says = (
+        'int puts(const char*);\n__attribute__((constructor)) static void f(void) { puts("%s"); }'
+    )
+    (tmp_path / "native.c").write_text(says % "native")
+    (tmp_path / "bitcode.c").write_text(says % "bitcode" + "int main(void) {}")
+    outputs = []
+    for cc in ([CLANGS[0].cc], [*launcher, CLANGS[0].cc]):
+        run(*cc, "-c", "native.c", "-o", "native.o", cwd=tmp_path)
+        run(*cc, "-flto", "-c", "bitcode.c", "-o", "bitcode.o", cwd=tmp_path)
+        run(*cc, "-flto", "-fuse-ld=lld", "bitcode.o", "native.o", "-o", "app", cwd=tmp_path)
+        outputs.append(run(tmp_path / "app").split())
+    assert outputs == [["native", "bitcode"]] * 2

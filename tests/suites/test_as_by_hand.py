@@ -123,6 +123,14 @@ def test_a_check_runs_code_for_aarch64(tmp_path):
     assert built(tmp_path, files, "--target=aarch64-linux-gnu").exists()
 
 
+def test_layouts_leave_the_build_as_it_is_by_hand(tmp_path):
+    files = {"main.c": "int unused(int x) { return x * x; }\nint main(void) {}"}
+    words = ["-O2", "-Wl,--gc-sections", "main.c", "-o", "app"]
+    ours = built(tmp_path, files, build=["{cc}", *words], relinks=True)
+    run(CLANGS[0].cc, *words, cwd=tmp_path / "src")
+    assert ours.read_bytes() == (tmp_path / "src" / "app").read_bytes()
+
+
 EXTERNAL = (
     "include(ExternalProject)\nExternalProject_Add(lib SOURCE_DIR ${CMAKE_SOURCE_DIR}/lib "
     'BINARY_DIR lib INSTALL_COMMAND "" BUILD_BYPRODUCTS lib/libwork.a %s)\n'

@@ -11,10 +11,11 @@ import shutil
 import pytest
 from building import CLANGS, run
 
-import compiler_opt
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler
+from compiler_opt.building.layouts import keep_unlike_orders
 from compiler_opt.engines.choose import plan_passes
+from compiler_opt.errors import OptbenchError
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import sample
 from compiler_opt.measuring.settings import Measurement
@@ -50,7 +51,7 @@ LIBRARY = "static int here(void) { return 7; } int in_library(void) { return (lo
 PROJECT = """
 cmake_minimum_required(VERSION 3.16)
 project(p C)
-add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-unique-section-names>)  # As Chromium has it.
+add_compile_options(-ffunction-sections)
 add_library(work SHARED library.c)
 add_executable(app main.c)
 target_link_libraries(app work)
@@ -89,6 +90,10 @@ def timed(build, trace, **settings):
     return result, [(name, int(own), int(other)) for name, own, other in runs]
 
 
+def functions_in(path):
+    return re.findall(r" T ((?:hot|cold|used)\d)", run(CLANGS[0].tool("llvm-nm"), "-n", path))
+
+
 def layouts_of(result):
     return result.context["optbench"]["executables"]["app"].get("layouts", 1)
 
@@ -101,13 +106,13 @@ def any_speed(monkeypatch):
 @pytest.mark.parametrize(
     "way",
     [
-        *("lld", "old lld", "gcc", "-fuse-ld=gold", "-flto", "-flto=thin"),
+        *("GNU ld", "old lld -fuse-ld=lld", "gcc", "-fuse-ld=gold", "-flto", "-flto=thin"),
         "-fuse-ld=lld -Wl,--shuffle-sections=*=-1",
         "-fuse-ld=lld -Wl,--symbol-ordering-file={order}",
     ],
 )
 def test_each_sample_visits_every_alignment_of_a_new_layout(built, way, tmp_path):
-    clang = {"gcc": find_clang("gcc"), "old lld": CLANGS[-1]}.get(way, CLANGS[0])
+    clang = {"gcc": find_clang("gcc"), "old": CLANGS[-1]}.get(way.split()[0], CLANGS[0])
     (tmp_path / "order").write_text("used6\nhere\n")
     flags = [word.format(order=tmp_path / "order") for word in way.split() if word[0] == "-"]
     build = built(*flags, clang=clang)
@@ -122,18 +127,35 @@ def test_each_sample_visits_every_alignment_of_a_new_layout(built, way, tmp_path
     assert not list(build.programs[0].directory.glob(".optbench/layouts/*"))
 
 
-@pytest.mark.parametrize("layouts", [1, 2])
-def test_a_variant_whose_change_is_an_order_is_told_to_keep_its_layout(tmp_path, capsys, layouts):
-    (tmp_path / "a.c").write_text("int main(void) {}")
-    (tmp_path / "CMakeLists.txt").write_text(PROJECT.split("add_")[0] + "add_executable(a a.c)")
-    (tmp_path / "x.toml").write_text(
-        'suite = {kind = "cmake", source = ".", targets = ["a"]}\n'
-        'variants.base.flags = ["-fuse-ld=lld"]\n'
-        'variants.exp.flags = ["-fuse-ld=lld", "-Wl,--call-graph-profile-sort=hfsort"]'
-    )
-    settings = {"counters": ["time"], "repetitions": 2, "layouts": layouts}
-    compiler_opt.run(tmp_path / "x.toml", tmp_path / "out", **settings)
-    assert ("set layouts = 1" in capsys.readouterr().err) == (layouts > 1)
+@pytest.mark.parametrize(
+    "ways",
+    [
+        [["-fuse-ld=lld"], ["-fuse-ld=lld", "-Wl,--symbol-ordering-file={order}"]],
+        [[], ["-Dcold=used"]],
+    ],
+    ids=["lld", "GNU ld"],
+)
+def test_orders_that_differ_between_variants_are_kept(built, ways, tmp_path):
+    (tmp_path / "order").write_text("used8\nused6\n")
+    flags = [[word.format(order=tmp_path / "order") for word in way] for way in ways]
+    builds = [built(*own, "-DKEPT") for own in flags]
+    keep_unlike_orders([each.programs for each in builds], [[], []])
+    orders = [functions_in(each.programs[0].path) for each in builds]
+    assert orders[0] != orders[1]
+    for build, order in zip(builds, orders, strict=True):
+        layout = build.programs[0].relink(1, 0)
+        assert functions_in(layout.files[build.programs[0].path]) == order
+        _, (_as_linked, _trial, *runs) = timed(build, built.trace, repetitions=2)
+        assert sorted(place % 64 // 16 for _, place, _ in runs[:4]) == [0, 1, 2, 3]
+
+
+def test_a_link_whose_inputs_have_changed_since_is_not_repeated(built):
+    build = built("-DCHANGED")
+    (program,) = build.programs
+    (main,) = program.directory.rglob("main.c.o")
+    main.write_bytes(main.read_bytes().replace(b"TRACE", b"OTHER"))
+    with pytest.raises(OptbenchError, match="linking app again gives another program"):
+        program.relink(1, 0)
 
 
 def test_the_stack_moves_on_a_machine_without_address_randomisation(built, tmp_path, monkeypatch):
@@ -147,14 +169,16 @@ def test_the_stack_moves_on_a_machine_without_address_randomisation(built, tmp_p
     assert len(set((tmp_path / "stacks").read_text().split())) > 4
 
 
-def test_hot_and_cold_functions_stay_in_their_groups(built):
-    (program,) = built().programs
+@pytest.mark.parametrize(
+    "flags", [(), ("-fuse-ld=lld", "-fno-unique-section-names")], ids=["GNU ld", "as Chromium"]
+)
+def test_hot_and_cold_functions_stay_in_their_groups(built, flags):
+    (program,) = built(*flags).programs
+    keep_unlike_orders([[program], [program]], [[], []])
     orders = set()
     for seed in range(4):
         layout = program.relink(seed, 0)
-        executable, _ = layout.files.values()
-        symbols = run(CLANGS[0].tool("llvm-nm"), "-n", executable)
-        names = re.findall(r" T ((?:hot|cold|used)\d)", symbols)
+        names = functions_in(layout.files[program.path])
         assert len(re.findall(r"(hot|cold|used)\1*", re.sub(r"\d", "", "".join(names)))) == 3
         orders.add(tuple(name for name in names if name.startswith("used")))
         environment = {"TRACE": "/dev/null"}

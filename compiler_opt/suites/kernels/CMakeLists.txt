@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.18)
 project(kernels CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -26,3 +26,10 @@ add_executable(kernels
 )
 target_compile_options(kernels PRIVATE -ffunction-sections)  # So that a layout can move each.
 target_link_libraries(kernels PRIVATE benchmark::benchmark)
+
+# Every sample of time links it again, which lld does several times as fast.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=lld HAS_LLD)
+  target_link_options(kernels PRIVATE $<$<BOOL:${HAS_LLD}>:-fuse-ld=lld>)
+endif()
