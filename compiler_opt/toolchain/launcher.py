@@ -29,6 +29,7 @@ _VARIABLES = (
 )
 _TOOLS = ("as", "ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold")
 _QUIET = "-Qunused-arguments"
+_WITH_OUR_HEADER = f"-idirafter{INCLUDE}"
 _LINKER_INPUTS = ("-Wl,", "-Xlinker", "-l")
 # Sources beside these files are Google Benchmark, GoogleTest and the test suite's output checker.
 # They are built alike in every variant, and without counters.
@@ -62,7 +63,7 @@ def write_launcher(
 ) -> list[str]:
     """The words that go before the compiler. `model_hash` is that of a model to be served."""
     launcher = native_file("optbench-launcher")
-    flags = [*flags, f"-idirafter{INCLUDE}"]
+    flags = [*flags, _WITH_OUR_HEADER]
     # One list serves compiles and links.
     flags = flags if clang.is_gcc else [*flags, _QUIET]
     harness_flags = [
@@ -114,12 +115,13 @@ def probe_flags(clang: Clang, flags: Sequence[str]) -> dict[str, list[str]]:
     if clang.lld and any(flag.startswith("-flto") for flag in flags):
         flags.append("-fuse-ld=lld")  # As the launcher links.
     asking = [group for group in grouped(flags) if not group[0].startswith(_LINKER_INPUTS)]
+    flags.append(_WITH_OUR_HEADER)
     lists = {
         "c_probe_flags": _for_language("c", flags),
         "cxx_probe_flags": _for_language("c++", flags),
         "question_flags": [flag for group in asking for flag in group],
     }
-    if clang.is_gcc or not flags:
+    if clang.is_gcc:
         return lists
     # Ours may go unused, but a test may be asking whether one of its own does.
     start, end = "--start-no-unused-arguments", "--end-no-unused-arguments"

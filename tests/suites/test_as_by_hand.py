@@ -102,6 +102,12 @@ def test_a_script_may_call_the_compiler_whose_name_it_has(tmp_path):
     assert run(built(tmp_path, {"main.c": PRINTS}, build=build, clang=clang)) == "3"
 
 
+def test_a_source_that_is_preprocessed_apart_gets_the_flags_and_our_header(tmp_path):
+    build = ["sh", "-ec", "$CC -E main.c >main.i; $CC main.i -o app"]
+    files = {"main.c": f"#include <optbench.h>\n{PRINTS}"}
+    assert run(built(tmp_path, files, "-DANSWER=4", build=build)) == "4"
+
+
 def test_cmakes_checks_see_the_flags_of_each_run(tmp_path):
     files = {
         "CMakeLists.txt": f"{CMAKE}include(CheckCSourceRuns)\n"
@@ -180,7 +186,7 @@ def test_an_external_project_is_built_as_the_variant(tmp_path, lists):
             CUSTOM.format("${CMAKE_C_COMPILER} -DROUNDS=1", "work.o"),
             "work.o, in app, was built past",
         ),
-        (CUSTOM.format("$$CC", "${CMAKE_SOURCE_DIR}/work.o"), "the variants would share it"),
+        (CUSTOM.format("cc", "${CMAKE_SOURCE_DIR}/work.o"), "the variants would share it"),
     ],
     ids=["past", "shared"],
 )
@@ -188,6 +194,10 @@ def test_other_code_of_a_cmake_project_is_refused(tmp_path, lists, words):
     with pytest.raises(UsageError, match=words):
         built(tmp_path, with_library(lists))
     assert not (tmp_path / "src" / "work.o").exists()
+
+    mended = 'add_custom_command(OUTPUT work.o COMMAND sh -c "$CC -c ../src/lib/work.c" VERBATIM)'
+    files = with_library(f"{mended}\nadd_executable(app main.c work.o)")
+    assert run(built(tmp_path, files, "-DROUNDS=9")) == "9"
 
 
 @pytest.mark.parametrize(

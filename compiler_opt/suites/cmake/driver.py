@@ -24,8 +24,8 @@ _OUTPUT_KINDS = {"EXECUTABLE": "RUNTIME", "STATIC_LIBRARY": "ARCHIVE"}
 # Runs after the project has had its say, so that its own launcher (ccache) cannot replace ours.
 _USE_LAUNCHER = Path(__file__).with_name("use_launcher.cmake")
 _USE_OUR_COMPILER = (
-    "Make it a CMake target, or have its custom command or external project use $CC and $CXX. If "
-    "it is prebuilt, keep it outside the build directory."
+    "Make it a CMake target, or have its external project use $CC and $CXX. In a custom command, "
+    'write: COMMAND sh -c "$CC ..." VERBATIM. Keep prebuilt code outside the build directory.'
 )
 # The way out of the failures that someone else's project commonly meets.
 _APT = "Install it: sudo apt-get install"
