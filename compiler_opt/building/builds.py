@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.building import offloading, skipping
+from compiler_opt.building import skipping
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.building.inputs import Inputs
 from compiler_opt.building.layouts import with_layouts
@@ -19,9 +19,7 @@ from compiler_opt.model.program import Program
 from compiler_opt.suites.base import BuildJob, Role, Suite
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.cache import remembered_hash
-from compiler_opt.support.cluster import Cluster
 from compiler_opt.support.files import data_hash, write_atomically
-from compiler_opt.support.threads import usable_cores
 from compiler_opt.toolchain.advisors.server import AdvisorServer, Policies
 from compiler_opt.toolchain.launcher import (
     ADVISOR_VARIABLE,
@@ -44,7 +42,6 @@ def make_build(
     jobs: int | None,
     relinks: bool = False,
     coverage: bytes | None = None,
-    cluster: Cluster | None = None,
 ) -> Build:
     """`relinks` says that its programs will be wanted in other layouts.
 
@@ -73,17 +70,12 @@ def make_build(
     for _ in range(_ROUNDS):
         inputs.remove_stale()
         with contextlib.ExitStack() as stack:
-            policies, variables, count = Policies(models, wait=False), dict(replay), jobs
+            variables = dict(replay)
             if models:
+                policies = Policies(models, wait=False)
                 server = AdvisorServer(policies, ours / "channels", inputs.note_served)
                 variables[ADVISOR_VARIABLE] = stack.enter_context(server).address
-            if cluster and replay and not compiler.clang.is_gcc:
-                offloader = offloading.Offloader(
-                    cluster, compiler, policies, jobs or usable_cores()
-                )
-                variables[offloading.VARIABLE] = stack.enter_context(offloader.listening())
-                count = offloader.jobs
-            suite.build(dataclasses.replace(job, environment=variables, jobs=count))
+            suite.build(dataclasses.replace(job, environment=variables))
         if not inputs.update():
             break
     else:

@@ -15,7 +15,6 @@ from compiler_opt.model.program import Program
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.cache import remembered_hash
-from compiler_opt.support.cluster import Cluster
 from compiler_opt.support.files import scratch_folder, write_atomically
 
 # Every case, the same number of times, whatever is measured later: training for a fixed time
@@ -28,27 +27,12 @@ def trainer(suite: Suite, compiler: Compiler) -> Compiler:
     return Compiler(compiler.clang, tuple(suite.training_flags(compiler.flags)))
 
 
-def train(
-    suite: Suite,
-    compiler: Compiler,
-    directory: Path,
-    jobs: int | None,
-    cluster: Cluster | None = None,
-) -> dict[str, Path]:
+def train(suite: Suite, compiler: Compiler, directory: Path, jobs: int | None) -> dict[str, Path]:
     """Each program's profile. Variants with the same trainer() share them."""
     clang = compiler.clang
     profdata = clang.tool("llvm-profdata")
     title = f"for training (clang {clang.major})"
-    build = make_build(
-        suite,
-        compiler,
-        "training",
-        directory,
-        title=title,
-        profiles={},
-        jobs=jobs,
-        cluster=cluster,
-    )
+    build = make_build(suite, compiler, "training", directory, title=title, profiles={}, jobs=jobs)
     # Named after the executable's contents, because a wrong profile compiles silently.
     folder = directory / build_dirs.MARKER / "profiles"
     profiles = {

@@ -23,7 +23,6 @@ from compiler_opt.measuring.sampling import Session, sample
 from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role
 from compiler_opt.support import build_dirs, console
-from compiler_opt.support.cluster import Cluster
 from compiler_opt.support.files import check_writable, data_hash
 from compiler_opt.toolchain.clang import find_clang
 from compiler_opt.toolchain.launcher import replay_environment
@@ -91,12 +90,11 @@ def _measure(
         if role == "instrumented" and not experiment.variants[name].build_path
     ]
     coverage = Coverage([experiment.suite.model_dump(mode="json"), experiment.filter], skipping)
-    cluster = session.executor.cluster
     checking = dataclasses.replace(session, check=coverage.check)
 
     def attempt(known: bytes, *, after_trap: bool) -> list[Result]:
         offers = dict.fromkeys(skipping, known)
-        built = _build_all(experiment, compilers, directories, places, relinks, offers, cluster)
+        built = _build_all(experiment, compilers, directories, places, relinks, offers)
         results = sample(built, passes, experiment, checking)
         counted = (each.builds[True] for each in built if each.directories.get(True) in offers)
         coverage.learn(
@@ -104,7 +102,7 @@ def _measure(
         )
         return results
 
-    whole = session.fresh or cluster is not None or not replay_environment()
+    whole = session.fresh or session.executor.spreads or not replay_environment()
     whole |= any(one.instrumented and one.of_executable for one in passes)  # Static counts.
     try:
         return attempt(b"" if whole else coverage.known, after_trap=False)
@@ -172,7 +170,6 @@ def _build_all(
     places: Places,
     relinks: bool,
     coverage: Mapping[Path, bytes],
-    cluster: Cluster | None,
 ) -> list[BuiltVariant]:
     suite, jobs = experiment.suite, experiment.jobs
     profiles: dict[str, dict[str, Path]] = {}  # By what they were trained with.
@@ -183,7 +180,7 @@ def _build_all(
         if suite.trains and key not in profiles:
             shared = places.builds / f"training-{key}"
             folder = suite.directory_of("training", named) if named else shared
-            profiles[key] = train(suite, training, folder, jobs, cluster)
+            profiles[key] = train(suite, training, folder, jobs)
         builds, folders = {}, {}
         for role in [role for variant, role in directories if variant == name]:
             if not named:
@@ -200,7 +197,6 @@ def _build_all(
                 jobs=jobs,
                 relinks=relinks and role == "plain",
                 coverage=coverage.get(directories[name, role]),
-                cluster=cluster,
             )
         output = places.outputs.get(name)
         built.append(BuiltVariant(label(experiment, name), builds, output, folders))

@@ -30,10 +30,10 @@ def executor_for(scheduler: str | None, mirror_of: Path | None = None) -> Iterat
 class _OnCluster(Executor):
     """A pair is one Dask task. So its sides share a worker, and Dask repeats it if that is lost."""
 
-    cluster: Cluster
+    spreads = True
 
     def __init__(self, cluster: Cluster, mirror_of: Path | None) -> None:
-        self.cluster, self._mirror_of = cluster, mirror_of
+        self._cluster, self._mirror_of = cluster, mirror_of
         self._sender = shipping.Sender()
         self._sends = False  # Until a worker turns out not to see our files.
 
@@ -47,13 +47,13 @@ class _OnCluster(Executor):
 
         def start(pair: Pair, lack: Lack | None = None) -> None:
             task = self._task(pair, lack)
-            future = self.cluster.submit(task.serve, lack)
+            future = self._cluster.submit(task.serve, lack)
             running[future] = pair, task
             future.add_done_callback(ended.put)
 
         try:
             while True:
-                most = max(2 * self.cluster.threads(), 1)
+                most = max(2 * self._cluster.threads(), 1)
                 ahead += itertools.islice(waiting, max(_LOOK_AHEAD * most - len(ahead), 0))
                 for pair in list(ahead):
                     if len(running) < most and _put_in_place(pair, placed):
@@ -64,11 +64,11 @@ class _OnCluster(Executor):
                 try:
                     future = ended.get(timeout=QUIET_SECONDS)
                 except queue.Empty:
-                    if (deserted := not self.cluster.threads()) and not said:
+                    if (deserted := not self._cluster.threads()) and not said:
                         console.note("The cluster has no worker. Waiting for one.")
                     said = deserted
                     continue
-                if not (answer := self.cluster.result(future)):
+                if not (answer := self._cluster.result(future)):
                     future.add_done_callback(ended.put)
                     continue
                 pair, task = running.pop(future)
@@ -92,10 +92,10 @@ class _OnCluster(Executor):
                 stack.close()
 
     def _task(self, pair: Pair, lack: Lack | None) -> worker.Task:
-        task = worker.task_for(pair, self._sender, self.cluster.run, self._mirror_of)
+        task = worker.task_for(pair, self._sender, self._cluster.run, self._mirror_of)
         if not self._sends:
             return task
-        self.cluster.has_mirrors = True
+        self._cluster.has_mirrors = True
         whole = self._sender.whole(task.named)
         contents = mirror.parcel(whole, lack.hashes if lack else ())
         return dataclasses.replace(task, whole=whole, contents=contents)

@@ -20,7 +20,6 @@ from compiler_opt.measuring.cores import Pinning, ThreadWatch, local_cpus
 from compiler_opt.model.layout import Layout
 from compiler_opt.model.program import Program
 from compiler_opt.results.model import Row
-from compiler_opt.support.cluster import Cluster
 
 WITHDRAWN = -2  # In place of a case's index: the program's output was wrong.
 
@@ -50,11 +49,7 @@ class Pair:
 class Executor:
     """Takes pairs on this machine, one after another unless they are steady counts."""
 
-    cluster: Cluster | None = None
-
-    @property
-    def spreads(self) -> bool:
-        return self.cluster is not None
+    spreads = False  # Whether other machines take the pairs.
 
     def run(self, pairs: Iterable[Pair]) -> None:
         traced = []

@@ -17,9 +17,6 @@ from compiler_opt.support.mirror import Mirror
 QUIET_SECONDS = 5
 _CONNECT_SECONDS = 10
 
-# On a worker, by run: what its tasks have left open for the later ones.
-kept_open: dict[str, contextlib.ExitStack] = {}
-
 
 @dataclasses.dataclass(frozen=True)
 class Lack:
@@ -94,8 +91,6 @@ def refusal(what: str) -> OptbenchError:
 
 
 def _clean_up(run: str) -> None:
-    with contextlib.suppress(KeyError, OptbenchError):
-        kept_open.pop(run).close()
     shutil.rmtree(Mirror(run).root, ignore_errors=True)
     cache.trim()
 

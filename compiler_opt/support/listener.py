@@ -16,7 +16,7 @@ class Listener:
     def __init__(self, talk: Callable[[socket.socket], None]) -> None:
         self.address = f"optbench-{uuid.uuid4().hex}"  # An abstract socket, without the NUL.
         self.fault: OSError | None = None  # That has kept it from taking more connections.
-        self.stopping = False
+        self._stopping = False
         self._talk = talk
         self._threads: dict[socket.socket, threading.Thread] = {}
         self._lock = threading.Lock()
@@ -28,7 +28,7 @@ class Listener:
 
     def stop(self, last_words: str) -> None:
         """Those still connected get `last_words`."""
-        self.stopping = True
+        self._stopping = True
         self._socket.shutdown(socket.SHUT_RDWR)
         self._acceptor.join()
         self._socket.close()
@@ -45,7 +45,7 @@ class Listener:
             try:
                 connection, _ = self._socket.accept()
             except OSError as error:
-                if not self.stopping:
+                if not self._stopping:
                     self.fault = error
                     self._socket.shutdown(socket.SHUT_RDWR)
                 return

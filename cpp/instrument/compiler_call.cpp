@@ -13,7 +13,7 @@ namespace {
 Host AskAdvisor(const std::string& mark, const std::string& output) {
   const char* address = std::getenv("OPTBENCH_ADVISOR");
   if (!address) throw Error("this build needs its advisor served. Build it through optbench");
-  Host server(address, "the advisor");
+  Host server(address);
   server.Send(mark + std::filesystem::absolute(output).lexically_normal().string());
   return server;
 }

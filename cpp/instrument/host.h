@@ -1,4 +1,4 @@
-// The launcher's end of a connection to the running optbench (compiler_opt/support/listener.py).
+// The launcher's end of a connection to the advisor server (compiler_opt/support/listener.py).
 #pragma once
 
 #include <sys/socket.h>
@@ -10,22 +10,21 @@ namespace optbench {
 
 class Host {
  public:
-  // `address` is an abstract socket's, without the NUL. `title` is for errors.
-  Host(std::string_view address, std::string title)
-      : title_(std::move(title)),
-        socket_(Checked(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket")) {
+  // `address` is an abstract socket's, without the NUL.
+  explicit Host(std::string_view address)
+      : socket_(Checked(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket")) {
     sockaddr_un name{};
     name.sun_family = AF_UNIX;
     const size_t size = address.copy(name.sun_path + 1, sizeof name.sun_path - 1);
     Checked(connect(fd(), reinterpret_cast<sockaddr*>(&name),
                     offsetof(sockaddr_un, sun_path) + 1 + size),
-            "cannot reach " + title_);
+            "cannot reach the advisor");
   }
 
   int fd() const { return socket_.get(); }
 
   void Send(const std::string& line) const {
-    Checked(send(fd(), (line + "\n").data(), line.size() + 1, MSG_NOSIGNAL), "asking " + title_);
+    Checked(send(fd(), (line + "\n").data(), line.size() + 1, MSG_NOSIGNAL), "asking the advisor");
   }
 
   std::string ReadUntil(char end) const {
@@ -38,11 +37,10 @@ class Host {
   bool SaysYes() const {
     const std::string reply = ReadUntil('\n');
     if (reply == "yes" || reply == "no") return reply == "yes";
-    throw Error(reply.empty() ? title_ + " went away" : reply + "\n" + ReadUntil('\0'));
+    throw Error(reply.empty() ? "the advisor went away" : reply + "\n" + ReadUntil('\0'));
   }
 
  private:
-  std::string title_;
   Fd socket_;
 };
 

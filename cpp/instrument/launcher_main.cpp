@@ -16,7 +16,6 @@
 #include "instrument/counted_object.h"
 #include "instrument/gcc_lto.h"
 #include "instrument/lto.h"
-#include "instrument/offload.h"
 #include "instrument/origins.h"
 #include "instrument/replay.h"
 #include "instrument/single_steps.h"
@@ -240,7 +239,6 @@ int main(int argc, char** argv) {
     if (argc < 3) throw Error("usage: optbench-launcher SETTINGS.json COMPILER ARGUMENTS...");
     const std::string_view mode = argv[1];
     if (mode == "--content-name") return !(std::cout << ContentName(argv[2]));
-    if (mode == "--offloaded") return !RunOffloaded(Invocation({argv + 2, argv + argc}));
     if (mode == "--as-compiler" && argc > 3)
       return !ActAsCompiler(argv[2], Invocation({argv + 3, argv + argc}));
     const auto settings = nlohmann::json::parse(ReadFile(argv[1])).get<Settings>();
@@ -250,7 +248,6 @@ int main(int argc, char** argv) {
       return 0;
     }
     if (!std::getenv(kStrictVariable)) OverlookWarnings(call);
-    WaitForCore();
     const char* costs = std::getenv("OPTBENCH_COSTS");  // The output is then thrown away.
     if (!costs && fs::exists(settings.reports)) RecordCommand(argv[1], call);
     CallReport report(costs ? "" : settings.reports, call);

@@ -11,7 +11,6 @@
 #include "base/files.h"
 #include "instrument/call_report.h"
 #include "instrument/compiler_call.h"
-#include "instrument/offload.h"
 #include "instrument/patch.h"
 #include "instrument/skipping.h"
 #include "instrument/stages.h"
@@ -40,10 +39,9 @@ std::string CpuModel() {
   return model;
 }
 
-// None with a cluster, whose workers get whole modules.
 size_t JobsForPatches() {
   const char* jobs = std::getenv(kJobsVariable);
-  return jobs && !HasCluster() ? std::strtoul(jobs, nullptr, 10) : 0;
+  return jobs ? std::strtoul(jobs, nullptr, 10) : 0;
 }
 
 // A step that generates code, and what the cache has of it, perhaps for other replies.
@@ -160,9 +158,7 @@ class TwoSteps {
   void Generate(const CachedStep& step, const std::string& name, const std::string& ir) {
     const Invocation call = Generating(name, ir);
     fs::remove(scratch_ / "transcript");
-    if (!Offload(compiler(), call, back_end_.served)) {
-      optbench::Generate(compiler().runner(), call, call_.output(), back_end_.served);
-    }
+    optbench::Generate(compiler().runner(), call, call_.output(), back_end_.served);
     std::string assembly = jobs_ ? ReadFile(call_.output()) : "";
     if (jobs_ && (!CanPatch(assembly) || JoinsFunctions(compiler().Job(call_)))) assembly.clear();
     Outcome made = Finish(step, assembly);

@@ -60,11 +60,6 @@ std::string WatchedCompiler::TakeMessages() {
   return Take(messages_);
 }
 
-void WatchedCompiler::NoteRead(const std::string& file) {
-  const std::string note = static_cast<char>(Access::kRead) + file + '\0';
-  Checked(write(notes_.get(), note.data(), note.size()), "write");
-}
-
 Accesses WatchedCompiler::TakeAccesses(const std::string& input) {
   Accesses accesses = ParseAccesses(Take(notes_));
   const auto is_look = [](const auto& each) { return each.first == Access::kLookedAt; };

@@ -20,8 +20,6 @@ class WatchedCompiler {
   Words Job(Invocation call);
   // What it has printed since the last call.
   std::string TakeMessages();
-  // For a file that another machine has read in its place.
-  void NoteRead(const std::string& file);
   // What it has asked for since the last call, other than our own files. Those have `input`.
   Accesses TakeAccesses(const std::string& input);
 

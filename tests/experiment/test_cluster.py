@@ -1,12 +1,9 @@
 """A real Dask scheduler and two workers, on loopback."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import platform
-import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -14,13 +11,12 @@ import threading
 import types
 
 import pytest
-from experiment_kit import BASIC, needs_exact, read, supported_clangs, write_config, write_project
+from experiment_kit import BASIC, needs_exact, read, write_config, write_project
 from resume_kit import CASES, counted, traced, traced_benchmark, wait_for
 
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.commands import measure_path, run_config
 from compiler_opt.support import cache, cluster, mirror
-from compiler_opt.toolchain import clang
 
 pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")  # Comes with it.
@@ -79,94 +75,6 @@ def test_an_experiment_gives_the_counts_of_a_local_run(dask, tmp_path, shared):
         assert (tmp_path / "out" / f"{name}.json.profiles").exists()
     assert any(dask.folder.glob("cache/optbench/files/*")) != shared
     assert not any(dask.folder.glob("optbench-*"))
-
-
-def built_objects(folder):
-    found = sorted((folder / "out" / "builds").rglob("*.c.o"))
-    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
-
-
-def build_both_ways(dask, folder, monkeypatch, **variant):
-    """In one place, each with an empty cache. They must give the same objects and decisions."""
-    config = write_config(
-        folder,
-        suite=write_project(folder / "src"),
-        variants={"one": variant},
-        record_code_size=True,
-    )
-    made = []
-    for scheduler in (None, dask.address):
-        shutil.rmtree(folder / "out", ignore_errors=True)
-        monkeypatch.setenv("XDG_CACHE_HOME", str(folder / f"cache{len(made)}"))
-        (result,) = run_config(config, folder / "out", scheduler=scheduler).values()
-        made.append((built_objects(folder), result.context["optbench"]["advisor"]))
-    assert len(made[0][0]) == 6
-    assert made[0] == made[1]
-    return config
-
-
-@pytest.fixture
-def unseen(dask, request):
-    if not CAN_HIDE:
-        pytest.skip("no user namespaces")
-    (folder := dask.hidden / f"a b{abs(hash(request.node.name))}").mkdir()
-    return folder
-
-
-def test_workers_generate_the_code_of_a_local_build(dask, unseen, monkeypatch, capfd):
-    (unseen / "beside.py").write_text("LAST = -1\n")
-    (unseen / "policy.py").write_text(
-        "import beside\ndef policy(features): return features['mask'].nonzero()[0][beside.LAST]\n"
-    )
-    (sections := unseen / "sections.txt").write_text("!first\n!!0 2\n")
-    flags = ["-g", f"-fbasic-block-sections=list={sections}"]
-    settings = {"advisor": "release", "model": "policy.py", "flags": flags}
-    config = build_both_ways(dask, unseen, monkeypatch, **settings)
-    said = capfd.readouterr().err
-    assert len(re.findall(r"Workers generated the code of [3-9] files", said)) == 2
-    assert "in a worker's place" not in said
-
-    # What a worker has read is part of the cache's key.
-    before = built_objects(unseen)
-    sections.write_text("!first\n!!0 1\n")
-    run_config(config, unseen / "out")
-    assert built_objects(unseen) != before
-
-
-def test_a_policy_that_replies_otherwise_on_a_worker_is_overruled(dask, unseen, monkeypatch, capfd):
-    (unseen / "policy.py").write_text(
-        "import os\nAT = -('TRACE' in os.environ)\n"
-        "def policy(features): return features['mask'].nonzero()[0][AT]\n"
-    )
-    build_both_ways(dask, unseen, monkeypatch, advisor="release", model="policy.py")
-    assert "replies there differ from those here" in capfd.readouterr().err
-
-
-def test_a_file_that_only_assembly_names_is_read_here(dask, tmp_path, monkeypatch, capfd):
-    (tmp_path / "data").write_text("bytes")
-    (tmp_path / "asm.h").write_text(f'asm(".data\\n.incbin \\"{tmp_path}/data\\"\\n.text");\n')
-    build_both_ways(dask, tmp_path, monkeypatch, flags=["-include", str(tmp_path / "asm.h")])
-    assert "data, which its command does not name" in capfd.readouterr().err
-
-
-def test_a_worker_with_another_compiler_generates_nothing(dask, tmp_path, monkeypatch, capfd):
-    inspect = clang._inspect
-    monkeypatch.setattr(clang, "_inspect", lambda it: dataclasses.replace(inspect(it), sha256="0"))
-    build_both_ways(dask, tmp_path, monkeypatch)
-    said = capfd.readouterr().err
-    assert "clang, or has another" in said
-    assert "Workers generated" not in said
-
-
-def test_a_compiler_of_ones_own_is_sent(dask, unseen, monkeypatch, capfd):
-    real = supported_clangs()[0].cc
-    (own := unseen / "llvm" / "bin").mkdir(parents=True)
-    shutil.copy(real, own / "clang")
-    (own / "clang++").symlink_to("clang")
-    (own.parent / "lib").mkdir()
-    (own.parent / "lib" / "clang").symlink_to(real.parents[1] / "lib" / "clang")
-    build_both_ways(dask, unseen, monkeypatch, compiler=str(own / "clang"))
-    assert "Workers generated" in capfd.readouterr().err
 
 
 @needs_namespaces
