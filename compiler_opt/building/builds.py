@@ -65,7 +65,7 @@ def make_build(
     inputs = Inputs(ninja, as_a_whole=suite.builds_as_a_whole)
     inputs.update()
     flags = [*compiler.flags, *compiler.advisor_flags]
-    replay = replay_environment(jobs)
+    replay = replay_environment()
     job = BuildJob(title, role, directory, compiler.clang, launcher, replay, profiles, jobs, flags)
     for _ in range(_ROUNDS):
         inputs.remove_stale()

@@ -9,7 +9,6 @@ from pathlib import Path
 from compiler_opt.support.cache import cache_dir, remembered_hash
 from compiler_opt.support.files import data_hash, write_if_changed
 from compiler_opt.support.process import native_file
-from compiler_opt.support.threads import usable_cores
 from compiler_opt.toolchain.clang import Clang, grouped, without_backend_flags
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
@@ -130,14 +129,11 @@ def probe_flags(clang: Clang, flags: Sequence[str]) -> dict[str, list[str]]:
     return {key: [start, *own, end] for key, own in lists.items()}
 
 
-def replay_environment(jobs: int | None = None) -> dict[str, str]:
+def replay_environment() -> dict[str, str]:
     """With these variables the launcher keeps bitcode and objects in the cache."""
     if os.environ.get("OPTBENCH_REPLAY") == "0":
         return {}
-    return {
-        "OPTBENCH_REPLAY_FOLDER": str(cache_dir()),
-        "OPTBENCH_REPLAY_JOBS": str(jobs or usable_cores()),
-    }
+    return {"OPTBENCH_REPLAY_FOLDER": str(cache_dir())}
 
 
 def surroundings() -> str:

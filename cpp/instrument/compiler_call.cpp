@@ -4,7 +4,6 @@
 
 #include <filesystem>
 
-#include "base/files.h"
 #include "instrument/host.h"
 
 namespace optbench {
@@ -35,15 +34,6 @@ Words ForLinker(const Words& flags) {
 }
 
 bool AdvisorAgrees(const std::string& output) { return AskAdvisor("?", output).SaysYes(); }
-
-std::optional<Words> Disputed(const std::string& output, const Words& functions) {
-  const std::string file = output + ".replay/functions";
-  WriteFile(file, NulEnded(functions));
-  const bool fits = AdvisorAgrees(output);
-  const Words disputed = SplitAtNuls(ReadFile(file));
-  std::filesystem::remove(file);
-  return fits ? std::optional(disputed) : std::nullopt;
-}
 
 void Generate(Runner& runner, const Invocation& call, const std::string& output, bool served) {
   if (!served) return runner.Call(call.command());

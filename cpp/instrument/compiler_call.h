@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "instrument/invocation.h"
@@ -16,9 +15,6 @@ void Generate(Runner& runner, const Invocation& call, const std::string& output,
 // Whether the server's replies are those in OUTPUT.replay/transcript, which Generate leaves if that
 // folder exists.
 bool AdvisorAgrees(const std::string& output);
-// Which of these functions get other replies. The transcript then has only these functions. Nothing
-// if it is of other advisors.
-std::optional<Words> Disputed(const std::string& output, const Words& functions);
 
 // Backend options reach a link only as linker options.
 Words ForLinker(const Words& flags);

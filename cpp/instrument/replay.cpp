@@ -5,13 +5,11 @@
 #endif
 
 #include <algorithm>
-#include <future>
 #include <iostream>
 
 #include "base/files.h"
 #include "instrument/call_report.h"
 #include "instrument/compiler_call.h"
-#include "instrument/patch.h"
 #include "instrument/skipping.h"
 #include "instrument/stages.h"
 #include "instrument/step_cache.h"
@@ -23,7 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kCacheVariable[] = "OPTBENCH_REPLAY_FOLDER";  // Without it there is no replay.
-constexpr char kJobsVariable[] = "OPTBENCH_REPLAY_JOBS";
 
 // For -march=native. On other CPUs clang reads a file.
 std::string CpuModel() {
@@ -39,17 +36,6 @@ std::string CpuModel() {
   return model;
 }
 
-size_t JobsForPatches() {
-  const char* jobs = std::getenv(kJobsVariable);
-  return jobs ? std::strtoul(jobs, nullptr, 10) : 0;
-}
-
-// A step that generates code, and what the cache has of it, perhaps for other replies.
-struct Generation {
-  CachedStep step;
-  std::optional<Outcome> found = step.Find();
-};
-
 class TwoSteps {
  public:
   TwoSteps(const Invocation& call, const Cache& cache, std::string context, const BackEnd& back_end)
@@ -58,10 +44,9 @@ class TwoSteps {
   void Compile(const Coverage& coverage, CallReport& report) {
     const Outcome bitcode = Optimise();
     const std::string digest = Digest(bitcode.product);
-    const Generation whole = GenerationOf(digest);
-    if (!Restore(whole.found) && !MakeOnlyExecuted(bitcode, digest, whole, coverage, report) &&
-        !Mend(whole.step, whole, [&] { return Text(bitcode, digest); })) {
-      Generate(whole.step, "optimised.bc", bitcode.product);
+    const CachedStep whole = GenerationOf(digest);
+    if (!Restore(whole.Find()) && !MakeOnlyExecuted(bitcode, digest, coverage, report)) {
+      Generate(whole, "optimised.bc", bitcode.product);
     }
     coverage.NoteCompiled(digest);
     if (!list_.empty()) WriteFile(list_, bitcode.dependency_list);
@@ -99,25 +84,23 @@ class TwoSteps {
     return made;
   }
 
-  bool MakeOnlyExecuted(const Outcome& bitcode, const std::string& digest, const Generation& whole,
-                        const Coverage& coverage, CallReport& report) {
+  bool MakeOnlyExecuted(const Outcome& bitcode, const std::string& digest, const Coverage& coverage,
+                        CallReport& report) {
     const std::string part =
         coverage.Knows(digest) ? Text(bitcode, digest, coverage.executed()) : "";
     if (part.empty()) return false;
     const std::string ir = part + Trap(coverage.entered());
-    const Generation own = GenerationOf(Digest(ir));
-    if (!Restore(own.found) &&
-        !Mend(own.step, own.found ? own : whole, [&] { return std::string(ir); })) {
+    const CachedStep own = GenerationOf(Digest(ir));
+    if (!Restore(own.Find())) {
       if (JoinsFunctions(compiler().Job(call_))) return false;
-      Generate(own.step, "executed.ll", ir);
+      Generate(own, "executed.ll", ir);
     }
     report.Add({coverage.entered()});  // So the object is stale once the trap has sprung.
     return true;
   }
 
-  // As OnlyExecuted() leaves it, if any functions are named.
-  std::string Text(const Outcome& bitcode, const std::string& digest,
-                   const std::string& executed = "") {
+  // As OnlyExecuted() leaves it.
+  std::string Text(const Outcome& bitcode, const std::string& digest, const std::string& executed) {
     const std::string key = Digest(context_ + digest + executed);
     if (std::optional<std::string> found = cache_.Load("ir", key)) return std::move(*found);
     const std::string input = scratch_ / "optimised.bc", text = scratch_ / "optimised.ll";
@@ -125,16 +108,15 @@ class TwoSteps {
     Invocation print = FromBitcode(call_, input);
     print.Add({"-S", "-emit-llvm", "-Xclang", "-emit-llvm-uselists", "-o", text});
     compiler().runner().Call(print.command());
-    const std::string ir =
-        executed.empty() ? ReadFile(text) : OnlyExecuted(ReadFile(text), executed);
+    const std::string ir = OnlyExecuted(ReadFile(text), executed);
     cache_.Store("ir", key, ir);
     return ir;
   }
 
-  Generation GenerationOf(const std::string& digest) const {
+  CachedStep GenerationOf(const std::string& digest) const {
     const std::string role = back_end_.instrument ? "instrumented" : "plain";
-    return {
-        {cache_, "objects", call_, context_ + role + (back_end_.served ? "served" : "") + digest}};
+    return {cache_, "objects", call_,
+            context_ + role + (back_end_.served ? "served" : "") + digest};
   }
 
   bool Restore(const std::optional<Outcome>& found) const {
@@ -148,90 +130,24 @@ class TwoSteps {
     return true;
   }
 
-  Invocation Generating(const std::string& name, const std::string& ir) const {
+  void Generate(const CachedStep& step, const std::string& name, const std::string& ir) {
     WriteFile(scratch_ / name, ir);
     Invocation call = FromBitcode(call_, scratch_ / name);
     call.Add(back_end_.flags);
-    return call;
-  }
-
-  void Generate(const CachedStep& step, const std::string& name, const std::string& ir) {
-    const Invocation call = Generating(name, ir);
-    fs::remove(scratch_ / "transcript");
     optbench::Generate(compiler().runner(), call, call_.output(), back_end_.served);
-    std::string assembly = jobs_ ? ReadFile(call_.output()) : "";
-    if (jobs_ && (!CanPatch(assembly) || JoinsFunctions(compiler().Job(call_)))) assembly.clear();
-    Outcome made = Finish(step, assembly);
-    made.accesses = compiler().TakeAccesses(scratch_ / name);
-    step.Keep(made, false);
-  }
-
-  // Makes `step` from the assembly that `earlier` had with other replies.
-  bool Mend(const CachedStep& step, const Generation& earlier,
-            const std::function<std::string()>& text) try {
-    const std::optional<Outcome>& found = earlier.found;
-    if (!jobs_ || !found) return false;
-    const std::optional<std::string> kept = cache_.Load("assembly", Digest(earlier.step.command()));
-    if (!kept) return false;
-    const std::string of = Digest(found->product);
-    if (!kept->starts_with(of)) return false;
-    const std::string ir = text();
-    Patch patch(ir, std::string_view(*kept).substr(of.size()));
-    WriteFile(scratch_ / "transcript", found->transcript);
-    const std::optional<Words> stale = Disputed(call_.output(), patch.Functions());
-    if (!stale) return false;
-    const std::string assembly = patch.Apply(GenerateAll(patch.Parts(*stale, jobs_)));
-    fs::remove(call_.output());
-    WriteFile(call_.output(), assembly);
-    Outcome made = Finish(step, assembly);
-    made.accesses = found->accesses;
-    step.Keep(made, false);
-    return true;
-  } catch (const NeedsWholeModule&) {
-    return false;
-  } catch (const CompilerFailed&) {
-    compiler().TakeMessages();
-    return false;
-  }
-
-  Words GenerateAll(const Words& parts) {
-    const auto generate = [&](size_t number) {
-      const std::string name = "part" + std::to_string(number), output = scratch_ / (name + ".s");
-      std::optional<WatchedCompiler> another;
-      WatchedCompiler& own = number ? another.emplace(call_, true, output + ".stdout") : compiler();
-      Invocation call = Generating(name + ".ll", parts[number]);
-      call.Add({"-o", output});
-      optbench::Generate(own.runner(), call, call_.output(), true);
-      if (!own.TakeMessages().empty()) throw NeedsFullCompile();
-      return ReadFile(output);
-    };
-    std::vector<std::future<std::string>> pending(parts.size());
-    for (size_t i = 0; i < parts.size(); ++i) {
-      pending[i] = std::async(std::launch::async, generate, i);
-    }
-    Words made;
-    for (auto& each : pending) made.push_back(each.get());
-    return made;
-  }
-
-  // Once the output has the generated code. Any `assembly` is kept for Mend().
-  Outcome Finish(const CachedStep& step, const std::string& assembly) {
     back_end_.finish(compiler().runner(), call_);
     // Without the source, it would not say where the cause lies.
     if (!compiler().TakeMessages().empty()) throw NeedsFullCompile();
     Outcome made{ReadFile(call_.output())};
     if (back_end_.served) made.transcript = ReadFile(scratch_ / "transcript");
-    if (!assembly.empty()) {
-      cache_.Store("assembly", Digest(step.command()), Digest(made.product) + assembly);
-    }
-    return made;
+    made.accesses = compiler().TakeAccesses(scratch_ / name);
+    step.Keep(made, false);
   }
 
   const Invocation& call_;
   const Cache& cache_;
   std::string context_, list_ = DependencyList(call_);
   const BackEnd& back_end_;
-  size_t jobs_ = back_end_.served && back_end_.instrument ? JobsForPatches() : 0;
   ScratchFolder scratch_{call_.output() + ".replay"};
   std::optional<WatchedCompiler> compiler_;
 };

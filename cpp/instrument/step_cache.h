@@ -57,7 +57,6 @@ class CachedStep {
   std::optional<Outcome> Find() const;
   // Does nothing if the step asked for the time, or if a file has changed since it began.
   void Keep(const Outcome& outcome, bool holds_directory) const;
-  const std::string& command() const { return command_; }
 
  private:
   std::string Answers(const Accesses& questions) const;

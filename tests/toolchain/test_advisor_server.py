@@ -206,10 +206,8 @@ def test_a_policys_own_process_serves_and_disputes_as_ours_does():
     mocks, _ = transcript_of(MOCK)
     for model in (apart, here):
         with Policies([model]) as policies:
-            assert [policies.disputed("b.o", each) for each in (transcript, mocks)] == [
-                [],
-                ["second"],
-            ]
+            assert policies.agree("b.o", transcript)
+            assert not policies.agree("b.o", mocks)
 
 
 def test_many_slow_decisions_are_no_hang(monkeypatch):
@@ -219,7 +217,7 @@ def test_many_slow_decisions_are_no_hang(monkeypatch):
     Path("slow.py").write_text(EXAMPLE.read_text() + slow)
     monkeypatch.setattr(policy_process, "DECISION_SECONDS", 2)
     with Policies([resolve_model("slow.py:slow")]) as policies:
-        assert policies.disputed("b.o", transcript) == []
+        assert policies.agree("b.o", transcript)
 
 
 @pytest.mark.parametrize("instrument", [False, True], ids=["plain", "instrumented"])

@@ -88,9 +88,9 @@ class Host:
         self._layout = layout or self._layout
         return self._answer(Question(self._kind, "", Observation(self._layout, data)))
 
-    def disputed(self, output: str, transcript: Transcript, most: int | None) -> list[str]:
+    def agrees(self, output: str, transcript: Transcript) -> bool:
         self._output = output
-        return transcript.disputed(self._answer, most)
+        return transcript.agrees_with(self._answer)
 
     def begin(self, output: str, base: Path, records: bool) -> int:
         """Serves that channel between requests. Gives its number for the next two."""

@@ -64,8 +64,8 @@ class PolicyProcess:
         self._layout = features.layout
         return self._ask(("decide", layout, features.data), DECISION_SECONDS)
 
-    def disputed(self, output: str, transcript: Transcript, most: int | None) -> list[str]:
-        return list(self._request("disputed", output, transcript, most))
+    def agrees(self, output: str, transcript: Transcript) -> bool:
+        return bool(self._request("agrees", output, transcript))
 
     def serve(
         self, output: str, base: Path, until: int, records: bool

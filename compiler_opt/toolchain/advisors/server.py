@@ -5,14 +5,11 @@ with LLVM's options for the channels, each ending in a NUL, and a newline. When 
 the launcher shuts down its write side, and we close. Anything else that we send is a fault: the
 launcher then kills clang.
 
-If the folder OUTPUT.replay exists, the call's functions go into the transcript there. With "?"
-before the path, the launcher asks whether we would reply as in that, and we send "yes" or "no".
-The folder may have a file `functions`, with names that each end in a NUL. Then we drop the others
-from the transcript, leave in that file those that get other replies, and "yes" is about the rest.
+If the folder OUTPUT.replay exists, we leave the call's transcript in it. With "?" before the path,
+the launcher asks whether we would reply as in the transcript there, and we send "yes" or "no".
 """
 
 import contextlib
-import os
 import socket
 import threading
 import time
@@ -92,10 +89,13 @@ class Policies:
         recorder = Recorder(self.answer, records)
         return channels.serve(recorder, until), recorder.transcript(self.models)
 
-    def disputed(self, output: str, transcript: Transcript, most: int | None = None) -> list[str]:
+    def agree(self, output: str, transcript: Transcript) -> bool:
+        """Whether they give every reply of that earlier call, and so would make its code."""
+        if transcript.features.keys() != self.models.keys():
+            return False
         if process := self._only_process:
-            return process.disputed(output, transcript, most)
-        return transcript.disputed(self.answer, most)
+            return process.agrees(output, transcript)
+        return transcript.agrees_with(self.answer)
 
     @property
     def _only_process(self) -> policy_process.PolicyProcess | None:
@@ -188,34 +188,22 @@ class AdvisorServer:
         decisions, transcript = self._policies.serve(
             output, channels, connection.fileno(), is_replay
         )
-        with self._state_lock:  # Several calls may each generate some of the functions.
-            if is_replay:
-                if file.exists():
-                    transcript = Transcript.read(file).joined(transcript)
-                transcript.write(file)
-                decisions = transcript.decisions
-            self._note_served(output, decisions)
+        if is_replay:
+            transcript.write(file)
+        self._note_served(output, decisions)
 
     def _agrees(self, output: str) -> bool:
-        transcript = Transcript.read(file := transcript_file(output))
-        if transcript.features.keys() != self._policies.models.keys():
-            return False
-        if (names := file.with_name("functions")).exists():
-            transcript.keep_only(set(os.fsdecode(names.read_bytes()).split("\0")))
-            transcript.write(file)
-            disputed = self._policies.disputed(output, transcript)
-            names.write_bytes(os.fsencode("".join(f"{name}\0" for name in disputed)))
-        elif self._policies.disputed(output, transcript, most=1):
-            return False
-        with self._state_lock:
+        transcript = Transcript.read(transcript_file(output))
+        if agree := self._policies.agree(output, transcript):
             self._note_served(output, transcript.decisions)
-        return True
+        return agree
 
     def _note_served(self, output: str, decisions: dict[str, int]) -> None:
         seconds = time.thread_time() + self._policies.seconds_elsewhere
-        self.decisions[output] = decisions
-        self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + seconds
-        self._on_served(output, decisions, self._policies.files)
+        with self._state_lock:
+            self.decisions[output] = decisions
+            self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + seconds
+            self._on_served(output, decisions, self._policies.files)
 
 
 def transcript_file(output: str) -> Path:

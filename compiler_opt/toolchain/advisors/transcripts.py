@@ -1,9 +1,8 @@
 """What a compile asked its advisors, and their replies. The same replies give the same code."""
 
-import itertools
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,17 +12,13 @@ from compiler_opt.toolchain.advisors.channel import Answer, Question
 from compiler_opt.toolchain.advisors.features import AdviceError, Layout, Observation
 from compiler_opt.toolchain.advisors.kinds import KINDS, Reply
 
-_Decisions = list[tuple[str, bytearray, Reply]]  # With a kind's key and the features.
-
-
-class _Function(msgspec.Struct):
-    counts: dict[str, int]  # By kind's key.
-    packed: bytes  # A decision takes 3 kB, mostly zeros, and a large file has thousands.
+_Decisions = list[tuple[str, str, bytearray, Reply]]  # A kind's key, function, features and reply.
 
 
 class Transcript(msgspec.Struct):
     features: dict[str, list[dict[str, Any]]]  # By kind's key, also if it was never asked.
-    functions: dict[str, _Function] = {}
+    decisions: dict[str, int]  # By the same keys.
+    packed: bytes  # A decision takes 3 kB, mostly zeros, and a large file has thousands.
 
     @classmethod
     def read(cls, file: Path) -> Self:
@@ -32,34 +27,18 @@ class Transcript(msgspec.Struct):
     def write(self, file: Path) -> None:
         file.write_bytes(msgspec.msgpack.encode(self))
 
-    @property
-    def decisions(self) -> dict[str, int]:
-        counts = [each.counts for each in self.functions.values()]
-        return {key: sum(each.get(key, 0) for each in counts) for key in self.features}
-
-    def keep_only(self, functions: Collection[str]) -> None:
-        self.functions = {name: each for name, each in self.functions.items() if name in functions}
-
-    def joined(self, later: "Transcript") -> "Transcript":
-        asked = {key: specs for key, specs in later.features.items() if specs}
-        return Transcript(self.features | asked, self.functions | later.functions)
-
-    def disputed(self, answer: Answer, most: int | None) -> list[str]:
-        """The functions in which `answer` gives another reply."""
+    def agrees_with(self, answer: Answer) -> bool:
+        """Whether `answer` gives the same reply to every question."""
         layouts = {key: Layout(specs) for key, specs in self.features.items()}
-
-        def differs(name: str) -> bool:
-            packed = zlib.decompress(self.functions[name].packed)
-            for key, data, reply in msgspec.msgpack.decode(packed, type=_Decisions):
-                try:
-                    new = answer(Question(KINDS[key], name, Observation(layouts[key], data)))
-                except AdviceError as error:
-                    raise error.within(name, key) from None
-                if new != reply:
-                    return True
-            return False
-
-        return list(itertools.islice(filter(differs, self.functions), most))
+        decisions = msgspec.msgpack.decode(zlib.decompress(self.packed), type=_Decisions)
+        for key, function, data, reply in decisions:
+            try:
+                new = answer(Question(KINDS[key], function, Observation(layouts[key], data)))
+            except AdviceError as error:
+                raise error.within(function, key) from None
+            if new != reply:
+                return False
+        return True
 
 
 class Recorder:
@@ -68,20 +47,20 @@ class Recorder:
     def __init__(self, answer: Answer, records: bool) -> None:
         self._answer, self._records = answer, records
         self._layouts: dict[str, Layout] = {}
-        self._functions = defaultdict[str, _Decisions](list)
+        self._decisions: _Decisions = []
 
     def __call__(self, question: Question) -> Reply:
         reply, key, features = self._answer(question), question.kind.key, question.features
         if self._records:
             self._layouts[key] = features.layout
-            self._functions[question.function].append((key, features.data, reply))
+            self._decisions.append((key, question.function, features.data, reply))
         return reply
 
-    def transcript(self, keys: Iterable[str]) -> Transcript:
+    def transcript(self, keys: Collection[str]) -> Transcript:
         specs = {key: each.specs for key, each in self._layouts.items()}
-        transcript = Transcript({key: specs.get(key, []) for key in keys})
-        for name, decisions in self._functions.items():
-            counts = Counter(key for key, _, _ in decisions)
-            packed = zlib.compress(msgspec.msgpack.encode(decisions), 1)
-            transcript.functions[name] = _Function(dict(counts), packed)
-        return transcript
+        counts = Counter(key for key, *_ in self._decisions)
+        return Transcript(
+            {key: specs.get(key, []) for key in keys},
+            {key: counts[key] for key in keys},
+            zlib.compress(msgspec.msgpack.encode(self._decisions), 1),
+        )
