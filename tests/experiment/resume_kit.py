@@ -25,11 +25,13 @@ SOURCE = r"""
 static void Trace(const char* name, long size) {
   cpu_set_t cpus;
   sched_getaffinity(0, sizeof cpus, &cpus);
-  FILE* trace = fopen(getenv("TRACE"), "a");
-  fprintf(trace, "%s/%ld %d %d\n", name, size, CPU_COUNT(&cpus), getppid());
-  fclose(trace);
   char stall[4096];
   snprintf(stall, sizeof stall, "%s.%s%ld", getenv("TRACE"), name, size);
+  // A run that asks for a process's id would be repeated, in case its counts depend on that.
+  const int parent = access(stall, F_OK) == 0 ? getppid() : 0;
+  FILE* trace = fopen(getenv("TRACE"), "a");
+  fprintf(trace, "%s/%ld %d %d\n", name, size, CPU_COUNT(&cpus), parent);
+  fclose(trace);
   while (access(stall, F_OK) == 0) usleep(10000);
 }
 

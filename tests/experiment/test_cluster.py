@@ -135,7 +135,7 @@ def test_a_killed_workers_cases_run_again(dask, tmp_path, tmp_path_factory, monk
     killer.join()
     assert counted(read(tmp_path / "remote.json")) == counted(read(tmp_path / "local.json"))
     ran = [name for name, *_ in traced(dask.trace)]
-    assert ran.count("Work/4") == ran.count("Work/1") + 1
+    assert ran.count("Work/4") == 3
     assert set(ran) == set(CASES)
 
 
