@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.building import skipping
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.building.inputs import Inputs
 from compiler_opt.building.layouts import with_layouts
@@ -41,15 +40,9 @@ def make_build(
     profiles: Mapping[str, Path],
     jobs: int | None,
     relinks: bool = False,
-    coverage: bytes | None = None,
 ) -> Build:
-    """`relinks` says that its programs will be wanted in other layouts.
-
-    With `coverage`, which building/skipping.py describes, it may leave out what no case executes.
-    """
+    """`relinks` says that its programs will be wanted in other layouts."""
     build_dirs.claim(directory)
-    if coverage is not None:
-        skipping.offer(directory, coverage)
     ours = directory / build_dirs.MARKER
     _manifest_path(directory).unlink(missing_ok=True)
     models = compiler.served

@@ -18,6 +18,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.results.profiles_format import Function, plain_name
 from compiler_opt.support import process
 from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.support.cache import remembered_hash
 from compiler_opt.toolchain.advisors.channel import Answer, Question
 from compiler_opt.toolchain.advisors.kinds import INLINER, KINDS, Reply
 from compiler_opt.toolchain.advisors.models import Model, resolve_models
@@ -49,11 +50,13 @@ class Command:
     def run(self, output: Path, scratch: Path, more: Sequence[str], address: str) -> None:
         """Through the launcher, which must neither report it nor take it for the build's own."""
         settings = json.loads(self.settings.read_bytes())
+        launcher = process.native_file("optbench-launcher")
+        if settings.get("launcher") != remembered_hash(launcher):
+            raise OptbenchError(f"Another optbench made {self.output.name}. {_RUN_AGAIN}")
         settings |= {"reports": "", "links": "", "model": uuid.uuid4().hex}
         (scratch / "settings.json").write_text(json.dumps(settings))
-        launcher = [process.native_file("optbench-launcher"), scratch / "settings.json"]
         done = process.capture(
-            [*launcher, *_without_lists(self.words), *more, "-o", output],
+            [launcher, scratch / "settings.json", *_without_lists(self.words), *more, "-o", output],
             cwd=self.directory,
             env={**replay_environment(), ADVISOR_VARIABLE: address},
         )

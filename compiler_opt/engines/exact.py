@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from compiler_opt import _core
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.engines.costs import own_modules
-from compiler_opt.errors import UsageError
 from compiler_opt.model.program import Program
 from compiler_opt.results.functions import (
     MARKED_COUNTERS,
@@ -36,6 +35,8 @@ CORRECTED, CORRECTED_IN = ("spills", "reloads", "external_calls"), 3
 
 _OLDEST_CLANG = 14
 _GCC_TARGET = "it counts GCC's code for x86-64 only"
+# Only an executable in which an earlier optbench replaced unexecuted functions by traps has this.
+_TRAP_MESSAGE = b"optbench: this build leaves out code"
 _NEED_MARKS = (*MARKED_COUNTERS, *STATIC_COUNTERS, "cost")
 
 
@@ -66,6 +67,11 @@ class Exact(Engine):
         return None if usable else f"it needs clang {_OLDEST_CLANG} or later"
 
     def why_not_on(self, program: Program) -> str | None:
+        if program.contains(_TRAP_MESSAGE):
+            return (
+                f"an earlier optbench left code out of {program.name}. Build it again with "
+                "`optbench run`"
+            )
         names = [_core.demangle(name) for name in _core.dropped_functions(program.modules)]
         if not names:
             return None
@@ -107,11 +113,6 @@ def as_counted(counting: Pass, program: Program) -> Pass:
 
 def _static_counts(program: Program) -> dict[str, float]:
     """Over the functions that were instrumented, whether they run or not."""
-    if program.contains(b"__optbench_skipped"):  # From cpp/instrument/skipping.cpp.
-        raise UsageError(
-            f"{program.name} leaves out code that its cases did not run, so it has no static "
-            "counts. Ask `optbench run` for them."
-        )
     noted = [each for module in own_modules(program) for each in noted_functions(module).values()]
     return {
         name: sum(each.static[name] for each in noted)

@@ -10,12 +10,11 @@ from typing import Any
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler, FindClang, prepare_compilers
 from compiler_opt.building.layouts import keep_unlike_orders
-from compiler_opt.building.skipping import Coverage
 from compiler_opt.building.training import train, trainer
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.engines.costs import BuildCosts
-from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import Experiment
 from compiler_opt.measuring.barred import barred_by_compiler, barred_by_suite
 from compiler_opt.measuring.executables import BuiltVariant
@@ -25,7 +24,6 @@ from compiler_opt.suites.base import Role
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import check_writable, data_hash
 from compiler_opt.toolchain.clang import find_clang
-from compiler_opt.toolchain.launcher import replay_environment
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,48 +67,9 @@ def run_experiment(
         if places.clean:
             for folder in [*named, *outside]:
                 build_dirs.empty_build_dir(folder)
-        results = _measure(experiment, compilers, passes, directories, places, session or Session())
+        built = _build_all(experiment, compilers, passes, directories, places)
+        results = sample(built, passes, experiment, session)
         return dict(zip(compilers, results, strict=True))
-
-
-def _measure(
-    experiment: Experiment,
-    compilers: Mapping[str, Compiler],
-    passes: Sequence[Pass],
-    directories: Mapping[tuple[str, Role], Path],
-    places: Places,
-    session: Session,
-) -> list[Result]:
-    """With builds that skip what no case has executed, and with whole ones if a case does."""
-    relinks = experiment.layouts != 1 and any(one.noisy and not one.self_paced for one in passes)
-    # A build that the user has named may be run in other ways.
-    skipping = [
-        folder
-        for (name, role), folder in directories.items()
-        if role == "instrumented" and not experiment.variants[name].build_path
-    ]
-    coverage = Coverage([experiment.suite.model_dump(mode="json"), experiment.filter], skipping)
-    checking = dataclasses.replace(session, check=coverage.check)
-
-    def attempt(known: bytes, *, after_trap: bool) -> list[Result]:
-        offers = dict.fromkeys(skipping, known)
-        built = _build_all(experiment, compilers, directories, places, relinks, offers)
-        results = sample(built, passes, experiment, checking)
-        counted = (each.builds[True] for each in built if each.directories.get(True) in offers)
-        coverage.learn(
-            (each for build in counted for each in build.programs), after_trap=after_trap
-        )
-        return results
-
-    whole = session.fresh or session.executor.spreads or not replay_environment()
-    whole |= any(one.instrumented and one.of_executable for one in passes)  # Static counts.
-    try:
-        return attempt(b"" if whole else coverage.known, after_trap=False)
-    except OptbenchError:
-        if not coverage.was_entered:
-            raise
-    console.note("The build left out code that has not run before, and now does. Building it all.")
-    return attempt(b"", after_trap=True)
 
 
 def label(experiment: Experiment, variant: str) -> dict[str, Any]:
@@ -166,12 +125,12 @@ def _directories(
 def _build_all(
     experiment: Experiment,
     compilers: Mapping[str, Compiler],
+    passes: Sequence[Pass],
     directories: Mapping[tuple[str, Role], Path],
     places: Places,
-    relinks: bool,
-    coverage: Mapping[Path, bytes],
 ) -> list[BuiltVariant]:
     suite, jobs = experiment.suite, experiment.jobs
+    relinks = experiment.layouts != 1 and any(one.noisy and not one.self_paced for one in passes)
     profiles: dict[str, dict[str, Path]] = {}  # By what they were trained with.
     built = []
     for name, compiler in compilers.items():
@@ -196,7 +155,6 @@ def _build_all(
                 profiles=profiles.get(key, {}),
                 jobs=jobs,
                 relinks=relinks and role == "plain",
-                coverage=coverage.get(directories[name, role]),
             )
         output = places.outputs.get(name)
         built.append(BuiltVariant(label(experiment, name), builds, output, folders))

@@ -41,7 +41,6 @@ class Session:
     outdated: Sequence[Path] = ()  # Files that are made from the results, such as a report.
     # Gets the results while the journals are still there, so that a break in it loses nothing.
     present: Callable[[list[Result]], None] = lambda results: None
-    check: Callable[[], None] = lambda: None  # Raises if the samples must not become results.
 
 
 def sample(
@@ -92,7 +91,6 @@ def sample(
         reason = _take_samples(
             variants, records, groups, passes, settings, run, session.executor, reuse
         )
-        session.check()
         cache.trim()
 
         results = [record.result(complete=True) for record in records]

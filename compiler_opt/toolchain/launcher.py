@@ -92,6 +92,7 @@ def write_launcher(
         "has_lld": clang.lld is not None,
         "nm": str(clang.cc.with_name("llvm-nm")),
         "model": model_hash,
+        "launcher": remembered_hash(launcher),
         "path": str(path),
         "links": str(folder / LINKS) if relinks else "",
         "reports": str(folder / REPORTS),

@@ -126,8 +126,7 @@ void DropIntelHeading(const std::string& path) {
   }
 }
 
-void MakeObject(const Invocation& call, const Settings& settings, bool instrument, bool served,
-                CallReport& report) {
+void MakeObject(const Invocation& call, const Settings& settings, bool instrument, bool served) {
   BackEnd back_end{{}, [](Runner&, const Invocation&) {}, instrument, served};
   // In Intel's syntax, a global named `si` or `offset` would be read back as something else.
   const bool to_att = settings.chooses_syntax && call.SuffixOf("-masm=") == "intel";
@@ -143,7 +142,7 @@ void MakeObject(const Invocation& call, const Settings& settings, bool instrumen
       AddCounters(runner, step, call.source());
     };
   }
-  if (settings.is_clang && Replay(call, settings.replay, back_end, report)) return;
+  if (settings.is_clang && Replay(call, settings.replay, back_end)) return;
   Runner runner(served);
   if (instrument) runner.KeepLoaded(call.command()[0]);
   Invocation first = call;
@@ -156,7 +155,7 @@ void Compile(Invocation& call, const Settings& settings, CallReport& report) {
   if (IsHarness(call.source(), settings) || OnlyIncludesHarness(call, settings)) {
     call.Add(settings.harness_flags);
     call.Add({"-fno-lto"});  // Inlined into a benchmark, its functions could not mark a region.
-    return call.makes_object() ? MakeObject(call, settings, false, false, report)
+    return call.makes_object() ? MakeObject(call, settings, false, false)
                                : Runner().Call(call.command());
   }
   report.Add({settings.path});
@@ -170,7 +169,7 @@ void Compile(Invocation& call, const Settings& settings, CallReport& report) {
     if (settings.instrument && call.Has("-ffat-lto-objects")) call.Add({"-fno-fat-lto-objects"});
     GeneratePlain(call, settings);  // It inlines, but registers are allocated at the link.
   } else {
-    MakeObject(call, settings, settings.instrument, settings.served, report);
+    MakeObject(call, settings, settings.instrument, settings.served);
   }
 }
 

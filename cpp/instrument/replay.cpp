@@ -10,7 +10,6 @@
 #include "base/files.h"
 #include "instrument/call_report.h"
 #include "instrument/compiler_call.h"
-#include "instrument/skipping.h"
 #include "instrument/stages.h"
 #include "instrument/step_cache.h"
 #include "instrument/watched_compiler.h"
@@ -41,14 +40,10 @@ class TwoSteps {
   TwoSteps(const Invocation& call, const Cache& cache, std::string context, const BackEnd& back_end)
       : call_(call), cache_(cache), context_(std::move(context)), back_end_(back_end) {}
 
-  void Compile(const Coverage& coverage, CallReport& report) {
+  void Compile() {
     const Outcome bitcode = Optimise();
-    const std::string digest = Digest(bitcode.product);
-    const CachedStep whole = GenerationOf(digest);
-    if (!Restore(whole.Find()) && !MakeOnlyExecuted(bitcode, digest, coverage, report)) {
-      Generate(whole, "optimised.bc", bitcode.product);
-    }
-    coverage.NoteCompiled(digest);
+    const CachedStep generation = GenerationOf(bitcode.product);
+    if (!Restore(generation.Find())) Generate(generation, bitcode.product);
     if (!list_.empty()) WriteFile(list_, bitcode.dependency_list);
     std::cerr << bitcode.messages;
   }
@@ -84,39 +79,10 @@ class TwoSteps {
     return made;
   }
 
-  bool MakeOnlyExecuted(const Outcome& bitcode, const std::string& digest, const Coverage& coverage,
-                        CallReport& report) {
-    const std::string part =
-        coverage.Knows(digest) ? Text(bitcode, digest, coverage.executed()) : "";
-    if (part.empty()) return false;
-    const std::string ir = part + Trap(coverage.entered());
-    const CachedStep own = GenerationOf(Digest(ir));
-    if (!Restore(own.Find())) {
-      if (JoinsFunctions(compiler().Job(call_))) return false;
-      Generate(own, "executed.ll", ir);
-    }
-    report.Add({coverage.entered()});  // So the object is stale once the trap has sprung.
-    return true;
-  }
-
-  // As OnlyExecuted() leaves it.
-  std::string Text(const Outcome& bitcode, const std::string& digest, const std::string& executed) {
-    const std::string key = Digest(context_ + digest + executed);
-    if (std::optional<std::string> found = cache_.Load("ir", key)) return std::move(*found);
-    const std::string input = scratch_ / "optimised.bc", text = scratch_ / "optimised.ll";
-    WriteFile(input, bitcode.product);
-    Invocation print = FromBitcode(call_, input);
-    print.Add({"-S", "-emit-llvm", "-Xclang", "-emit-llvm-uselists", "-o", text});
-    compiler().runner().Call(print.command());
-    const std::string ir = OnlyExecuted(ReadFile(text), executed);
-    cache_.Store("ir", key, ir);
-    return ir;
-  }
-
-  CachedStep GenerationOf(const std::string& digest) const {
+  CachedStep GenerationOf(const std::string& bitcode) const {
     const std::string role = back_end_.instrument ? "instrumented" : "plain";
-    return {cache_, "objects", call_,
-            context_ + role + (back_end_.served ? "served" : "") + digest};
+    const std::string served = back_end_.served ? "served" : "";
+    return {cache_, "objects", call_, context_ + role + served + Digest(bitcode)};
   }
 
   bool Restore(const std::optional<Outcome>& found) const {
@@ -130,9 +96,10 @@ class TwoSteps {
     return true;
   }
 
-  void Generate(const CachedStep& step, const std::string& name, const std::string& ir) {
-    WriteFile(scratch_ / name, ir);
-    Invocation call = FromBitcode(call_, scratch_ / name);
+  void Generate(const CachedStep& step, const std::string& bitcode) {
+    const std::string input = scratch_ / "optimised.bc";
+    WriteFile(input, bitcode);
+    Invocation call = FromBitcode(call_, input);
     call.Add(back_end_.flags);
     optbench::Generate(compiler().runner(), call, call_.output(), back_end_.served);
     back_end_.finish(compiler().runner(), call_);
@@ -140,7 +107,7 @@ class TwoSteps {
     if (!compiler().TakeMessages().empty()) throw NeedsFullCompile();
     Outcome made{ReadFile(call_.output())};
     if (back_end_.served) made.transcript = ReadFile(scratch_ / "transcript");
-    made.accesses = compiler().TakeAccesses(scratch_ / name);
+    made.accesses = compiler().TakeAccesses(input);
     step.Keep(made, false);
   }
 
@@ -154,8 +121,7 @@ class TwoSteps {
 
 }  // namespace
 
-bool Replay(const Invocation& call, const ReplaySettings& settings, const BackEnd& back_end,
-            CallReport& report) try {
+bool Replay(const Invocation& call, const ReplaySettings& settings, const BackEnd& back_end) try {
   const char* folder = std::getenv(kCacheVariable);
   const std::string output = call.output();
   std::error_code missing;
@@ -168,8 +134,7 @@ bool Replay(const Invocation& call, const ReplaySettings& settings, const BackEn
   const auto inlines = [](const std::string& word) { return word.ends_with("ml-inliner=release"); };
   if (back_end.served && std::ranges::any_of(call.arguments(), inlines)) return false;
   const Cache cache(folder, settings.build);
-  TwoSteps(call, cache, settings.toolchain + CpuModel(), back_end)
-      .Compile(Coverage(back_end.instrument ? settings.build : ""), report);
+  TwoSteps(call, cache, settings.toolchain + CpuModel(), back_end).Compile();
   return true;
 } catch (const NeedsFullCompile&) {
   return false;

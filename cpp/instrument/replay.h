@@ -4,7 +4,6 @@
 
 #include <functional>
 
-#include "instrument/call_report.h"
 #include "instrument/invocation.h"
 #include "instrument/runner.h"
 
@@ -24,7 +23,6 @@ struct BackEnd {
 };
 
 // False unless it has left all that a full compile would. The caller then makes one.
-bool Replay(const Invocation& call, const ReplaySettings& settings, const BackEnd& back_end,
-            CallReport& report);
+bool Replay(const Invocation& call, const ReplaySettings& settings, const BackEnd& back_end);
 
 }  // namespace optbench

@@ -50,9 +50,6 @@ constexpr std::string_view kNeedOneStep[] = {
 // These put the working directory into the bitcode.
 constexpr std::string_view kHoldDirectory[] = {"-debug-info-kind", "-fcoverage-mapping"};
 
-constexpr std::string_view kAcrossFunctions[] = {"-enable-ipra", "-enable-machine-outliner",
-                                                 "-enable-global-merge"};
-
 bool StartsWithAny(std::string_view word, std::span<const std::string_view> starts) {
   return std::ranges::any_of(starts, [&](std::string_view each) { return word.starts_with(each); });
 }
@@ -75,8 +72,6 @@ bool NeedsOneStep(const Words& job) {
 }
 
 bool HoldsDirectory(const Words& job) { return HasAny(job, kHoldDirectory); }
-
-bool JoinsFunctions(const Words& job) { return HasAny(job, kAcrossFunctions); }
 
 Invocation WithoutBackEndOptions(const Invocation& call) {
   const Words& words = call.arguments();

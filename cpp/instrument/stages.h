@@ -8,11 +8,9 @@ namespace optbench {
 // Whether a stop at bitcode would change what it leaves.
 bool NeedsOneStep(const Words& job);
 bool HoldsDirectory(const Words& job);
-// Whether a function's code depends on that of others, which then cannot be left out.
-bool JoinsFunctions(const Words& job);
 
 Invocation WithoutBackEndOptions(const Invocation& call);
-// The rest of the call, with this file of IR for its source.
+// The rest of the call, with this file of bitcode for its source.
 Invocation FromBitcode(const Invocation& call, const std::string& bitcode);
 
 }  // namespace optbench

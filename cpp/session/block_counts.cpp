@@ -2,35 +2,11 @@
 
 #include <algorithm>
 #include <csignal>
-#include <filesystem>
-#include <fstream>
 
 #include "base/system.h"
 #include "runtime/lanes.h"
 
 namespace optbench {
-
-BlockCounts::~BlockCounts() try {
-  for (auto* extents : {&extents_, &parked_}) {
-    for (auto& [offset, extent] : *extents) Read(offset, extent, false, true);
-  }
-  for (const auto& [table, blocks] : executed_) NoteFunctions(*table, blocks);
-} catch (const std::runtime_error&) {  // A later build then skips too much, and is made again.
-  return;
-}
-
-// For compiler_opt/building/skipping.py.
-void BlockCounts::NoteFunctions(BlockTable& table, const std::unordered_set<uint64_t>& blocks) {
-  constexpr char kSeen[] = ".optbench/coverage/seen";
-  std::filesystem::path build = table.path();
-  while (build.has_relative_path() && !exists(build / kSeen)) build = build.parent_path();
-  if (!build.has_relative_path()) return;
-  std::unordered_set<std::string_view> functions;
-  for (const uint64_t id : blocks) functions.insert(table.BlockOf(id).function);
-  std::string text;
-  for (const std::string_view name : functions) text.append(name).append("\n");
-  std::ofstream(build / kSeen, std::ios::app) << text;
-}
 
 void BlockCounts::AddExtent(const protocol::Message& extent) {
   BlockTable& table = tables_.try_emplace(extent.path, extent.path).first->second;
@@ -116,7 +92,6 @@ void BlockCounts::Read(uint64_t offset, Extent& extent, bool keep, bool still) {
       const uint64_t executions = page[i] - before[i];
       if (!executions) continue;
       const uint64_t id = (extent.address + (at - offset)) / 8 + i;
-      executed_[extent.table].insert(id);
       chance_ = std::max(chance_, extent.table->BlockOf(id).chance);
       if (keep) kept_[extent.table][id] += executions;
     }

@@ -24,8 +24,6 @@ class BlockCounts {
   static constexpr uint32_t kNoLane = 0;
 
   explicit BlockCounts(const Fd& memory) : memory_(memory) {}
-  // Tells the modules' builds which functions ran, in a region or not.
-  ~BlockCounts();
 
   void AddExtent(const protocol::Message& extent);
   void EndLane(uint32_t lane) { ended_lanes_.insert(lane); }
@@ -61,7 +59,6 @@ class BlockCounts {
     std::unordered_map<uint64_t, Page> seen;
   };
 
-  static void NoteFunctions(BlockTable& table, const std::unordered_set<uint64_t>& blocks);
   void Sweep(uint32_t waiting, bool keep_own, bool keep_others);
   void Read(uint64_t offset, Extent& extent, bool keep, bool still);
 
@@ -70,7 +67,6 @@ class BlockCounts {
   std::map<uint64_t, Extent> extents_, parked_;  // By offset in the memory file.
   std::unordered_set<uint32_t> ended_lanes_, kept_lanes_;
   std::map<BlockTable*, std::map<uint64_t, uint64_t>> kept_;  // Executions by block id.
-  std::map<BlockTable*, std::unordered_set<uint64_t>> executed_;
   Chance chance_ = Chance::kNone;
 };
 

@@ -10,6 +10,7 @@ import pytest
 from building import CLANGS
 
 import compiler_opt
+from compiler_opt.building import replays
 from compiler_opt.cli.main import main
 from compiler_opt.explaining.search import Outcome, Search
 from compiler_opt.explaining.trials import Trial
@@ -168,6 +169,13 @@ def test_where_the_policies_part_is_said_unless_one_was_edited_since(planted, ca
         assert "The decisions cannot be replayed" in capsys.readouterr().out
     finally:
         (folder / "p.py").write_text(POLICY)
+
+
+@needs_exact
+def test_the_objects_of_another_launcher_are_not_linked_and_counted(planted, monkeypatch, capsys):
+    monkeypatch.setattr(replays, "remembered_hash", lambda launcher: "a later launcher's")
+    assert main(["explain", str(planted[0] / "out"), "app", *NO_HURRY])
+    assert "Another optbench made hot.c.o. Run the experiment again" in capsys.readouterr().err
 
 
 @needs_exact
