@@ -104,8 +104,11 @@ class NamedCommand(Settings):
         """With this command's folder, arguments and environment."""
         environment = {name: expand(value, places) for name, value in self.environment.items()}
         if libraries := program.environment.get("LD_LIBRARY_PATH"):
-            others = {**os.environ, **environment}.get("LD_LIBRARY_PATH")
-            environment["LD_LIBRARY_PATH"] = ":".join(filter(None, [libraries, others]))
+            others = {**os.environ, **environment}.get("LD_LIBRARY_PATH", "").split(":")
+            # The command may choose among the build's libraries, but not an installed copy.
+            chosen = [each for each in others if Path(each).is_relative_to(places["build"])]
+            folders = dict.fromkeys([*chosen, libraries, *others])
+            environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
         return dataclasses.replace(
             program,
             directory=self.directory or program.directory,

@@ -207,12 +207,16 @@ void Link(Invocation call, const Settings& settings, CallReport& report) {
         "under LTO the linker generates the code, and " + call.command()[0] +
         " has no ld.lld beside it. Install or build its lld, or add the flag --ld-path=FILE");
   }
-  // The key of a ThinLTO cache is the same for two builds of one LLVM revision.
-  call.Add({"-fuse-ld=lld", "-Wl,--thinlto-cache-dir="});
+  const bool switched = SwitchToLld(call);
   report.Add({"-fuse-ld=lld"});
-  if (settings.instrument) return report.Add(LinkWithCounters(call, settings.served, settings.nm));
-  if (record.empty()) return GeneratePlain(call, settings);
-  RecordLink(record, call, LinkKeepingObjects(call, settings.served, record));
+  if (settings.instrument) {
+    report.Add(LinkWithCounters(call, settings.served, settings.nm));
+  } else if (record.empty()) {
+    GeneratePlain(call, settings);
+  } else {
+    RecordLink(record, call, LinkKeepingObjects(call, settings.served, record));
+  }
+  if (switched) RefuseOldConstructors(call.output());
 }
 
 // The compiler under test is often newer than the project, and warns of more.

@@ -232,6 +232,31 @@ bool LinksBitcode(const Invocation& call) {
   });
 }
 
+bool SwitchToLld(Invocation& call) {
+  const auto has = [&](const std::string& option) {
+    return std::ranges::any_of(call.arguments(),
+                               [&](const auto& word) { return word.find(option) != word.npos; });
+  };
+  const bool switches = call.SuffixOf("-fuse-ld=").find("lld") == std::string::npos &&
+                        call.SuffixOf("--ld-path=").empty();
+  if (switches && !has("start-stop-gc")) call.Add({"-Wl,-z,nostart-stop-gc"});
+  if (switches && !has("-undefined-version")) call.Add({"-Wl,--undefined-version"});
+  // The key of a ThinLTO cache is the same for two builds of one LLVM revision.
+  call.Add({"-fuse-ld=lld", "-Wl,--thinlto-cache-dir="});
+  return switches;
+}
+
+void RefuseOldConstructors(const std::string& linked) {
+  const ElfFile file(linked);
+  if (file.header().e_type == ET_REL) return;
+  if (file.Section(".ctors").empty() && file.Section(".dtors").empty()) return;
+  fs::remove(linked);
+  throw Error(linked +
+              " has functions in .ctors or .dtors, which would not run after lld's link, and LTO "
+              "needs lld. Make them __attribute__((constructor)) and ((destructor)), or add "
+              "-fno-lto to the variants' flags");
+}
+
 Words LinkKeepingObjects(Invocation call, bool served, const fs::path& folder) {
   call.Add(ToLinker({"--lto-obj-path=" + (folder / "module").string(), "--trace", "--no-demangle",
                      "--why-extract=" + (folder / "reasons").string()}));

@@ -13,6 +13,13 @@ namespace optbench {
 // lld compiles bitcode even without -flto.
 bool LinksBitcode(const Invocation& call);
 
+// Under LTO the linker is lld. If the project links with another, this has lld keep linker sets and
+// take version scripts as GNU's linkers do, and gives true.
+bool SwitchToLld(Invocation& call);
+
+// GNU's linkers have the functions in .ctors and .dtors run, and lld cannot.
+void RefuseOldConstructors(const std::string& linked);
+
 // An ordinary link, which leaves the code that it generates in `folder`. Gives the words with which
 // another link takes that in place of the bitcode.
 Words LinkKeepingObjects(Invocation call, bool served, const std::filesystem::path& folder);

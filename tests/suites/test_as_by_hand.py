@@ -222,6 +222,41 @@ def test_another_compilers_assembly_is_refused(tmp_path):
         built(tmp_path, {"main.c": CALLS, "work.c": SPINS}, build=build)
 
 
+def test_a_compilers_assembly_among_the_sources_of_a_cmake_project_is_taken(tmp_path):
+    lists = "enable_language(ASM)\nadd_library(work work.s)\nadd_executable(app main.c)\n"
+    files = {"CMakeLists.txt": f"{CMAKE}{lists}target_link_libraries(app work)", "main.c": CALLS}
+    run("gcc", "-DROUNDS=6", "-S", "work.c", cwd=write(tmp_path, {"work.c": SPINS}))
+    assert run(built(tmp_path, files)) == "6"
+
+
+@pytest.mark.parametrize(("chosen", "printed"), [("", "2"), ("{build}/3", "3")])
+def test_a_program_loads_the_library_that_it_would_by_hand(tmp_path, chosen, printed):
+    script = """for n in 1 2 3; do mkdir $n; $CC -DROUNDS=$n -shared work.c -o $n/libwork.so; done
+    $CC main.c -L1 -lwork '-Wl,-rpath,$ORIGIN/2' -o app"""
+    source = write(tmp_path, {"main.c": CALLS, "work.c": SPINS})
+    command = {"executable": "app", "environment": {"LD_LIBRARY_PATH": chosen}}
+    suite = CommandsSuite(source=source, build=["sh", "-ec", script], commands=[command])
+    keys = {"title": "it", "profiles": {}, "jobs": 2}
+    (app,) = make_build(suite, Compiler(CLANGS[0]), "plain", tmp_path / "out", **keys).programs
+    assert run(app.path, env=app.environment) == printed
+
+
+@pytest.mark.parametrize("role", ["plain", "instrumented"])
+def test_lto_keeps_what_gnu_ld_would_or_is_refused(tmp_path, role):
+    files = {
+        "main.c": "__attribute__((weak)) extern int __start_set[], __stop_set[];\n"
+        f"#define ANSWER (int)(__stop_set - __start_set)\n{PRINTS}",
+        "entry.c": "static void hook(void) {}\n"
+        "__attribute__((used, section(SECTION))) static void (*entry)(void) = hook;",
+        "versions": "V1 { global: long_gone; };",
+    }
+    build = ["{cc}", "-O2", "-flto", "main.c", "entry.c", "-o", "app"]
+    build += ["-Wl,--gc-sections,--version-script=versions"]
+    assert run(built(tmp_path, files, '-DSECTION="set"', build=build, role=role)) == "2"
+    with pytest.raises(OptbenchError, match=r"app has functions in \.ctors"):
+        built(tmp_path, files, '-DSECTION=".ctors"', build=build, role=role)
+
+
 def test_rust_is_refused(tmp_path):
     suite = {"kind": "commands", "source": write(tmp_path, {"Cargo.toml": ""}), "commands": [{}]}
     for keys in ({"build": ["cargo", "build"]}, {}):

@@ -137,8 +137,17 @@ def check_outputs(directory: Path, names: Sequence[str]) -> None:
 
 
 def check_origins(directory: Path, executables: Iterable[Path]) -> None:
+    # CMake assembles these past the launcher. They are sources, even if a compiler once wrote them.
+    assembled = {
+        f"{Path(each['path']).name}.o"
+        for target in _targets(directory).values()
+        for each in target.get("sources", [])
+        if each["path"].lower().endswith((".s", ".asm")) and not each.get("isGenerated")
+    }
     for path in filter(Path.exists, executables):
         if notes := origins.notes_of(directory, path):
+            members = {name: name.rstrip(")").rpartition("(")[2] for name in notes["past"]}
+            notes["past"] = [name for name, member in members.items() if member not in assembled]
             origins.check(directory, path.name, notes, _USE_OUR_COMPILER)
 
 

@@ -1,5 +1,7 @@
 """Finds the programs of a project's own build."""
 
+import contextlib
+import dataclasses
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -31,18 +33,24 @@ def executables(directory: Path) -> list[str]:
 
 
 def program(directory: Path, name: str) -> Program:
-    """It runs with the shared libraries that it was linked to, whatever is installed."""
+    """It runs with the build's own shared libraries, whatever is installed."""
     copy = directory / COPY
     if not process.is_program(copy / name):
         made = console.some_of(executables(directory), 20)
         hint = f"It made: {made}." if made else why_none(directory)
         raise UsageError(f"The build made no executable {name}. {hint}")
     path = _behind_libtool(copy / name)
+    found = Program(str(path.relative_to(copy)), path, (copy / name).parent)
+    folders = list(map(Path, _checked_notes(directory, path, name)["library"]))
+    if not folders:
+        return found
+    # Its rpath may lead to another library of the build than the one that it was linked to.
+    with contextlib.suppress(UsageError):
+        loaded = (each.parent.resolve() for each in found.modules[1:])
+        folders[:0] = [each for each in loaded if each.is_relative_to(copy.resolve())]
     # By the directory's own name, which the launcher does not know.
-    notes = _checked_notes(directory, path, name)
-    folders = [copy / os.path.relpath(each, copy.resolve()) for each in notes["library"]]
-    environment = {"LD_LIBRARY_PATH": ":".join(map(str, folders))} if folders else {}
-    return Program(str(path.relative_to(copy)), path, (copy / name).parent, (), environment)
+    names = dict.fromkeys(str(copy / os.path.relpath(each, copy.resolve())) for each in folders)
+    return dataclasses.replace(found, environment={"LD_LIBRARY_PATH": ":".join(names)})
 
 
 def why_none(directory: Path) -> str:
