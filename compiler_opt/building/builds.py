@@ -123,16 +123,13 @@ def finished_build(suite: Suite, directory: Path, asked_for: dict[str, Any]) -> 
         return None
     programs = suite.programs(directory)
     if (
-        manifest.get("asked_for", manifest["made_with"]) != asked_for
-        or manifest.get("surroundings", surroundings()) != surroundings()
+        manifest.get("asked_for") != asked_for
+        or manifest.get("surroundings") != surroundings()
         or not _hashes(programs).items() <= manifest["executables"].items()
         or not Inputs(Ninja(directory, *suite.ninja())).are_unchanged()
     ):
         return None
-    decisions = manifest["decisions"]
-    if isinstance(decisions, int):  # Release 0.1.0 served eviction only.
-        decisions = {"advisor": decisions}
-    return Build(programs, manifest["made_with"], manifest["profiles"], decisions or {})
+    return Build(programs, manifest["made_with"], manifest["profiles"], manifest["decisions"])
 
 
 def _hashes(programs: list[Program]) -> dict[str, str]:

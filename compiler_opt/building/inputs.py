@@ -35,8 +35,7 @@ class _State(msgspec.Struct):
     searched: set[str] = set()
     namesakes: set[str] = set()
     stale: set[str] = set()  # Outputs that have yet to be deleted.
-    # By served output and by the key of the advisor's kind. Release 0.1.0 has eviction's alone.
-    decisions: dict[str, dict[str, int] | int] = {}
+    decisions: dict[str, dict[str, int]] = {}  # By served output and the key of the advisor's kind.
     model_files: set[str] = set()
     mixed: set[str] = set()
 
@@ -60,8 +59,7 @@ class Inputs:
 
     def decisions(self, key: str) -> int:
         """The total also covers what earlier runs compiled."""
-        counts = self._state.decisions.values()
-        return sum(({"model": n} if isinstance(n, int) else n).get(key, 0) for n in counts)
+        return sum(counts.get(key, 0) for counts in self._state.decisions.values())
 
     @property
     def model_hashes(self) -> list[str]:

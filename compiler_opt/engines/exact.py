@@ -30,8 +30,8 @@ COUNTERS = (
     "cost",
 )
 COST_WEIGHTS = {"instructions": 1, "loads": 0.5, "reloads": 2}  # From `./dev bench agreement`.
-# Block tables before version 3 lack some of these, so they count by an earlier definition.
-CORRECTED, CORRECTED_IN = ("spills", "reloads", "external_calls"), 3
+# Results that were counted with block tables before version 3 have another definition of these.
+_CORRECTED = ("spills", "reloads", "external_calls")
 
 _OLDEST_CLANG = 14
 _GCC_TARGET = "it counts GCC's code for x86-64 only"
@@ -84,7 +84,7 @@ class Exact(Engine):
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
         def described(counter: Counter) -> Counter:
             traits: dict[str, object] = {"blind_to_prebuilt": True}
-            traits |= {"definition": 2} if counter.source in CORRECTED else {}
+            traits |= {"definition": 2} if counter.source in _CORRECTED else {}
             traits |= {"weights": COST_WEIGHTS} if counter.source == "cost" else {}
             return dataclasses.replace(counter, traits=traits)
 

@@ -12,7 +12,7 @@ from typing import Any
 from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.engines.choose import engines
 from compiler_opt.engines.cpu import this_cpu
-from compiler_opt.engines.exact import CORRECTED_IN, as_counted
+from compiler_opt.engines.exact import as_counted
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.self_paced import OWN_CLOCK, self_paced_in
@@ -158,13 +158,8 @@ def _describe(
         regions = {key: harness.region(each) for key, each in programs.items()}
         if "process" in regions.values() and not program.harness:
             console.warn(f"No region can be found in {name}, so the whole process counts.")
-        table = (
-            min(f.block_table for f in programs[True].facts if f.instrumented)
-            if True in programs
-            else 0
-        )
         own_passes = _passes_of(name, programs, passes, settings)
-        counters = _describe_counters(own_passes, regions, settings.limits.iterations, table)
+        counters = _describe_counters(own_passes, regions, settings.limits.iterations)
         loaded = [
             code.sha256(each, variant.directories.get(key), variant.builds[key].programs)
             for key, each in sorted(programs.items())
@@ -177,7 +172,9 @@ def _describe(
         }
         if True in programs:
             entry["instrumented_sha256"] = file_hash(programs[True].path)
-            entry["block_table"] = table
+            entry["block_table"] = min(
+                f.block_table for f in programs[True].facts if f.instrumented
+            )
         if name in build.profiles:
             entry["profile_sha256"] = build.profiles[name]
         if context.setdefault("counters", counters) != counters:
@@ -220,16 +217,14 @@ def _check_countable(programs: Mapping[bool, Program], passes: Sequence[Pass]) -
 
 
 def _describe_counters(
-    passes: Sequence[Pass], regions: Mapping[bool, str], iterations: int, table: int
+    passes: Sequence[Pass], regions: Mapping[bool, str], iterations: int
 ) -> dict[str, Row]:
-    """`regions` is by whether the build is instrumented, and `table` its block table's version."""
+    """`regions` is by whether the build is instrumented."""
 
     def describe(counting: Pass, counter: Counter) -> Row:
         region = "executable" if counting.of_executable else regions[counting.instrumented]
         how: Row = {"engine": counting.engine, "region": region}
         how |= {"noisy": not counting.deterministic, **counter.traits}
-        if counting.instrumented and table < CORRECTED_IN:
-            how.pop("definition", None)
         if not (counting.timed or counting.of_executable or counting.self_paced):
             how["iterations"] = iterations if region == "loop" else 1
         if event := counting.events.get(counter.source):

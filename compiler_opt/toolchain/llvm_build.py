@@ -64,12 +64,8 @@ class Manifest:
     @classmethod
     def load(cls, build: Path) -> Self:
         try:
-            stored = json.loads((build / _MANIFEST).read_bytes())
-            if "models" not in stored:  # Release 0.1.0 embedded eviction models only.
-                model = [stored.pop(key) for key in ("model", "model_sha256", "mock")]
-                stored["models"] = {EVICTION.key: model} if model[1] else {}
-            return cls(**stored)
-        except (OSError, ValueError, TypeError, KeyError, AttributeError):
+            return cls(**json.loads((build / _MANIFEST).read_bytes()))
+        except (OSError, ValueError, TypeError):
             return cls()
 
     def sha256(self, key: str) -> str | None:

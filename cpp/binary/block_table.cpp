@@ -63,19 +63,15 @@ BlockTable::Function BlockTable::ReadFunction(Bytes& rest) {
   };
   Function function{At<table::Function>(take(1, sizeof(table::Function)), 0), {}, {}, {}, {}};
   const table::Function& header = function.header;
-  const uint32_t version = header.magic - table::kMagic;
-  if (version < 1 || version > table::kVersion || header.block_count == 0 ||
+  if (header.magic != table::kMagic + table::kVersion || header.block_count == 0 ||
       !ArchitectureOf(file_)) {
     throw Damaged(path_);
   }
   const Bytes name = take(header.name_size, 1);
   function.name = {reinterpret_cast<const char*>(name.data()), name.size()};
   function.blocks = take(header.block_count, sizeof(table::Block));
-  version_ = std::min(version_, version);
-  if (version > 1) {
-    function.callees = take(header.block_count, sizeof(uint64_t));
-    function.marks = take(MarksBefore(function.blocks, header.block_count), sizeof(uint32_t));
-  }
+  function.callees = take(header.block_count, sizeof(uint64_t));
+  function.marks = take(MarksBefore(function.blocks, header.block_count), sizeof(uint32_t));
   return function;
 }
 
@@ -152,7 +148,6 @@ LinkedBlock BlockTable::Decode(const Function& function, size_t index) {
     }
   }
   block.weights = {addresses.size(), loads, stores, branches, stored.spills, stored.reloads};
-  if (function.callees.empty()) return block;
 
   if (addresses.empty()) {  // The taken side of a conditional tail call.
     addresses.push_back(block.end);

@@ -35,8 +35,6 @@ class BlockTable {
   explicit BlockTable(const std::string& path);
 
   const std::string& path() const { return path_; }
-  // The oldest among its records.
-  uint32_t version() const { return version_; }
 
   // A block's id is the link-time address of its counter, over 8.
   const LinkedBlock& BlockOf(uint64_t id);
@@ -60,7 +58,6 @@ class BlockTable {
 
   std::string path_;
   ElfFile file_;
-  uint32_t version_ = table::kVersion;
   std::vector<Function> functions_;                    // By counter address.
   std::vector<std::pair<uint64_t, uint64_t>> ranges_;  // Of their code, in order.
   std::unordered_set<uint64_t> exports_, own_;         // NameHashes of counted functions.

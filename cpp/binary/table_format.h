@@ -17,7 +17,6 @@ constexpr char kCounterSection[] = "optbench_counts";
 //   for each block, 32-bit positions among its instructions: its spills, then its reloads.
 constexpr char kSection[] = ".optbench_blocks";
 constexpr uint32_t kMagic = 0x4f420000;  // Plus the version.
-// A record of version 1 ends after its Blocks. Version 2 lacks some spills, reloads and callees.
 constexpr uint32_t kVersion = 3;
 
 // For compiler_opt/results/functions.py, and dropped with its function like the above. A record is

@@ -47,13 +47,12 @@ Executions BlockCounts::Take() {
   };
   Executions all;
   for (const auto& [table, counts] : std::exchange(kept_, {})) {
-    if (table->version() == 1) all.external_calls.reset();
     std::vector<uint64_t>& profile = all.profile[table->path()];
     for (const auto& [id, count] : counts) {
       const LinkedBlock& block = table->BlockOf(id);
       for (size_t c = 0; c < all.total.size(); ++c) all.total[c] += count * block.weights[c];
-      const bool external = all.external_calls && leaves(block.callee);
-      if (external) *all.external_calls += count;
+      const bool external = leaves(block.callee);
+      if (external) all.external_calls += count;
       // The taken side of a conditional tail call has no instructions.
       if (block.weights[0] || external) profile.insert(profile.end(), {id, count});
     }

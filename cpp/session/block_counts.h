@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -14,7 +13,7 @@ namespace optbench {
 // What ran in a region.
 struct Executions {
   Weights total{};
-  std::optional<uint64_t> external_calls = 0;  // Unknown for a module with the first table format.
+  uint64_t external_calls = 0;
   std::map<std::string, std::vector<uint64_t>> profile;  // By module: a block's id, its count, ...
 };
 

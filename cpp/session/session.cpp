@@ -294,7 +294,7 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
     for (size_t i = 0; i < blocks.total.size(); ++i) {
       into[kExactCounters[i]] = per_iteration(blocks.total[i]);
     }
-    if (blocks.external_calls) into["external_calls"] = per_iteration(*blocks.external_calls);
+    into["external_calls"] = per_iteration(blocks.external_calls);
     if (job_.profile) sample["profile"] = blocks.profile;
   }
   if (dumps_) {

@@ -28,20 +28,12 @@ def test_the_defaults_are_patterns():
         assert all("*" in test for test in description.tests)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "cc_unittests",
-        "compiler_opt/benchmark/chromium_test_descriptions/cc_unittests.json",
-        "/a/checkout/compiler_opt/benchmark/chromium_test_descriptions/cc_unittests.json",
-    ],
-)
-def test_a_default_by_name_or_old_path(name):
-    assert find_description(name) == ROOT / "benchmark_configs" / "cc_unittests.json"
+def test_a_default_by_name():
+    assert find_description("cc_unittests") == ROOT / "benchmark_configs" / "cc_unittests.json"
 
 
 def test_a_missing_file_is_not_taken_for_a_default(tmp_path):
-    with pytest.raises(UsageError, match="no test description"):
+    with pytest.raises(UsageError, match=r"no test description.*Did you mean 'cc_unittests'"):
         find_description("mine/cc_unittests.json", tmp_path)
 
 

@@ -164,16 +164,17 @@ def test_an_instrumented_program_is_never_timed(tmp_path):
     assert "instrumented" in measured.stderr
 
 
-def test_an_executable_with_the_first_table_format_is_still_counted(tmp_path):
+@pytest.mark.parametrize(("version", "callees"), [(1, ""), (2, ".quad 0\n")])
+def test_an_executable_with_an_earlier_block_table_must_be_rebuilt(tmp_path, version, callees):
     (tmp_path / "old.s").write_text(
         ".globl main\nmain: incq %gs:count(%rip)\n1: xorl %eax, %eax\nret\n2:\n"
         '.section optbench_counts,"aw",@nobits\n.p2align 3\ncount: .zero 8\n'
         '.section .optbench_blocks,"o",@progbits,main\n'
-        '.long 0x4f420001, 4\n.quad 1, main, count\n.ascii "main"\n'
-        ".long 0, 0, 1b - main, 2b - main, 0, 0\n"
+        f'.long 0x4f42000{version}, 4\n.quad 1, main, count\n.ascii "main"\n'
+        f".long 0, 0, 1b - main, 2b - main, 0, 0\n{callees}"
     )
     (tmp_path / "support.c").write_text("void unused(void) {}")
     program = build(tmp_path / "p", [tmp_path / "old.s", tmp_path / "support.c"])
     measured = Measured(program, "--counters=instructions")
-    assert measured.value("p", "instructions") == 2
-    assert "external_calls" not in measured.rows[0]
+    assert measured.status == 2
+    assert "Rebuild it" in measured.stderr

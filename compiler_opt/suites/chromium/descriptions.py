@@ -14,7 +14,6 @@ from compiler_opt.support import console
 from compiler_opt.support.files import read_text, user_path
 from compiler_opt.support.ready import READY_FOLDER
 
-_OLD_FOLDER = "chromium_test_descriptions"
 _SHAPE = '{"executable": "base_unittests", "tests": ["Suite.Test", "Other.*"]}'
 # Chromium's names for executables that start a browser while they initialise.
 _BROWSER_TESTS = re.compile(r"browser_?tests|interactive_ui_tests")
@@ -43,15 +42,13 @@ def default_descriptions() -> dict[str, Path]:
 
 
 def find_description(name: str, base: Path = Path()) -> Path:
-    """`name` is a file, or a default one: as base_unittests, or by the path that it once had."""
+    """`name` is a file, or the name of a default one, such as base_unittests."""
     defaults = default_descriptions()
     if name in defaults:
         return defaults[name]
     path = user_path(name, base)
     if path.exists():
         return path
-    if path.parent.name == _OLD_FOLDER and path.stem in defaults:
-        return defaults[path.stem]
     hint = did_you_mean(path.stem, defaults) or f" The default ones are {', '.join(defaults)}."
     raise UsageError(f"There is no test description {path}.{hint}")
 
