@@ -48,7 +48,7 @@ endif()
 find_package(pybind11 CONFIG REQUIRED)
 
 # A folder of cpp/ can include the folders that its target links to, and no others.
-foreach(folder base binary bindings harness instrument pmu runtime session)
+foreach(folder base binary bindings command compile_cache harness launcher pmu rewriter runtime session)
   set(root ${CMAKE_BINARY_DIR}/cpp/${folder})
   file(MAKE_DIRECTORY ${root})
   file(CREATE_LINK ${CMAKE_SOURCE_DIR}/cpp/${folder} ${root}/${folder} SYMBOLIC)
@@ -57,7 +57,7 @@ foreach(folder base binary bindings harness instrument pmu runtime session)
   file(GLOB ${folder}_SOURCES CONFIGURE_DEPENDS cpp/${folder}/*.cpp)
 endforeach()
 list(FILTER base_SOURCES EXCLUDE REGEX "/guard_main.cpp$")
-list(FILTER instrument_SOURCES EXCLUDE REGEX "/(fork_server|watcher).cpp$")
+list(FILTER compile_cache_SOURCES EXCLUDE REGEX "/(fork_server|watcher).cpp$")
 
 function(add_layer folder)
   add_library(${folder} STATIC ${${folder}_SOURCES})
@@ -68,19 +68,22 @@ add_layer(binary base elf Zydis)
 add_layer(pmu base pfm)
 add_layer(session binary pmu runtime-headers)
 add_layer(harness session)
+add_layer(command base)
+add_layer(rewriter binary)
+# The launcher starts for every compile, and needs one function of that large library.
+find_library(CRYPTO NAMES libcrypto.a crypto REQUIRED)
+add_layer(compile_cache command binary ${CRYPTO})
+target_compile_definitions(compile_cache PUBLIC OPENSSL_SUPPRESS_DEPRECATED)
 
 pybind11_add_module(_core NO_EXTRAS ${bindings_SOURCES})
 target_link_libraries(_core PRIVATE bindings-headers harness)
-add_executable(optbench-launcher ${instrument_SOURCES})
-# It starts for every compile, and needs one function of that large library.
-find_library(CRYPTO NAMES libcrypto.a crypto REQUIRED)
-target_link_libraries(optbench-launcher PRIVATE instrument-headers binary ${CRYPTO})
-target_compile_definitions(optbench-launcher PRIVATE OPENSSL_SUPPRESS_DEPRECATED)
+add_executable(optbench-launcher ${launcher_SOURCES})
+target_link_libraries(optbench-launcher PRIVATE launcher-headers compile_cache rewriter)
 add_executable(optbench-guard cpp/base/guard_main.cpp)
 target_link_libraries(optbench-guard PRIVATE base)
 
-add_library(optbench-fork-server MODULE cpp/instrument/fork_server.cpp cpp/instrument/watcher.cpp)
-target_link_libraries(optbench-fork-server PRIVATE instrument-headers base-headers)
+add_library(optbench-fork-server MODULE cpp/compile_cache/fork_server.cpp cpp/compile_cache/watcher.cpp)
+target_link_libraries(optbench-fork-server PRIVATE compile_cache-headers base-headers)
 add_library(optbench-runtime MODULE ${runtime_SOURCES} cpp/pmu/counter_group.cpp)
 target_link_libraries(optbench-runtime PRIVATE runtime-headers base-headers binary-headers pmu-headers)
 # These live in other people's programs, so they bring no C++ library, and they bind their symbols
@@ -93,10 +96,12 @@ foreach(target optbench-fork-server optbench-runtime)
 endforeach()
 
 # Most of the time of a build, and of clang-tidy, would go on reading the same headers again.
-set_target_properties(_core harness session optbench-launcher PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(_core harness session command rewriter compile_cache optbench-launcher
+  PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 if(OPTBENCH_SANITIZE)
-  foreach(target base binary pmu session harness _core optbench-guard optbench-launcher)
+  foreach(target base binary pmu session harness command rewriter compile_cache _core
+      optbench-guard optbench-launcher)
     target_compile_options(${target} PRIVATE -O1 -g1 -fsanitize=${OPTBENCH_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${target} PRIVATE -fsanitize=${OPTBENCH_SANITIZE})
   endforeach()
@@ -106,7 +111,7 @@ endif()
 
 install(TARGETS _core optbench-fork-server optbench-guard optbench-launcher optbench-runtime
   DESTINATION compiler_opt)
-# support/emulation.py compiles the runtime for other CPUs.
+# toolchain/emulation.py compiles the runtime for other CPUs.
 install(DIRECTORY cpp/runtime DESTINATION compiler_opt/runtime-source)
 foreach(file binary/table_format.h pmu/counter_group.cpp pmu/counter_group.h pmu/sibling.h
     base/fd.h base/task_filter.h)

@@ -6,8 +6,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from compiler_opt.api.commands import run_config
 from compiler_opt.errors import OptbenchError
-from compiler_opt.experiment.commands import run_config
 from compiler_opt.results.model import Result
 
 BASIC = ["-mllvm", "-regalloc=basic"]

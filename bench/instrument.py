@@ -12,7 +12,7 @@ from compiler_opt.engines.choose import plan_passes
 from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.base import Limits, Request
 from compiler_opt.harnesses.detect import harness_of
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import Role, Suite
 from compiler_opt.suites.builtin import BuiltinSuite
 from compiler_opt.suites.cmake.suite import CMakeSuite

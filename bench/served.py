@@ -12,8 +12,8 @@ from bench.eviction_model import write_model
 from bench.figures import Figure, cpu_seconds, in_pairs
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import prepare_compilers
-from compiler_opt.model.build import Build
 from compiler_opt.model.variant import Variant
+from compiler_opt.suites.build import Build
 from compiler_opt.suites.cmake.suite import CMakeSuite
 from compiler_opt.support import process
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.figures import Figure
+from compiler_opt.api.commands import run_config
 from compiler_opt.errors import OptbenchError
-from compiler_opt.experiment.commands import run_config
 from compiler_opt.report.kernels import data as kernel_data
 
 _READY = Path(__file__).parents[1] / "benchmark_configs" / "wasm.toml"

@@ -4,20 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from compiler_opt.experiment.api import explain, measure, run
-    from compiler_opt.experiment.scorer import scorer
+    from compiler_opt.api.frames import explain, measure, run
     from compiler_opt.report.api import compare, load
+    from compiler_opt.tuning.scorer import scorer
 
 __all__ = ["compare", "explain", "load", "measure", "run", "scorer"]
 
 # Imported on first use: pandas alone takes longer than `optbench --help` should.
 _HOMES = {
     "compare": "report.api",
-    "explain": "experiment.api",
+    "explain": "api.frames",
     "load": "report.api",
-    "measure": "experiment.api",
-    "run": "experiment.api",
-    "scorer": "experiment.scorer",
+    "measure": "api.frames",
+    "run": "api.frames",
+    "scorer": "tuning.scorer",
 }
 
 

@@ -1,4 +1,4 @@
-"""What makes the whole suite cheaper. quick.txt lists the tests of `./dev test --quick`."""
+"""What makes the whole suite cheaper."""
 
 import functools
 import os
@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from compiler_opt.support import cache
+from compiler_opt.cache import store
 from compiler_opt.toolchain import clang
 
 # Or each of our many Python processes starts a pool of threads, which spin.
@@ -48,8 +48,8 @@ def cache_of_the_session(tmp_path_factory):
     """For the fixtures that outlast a test. Never the user's."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        patch.delenv(cache.SIZE_VARIABLE, raising=False)
-        yield cache.cache_dir()
+        patch.delenv(store.SIZE_VARIABLE, raising=False)
+        yield store.cache_dir()
 
 
 @pytest.fixture(scope="module", autouse=True)

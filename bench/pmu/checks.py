@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from compiler_opt.api.commands import measure_path
 from compiler_opt.engines.perf import Perf
 from compiler_opt.errors import OptbenchError
-from compiler_opt.experiment.commands import measure_path
 
 Check = tuple[str, bool]  # What was seen, and whether that is right.
 

@@ -34,7 +34,7 @@ flags.DEFINE_integer("jobs", None, "Compiles to run side by side.", flag_values=
 
 @script(_FLAGS)
 def entry() -> int:
-    from compiler_opt.experiment.commands import run_variant
+    from compiler_opt.api.commands import run_variant
     from compiler_opt.report.samples import report_failures
     from compiler_opt.results.fields import split_counters
 

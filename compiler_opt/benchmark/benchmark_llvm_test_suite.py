@@ -34,7 +34,7 @@ option_flags.define(_FLAGS)
 
 @script(_FLAGS)
 def entry() -> int:
-    from compiler_opt.experiment.commands import run_variant
+    from compiler_opt.api.commands import run_variant
     from compiler_opt.report.samples import report_failures
     from compiler_opt.results.fields import split_counters
 

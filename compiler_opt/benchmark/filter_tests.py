@@ -30,8 +30,8 @@ flags.DEFINE_float(
 
 @script(_FLAGS)
 def entry() -> int:
+    from compiler_opt.benchmark.gtest_lists import Steadiness, filter_tests
     from compiler_opt.experiment.config import validated
-    from compiler_opt.experiment.gtest_lists import Steadiness, filter_tests
     from compiler_opt.measuring.settings import Measurement
     from compiler_opt.suites.chromium.descriptions import find_description, read_description
 

@@ -24,8 +24,8 @@ flags.DEFINE_float("timeout", 600, "Seconds for the listing.", flag_values=_FLAG
 
 @script(_FLAGS)
 def entry() -> int:
+    from compiler_opt.benchmark.gtest_lists import list_tests
     from compiler_opt.experiment.config import validated
-    from compiler_opt.experiment.gtest_lists import list_tests
     from compiler_opt.measuring.settings import Measurement
 
     limits = validated(Measurement, {"timeout": _FLAGS.timeout}, "the flags").limits

@@ -27,7 +27,10 @@ def define(values: flags.FlagValues) -> None:
         case_sensitive=False,
     )
     switch("compile_llvm", "Build LLVM first, with --model_path embedded.")
-    switch("llvm_use_incremental", "Reuse the builds of LLVM and llvm-test-suite, or start clean.")
+    switch(
+        "llvm_use_incremental",
+        "CachedCounts the builds of LLVM and llvm-test-suite, or start clean.",
+    )
     text("llvm_source_path", "llvm-project, or its llvm folder.")
     text(
         "llvm_build_path",

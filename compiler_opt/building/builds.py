@@ -7,19 +7,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from compiler_opt.advisors.server import AdvisorServer, Policies
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.building.inputs import Inputs
 from compiler_opt.building.layouts import with_layouts
 from compiler_opt.building.ninja import Ninja
 from compiler_opt.building.recompile import Recompile
+from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
-from compiler_opt.model.build import Build
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Role, Suite
+from compiler_opt.suites.build import Build
 from compiler_opt.support import build_dirs, console
-from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.files import data_hash, write_atomically
-from compiler_opt.toolchain.advisors.server import AdvisorServer, Policies
 from compiler_opt.toolchain.launcher import (
     ADVISOR_VARIABLE,
     replay_environment,

@@ -41,7 +41,7 @@ class Reader:
         self._written: set[str] = set()
 
     def launched(self, report: Path) -> Call:
-        """cpp/instrument/call_report.h has the format. Read the latest report first."""
+        """cpp/compile_cache/call_report.h has the format. Read the latest report first."""
         start, cwd, output, listing, *words = os.fsdecode(report.read_bytes()).split("\0")[:-1]
         started, ended, output = int(start), changed_at(str(report)), self._join(cwd, output)
         words += re.split(r"[\s+^]+", os.environ.get("CCC_OVERRIDE_OPTIONS", ""))

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from compiler_opt.advisors.kinds import EVICTION, KINDS
+from compiler_opt.advisors.models import Model, resolve_models
 from compiler_opt.model.variant import Variant
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import data_hash
-from compiler_opt.toolchain.advisors.advisor import Advisor, choose_advisor
-from compiler_opt.toolchain.advisors.kinds import EVICTION, KINDS
-from compiler_opt.toolchain.advisors.models import Model, resolve_models
+from compiler_opt.toolchain.advisor_choice import Advisor, choose_advisor
 from compiler_opt.toolchain.clang import Clang, check_flags, find_clang
 from compiler_opt.toolchain.llvm_build import LlvmBuild, build_llvm, check_llvm_build
 

@@ -17,10 +17,10 @@ import msgspec
 
 from compiler_opt.building.calls import Call, Reader, as_one, changed_at, from_outside
 from compiler_opt.building.ninja import Ninja
+from compiler_opt.cache.store import Memo
 from compiler_opt.errors import OptbenchError
 from compiler_opt.suites import wrapper
 from compiler_opt.support.build_dirs import FINISHED, MARKER
-from compiler_opt.support.cache import Memo
 from compiler_opt.support.files import data_hash, write_atomically
 from compiler_opt.toolchain.launcher import REPORTS, SEARCH_VARIABLES, TOOLCHAIN
 

@@ -17,8 +17,8 @@ from compiler_opt.building.contents import orders_differ
 from compiler_opt.building.links import Link
 from compiler_opt.building.padding import PAGE
 from compiler_opt.errors import OptbenchError
+from compiler_opt.harnesses.program import Program
 from compiler_opt.model.layout import Layout
-from compiler_opt.model.program import Program
 from compiler_opt.support import build_dirs, console
 from compiler_opt.toolchain.clang import Clang
 from compiler_opt.toolchain.launcher import LINKS
@@ -97,7 +97,7 @@ class _Relink:
         return modules
 
     def _record(self, module: Path) -> Path:
-        """cpp/instrument/launcher_main.cpp writes it."""
+        """cpp/launcher/launcher_main.cpp writes it."""
         return self._links / module.relative_to("/") / "command"
 
     def _link(self, module: Path, scratch: Path) -> Link:

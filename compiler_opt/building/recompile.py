@@ -9,11 +9,11 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from compiler_opt.advisors.models import Model
+from compiler_opt.advisors.server import AdvisorServer, Policies
 from compiler_opt.building.ninja import Ninja
 from compiler_opt.errors import OptbenchError
 from compiler_opt.support import build_dirs
-from compiler_opt.toolchain.advisors.models import Model
-from compiler_opt.toolchain.advisors.server import AdvisorServer, Policies
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, HARNESS_MARKERS
 
 _COSTS_VARIABLE = "OPTBENCH_COSTS"  # Each launcher appends its CPU microseconds and its output.

@@ -12,17 +12,17 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from compiler_opt import _core
+from compiler_opt.advisors.channel import Answer, Question
+from compiler_opt.advisors.kinds import INLINER, KINDS, Reply
+from compiler_opt.advisors.models import Model, resolve_models
+from compiler_opt.advisors.server import AdvisorServer, Policies
 from compiler_opt.building.inputs import Inputs
 from compiler_opt.building.ninja import Ninja
+from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results.profiles_format import Function, plain_name
 from compiler_opt.support import process
 from compiler_opt.support.build_dirs import MARKER
-from compiler_opt.support.cache import remembered_hash
-from compiler_opt.toolchain.advisors.channel import Answer, Question
-from compiler_opt.toolchain.advisors.kinds import INLINER, KINDS, Reply
-from compiler_opt.toolchain.advisors.models import Model, resolve_models
-from compiler_opt.toolchain.advisors.server import AdvisorServer, Policies
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, replay_environment
 
 _RUN_AGAIN = "Run the experiment again."
@@ -31,7 +31,7 @@ _REMARKS = ("-fsave-optimization-record", "-foptimization-record-passes=inline-m
 
 @dataclasses.dataclass(frozen=True)
 class Command:
-    """cpp/instrument/command_record.h writes it."""
+    """cpp/command/command_record.h writes it."""
 
     output: Path
     directory: Path

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler
+from compiler_opt.cache.store import remembered_hash
+from compiler_opt.cache.trace import Trace
 from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits, Request
 from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.standby import Standby
-from compiler_opt.harnesses.trace import Trace
-from compiler_opt.model.program import Program
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console, process
-from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.files import scratch_folder, write_atomically
 
 # Every case, the same number of times, whatever is measured later: training for a fixed time

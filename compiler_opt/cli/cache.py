@@ -11,17 +11,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.support import cache
+    from compiler_opt.cache import store
 
-    limit = cache.size_limit()
+    limit = store.size_limit()
     if arguments.clear:
-        cache.clear()
+        store.clear()
     sizes = collections.Counter[str]()
-    for entry in cache.entries():
+    for entry in store.entries():
         sizes[entry.path.parent.name] += entry.size
     lines = [
-        f"{cache.cache_dir()} holds {sizes.total() / 1e6:,.1f} MB. The limit is "
-        f"{limit / 1e6:,.1f} MB, which {cache.SIZE_VARIABLE} sets.",
+        f"{store.cache_dir()} holds {sizes.total() / 1e6:,.1f} MB. The limit is "
+        f"{limit / 1e6:,.1f} MB, which {store.SIZE_VARIABLE} sets.",
         *(f"  {kind}: {size / 1e6:,.1f} MB" for kind, size in sizes.most_common()),
     ]
     console.show("".join(f"{console.printable(line)}\n" for line in lines))

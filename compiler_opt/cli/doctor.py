@@ -8,10 +8,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.experiment.checkup import checkup
+    from compiler_opt.cli.machine_checks import check_machine
 
     ready = True
-    for section, findings in checkup():
+    for section, findings in check_machine():
         print(section)
         for finding in findings:
             problem = f": {finding.problem}" if finding.problem else ""

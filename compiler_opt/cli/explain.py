@@ -78,7 +78,7 @@ def seconds(text: str) -> float:
 
 def execute(arguments: argparse.Namespace) -> int:
     from compiler_opt.explaining.results import choose_variants
-    from compiler_opt.report.explanation import mixes
+    from compiler_opt.report.explanation import time_carriers
     from compiler_opt.report.explanation.table import coloured, table
 
     if arguments.time and (arguments.function is not None or arguments.counters):
@@ -93,22 +93,22 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.format == "json":
         print(json.dumps(data, indent=1, allow_nan=False))
     elif arguments.time:
-        console.show(mixes.text(data, width))
+        console.show(time_carriers.text(data, width))
     else:
         console.show((coloured if sys.stdout.isatty() else table)(data, width, arguments.lines))
     return 0
 
 
 def _of_counts(paths: tuple[Path, Path], arguments: argparse.Namespace) -> dict[str, Any]:
-    from compiler_opt.experiment.compiles import find_compile
-    from compiler_opt.experiment.tracing import open_replay
     from compiler_opt.explaining.api import explain_case
-    from compiler_opt.explaining.decisions import Tracing
+    from compiler_opt.explaining.decisions import DecisionQuery
+    from compiler_opt.explaining.recorded_compiles import find_compile
+    from compiler_opt.explaining.replay import open_replay
 
     top = _TABLE_TOP if arguments.top is None and arguments.format == "table" else arguments.top
     listings = arguments.listings if top is None else min(arguments.listings, top)
     budget = (arguments.time_budget or _DECISIONS_SECONDS) if arguments.decisions else None
-    traces = (listings and arguments.passes) or budget or arguments.function is not None
+    wants_decisions = (listings and arguments.passes) or budget or arguments.function is not None
     return explain_case(
         *paths,
         arguments.executable,
@@ -119,12 +119,12 @@ def _of_counts(paths: tuple[Path, Path], arguments: argparse.Namespace) -> dict[
         blocks=arguments.blocks,
         passes=arguments.passes,
         find_compile=find_compile,
-        tracing=Tracing(open_replay, arguments.function, budget) if traces else None,
+        query=DecisionQuery(open_replay, arguments.function, budget) if wants_decisions else None,
     )
 
 
 def _of_time(paths: tuple[Path, Path], arguments: argparse.Namespace) -> dict[str, Any]:
-    from compiler_opt.experiment.mixing import explain_time
+    from compiler_opt.explaining.time_search import explain_time
 
     budget = arguments.time_budget or _TIME_SECONDS
     return explain_time(paths, arguments.executable, arguments.case, budget)

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.experiment.commands import measure_path
+    from compiler_opt.api.commands import measure_path
     from compiler_opt.report.kernels import figures as kernel_figures
     from compiler_opt.report.samples import render_samples, report_failures
 

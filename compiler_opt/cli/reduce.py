@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.experiment.reproducing import reduce_case
+    from compiler_opt.api.reduce import reduce_case
     from compiler_opt.explaining.results import choose_variants
 
     reduce_case(

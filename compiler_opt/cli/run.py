@@ -77,7 +77,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from compiler_opt.experiment.commands import run_config
+    from compiler_opt.api.commands import run_config
     from compiler_opt.experiment.quick_start import as_toml, config_of, made_up
 
     statuses, flags = [0], options.values(arguments)
@@ -99,7 +99,7 @@ def _show(
     arguments: argparse.Namespace, results: dict[str, "Result"], comparisons: list["Comparison"]
 ) -> int:
     from compiler_opt.analysis.ranking import rank
-    from compiler_opt.experiment.commands import REPORT
+    from compiler_opt.api.commands import REPORT
     from compiler_opt.report.gate import enforce_gate
     from compiler_opt.report.headline import headline
     from compiler_opt.report.kernels import figures as kernel_figures

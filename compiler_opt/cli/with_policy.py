@@ -34,7 +34,7 @@ def name_and_value(text: str) -> tuple[str, Any]:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.experiment.by_hand import run_with
+    from compiler_opt.advisors.with_command import run_with
 
     specs = {key: spec for key in _MODELS if (spec := getattr(arguments, key)) is not None}
     command = [*arguments.words, *arguments.passed_on]

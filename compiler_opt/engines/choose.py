@@ -40,13 +40,15 @@ def engine_choices() -> tuple[str, ...]:
     return ("auto", *(each.name for each in engines() if each.shared_counters))
 
 
-def plan_passes(names: Sequence[str] | None, engine: str, barred: Mapping[str, str]) -> list[Pass]:
-    """`barred` says why an engine cannot be used on these programs. No names: what can be had."""
+def plan_passes(
+    names: Sequence[str] | None, engine: str, unusable: Mapping[str, str]
+) -> list[Pass]:
+    """`unusable` says why an engine cannot be used on these programs. No names: what can be had."""
     chosen: dict[Engine, list[Counter]] = {}
     refusals = []
     for name in _distinct(names or DEFAULT_COUNTERS):
         try:
-            counting, counter = _choose(name, engine, barred)
+            counting, counter = _choose(name, engine, unusable)
         except CannotCountError as error:
             if names:
                 raise
@@ -81,7 +83,7 @@ def _portable() -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _choose(name: str, wanted: str, barred: Mapping[str, str]) -> tuple[Engine, Counter]:
+def _choose(name: str, wanted: str, unusable: Mapping[str, str]) -> tuple[Engine, Counter]:
     sharing = [each for each in engines() if each.shared_counters]
     if owner := next((each for each in engines() if name.lower() in each.own_counters), None):
         options, wanted = [(owner, Counter(name, name.lower()))], owner.name
@@ -99,7 +101,7 @@ def _choose(name: str, wanted: str, barred: Mapping[str, str]) -> tuple[Engine, 
     reasons = {wanted: "it has no such counter"} if wanted != "auto" else {}
     for engine, counter in options:
         if wanted in ("auto", engine.name):
-            reason = engine.why_not(counter.source) or barred.get(engine.name)
+            reason = engine.why_not(counter.source) or unusable.get(engine.name)
             if reason is None:
                 return engine, counter
             reasons[engine.name] = reason

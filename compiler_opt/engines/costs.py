@@ -6,7 +6,7 @@ from pathlib import Path
 from compiler_opt import _core
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.errors import UsageError
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 
 
 class BuildCosts(Engine):

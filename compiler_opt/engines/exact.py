@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from compiler_opt import _core
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.engines.costs import own_modules
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.results.functions import (
     MARKED_COUNTERS,
     STATIC_COUNTERS,

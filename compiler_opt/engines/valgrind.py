@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.errors import UsageError
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.support import process
 
 COUNTERS = ("instructions", "loads", "stores", "branches")

@@ -10,11 +10,11 @@ from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import Experiment
 from compiler_opt.experiment.runner import label
-from compiler_opt.measuring.barred import barred, barred_by_suite, why_not_on
+from compiler_opt.measuring.engine_limits import unusable_engines, unusable_for_suite, why_not_on
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import Session, sample
-from compiler_opt.model.build import Build
 from compiler_opt.results.model import Result
+from compiler_opt.suites.build import Build
 from compiler_opt.support import build_dirs, console
 
 
@@ -67,7 +67,9 @@ def _usable_builds(
         return next(filter(None, reasons), None)
 
     passes = plan_passes(
-        experiment.counters, experiment.engine, barred(why_not) | barred_by_suite(suite)
+        experiment.counters,
+        experiment.engine,
+        unusable_engines(why_not) | unusable_for_suite(suite),
     )
     announce(passes)
     return passes, {counting.instrumented: builds[counting.instrumented] for counting in passes}

@@ -16,7 +16,7 @@ from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.engines.costs import BuildCosts
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import Experiment
-from compiler_opt.measuring.barred import barred_by_compiler, barred_by_suite
+from compiler_opt.measuring.engine_limits import unusable_for_compiler, unusable_for_suite
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import Session, sample
 from compiler_opt.results.model import Result
@@ -80,15 +80,15 @@ def label(experiment: Experiment, variant: str) -> dict[str, Any]:
 def _plan(
     experiment: Experiment, base: Path, ready: Mapping[str, Compiler], find: FindClang
 ) -> list[Pass]:
-    barred = barred_by_suite(experiment.suite)
+    unusable = unusable_for_suite(experiment.suite)
     for name, variant in experiment.variants.items():
         clang = ready[name].clang if ready else None
         clang = clang or (None if variant.llvm else find(variant.compiler, base))
-        barred = barred_by_compiler(name, clang, variant.flags) | barred
+        unusable = unusable_for_compiler(name, clang, variant.flags) | unusable
     counters = experiment.counters or experiment.suite.default_counters
-    passes = plan_passes(counters, experiment.engine, barred)
+    passes = plan_passes(counters, experiment.engine, unusable)
     named = any(counter.source == "code_size" for one in passes for counter in one.counters)
-    if named or not experiment.record_code_size or BuildCosts.name in barred:
+    if named or not experiment.record_code_size or BuildCosts.name in unusable:
         return passes
     (size,) = plan_passes(["code_size"], "auto", {})
     (counter,) = size.counters

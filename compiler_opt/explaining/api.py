@@ -7,7 +7,7 @@ from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.explaining.compiles import FindCompile
 from compiler_opt.explaining.counts import Counts, Weights
-from compiler_opt.explaining.decisions import Tracing, trace
+from compiler_opt.explaining.decisions import DecisionQuery, find_decisions
 from compiler_opt.explaining.functions import Match, match_functions
 from compiler_opt.explaining.listings import listing
 from compiler_opt.explaining.passes import cause
@@ -34,7 +34,7 @@ def explain_case(
     blocks: int = 3,
     passes: int = 0,
     find_compile: FindCompile | None = None,
-    tracing: Tracing | None = None,
+    query: DecisionQuery | None = None,
 ) -> dict[str, Any]:
     """What `optbench explain --format=json` prints. A UsageError says why there is nothing.
 
@@ -52,7 +52,7 @@ def explain_case(
     scale = Scale(_choose_counters(sides, counters), (sides[0].iterations, sides[1].iterations))
     tallies = {match: match.counts for match in match_functions(*sides)}
     listed = scale.most_changed(tallies)[:listings] if listings else []
-    traced = [match for match in listed if all(match.functions)][:passes]
+    with_passes = [match for match in listed if all(match.functions)][:passes]
     names = [base.name] * 2 if base.path == exp.path else distinct_names([base.path, exp.path])
     return {
         "executable": cases[1][0],
@@ -65,8 +65,8 @@ def explain_case(
         "same_run": base.about.run == exp.about.run,
         "counters": [scale.rank(counter, tallies, top) for counter in scale.counters],
         "listings": _listings(listed, sides, scale, blocks),
-        "passes": [cause(match, sides, find_compile) for match in traced if find_compile],
-        "decisions": tracing and trace(sides, list(tallies), scale, tracing),
+        "passes": [cause(match, sides, find_compile) for match in with_passes if find_compile],
+        "decisions": query and find_decisions(sides, list(tallies), scale, query),
         "warnings": _warnings(*sides),
     }
 

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from compiler_opt.advisors.models import Model
 from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.results.profiles_format import Function
 from compiler_opt.support import process
 from compiler_opt.support.files import StrPath
-from compiler_opt.toolchain.advisors.models import Model
 from compiler_opt.toolchain.clang import Clang
 
 # These write into the build, or choose what is written.

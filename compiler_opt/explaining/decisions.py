@@ -7,6 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from compiler_opt.advisors.channel import Question
+from compiler_opt.advisors.kinds import INLINER, KINDS, Kind, Reply, option_value
+from compiler_opt.advisors.server import Policies
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.engines.exact import COUNTERS
 from compiler_opt.errors import OptbenchError, UsageError
@@ -19,31 +22,28 @@ from compiler_opt.results.fields import EXTERNAL_CALLS
 from compiler_opt.results.functions import STATIC_COUNTERS
 from compiler_opt.results.profiles_format import plain_name
 from compiler_opt.support import console
-from compiler_opt.toolchain.advisors.channel import Question
-from compiler_opt.toolchain.advisors.kinds import INLINER, KINDS, Kind, Reply, option_value
-from compiler_opt.toolchain.advisors.server import Policies
 
 _DRIFT = 0.05  # Of the change: how far a replay with nothing changed may be from the result.
 
 
 @dataclasses.dataclass(frozen=True)
-class Tracing:
+class DecisionQuery:
     open_replay: OpenReplay
     function: str | None = None  # By default the one that did most for the change.
     search_seconds: float | None = None  # None: only find where the policies part.
 
 
-def trace(
-    sides: Sequence[Counts], matches: Sequence[Match], scale: Scale, tracing: Tracing
+def find_decisions(
+    sides: Sequence[Counts], matches: Sequence[Match], scale: Scale, query: DecisionQuery
 ) -> dict[str, Any] | None:
-    """None if there is nothing to trace, and no one asked."""
-    asked = tracing.search_seconds is not None or tracing.function is not None
+    """None if there is nothing to look for, and no one asked."""
+    asked = query.search_seconds is not None or query.function is not None
     differing = [kind for kind in KINDS.values() if _made(sides[0], kind) != _made(sides[1], kind)]
     served = [[kind for kind in differing if _mode(side, kind) == "served"] for side in sides]
     if not any(served):
         if asked:
             raise UsageError(
-                "Decisions can be traced only where the variants differ in a served model."
+                "Decisions can be followed only where the variants differ in a served model."
             )
         return None
     replayed = 1 if served[1] else 0
@@ -51,11 +51,11 @@ def trace(
     weighed = set(COUNTERS) - {EXTERNAL_CALLS, *STATIC_COUNTERS}
     counters = {name: own for name, own in scale.counters.items() if own.keys() <= weighed}
     scale = Scale(counters or {"instructions": {"instructions": 1}}, scale.iterations)
-    chosen = _choose(matches, scale, replayed, tracing.function)
+    chosen = _choose(matches, scale, replayed, query.function)
     if not chosen:
         if asked:
-            which = "That function has not" if tracing.function else "No function has"
-            raise UsageError(f"{which} changed, so there is no decision to trace.")
+            which = "That function has not" if query.function else "No function has"
+            raise UsageError(f"{which} changed, so there is no decision to look for.")
         return None
     match, counter = chosen
     data = {
@@ -64,11 +64,13 @@ def trace(
         "replayed": SIDES[replayed],
         **dict.fromkeys(("first_difference", "search", "problem")),
     }
-    tracer = _Tracer(sides, replayed, match, scale.counters[counter], served[replayed])
-    data["comparable"] = tracer.is_comparable
+    investigation = _Investigation(
+        sides, replayed, match, scale.counters[counter], served[replayed]
+    )
+    data["comparable"] = investigation.is_comparable
     try:
-        if tracer.is_comparable or tracing.search_seconds is not None:
-            data |= tracer.trace(tracing)
+        if investigation.is_comparable or query.search_seconds is not None:
+            data |= investigation.find_decisions(query)
     except (OptbenchError, OSError) as error:
         if asked:
             raise
@@ -109,7 +111,7 @@ def _choose(
     return (moved[0], next(filter(changes[moved[0]].get, totals))) if moved else None
 
 
-class _Tracer:
+class _Investigation:
     def __init__(
         self, sides: Sequence[Counts], side: int, match: Match, weights: Weights, kinds: list[Kind]
     ) -> None:
@@ -122,14 +124,14 @@ class _Tracer:
         self.is_comparable = bool(self._served or self._by_default)
         self._replies: dict[tuple[Policies, Kind, bytes], Reply] = {}
 
-    def trace(self, tracing: Tracing) -> dict[str, Any]:
+    def find_decisions(self, query: DecisionQuery) -> dict[str, Any]:
         with contextlib.ExitStack() as stack:
             function = self._match.functions[self._side][0]
-            replay = stack.enter_context(tracing.open_replay(self._ours, function))
+            replay = stack.enter_context(query.open_replay(self._ours, function))
             models = []
             if self._served:
                 theirs = (self._match.functions[1 - self._side] or [*self._theirs.functions])[0]
-                with tracing.open_replay(self._theirs, theirs) as other:
+                with query.open_replay(self._theirs, theirs) as other:
                     models = [model for model in other.models if model.kind in self._served]
             self._policies = [
                 stack.enter_context(Policies(each)) for each in (replay.models, models)
@@ -141,8 +143,8 @@ class _Tracer:
                 or (self.is_comparable and not unchanged.decisions),
                 "first_difference": first and self._describe(unchanged, first, first.other),
             }
-            if tracing.search_seconds is not None:
-                data["search"] = self._search(replay, unchanged, tracing.search_seconds)
+            if query.search_seconds is not None:
+                data["search"] = self._search(replay, unchanged, query.search_seconds)
             return data
 
     def _search(self, replay: Replay, unchanged: Trial, seconds: float) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _LOOP_PIPELINE = re.compile(r"loop(?:-mssa)?\([^)]*\)")
 _IR_PASSES = "-print-after=loop-reduce,codegenprepare"
 
 
-class _Trace(NamedTuple):
+class _Dumps(NamedTuple):
     ir: Path  # The function alone, as the code generator got it.
     optimised: Step
     lines: int
@@ -44,7 +44,7 @@ def cause(match: Match, sides: Sequence[Counts], find_compile: FindCompile) -> d
 
 def _cause(compiles: list[Compile], folders: list[Path]) -> dict[str, Any]:
     with ThreadPoolExecutor() as pool:
-        base, exp = pool.map(_trace, compiles, folders)
+        base, exp = pool.map(_dump_passes, compiles, folders)
         found: dict[str, Any] = {"remarks": differing(base.remarks, exp.remarks)}
         if base.optimised == exp.optimised:
             first = parting(base.backend, exp.backend)
@@ -60,7 +60,7 @@ def _cause(compiles: list[Compile], folders: list[Path]) -> dict[str, Any]:
     }
 
 
-def _trace(compile: Compile, folder: Path) -> _Trace:
+def _dump_passes(compile: Compile, folder: Path) -> _Dumps:
     folder.mkdir()
     module, alone = folder / "module.bc", folder / "function.ll"
     compile.to_ir(module, *_recording(module))
@@ -69,7 +69,7 @@ def _trace(compile: Compile, folder: Path) -> _Trace:
     backend = _backend(compile, alone, *_recording(alone))
     remarks = (read_remarks(ir.with_suffix(".yaml"), compile.symbol) for ir in (module, alone))
     optimised = step_of("", text, compile.symbol)
-    return _Trace(alone, optimised, text.count("\n  "), backend, set().union(*remarks))
+    return _Dumps(alone, optimised, text.count("\n  "), backend, set().union(*remarks))
 
 
 def _optimiser(compile: Compile, folder: Path, loops: bool) -> list[Step]:
@@ -81,7 +81,7 @@ def _optimiser(compile: Compile, folder: Path, loops: bool) -> list[Step]:
     return steps_in(compile.to_ir(module, *flags), compile.symbol)
 
 
-def _on_the_same_ir(compiles: list[Compile], base: _Trace, exp: _Trace) -> Parting | None:
+def _on_the_same_ir(compiles: list[Compile], base: _Dumps, exp: _Dumps) -> Parting | None:
     """Whether the code generators differ too. An older one cannot read a newer one's IR."""
     if compiles[0].clang.major <= compiles[1].clang.major:
         return parting(base.backend, _backend(compiles[1], base.ir))

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from compiler_opt.advisors.models import Model
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.explaining.compiles import Compile, serving
-from compiler_opt.toolchain.advisors.models import Model
 
 # Lines of assembly, as awk matches them.
 PATTERNS = {"spills": " Spill$", "reloads": " Reload$", "instructions": r"^\t[a-z]"}

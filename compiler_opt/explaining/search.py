@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from compiler_opt.advisors.kinds import Reply
 from compiler_opt.explaining.trials import Decision, Trial
-from compiler_opt.toolchain.advisors.kinds import Reply
 
 ENOUGH = 0.9  # Of a change, to count as removing it.
 

@@ -8,10 +8,11 @@ import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from compiler_opt.cache import store
+from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results.profiles_format import Module
-from compiler_opt.support import cache, process
-from compiler_opt.support.cache import remembered_hash
+from compiler_opt.support import process
 from compiler_opt.support.files import data_hash
 from compiler_opt.toolchain.clang import installed_clangs
 
@@ -90,9 +91,9 @@ def _disassemble(binary: Binary, start: int, end: int) -> Disassembly:
     flags += [f"--start-address={start}", f"--stop-address={end}"]
     # Every run's page lists the baseline again.
     key = data_hash([_tool("llvm-objdump", binary.compiler), binary.sha256, start, end])
-    if not (text := os.fsdecode(cache.read("listings", key))):
+    if not (text := os.fsdecode(store.read("listings", key))):
         text = _run("llvm-objdump", binary, *flags)
-        cache.write("listings", key, os.fsencode(text))
+        store.write("listings", key, os.fsencode(text))
     found = _INSTRUCTION.findall(text)
     return Disassembly(
         [int(address, 16) for address, _ in found],

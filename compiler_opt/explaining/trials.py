@@ -12,12 +12,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
+from compiler_opt.advisors.channel import Answer, Question
+from compiler_opt.advisors.kinds import Reply
+from compiler_opt.advisors.models import Model
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.functions import demangled
 from compiler_opt.results.profiles_format import Function, plain_name
-from compiler_opt.toolchain.advisors.channel import Answer, Question
-from compiler_opt.toolchain.advisors.kinds import Reply
-from compiler_opt.toolchain.advisors.models import Model
 
 Tally = Mapping[str, Counter[str]]  # By a function's plain name, over all iterations.
 

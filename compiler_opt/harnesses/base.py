@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from compiler_opt import _core
+from compiler_opt.cache.trace import Trace
+from compiler_opt.engines.base import Pass
+from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.standby import Standby
-from compiler_opt.harnesses.trace import Trace
-from compiler_opt.model.counters import Pass
 from compiler_opt.model.layout import Layout
 from compiler_opt.model.options import USUAL_ITERATIONS, Options
-from compiler_opt.model.program import Program
 from compiler_opt.results.model import Row
 from compiler_opt.support import process
-from compiler_opt.support.emulation import emulated_runtime
+from compiler_opt.toolchain.emulation import emulated_runtime
 
 WHOLE_PROGRAM_INDEX = -1  # The "case" of a failure that belongs to no one case.
 UNCOUNTED = Pass("none", default_repetitions=1)

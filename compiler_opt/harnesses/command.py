@@ -5,7 +5,7 @@ from typing import Literal
 
 from compiler_opt.harnesses.base import Harness, Limits, Request
 from compiler_opt.harnesses.command_steps import Outcome, cases_of, run_case
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 
 
 class Command(Harness):

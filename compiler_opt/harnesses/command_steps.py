@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt import _core
+from compiler_opt.cache.trace import Trace
 from compiler_opt.harnesses.base import UNCOUNTED, Limits, Request
-from compiler_opt.harnesses.trace import Trace
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 
 Outcome = dict[str, Any]  # A sample, or a failure, which has a "status".
 

@@ -5,8 +5,8 @@ from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
 from compiler_opt.harnesses.gtest import GoogleTest
 from compiler_opt.harnesses.marks import Marks
+from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.unit_tests import Catch2, Doctest
-from compiler_opt.model.program import Program
 from compiler_opt.support.plugins import plugged_in
 
 _MARKS = Marks()

@@ -12,8 +12,8 @@ from typing import Literal
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import CannotListError, Harness, Limits, Request, run_for_listing
+from compiler_opt.harnesses.program import Program, contains
 from compiler_opt.harnesses.standby import Standby
-from compiler_opt.model.program import Program, contains
 from compiler_opt.support import process
 
 _OWN_RULES = re.compile(r"/(iterations|repeats|min_time|min_warmup_time|threads):|/manual_time")

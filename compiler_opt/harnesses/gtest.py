@@ -14,7 +14,7 @@ from compiler_opt.harnesses.base import (
     Request,
     run_for_listing,
 )
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Row
 from compiler_opt.support import console
 

@@ -4,7 +4,7 @@ from compiler_opt import _core
 from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits, Request
 from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.command_steps import Case, Outcome, cases_of, run_case
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.support.process import Output
 
 

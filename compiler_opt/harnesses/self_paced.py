@@ -1,7 +1,7 @@
 """Benchmark libraries that choose their own iterations, so that no count of them means anything."""
 
 from compiler_opt.harnesses.base import Harness
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 
 OWN_CLOCK = (
     "{} picks its iterations by the clock, so these figures say nothing about the code. "

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 from collections.abc import Callable, Collection, Sequence
 
-from compiler_opt.harnesses.trace import Trace
+from compiler_opt.cache.trace import Trace
 from compiler_opt.support.memory import how_many_fit
 from compiler_opt.support.threads import for_each
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt import _core
-from compiler_opt.harnesses.trace import Trace
+from compiler_opt.cache.trace import Trace
 
 _SLOW_SECONDS = 0.5
 _MOST_PAGES = os.sysconf("SC_PHYS_PAGES") // 4  # For all that wait.

@@ -15,8 +15,8 @@ from compiler_opt import _core
 from compiler_opt.harnesses.base import CannotListError, Limits, Request, run_for_listing
 from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.command_steps import Outcome, cases_of, run_step
+from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.self_paced import CATCH_BENCHMARK, OWN_CLOCK
-from compiler_opt.model.program import Program
 from compiler_opt.support.files import scratch_folder
 from compiler_opt.support.process import Output
 

@@ -11,19 +11,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from compiler_opt.cache.trace import Trace
 from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.harnesses.base import CannotListError, Harness, Limits, Request
 from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.selection import Selected, select
 from compiler_opt.harnesses.standby import Standby
-from compiler_opt.harnesses.trace import Trace
-from compiler_opt.measuring.samples import WHOLE_PROGRAM, Samples
 from compiler_opt.measuring.settings import Measurement
-from compiler_opt.model.build import Build
-from compiler_opt.model.program import Program
+from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, Samples
 from compiler_opt.results.model import Row
 from compiler_opt.results.profiles import ProfileWriter
+from compiler_opt.suites.build import Build
 from compiler_opt.support import console
 
 _MAX_HINTS = 3  # Each looks through every case.

@@ -9,23 +9,25 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from compiler_opt.cache import store
 from compiler_opt.engines.base import Pass
 from compiler_opt.errors import OptbenchError
-from compiler_opt.measuring.after import check_cases, measure_executables
+from compiler_opt.measuring.executable_counters import measure_executables
 from compiler_opt.measuring.executables import BuiltVariant, Executable, list_executables, unlisted
-from compiler_opt.measuring.iterations import choose_iterations
-from compiler_opt.measuring.journal import Journal, open_journal
-from compiler_opt.measuring.noisy import NoisySampler
-from compiler_opt.measuring.pairs import Executor
+from compiler_opt.measuring.output_checks import check_cases
 from compiler_opt.measuring.peaks import peaks_for
-from compiler_opt.measuring.record import Record, open_records
-from compiler_opt.measuring.reuse import Reuse
-from compiler_opt.measuring.sampler import Sampler
-from compiler_opt.measuring.schedule import Schedule
+from compiler_opt.measuring.schedule.iterations import choose_iterations
+from compiler_opt.measuring.schedule.layout_sampler import LayoutSampler
+from compiler_opt.measuring.schedule.pairs import Executor
+from compiler_opt.measuring.schedule.rounds import Schedule
+from compiler_opt.measuring.schedule.sampler import Sampler
 from compiler_opt.measuring.settings import Measurement
+from compiler_opt.measuring.store.cached_counts import CachedCounts
+from compiler_opt.measuring.store.journal import Journal, open_journal
+from compiler_opt.measuring.store.record import Record, open_records
 from compiler_opt.results.model import Result
 from compiler_opt.results.profiles import ProfileWriter
-from compiler_opt.support import cache, console
+from compiler_opt.support import console
 
 # The journal has every case at once. The result files follow, for about 2% of the run's time.
 _SAVE_SECONDS = 1.0
@@ -50,7 +52,7 @@ def sample(
     session: Session | None = None,
 ) -> list[Result]:
     session = session or Session()
-    cache.size_limit()  # Refuses a bad one before the work.
+    store.size_limit()  # Refuses a bad one before the work.
     noisy = [each.name for one in passes if not one.deterministic for each in one.counters]
     if settings.num_threads > 1 and noisy:
         console.warn(
@@ -66,7 +68,7 @@ def sample(
         _say_what_is_kept(journals, records)
         # A worker has other files and another environment.
         traced = [] if spreads else [each for each in passes if each.traced]
-        reuse = Reuse(variants, records, passes if traced else [], settings, session.fresh)
+        cached = CachedCounts(variants, records, passes if traced else [], settings, session.fresh)
         sides = [
             unlisted(programs, record.samples[name], bool(traced))
             for variant, record in zip(variants, records, strict=True)
@@ -89,9 +91,9 @@ def sample(
         for path in session.outdated:
             path.unlink(missing_ok=True)
         reason = _take_samples(
-            variants, records, groups, passes, settings, run, session.executor, reuse
+            variants, records, groups, passes, settings, run, session.executor, cached
         )
-        cache.trim()
+        store.trim()
 
         results = [record.result(complete=True) for record in records]
         peaks = None if spreads else peaks_for(results)  # They would not be the workers'.
@@ -116,7 +118,7 @@ def _take_samples(
     settings: Measurement,
     run: str,
     executor: Executor,
-    reuse: Reuse,
+    cached: CachedCounts,
 ) -> str:
     due = 0.0
 
@@ -137,19 +139,19 @@ def _take_samples(
         with console.progress("Measuring") as advance:
             measured = [[side for side in group if not side.samples.twin] for group in groups]
             samplers = [
-                (NoisySampler if counting.noisy else Sampler)(
+                (LayoutSampler if counting.noisy else Sampler)(
                     sides, number, counting, settings, run, executor.spreads
                 )
                 for sides in filter(None, measured)
                 for number, counting in enumerate(passes)
                 if not counting.of_executable
             ]
-            reuse.restore(samplers)
+            cached.restore(samplers)
             reason = Schedule(samplers, settings, executor, advance, checkpoint).run()
             for side in itertools.chain(*measured):
-                if side not in reuse.checked:
+                if side not in cached.checked:
                     check_cases(side, passes, settings.limits, compared=len(variants) > 1)
-            reuse.store(list(itertools.chain(*measured)))
+            cached.store(list(itertools.chain(*measured)))
             # Last, so that an executable whose cases failed gets none.
             for (number, counting), group in itertools.product(enumerate(passes), groups):
                 if counting.of_executable:

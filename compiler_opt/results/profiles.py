@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Self
 
 from compiler_opt import _core
+from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results import profiles_format as stored
 from compiler_opt.results.functions import MARKED_COUNTERS, Noted, marks_spills, noted_functions
 from compiler_opt.results.profiles_format import Origin, plain_name
-from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.files import data_hash
 from compiler_opt.support.private import keep_local, without_paths
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import StrPath
 from compiler_opt.support.settings import Settings

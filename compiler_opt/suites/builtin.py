@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.cmake.suite import CMakeSuite
 

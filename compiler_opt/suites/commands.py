@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step
 from compiler_opt.harnesses.detect import has_cases
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.cmake.suite import CMakeSuite

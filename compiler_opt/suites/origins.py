@@ -11,7 +11,7 @@ from compiler_opt.support.build_dirs import MARKER
 
 NO_RUST = "Rust is not supported: optbench builds C and C++."
 
-Notes = dict[str, list[str]]  # By kind, as in cpp/instrument/origins.h.
+Notes = dict[str, list[str]]  # By kind, as in cpp/launcher/origins.h.
 
 
 def refuse_cargo(source: Path) -> None:

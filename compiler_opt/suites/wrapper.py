@@ -1,7 +1,7 @@
 """The compiler that a build gets where optbench cannot put the launcher into its commands.
 
 That is all of a project's own build, and in a CMake project the checks, the external projects and
-the custom commands. cpp/instrument/as_compiler.h says what it does.
+the custom commands. cpp/launcher/as_compiler.h says what it does.
 """
 
 import itertools

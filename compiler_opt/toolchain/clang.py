@@ -9,9 +9,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.support import process
-from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.files import data_hash, user_path
 from compiler_opt.support.process import loaded_libraries
 from compiler_opt.toolchain.probe import compile_probe

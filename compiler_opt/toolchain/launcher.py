@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.support.cache import cache_dir, remembered_hash
+from compiler_opt.cache.store import cache_dir, remembered_hash
 from compiler_opt.support.files import data_hash, write_if_changed
 from compiler_opt.support.process import native_file
 from compiler_opt.toolchain.clang import Clang, grouped, without_backend_flags

@@ -11,15 +11,15 @@ from typing import Any, Self
 import msgspec
 from pydantic import Field, InstanceOf
 
+from compiler_opt.advisors import embedding
+from compiler_opt.advisors.inputs import Input
+from compiler_opt.advisors.kinds import EVICTION, KINDS, Kind
+from compiler_opt.advisors.models import Model
 from compiler_opt.errors import UsageError
 from compiler_opt.model.variant import Llvm
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.files import file_hash, write_atomically
 from compiler_opt.support.settings import UserPath
-from compiler_opt.toolchain.advisors import embedding
-from compiler_opt.toolchain.advisors.inputs import Input
-from compiler_opt.toolchain.advisors.kinds import EVICTION, KINDS, Kind
-from compiler_opt.toolchain.advisors.models import Model
 from compiler_opt.toolchain.clang import Clang, find_clang
 
 DEFAULT_TARGETS = ("clang", "lld", "llvm-profdata", "runtimes")

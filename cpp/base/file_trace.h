@@ -1,5 +1,5 @@
 // Notes every file that a command and its children name to the kernel, so that optbench knows what
-// a count depended on. harnesses/trace.py reads the notes.
+// a count depended on. cache/trace.py reads the notes.
 //
 // This needs ptrace. With a listener, as in task_filter.h, a signal would make an open() fail.
 #pragma once

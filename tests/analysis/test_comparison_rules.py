@@ -2,7 +2,7 @@ import dataclasses
 import math
 
 import pytest
-from comparing import compare_in_words
+from compare_kit import compare_in_words
 from result_fixtures import EXACT, PERF, failure, google_row, measured, plain
 
 from compiler_opt.analysis.comparison import compare_results
@@ -11,7 +11,7 @@ from compiler_opt.errors import UsageError
 from compiler_opt.report.api import compare, load, samples
 from compiler_opt.report.headline import headline
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error")]
 
 
 def verdicts(comparison):

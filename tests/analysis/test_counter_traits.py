@@ -3,14 +3,14 @@
 import json
 
 import pytest
-from comparing import compare_in_words
+from compare_kit import compare_in_words
 from result_fixtures import EXACT, PERF, failure, measured
 
 from compiler_opt.analysis.geomeans import geomean_report
 from compiler_opt.report.api import samples
 from compiler_opt.results.table import tabulate
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error")]
 
 SIZE = {"engine": "costs", "region": "executable", "unit": "bytes", "noisy": False}
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from comparing import compare_in_words
+from compare_kit import compare_in_words
 from result_fixtures import PERF, measured
 from scipy import stats
 
 from compiler_opt.statistics import yuen
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error")]
 
 
 def compared(base, exp, paired=True):

@@ -6,10 +6,13 @@ import os
 import sys
 from pathlib import Path
 
-from building import run
+import pytest
+from build_kit import run
 
 import compiler_opt
 from compiler_opt.model.options import OPTIONS
+
+pytestmark = [pytest.mark.newest, pytest.mark.quick]
 
 HERE = Path(__file__).parent
 POINTS = """

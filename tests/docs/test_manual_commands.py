@@ -10,7 +10,7 @@ import sys
 from itertools import pairwise
 
 import pytest
-from building import CLANGS
+from build_kit import CLANGS
 from manual import COMMANDS, ROOT, blocks, commands
 
 from compiler_opt.cli.main import main

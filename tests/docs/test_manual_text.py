@@ -20,6 +20,9 @@ from compiler_opt.suites.commands import NamedCommand
 from compiler_opt.suites.kinds import SUITES
 from compiler_opt.support.ready import find_config
 
+pytestmark = pytest.mark.quick
+
+
 BOTH = "migrating.md#flags-of-both-benchmark-scripts"
 OPTIONS_ARE_IN = "config.md#options"
 FLAGS_ARE_IN = {

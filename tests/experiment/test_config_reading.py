@@ -12,6 +12,9 @@ from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import read_config
 from compiler_opt.suites.kinds import SUITES
 
+pytestmark = pytest.mark.quick
+
+
 TEXT = """\
 counters = ["instructions", "time"]
 engine = "auto"

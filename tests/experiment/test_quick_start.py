@@ -4,12 +4,15 @@ import shutil
 import tomllib
 
 import pytest
-from building import CLANGS, run
+from build_kit import CLANGS, run
 from experiment_kit import ROOT, needs_exact, read
 
 from compiler_opt.cli.main import main
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.quick_start import as_toml, made_up
+
+pytestmark = pytest.mark.newest
+
 
 PROJECT = ROOT / "tests/fixtures/own_build"
 COUNT = ["--counters=instructions", "--repetitions=1"]

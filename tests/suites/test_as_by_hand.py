@@ -4,8 +4,8 @@ import dataclasses
 import shutil
 
 import pytest
-from building import CLANGS, counts, run
-from experiment.experiment_kit import BASIC, needs_exact, run_here
+from build_kit import CLANGS, counts, run
+from experiment_kit import BASIC, needs_exact, run_here
 
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler

@@ -6,14 +6,17 @@ import shutil
 import sys
 
 import pytest
-from experiment.experiment_kit import TEST_SUITE, needs_exact
+from experiment_kit import TEST_SUITE, needs_exact
 
+from compiler_opt.api.commands import run_config
 from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError
-from compiler_opt.experiment.commands import run_config
 from compiler_opt.harnesses.base import Limits, Request
 from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step, first_complaint
+
+pytestmark = pytest.mark.quick
+
 
 FILES = {
     "input é.txt": b"ab",

@@ -6,7 +6,7 @@ import re
 import shutil
 
 import pytest
-from building import CLANGS, run
+from build_kit import CLANGS, run
 
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler

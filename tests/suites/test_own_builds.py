@@ -4,8 +4,8 @@ import os
 import shutil
 
 import pytest
-from building import CLANGS, run
-from experiment.experiment_kit import BASIC, ROOT, needs_exact, run_here
+from build_kit import CLANGS, run
+from experiment_kit import BASIC, ROOT, needs_exact, run_here
 
 import compiler_opt
 from compiler_opt.errors import OptbenchError, UsageError

@@ -6,11 +6,11 @@ import pytest
 from absl import flags
 from tiny_tflite import PYTHON_TWIN, write_model
 
+from compiler_opt.advisors.kinds import INLINER
+from compiler_opt.advisors.models import MOCK, mock, resolve_model
 from compiler_opt.benchmark import llvm_flags
 from compiler_opt.errors import UsageError
-from compiler_opt.toolchain.advisors.advisor import choose_advisor
-from compiler_opt.toolchain.advisors.kinds import INLINER
-from compiler_opt.toolchain.advisors.models import MOCK, mock, resolve_model
+from compiler_opt.toolchain.advisor_choice import choose_advisor
 from compiler_opt.toolchain.clang import find_clang, installed_clangs
 from compiler_opt.toolchain.llvm_build import Manifest
 

@@ -2,10 +2,12 @@ import shutil
 
 import pytest
 
+from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import UsageError
-from compiler_opt.support.cache import remembered_hash
 from compiler_opt.support.files import file_hash
 from compiler_opt.toolchain.clang import Clang, check_flags, find_clang, installed_clangs
+
+pytestmark = pytest.mark.quick
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from compiler_opt.advisors.kinds import EVICTION, INLINER
+from compiler_opt.advisors.models import MOCK, resolve_model
 from compiler_opt.building.compilers import prepare_compilers
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.model.variant import Llvm, Variant
 from compiler_opt.support.build_dirs import alias
-from compiler_opt.toolchain.advisors.kinds import EVICTION, INLINER
-from compiler_opt.toolchain.advisors.models import MOCK, resolve_model
 from compiler_opt.toolchain.clang import find_clang
 from compiler_opt.toolchain.llvm_build import (
     LlvmBuild,

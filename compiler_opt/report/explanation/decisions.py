@@ -12,23 +12,23 @@ _OF_A_COLUMN = ("use_def_density", "hottest_bb_freq_by_max", "nr_broken_hints", 
 _OF_A_CALL = ("cost_estimate", "callee_basic_block_count", "callee_users")
 
 
-def sentences(traced: dict[str, Any], variants: Mapping[str, str]) -> list[str]:
+def sentences(found: dict[str, Any], variants: Mapping[str, str]) -> list[str]:
     """A paragraph each."""
-    if traced["problem"]:
-        return [f"The decisions cannot be replayed: {traced['problem']}"]
-    ours = traced["replayed"]
+    if found["problem"]:
+        return [f"The decisions cannot be replayed: {found['problem']}"]
+    ours = found["replayed"]
     theirs = variants["base" if ours == "exp" else "exp"]
-    if first := traced["first_difference"]:
+    if first := found["first_difference"]:
         said = [f"The variants first part at {_decision(first, ours, variants)}"]
-    elif traced["comparable"]:
+    elif found["comparable"]:
         said = ["The variants' advisors give the same replies here."]
     else:
         said = [f"LLVM does not say what '{theirs}' decides, so where they part is unknown."]
-    if not (search := traced["search"]):
+    if not (search := found["search"]):
         return [*said, "--decisions searches by replay for the decisions that made the change."]
 
     found = search["decisions"]
-    change = f"the {search['of']}'s {signed(search['difference'])} {traced['counter']}"
+    change = f"the {search['of']}'s {signed(search['difference'])} {found['counter']}"
     tried = count_of(search["replays"], "replay")
     if not found:
         said.append(f"In {tried}, no changed decision removed any of {change}.")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from compiler_opt.advisors.kinds import KINDS
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.functions import short_name
@@ -17,7 +18,6 @@ from compiler_opt.report.explanation.side_by_side import amount
 from compiler_opt.report.markdown import code, fenced, folded
 from compiler_opt.report.text import case_label, percent
 from compiler_opt.support.private import without_paths
-from compiler_opt.toolchain.advisors.kinds import KINDS
 
 _LONGEST_PASTE = 15_000  # Characters. GitHub takes 65,536 in all.
 _DIRECTIVE = re.compile(r"^\s*\.(?!L).*\n|^\s*\n", re.MULTILINE)

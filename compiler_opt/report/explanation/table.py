@@ -62,10 +62,10 @@ def styled(data: dict[str, Any], width: int, lines: int) -> list[Line]:
         title = clip(f"== Passes of {names.of(cause, width - 17)} ", width).ljust(width, "=")
         out += [[], _line(title, "bold"), *_wrapped(cause_sentence(cause, variants), width)]
         out += [_line(clip(line, width)) for line in remark_lines(cause, variants)]
-    if traced := data["decisions"]:
-        title = clip(f"== Decisions of {names.of(traced, width - 20)} ", width).ljust(width, "=")
+    if found := data["decisions"]:
+        title = clip(f"== Decisions of {names.of(found, width - 20)} ", width).ljust(width, "=")
         out += [[], _line(title, "bold")]
-        out += [line for text in sentences(traced, variants) for line in _wrapped(text, width)]
+        out += [line for text in sentences(found, variants) for line in _wrapped(text, width)]
     if notes := _notes(data):
         out += [[], *(line for note in notes for line in _wrapped(note, width))]
     return out

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.support import console
 from compiler_opt.support.files import read_text, user_path
 from compiler_opt.support.ready import READY_FOLDER

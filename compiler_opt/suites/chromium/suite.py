@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ValidationInfo
 
 from compiler_opt.errors import OptbenchError, UsageError, did_you_mean
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Role, Suite
 from compiler_opt.suites.chromium import descriptions, gn_args, gn_tools
 from compiler_opt.support import build_dirs, console, process

@@ -11,8 +11,9 @@ from typing import Any
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.suites import origins, wrapper
 from compiler_opt.suites.base import BuildJob
-from compiler_opt.support import build_dirs, emulation, process
+from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import data_hash, write_atomically
+from compiler_opt.toolchain import emulation
 from compiler_opt.toolchain.launcher import HARNESS_MARKERS, probe_flags
 
 _API = Path(".cmake/api/v1")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.harnesses.detect import has_cases
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.placeholders import Environment, PlacedPath, expand, expand_path

@@ -7,7 +7,7 @@ from pathlib import Path
 from compiler_opt.embed.header import render_header
 from compiler_opt.embed.literals import string_literal
 from compiler_opt.errors import UsageError
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.corpus import corpus_inputs, corpus_libraries

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.base import Limits
 from compiler_opt.harnesses.command_steps import ScriptedProgram, Step, first_complaint
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.llvm_test_suite.lit_script import read_script
 from compiler_opt.support.files import read_text
 

@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from compiler_opt.cache.store import Memo
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.suites.base import BuildJob
 from compiler_opt.suites.origins import NO_RUST
@@ -18,7 +19,6 @@ from compiler_opt.suites.placeholders import expand
 from compiler_opt.suites.wrapper import CompilerWrapper
 from compiler_opt.support import console, process
 from compiler_opt.support.build_dirs import FINISHED, MARKER
-from compiler_opt.support.cache import Memo
 from compiler_opt.support.files import data_hash, write_atomically
 from compiler_opt.toolchain.launcher import LINKS
 

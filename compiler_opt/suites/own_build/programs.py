@@ -9,7 +9,7 @@ from pathlib import Path
 
 from compiler_opt import _core
 from compiler_opt.errors import UsageError
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.suites import origins
 from compiler_opt.suites.own_build.driver import COPY
 from compiler_opt.suites.own_build.tree import READY_MADE

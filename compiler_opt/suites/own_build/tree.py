@@ -7,9 +7,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from compiler_opt.cache.store import Memo, cache_dir
 from compiler_opt.errors import UsageError
 from compiler_opt.support.build_dirs import MARKER
-from compiler_opt.support.cache import Memo, cache_dir
 from compiler_opt.support.files import data_hash
 
 READY_MADE = 1  # The time stamp of a compiled file's copy. To `make`, it is out of date.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.harnesses.base import Harness, Limits, Request
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Row
 from compiler_opt.suites.wasm import CATALOGUE, runs
 

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.model.program import Program
+from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Row
 from compiler_opt.suites.base import BuildJob, Suite
 from compiler_opt.suites.cmake import driver
@@ -71,7 +71,7 @@ class WasmSuite(Suite):
         kernels = self._kernels()
         needs_cxx = any(path.suffix != ".c" for path in (*(self.kernels or []), *self.sources))
         libraries = wasm_tools.find_libraries(job.clang, self.sysroot, needs_cxx)
-        from compiler_opt.toolchain.advisors.kinds import KINDS  # It brings NumPy.
+        from compiler_opt.advisors.kinds import KINDS
 
         # An advisor's options are for the launcher alone.
         advisors = [

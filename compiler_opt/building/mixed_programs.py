@@ -1,0 +1,146 @@
+"""Links a variant's program with some of its objects or functions taken from the baseline's."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from compiler_opt import _core
+from compiler_opt.advisors.server import AdvisorServer, Policies
+from compiler_opt.building.contents import loaded_bytes
+from compiler_opt.building.layouts import with_layouts
+from compiler_opt.building.replays import Command, holds, recorded_commands, replaced, served_models
+from compiler_opt.errors import OptbenchError
+from compiler_opt.harnesses.program import Program
+from compiler_opt.support import process
+from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.launcher import LINKS
+
+_DISASSEMBLE = ("objdump", "--disassemble", "--no-addresses", "--no-show-raw-insn")
+_LISTED = re.compile(r"(?m)^<(.+)>:\n((?:\t.*\n)*)")
+_FILLING = re.compile(r"(?m)^.*\b(nop[wl]?\b|xchg +%ax,%ax).*\n")
+_FUNCTION_END = re.compile(r"(?<=-- End function\n)")
+_FUNCTION_NAME = re.compile(r"-- Begin function (.+)")
+_PLACE_IN_IR = re.compile(r"^(; ModuleID|source_filename).*", re.MULTILINE)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Part:
+    """An object that differs between the two builds."""
+
+    compiles: tuple[Command, Command]
+    module: Path  # The variant's executable or library that holds it.
+    input: str  # The link's word for it.
+    functions: list[str]  # Those whose code differs.
+
+    @property
+    def source(self) -> str:
+        words = self.compiles[1].words
+        sources = (word for word in reversed(words) if re.search(r"\.(c|cc|cpp|cxx|C|ll)$", word))
+        return next(sources, self.compiles[1].output.name)
+
+
+class Mixer:
+    def __init__(
+        self, builds: tuple[Path, Path], program: Program, clang: Clang, scratch: Path
+    ) -> None:
+        """`program` is the variant's, in the second build."""
+        self._builds, self._program, self._clang, self._scratch = builds, program, clang, scratch
+        self._models = [served_models(build) for build in builds]
+        self._modules = [each.resolve() for each in program.modules]
+        self._modules = [each for each in self._modules if _record(builds[1], each).exists()]
+        self._assembly: dict[Part, list[dict[str, str]]] = {}
+        self.parts = list(self._differing())
+
+    def mixed(self, parts: Collection[Part], functions: Collection[str] | None = None) -> Program:
+        """Its layouts have the baseline's code but for these parts, or only for these functions."""
+        for module in self._modules:
+            cwd, *words = os.fsdecode(_record(self._builds[1], module).read_bytes()).split("\0")[
+                :-1
+            ]
+            for part in (each for each in self.parts if each.module == module):
+                if part not in parts:
+                    words = replaced(words, part.input, part.compiles[0].output)
+                elif functions is not None:
+                    words = replaced(words, part.input, self._spliced(part, functions))
+            record = _record(self._scratch, module)
+            record.parent.mkdir(parents=True, exist_ok=True)
+            record.write_bytes(os.fsencode("".join(f"{word}\0" for word in [cwd, *words])))
+        return with_layouts([self._program], self._builds[1], self._clang, self._scratch)[0]
+
+    def separable(self, part: Part) -> list[str]:
+        """The functions that can be mixed. None can unless both sides generate the same IR's code:
+        otherwise a function may expect other arguments or data than it would get."""
+        if self._clang.is_gcc or len(part.functions) < 2:
+            return []
+        irs = {_PLACE_IN_IR.sub("", self._text(part, side, "-emit-llvm")) for side in (0, 1)}
+        if len(irs) > 1:
+            return []
+        base, exp = (_by_function(self._text(part, side, "-fverbose-asm")) for side in (0, 1))
+        if list(base) != list(exp) or base[""] != exp[""]:
+            return []
+        self._assembly[part] = [base, exp]
+        names = [name for name in part.functions if name in exp]
+        try:  # Labels that are numbered through the file may clash.
+            self._spliced(part, names[::2])
+        except OptbenchError:
+            return []
+        return names
+
+    def _differing(self) -> Iterator[Part]:
+        base, exp = map(recorded_commands, self._builds)
+        before, after = (str(build.resolve())[1:] for build in self._builds)
+        for module in filter(exp.__contains__, self._modules):
+            linked = {name for name, _, _ in _core.ElfFile(module).functions()}
+            inputs = list(exp[module].inputs())
+            for output, command in sorted(exp.items()):
+                other = base.get(Path(str(output).replace(after, before)))
+                if "-c" not in command.words or not other or not _are_elf(other.output, output):
+                    continue
+                own = [name for name, _, _ in _core.ElfFile(output).functions() if name in linked]
+                if loaded_bytes(other.output) == loaded_bytes(output) or not own:
+                    continue
+                if word := next((word for word, file in inputs if holds(file, output)), None):
+                    old, new = _code(other.output), _code(output)
+                    changed = [name for name in own if old.get(name) != new.get(name)]
+                    yield Part((other, command), module, word, changed)
+
+    def _text(self, part: Part, side: int, flag: str) -> str:
+        output = self._scratch / "text"
+        with AdvisorServer(Policies(self._models[side]), self._scratch) as server:
+            part.compiles[side].run(output, self._scratch, ["-S", "-g0", flag], server.address)
+        return output.read_text("latin-1")
+
+    def _spliced(self, part: Part, functions: Collection[str]) -> Path:
+        base, exp = self._assembly[part]
+        source, output = self._scratch / "spliced.s", self._scratch / "spliced.o"
+        text = "".join((exp if name in functions else base)[name] for name in exp)
+        source.write_text(text, "latin-1")
+        done = process.capture([self._clang.cc, "-c", source, "-o", output])
+        if not done.ok:
+            raise OptbenchError(
+                f"The functions of {part.source} cannot be mixed: {done.text[:300]}"
+            )
+        return output
+
+
+def _record(build: Path, module: Path) -> Path:
+    return build / MARKER / LINKS / module.relative_to("/") / "command"
+
+
+def _are_elf(*files: Path) -> bool:
+    return all(file.is_file() and _core.inspect_module(file).elf for file in files)
+
+
+def _code(file: Path) -> dict[str, str]:
+    """Each function's instructions, in a form that does not depend on where it lies."""
+    listing = process.capture([*_DISASSEMBLE, file]).text
+    return dict(_LISTED.findall(_FILLING.sub("", listing)))
+
+
+def _by_function(assembly: str) -> dict[str, str]:
+    """The data that follows the last is under the empty name."""
+    pieces = _FUNCTION_END.split(assembly)
+    return {found[1] if (found := _FUNCTION_NAME.search(each)) else "": each for each in pieces}

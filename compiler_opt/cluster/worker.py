@@ -1,0 +1,146 @@
+"""The part of a pair that runs on a Dask worker."""
+
+import contextlib
+import dataclasses
+import os
+import platform
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from compiler_opt.cache.store import remembered_hash
+from compiler_opt.cluster.connection import Lack, refusal
+from compiler_opt.cluster.mirror import Mirror, Needs
+from compiler_opt.cluster.shipping import Sender, own_modules
+from compiler_opt.engines.cpu import performance_cores
+from compiler_opt.engines.events import find_event
+from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.harnesses.base import Request
+from compiler_opt.measuring.schedule.cores import Pinning, exclusive_cpus
+from compiler_opt.measuring.schedule.pairs import Pair, steering_variables, take_pair
+from compiler_opt.results.model import Row
+from compiler_opt.support import process
+from compiler_opt.support.files import scratch_folder
+
+# The arguments of each call to Pair.deliver, and of the one to Pair.finish.
+Calls = tuple[list[tuple[int, Row]], list[tuple[float, Pinning]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """A pair, without what cannot be pickled or is true of the sender's machine only."""
+
+    requests: Sequence[Request]
+    pinning: Pinning
+    patient: bool
+    codes: Mapping[str, tuple[int, int]]  # Of the events.
+    modules: Sequence[Sequence[Path]]  # Of each request.
+    runtime: str
+    run: str
+    in_scratch: bool  # Whether the programs run in a scratch copy of their folder.
+    named: Needs
+    whole: Needs | None = None
+    contents: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
+
+    def serve(self) -> Calls | Lack:
+        from distributed import get_worker
+
+        if self.runtime != _runtime_hash():
+            raise refusal("has another build of optbench. Install this one")
+        mirror, requests = Mirror(self.run), self.requests
+        if not _is_here(self.named):
+            code = {module for modules in self.modules for module in modules}
+            lacking = mirror.fill(self.whole, self.contents, code) if self.whole else set()
+            if lacking or not self.whole:
+                return Lack(get_worker().address, lacking)
+            requests = [
+                self._moved(request, modules, mirror)
+                for request, modules in zip(requests, self.modules, strict=True)
+            ]
+        outcomes, ends = self._take(requests)
+        return [(position, mirror.unmoved(outcome)) for position, outcome in outcomes], ends
+
+    def _moved(self, request: Request, modules: Sequence[Path], mirror: Mirror) -> Request:
+        program = mirror.moved(request.program, self.named)
+        if libraries := [str(mirror.place(each.parent)) for each in modules[1:]]:
+            others = {**os.environ, **program.environment}.get("LD_LIBRARY_PATH")
+            path = ":".join(filter(None, dict.fromkeys([*libraries, others])))
+            environment = {**program.environment, "LD_LIBRARY_PATH": path}
+            program = dataclasses.replace(program, environment=environment)
+        try:
+            loaded = set(map(remembered_hash, program.modules))
+        except UsageError as error:
+            raise refusal(f"lacks a part of this system. {str(error).rstrip('.')}") from None
+        for module in modules:
+            if self.named.files[module].sha256 not in loaded:
+                raise refusal(f"has another {module}, which it would run. Install this one there")
+        return dataclasses.replace(request, program=program)
+
+    def _take(self, requests: Sequence[Request]) -> Calls:
+        from distributed import get_worker
+
+        worker = get_worker()
+        key = worker.get_current_task()
+        events = {name: event for name in self.codes if (event := find_event(name))}
+        for name, code in self.codes.items():
+            if name not in events or (events[name].type, events[name].config) != code:
+                raise refusal(f"lacks the event {name}. Use CPUs of one kind")
+        counting = dataclasses.replace(
+            requests[0].counting, events=events, cpus=performance_cores() if events else []
+        )
+        calls: Calls = [], []
+
+        def deliver(position: int, outcome: Row) -> None:
+            if getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled":
+                raise OptbenchError("The run that asked for this has ended.")
+            calls[0].append((position, {**outcome, "host": platform.node()}))
+
+        folder = requests[0].program.directory
+        with scratch_folder(folder) if self.in_scratch else contextlib.nullcontext() as scratch:
+            requests = [
+                dataclasses.replace(_in(scratch, each), counting=counting) for each in requests
+            ]
+            pair = Pair(requests, self.pinning, deliver, lambda *end: calls[1].append(end))
+            take_pair(dataclasses.replace(pair, patient=self.patient), exclusive_cpus)
+        return calls
+
+
+def task_for(pair: Pair, sender: Sender, run: str, mirror_of: Path | None) -> Task:
+    def portable(request: Request) -> Request:
+        environment = {**steering_variables(), **request.program.environment}
+        program = dataclasses.replace(
+            request.program, environment=environment, recompile=None, relink=None
+        )
+        counting = dataclasses.replace(request.counting, events={}, cpus=())
+        return _in(mirror_of, dataclasses.replace(request, program=program, counting=counting))
+
+    requests, events = list(map(portable, pair.requests)), pair.requests[0].counting.events
+    modules = [own_modules(each.program) for each in pair.requests]
+    return Task(
+        requests,
+        pair.pinning,
+        pair.patient,
+        {name: (event.type, event.config) for name, event in events.items()},
+        modules,
+        _runtime_hash(),
+        run,
+        mirror_of is not None,
+        sender.named(requests, {module for each in modules for module in each}),
+    )
+
+
+def _in(folder: Path | None, request: Request) -> Request:
+    program = dataclasses.replace(request.program, directory=folder or request.program.directory)
+    return dataclasses.replace(request, program=program)
+
+
+def _is_here(needs: Needs) -> bool:
+    """As on a shared file system."""
+    try:
+        same = all(remembered_hash(path) == file.sha256 for path, file in needs.files.items())
+        return same and all(map(Path.is_dir, needs.folders))
+    except OSError:
+        return False
+
+
+def _runtime_hash() -> str:
+    return remembered_hash(process.native_file("optbench-runtime.so"))

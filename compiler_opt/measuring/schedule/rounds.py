@@ -1,0 +1,233 @@
+"""Takes samples in rounds: one pair of every case, then the next, until there are enough.
+
+A disturbance then costs each case one sample, and a run that ends early has treated all alike.
+"""
+
+import collections
+import dataclasses
+import itertools
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+from compiler_opt.measuring.executables import Executable
+from compiler_opt.measuring.schedule.cores import Pinning
+from compiler_opt.measuring.schedule.layout_sampler import LayoutSampler
+from compiler_opt.measuring.schedule.pairs import Executor, Pair
+from compiler_opt.measuring.schedule.sampler import MOST_PAIRS, Sampler
+from compiler_opt.measuring.settings import Measurement
+from compiler_opt.results.model import Row
+from compiler_opt.support import console
+
+# With several variants, and no way to stop given.
+_USUAL_PERCENT, _USUAL_SECONDS = 0.5, 30
+_PATIENT_ROUNDS = 30  # A budget for fewer would not hold ten rounds that wait for a calm core.
+_NEW_SECOND = 1.02  # time() lags behind the exact clock by up to a tick of the kernel.
+_FEWEST_PAIRS = 2  # One cannot show the noise.
+# When to ask whether a case is precise enough: from 10 pairs on, each time a fifth more.
+LOOKS = [pairs for step in range(26) if (pairs := 2 * round(5 * 1.2**step)) <= MOST_PAIRS]
+
+
+@dataclasses.dataclass
+class Schedule:
+    samplers: Sequence[Sampler]
+    settings: Measurement
+    executor: Executor
+    advance: console.Advance = lambda done, total: None
+    checkpoint: Callable[[], None] = lambda: None  # Called when no time is being taken here.
+    clock: Callable[[], float] = time.monotonic
+
+    def __post_init__(self) -> None:
+        kept = {side.samples for sampler in self.samplers for side in sampler.sides}
+        self._done: float = sum(samples.count() for samples in kept)
+        self._total = sum(sampler.size * sampler.pairs for sampler in self.samplers)
+        self._spent = sum(samples.seconds for samples in kept)
+        self._last = self.clock()
+        self._second = int(time.time())  # In which the latest round began.
+
+    def run(self) -> str:
+        """Gives what ended the sampling: repetitions, precision, time_budget or limit."""
+        steady = [sampler for sampler in self.samplers if not sampler.noisy]
+        self._fixed(steady)
+        self._fixed(steady, retake=True)
+        unproven = [sampler for sampler in steady if sampler.go_on_with_unproven()]
+        self._total += sum(each.size * (each.pairs - each.first_pair) for each in unproven)
+        self._fixed(unproven)
+        self._fixed(unproven, retake=True)
+        for side in (side for sampler in steady for side in sampler.sides):
+            side.stand_down()
+        if any(sampler.unchecked() for sampler in steady):
+            console.warn(
+                "Some cases were counted once only, in a process that began after the break. If a "
+                "case's count depends on those before it, measure again with --repetitions=2."
+            )
+        if varying := sum(sampler.go_on_with_varying() for sampler in steady):
+            console.note(f"The counts of {varying} of the cases vary, so they are taken as noisy.")
+        noisy = [sampler for sampler in self.samplers if sampler.names]
+        settings = self.settings
+        asked = bool(settings.precision or settings.time_budget)
+        open_ended = [
+            each
+            for each in noisy
+            if asked
+            or (
+                isinstance(each, LayoutSampler)
+                and len(each.sides) > 1
+                and not settings.repetitions
+                and not each.counting.self_paced
+            )
+        ]
+        self._last = self._last if asked else self.clock()
+        for sampler in noisy:
+            if isinstance(sampler, LayoutSampler):
+                sampler.warm_up(self.executor.run)
+        reason = "repetitions"
+        if open_ended and asked:
+            reason = self._until_enough(
+                open_ended, settings.precision, settings.time_budget, _FEWEST_PAIRS
+            )
+        elif open_ended:
+            reason = self._until_enough(open_ended, _USUAL_PERCENT, _USUAL_SECONDS, LOOKS[0])
+        self._fixed([each for each in noisy if each not in open_ended])
+        return reason
+
+    def _fixed(self, samplers: Sequence[Sampler], retake: bool = False) -> None:
+        for number in range(max((sampler.pairs for sampler in samplers), default=0)):
+            self._round([each for each in samplers if number < each.pairs], number, retake)
+
+    def _until_enough(
+        self, samplers: Sequence[Sampler], percent: float | None, budget: float | None, fewest: int
+    ) -> str:
+        tests = collections.Counter(each.number for each in samplers for _ in each.names)
+        relinked = {each.number for each in samplers if each.relinks}
+        reached: dict[tuple[Sampler, str], float] = {}  # Half-widths, in percent.
+
+        def look(sampler: Sampler, pairs: int) -> None:
+            widths = _half_widths(sampler, pairs, tests[sampler.number], sampler.number in relinked)
+            reached.update({(sampler, name): width for name, width in widths.items()})
+            sampler.names = [
+                name for name in sampler.names if not percent or widths[name] > percent
+            ]
+
+        reason, last_round = "limit", 0.0
+        for pairs in range(1, max(each.most_pairs for each in samplers) + 1):
+            before = self._spent
+            due = [each for each in samplers if pairs <= each.most_pairs]
+            self._total = max(self._total, round(self._done) + sum(each.size for each in due))
+            self._round(due, pairs - 1)
+            # A round that was all in the journal took no time now.
+            last_round = self._spent - before or self._spent / pairs
+            spent = bool(budget and pairs >= fewest and self._spent + last_round > budget)
+            for sampler in due:
+                if pairs == 1 and budget and last_round * _PATIENT_ROUNDS <= budget:
+                    sampler.patient = True
+                sampler.names = [name for name in sampler.names if sampler.live(name)]
+                if (percent and pairs in LOOKS) or spent or pairs == sampler.most_pairs:
+                    look(sampler, pairs)
+            if not any(sampler.names for sampler in samplers):
+                reason = "precision" if percent else "limit"
+                break
+            if spent:
+                reason = "time_budget"
+                break
+        if budget and self._spent > 1.1 * budget and pairs == _FEWEST_PAIRS:
+            console.warn(f"The time budget is too short: two pairs took {self._spent:.1f} s.")
+        if reached:
+            self._say_what_was_reached(reached, percent, pairs, last_round)
+        return reason
+
+    def _say_what_was_reached(
+        self,
+        reached: dict[tuple[Sampler, str], float],
+        percent: float | None,
+        pairs: int,
+        last_round: float,
+    ) -> None:
+        median, (_, widest) = (
+            statistics.median(reached.values()),
+            max(reached, key=reached.__getitem__),
+        )
+        text = f"After {pairs} pairs and {self._spent:.0f} s, the median case is "
+        if median >= 99.5:  # So few pairs cannot tell what more would cost either.
+            console.warn(f"{text}not even within ±100%. Give it more time or samples.")
+            return
+        most = max(reached.values())
+        rest = f"within ±{most:.2g}%" if most < 99.5 else "not even within ±100%"
+        text += f"within about ±{median:.2g}%, and the widest, {widest}, {rest}."
+        aim = percent or median / 2
+        if short := [width for width in reached.values() if aim < width < math.inf]:
+            # An interval narrows with the root of the number of pairs.
+            share = last_round / len(short)
+            more = sum(share * pairs * ((width / aim) ** 2 - 1) for width in short)
+            text += (
+                f" {len(short)} of the cases fell short of a precision of {aim:.2g}%, which would "
+                f"take about --time_budget={self._spent + more:.0f}."
+            )
+        (console.warn if short and self.settings.precision else console.note)(text)
+
+    def _round(self, samplers: Sequence[Sampler], number: int, retake: bool = False) -> None:
+        # Pass by pass, so that no executable runs twice at once on a cluster.
+        due = [sampler for sampler in samplers if number >= sampler.first_pair]
+        if any(sampler.awaits_a_new_second(number) for sampler in due):
+            time.sleep(max(0, self._second + _NEW_SECOND - time.time()))
+        self._second = int(time.time())
+        for counting in sorted({sampler.number for sampler in due}):
+            alike = (sampler for sampler in due if sampler.number == counting)
+            self.executor.run(
+                self._watched(each, p)
+                for each in alike
+                for p in (each.retakes if retake else each.lacking)(number)
+            )
+        if held_back := [sampler for sampler in due if sampler.review(self.executor.run)]:
+            self._round(held_back, number)
+
+    def _watched(self, sampler: Sampler, pair: Pair) -> Pair:
+        def deliver(position: int, outcome: Row) -> None:
+            pair.deliver(position, outcome)
+            self._done += 1 / sampler.runs_a_sample
+            self.advance(round(self._done), max(round(self._done), self._total))
+            if not sampler.noisy:
+                self.checkpoint()
+
+        def finish(longest: float, pinning: Pinning) -> None:
+            pair.finish(longest, pinning)
+            self.checkpoint()
+            if sampler.noisy or self.settings.time_budget:
+                seconds = self.clock() - self._last
+                self._last += seconds
+                self._spent += seconds
+                sampler.sides[0].samples.spend(seconds)
+
+        return dataclasses.replace(pair, deliver=deliver, finish=finish)
+
+
+def _half_widths(sampler: Sampler, pairs: int, cases: int, relinked: bool) -> dict[str, float]:
+    """After the first `pairs` pairs: each case's widest, among counters and variants."""
+    import numpy as np
+
+    from compiler_opt.statistics.stopping import half_widths
+    from compiler_opt.statistics.yuen import families
+
+    tests = cases * families(cases, relinked)
+    counting = sampler.counting
+    keys = ["real_time"] if counting.timed else [counter.name for counter in counting.counters]
+
+    def series(side: Executable, name: str, key: str) -> list[float]:
+        samples = sampler.taken(side, name)
+        return [samples[pair].values.get(key, math.nan) for pair in range(pairs)]
+
+    alone, compared = [], []
+    for name, key in itertools.product(sampler.names, keys):
+        base, *others = (series(side, name, key) for side in sampler.live(name))
+        alone += [] if others else [(name, [base])]
+        compared += [(name, [base, other]) for other in others]
+    widths = dict.fromkeys(sampler.names, 0.0)
+    for group in filter(None, (alone, compared)):
+        values = np.array([sides for _, sides in group], dtype=float)
+        exp = values[:, 1] if group is compared else None
+        # More runs would not bring a counter that a case does not have.
+        own = np.where(np.isnan(values).any(axis=(1, 2)), 0, half_widths(values[:, 0], exp, tests))
+        for (name, _), width in zip(group, own.tolist(), strict=True):
+            widths[name] = max(widths[name], width)
+    return widths

@@ -1,0 +1,16 @@
+// Which of clang's options belong to which stage of a compile. A `job` is a command for clang -cc1.
+#pragma once
+
+#include "command/invocation.h"
+
+namespace optbench {
+
+// Whether a stop at bitcode would change what it leaves.
+bool NeedsOneStep(const Words& job);
+bool HoldsDirectory(const Words& job);
+
+Invocation WithoutBackEndOptions(const Invocation& call);
+// The rest of the call, with this file of bitcode for its source.
+Invocation FromBitcode(const Invocation& call, const std::string& bitcode);
+
+}  // namespace optbench

@@ -1,0 +1,145 @@
+#include "compile_cache/cached_compile.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include <algorithm>
+#include <iostream>
+
+#include "base/files.h"
+#include "command/stages.h"
+#include "compile_cache/call_report.h"
+#include "compile_cache/compiler_call.h"
+#include "compile_cache/step_cache.h"
+#include "compile_cache/watched_compiler.h"
+
+namespace optbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr char kCacheVariable[] = "OPTBENCH_REPLAY_FOLDER";  // Without it there is no replay.
+
+// For -march=native. On other CPUs clang reads a file.
+std::string CpuModel() {
+  std::string model;
+#ifdef __x86_64__
+  for (const unsigned leaf : {1U, 7U}) {
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    __get_cpuid_count(leaf, 0, &a, &b, &c, &d);
+    if (leaf == 1) b = 0;  // It holds the core's number.
+    for (const unsigned word : {a, b, c, d}) model += std::to_string(word) + " ";
+  }
+#endif
+  return model;
+}
+
+class TwoSteps {
+ public:
+  TwoSteps(const Invocation& call, const Cache& cache, std::string context, const BackEnd& back_end)
+      : call_(call), cache_(cache), context_(std::move(context)), back_end_(back_end) {}
+
+  void Compile() {
+    const Outcome bitcode = Optimise();
+    const CachedStep generation = GenerationOf(bitcode.product);
+    if (!Restore(generation.Find())) Generate(generation, bitcode.product);
+    if (!list_.empty()) WriteFile(list_, bitcode.dependency_list);
+    std::cerr << bitcode.messages;
+  }
+
+ private:
+  // Started only if the cache lacks something.
+  WatchedCompiler& compiler() {
+    if (!compiler_) compiler_.emplace(call_, back_end_.served, scratch_ / "stdout");
+    return *compiler_;
+  }
+
+  Outcome Optimise() {
+    Invocation front = WithoutBackEndOptions(call_);
+    const CachedStep step(cache_, "bitcode", front, context_);
+    if (std::optional<Outcome> found = step.Find()) return std::move(*found);
+
+    const Words job = compiler().Job(front);
+    const std::string bitcode = scratch_ / "optimised.bc";
+    if (NeedsOneStep(job)) throw NeedsFullCompile();
+    if (!list_.empty()) {
+      front.Add({"-MF", list_});
+      const auto names_target = [](const std::string& word) {
+        return word.starts_with("-MT") || word.starts_with("-MQ");
+      };
+      if (std::ranges::none_of(front.arguments(), names_target)) front.Add({"-MQ", call_.output()});
+    }
+    front.Add({"-emit-llvm", "-fno-crash-diagnostics", "-o", bitcode});
+    compiler().runner().Call(front.command());
+    Outcome made{ReadFile(bitcode), compiler().TakeMessages(),
+                 fs::exists(list_) ? ReadFile(list_) : ""};  // IR includes nothing, and gets none.
+    made.accesses = compiler().TakeAccesses(call_.source());
+    step.Keep(made, HoldsDirectory(job));
+    return made;
+  }
+
+  CachedStep GenerationOf(const std::string& bitcode) const {
+    const std::string role = back_end_.instrument ? "instrumented" : "plain";
+    const std::string served = back_end_.served ? "served" : "";
+    return {cache_, "objects", call_, context_ + role + served + Digest(bitcode)};
+  }
+
+  bool Restore(const std::optional<Outcome>& found) const {
+    if (!found) return false;
+    if (back_end_.served) {
+      WriteFile(scratch_ / "transcript", found->transcript);
+      if (!AdvisorAgrees(call_.output())) return false;
+    }
+    fs::remove(call_.output());  // It may be a hard link.
+    WriteFile(call_.output(), found->product);
+    return true;
+  }
+
+  void Generate(const CachedStep& step, const std::string& bitcode) {
+    const std::string input = scratch_ / "optimised.bc";
+    WriteFile(input, bitcode);
+    Invocation call = FromBitcode(call_, input);
+    call.Add(back_end_.flags);
+    optbench::Generate(compiler().runner(), call, call_.output(), back_end_.served);
+    back_end_.finish(compiler().runner(), call_);
+    // Without the source, it would not say where the cause lies.
+    if (!compiler().TakeMessages().empty()) throw NeedsFullCompile();
+    Outcome made{ReadFile(call_.output())};
+    if (back_end_.served) made.transcript = ReadFile(scratch_ / "transcript");
+    made.accesses = compiler().TakeAccesses(input);
+    step.Keep(made, false);
+  }
+
+  const Invocation& call_;
+  const Cache& cache_;
+  std::string context_, list_ = DependencyList(call_);
+  const BackEnd& back_end_;
+  ScratchFolder scratch_{call_.output() + ".replay"};
+  std::optional<WatchedCompiler> compiler_;
+};
+
+}  // namespace
+
+bool Replay(const Invocation& call, const ReplaySettings& settings, const BackEnd& back_end) try {
+  const char* folder = std::getenv(kCacheVariable);
+  const std::string output = call.output();
+  std::error_code missing;
+  if (!folder || !fs::equivalent(call.command()[0], settings.compiler, missing) ||
+      std::ifstream(settings.compiler).get() == '#' ||  // A script may do anything.
+      call.source().empty() || output.empty() || output == "-" || output.starts_with("/dev/") ||
+      DependencyList(call) == "-") {
+    return false;
+  }
+  const auto inlines = [](const std::string& word) { return word.ends_with("ml-inliner=release"); };
+  if (back_end.served && std::ranges::any_of(call.arguments(), inlines)) return false;
+  const Cache cache(folder, settings.build);
+  TwoSteps(call, cache, settings.toolchain + CpuModel(), back_end).Compile();
+  return true;
+} catch (const NeedsFullCompile&) {
+  return false;
+} catch (const CompilerFailed&) {  // A full compile shows why.
+  return false;
+}
+
+}  // namespace optbench

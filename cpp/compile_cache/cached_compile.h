@@ -1,0 +1,28 @@
+// A compile in two steps, from source to optimised bitcode and from that to the object, each of
+// which is kept in the cache. Variants that differ only in the back end share the first.
+#pragma once
+
+#include <functional>
+
+#include "command/invocation.h"
+#include "compile_cache/runner.h"
+
+namespace optbench {
+
+struct ReplaySettings {
+  std::string compiler;   // The file that `toolchain` is a hash of.
+  std::string toolchain;  // Changes with the compiler, its libraries and the launcher.
+  std::string build;      // The real path of the build's folder.
+};
+
+struct BackEnd {
+  Words flags;  // For the call that generates code.
+  // Makes the object of that call's output. The call may have bitcode in place of the source.
+  std::function<void(Runner&, const Invocation&)> finish;
+  bool instrument = false, served = false;
+};
+
+// False unless it has left all that a full compile would. The caller then makes one.
+bool Replay(const Invocation& call, const ReplaySettings& settings, const BackEnd& back_end);
+
+}  // namespace optbench

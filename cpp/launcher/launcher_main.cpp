@@ -1,0 +1,271 @@
+// optbench-launcher SETTINGS.json COMPILER ARGUMENTS...
+//
+// Wraps every compile and link of a build: adds the variant's flags, connects a served advisor,
+// and for the exact engine stops at assembly, adds counters and assembles.
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "base/files.h"
+#include "base/usage.h"
+#include "command/command_record.h"
+#include "command/single_steps.h"
+#include "compile_cache/cached_compile.h"
+#include "compile_cache/call_report.h"
+#include "compile_cache/compiler_call.h"
+#include "launcher/as_compiler.h"
+#include "launcher/counted_object.h"
+#include "launcher/gcc_lto.h"
+#include "launcher/lto.h"
+#include "launcher/origins.h"
+
+namespace optbench {
+
+// Written by compiler_opt/toolchain/launcher.py.
+struct Settings {
+  Words c_flags, cxx_flags, link_flags;
+  Words harness_flags;    // All that a harness library gets of the variant's flags.
+  Words harness_markers;  // A source beside a file of one of these names is part of a harness.
+  bool instrument = false;
+  bool served = false;
+  bool is_clang = true;
+  bool chooses_syntax = false;  // It can write another assembly syntax than it reads.
+  bool has_lld = true;
+  std::string nm;
+  std::string path;     // Of the settings themselves.
+  std::string reports;  // The folder for each CallReport.
+  std::string links;    // The folder for each link's record, if any is wanted.
+  ReplaySettings replay;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReplaySettings, compiler, toolchain, build)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
+                                   harness_markers, instrument, served, is_clang, chooses_syntax,
+                                   has_lld, nm, path, reports, links, replay)
+
+namespace {
+
+namespace fs = std::filesystem;
+
+bool IsHarness(const fs::path& source, const Settings& settings) {
+  if (source.filename() == "gtest-all.cc") return true;  // Fused, it may lie anywhere.
+  return std::any_of(
+      settings.harness_markers.begin(), settings.harness_markers.end(),
+      [&](const std::string& marker) { return fs::exists(source.parent_path() / marker); });
+}
+
+// A unity file that includes a harness's sources, and has no code of its own.
+bool OnlyIncludesHarness(const Invocation& call, const Settings& settings) {
+  if (!fs::is_regular_file(call.source())) return false;
+  Words folders{fs::path(call.source()).parent_path()};
+  for (const std::string& word : call.arguments()) {
+    if (!word.starts_with('-') || word.starts_with("-I")) {
+      folders.push_back(word.substr(word.starts_with("-I") ? 2 : 0));
+    }
+  }
+  bool found = false;
+  std::ifstream file(call.source());
+  for (std::string line; std::getline(file >> std::ws, line);) {
+    if (line.starts_with("//") || line.starts_with("/*") || line.starts_with('*')) continue;
+    if (!line.starts_with('#')) return false;
+    if (!line.starts_with("#include")) continue;
+    const size_t start = line.find_first_of("\"<") + 1;
+    const fs::path name = line.substr(start, line.find_first_of("\">", start) - start);
+    const auto holds_it = [&](const fs::path& folder) {
+      std::error_code too_long;
+      return fs::exists(folder / name, too_long) && IsHarness(folder / name, settings);
+    };
+    if (std::none_of(folders.begin(), folders.end(), holds_it)) return false;
+    found = true;
+  }
+  return found;
+}
+
+void GeneratePlain(const Invocation& call, const Settings& settings) {
+  Runner runner(settings.served);
+  Generate(runner, call, call.output(), settings.served);
+}
+
+// The call has left assembly under the object's name, since clang names its other files after that.
+void AddCounters(Runner& runner, const Invocation& call, const std::string& origin) {
+  const std::string object = call.output();
+  const ScratchFolder scratch(object + ".optbench");
+  fs::rename(object, scratch / "plain.s");
+  if (call.Has("-save-temps") || !call.SuffixOf("-save-temps=").empty()) {
+    const fs::path beside = call.Has("-save-temps=obj") ? fs::path(object).parent_path() : "";
+    WriteFile(beside / fs::path(call.source()).stem() += ".s", ReadFile(scratch / "plain.s"));
+  }
+  AssembleWithCounters(runner, call, scratch / "plain.s", object, origin);
+}
+
+// Some builds compile with -S, perhaps edit the assembly, and then assemble it.
+void AddCountersToAssembled(const Invocation& call) {
+  const Words sources = CommandLine(call).sources();
+  if (sources.empty() || !IsCompilersWork(call.output())) return;
+  const ScratchFolder scratch(call.output() + ".optbench");
+  const std::string& source = sources[0];
+  Runner runner;
+  if (call.language().empty() ? source.ends_with(".s") : call.language() == "assembler") {
+    WriteFile(scratch / "plain.s", ReadFile(source == "-" ? "/dev/stdin" : source));
+  } else {
+    lseek(STDIN_FILENO, 0, SEEK_SET);  // If that is the source, as_compiler.cpp has made it a file.
+    Words command = call.command();
+    std::ranges::replace(command, call.output(), scratch / "plain.s");
+    command.insert(command.end(), {"-E", "-P"});
+    runner.Call(command);
+  }
+  AssembleWithCounters(runner, call, scratch / "plain.s", call.output(), source);
+}
+
+// clang announces the syntax that it reads, even where it writes AT&T's.
+void DropIntelHeading(const std::string& path) {
+  constexpr std::string_view kHeading = "\t.intel_syntax noprefix\n";
+  std::string text = ReadFile(path);
+  if (const size_t at = text.find(kHeading); at != std::string::npos) {
+    WriteFile(path, text.erase(at, kHeading.size()));
+  }
+}
+
+void MakeObject(const Invocation& call, const Settings& settings, bool instrument, bool served) {
+  BackEnd back_end{{}, [](Runner&, const Invocation&) {}, instrument, served};
+  // In Intel's syntax, a global named `si` or `offset` would be read back as something else.
+  const bool to_att = settings.chooses_syntax && call.SuffixOf("-masm=") == "intel";
+  if (instrument) {
+    back_end.flags = FlagsForCounting(call);
+    back_end.flags.emplace_back("-S");
+    if (settings.is_clang) {
+      back_end.flags.insert(back_end.flags.end(), {"-fverbose-asm", "-fintegrated-as"});
+    }
+    if (to_att) back_end.flags.insert(back_end.flags.end(), {"-Xclang", "--output-asm-variant=0"});
+    back_end.finish = [&](Runner& runner, const Invocation& step) {
+      if (to_att) DropIntelHeading(step.output());
+      AddCounters(runner, step, call.source());
+    };
+  }
+  if (settings.is_clang && Replay(call, settings.replay, back_end)) return;
+  Runner runner(served);
+  if (instrument) runner.KeepLoaded(call.command()[0]);
+  Invocation first = call;
+  first.Add(back_end.flags);
+  Generate(runner, first, call.output(), served);
+  back_end.finish(runner, call);
+}
+
+void Compile(Invocation& call, const Settings& settings, CallReport& report) {
+  if (IsHarness(call.source(), settings) || OnlyIncludesHarness(call, settings)) {
+    call.Add(settings.harness_flags);
+    call.Add({"-fno-lto"});  // Inlined into a benchmark, its functions could not mark a region.
+    return call.makes_object() ? MakeObject(call, settings, false, false)
+                               : Runner().Call(call.command());
+  }
+  report.Add({settings.path});
+  call.Add(call.compiles_c() ? settings.c_flags : settings.cxx_flags);
+  if (!call.makes_object()) {
+    if (settings.instrument && call.Has("-S")) call.Add(FlagsForCounting(call));
+    call.output().empty() && !call.Has("-S") ? Runner().Call(call.command())
+                                             : GeneratePlain(call, settings);
+    if (settings.instrument && call.assembles()) AddCountersToAssembled(call);
+  } else if (call.uses_lto()) {
+    if (settings.instrument && call.Has("-ffat-lto-objects")) call.Add({"-fno-fat-lto-objects"});
+    GeneratePlain(call, settings);  // It inlines, but registers are allocated at the link.
+  } else {
+    MakeObject(call, settings, settings.instrument, settings.served);
+  }
+}
+
+// For compiler_opt/building/layouts.py: fields that each end in a NUL.
+void RecordLink(const fs::path& folder, const Invocation& call, Words words = {}) {
+  words.insert(words.begin(), {fs::current_path(), call.command()[0]});
+  words.insert(words.end(), call.arguments().begin(), call.arguments().end());
+  if (!folder.empty()) WriteFile(folder / "command", NulEnded(words));
+}
+
+void Link(Invocation call, const Settings& settings, CallReport& report) {
+  if (!call.source().empty()) {
+    throw Error("cannot compile and link " + call.source() + " in one command. Use -c first");
+  }
+  report.Add({settings.path});
+  report.Add(settings.link_flags);
+  fs::path record;
+  if (!settings.links.empty() && !std::getenv("OPTBENCH_COSTS")) {
+    record = settings.links / fs::weakly_canonical(fs::absolute(call.output())).relative_path();
+    fs::remove_all(record);
+    fs::create_directories(record);
+  }
+  Invocation with_flags = call;
+  with_flags.Add(settings.link_flags);
+  if (!settings.is_clang && settings.instrument) {
+    return LinkWithGccCounters(with_flags, settings.path);
+  }
+  if (!settings.is_clang || (!with_flags.uses_lto() && !LinksBitcode(call))) {
+    Runner().Call(with_flags.command());
+    return RecordLink(record, with_flags);
+  }
+  call.Add(ForLinker(settings.link_flags));
+  if (!settings.has_lld && call.SuffixOf("--ld-path=").empty()) {  // clang would search PATH.
+    throw Error(
+        "under LTO the linker generates the code, and " + call.command()[0] +
+        " has no ld.lld beside it. Install or build its lld, or add the flag --ld-path=FILE");
+  }
+  const bool switched = SwitchToLld(call);
+  report.Add({"-fuse-ld=lld"});
+  if (settings.instrument) {
+    report.Add(LinkWithCounters(call, settings.served, settings.nm));
+  } else if (record.empty()) {
+    GeneratePlain(call, settings);
+  } else {
+    RecordLink(record, call, LinkKeepingObjects(call, settings.served, record));
+  }
+  if (switched) RefuseOldConstructors(call.output());
+}
+
+// The compiler under test is often newer than the project, and warns of more.
+void OverlookWarnings(Invocation& call) {
+  const auto is_strict = [](const std::string& word) {
+    return word.starts_with("-Werror") || word == "-pedantic-errors";
+  };
+  if (std::ranges::any_of(call.arguments(), is_strict)) call.Add({"-w"});
+}
+
+// For `compile_time`: appends the CPU microseconds of this call, and its output.
+void ReportCost(const Invocation& call, const char* log) {
+  const std::string output = fs::absolute(call.output()).lexically_normal();
+  std::ofstream(log, std::ios::app) << std::to_string(ChildrenMicroseconds()) + " " + output + "\n";
+}
+
+}  // namespace
+}  // namespace optbench
+
+int main(int argc, char** argv) {
+  using namespace optbench;
+  try {
+    if (argc < 3) throw Error("usage: optbench-launcher SETTINGS.json COMPILER ARGUMENTS...");
+    const std::string_view mode = argv[1];
+    if (mode == "--content-name") return !(std::cout << ContentName(argv[2]));
+    if (mode == "--as-compiler" && argc > 3)
+      return !ActAsCompiler(argv[2], Invocation({argv + 3, argv + argc}));
+    const auto settings = nlohmann::json::parse(ReadFile(argv[1])).get<Settings>();
+    Invocation call({argv + 2, argv + argc});
+    if (call.Has(kAsAssembler)) {
+      ActAsAssembler(call);
+      return 0;
+    }
+    if (!std::getenv(kStrictVariable)) OverlookWarnings(call);
+    const char* costs = std::getenv("OPTBENCH_COSTS");  // The output is then thrown away.
+    if (!costs && fs::exists(settings.reports)) RecordCommand(argv[1], call);
+    CallReport report(costs ? "" : settings.reports, call);
+    call.links() ? Link(call, settings, report) : Compile(call, settings, report);
+    if (const char* records = std::getenv(kOriginsVariable)) {
+      const Origins origins(records, settings.replay.build);
+      origins.Record(call, origins.OfInputs(call));
+    }
+    report.Write(call);
+    if (costs) ReportCost(call, costs);
+    return 0;
+  } catch (const CompilerFailed&) {
+    return 1;
+  } catch (const std::exception& error) {
+    std::cerr << "optbench: error: " << error.what() << "\n";
+    return 1;
+  }
+}

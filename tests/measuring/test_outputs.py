@@ -1,0 +1,93 @@
+"""What a program prints is compared between its builds, and between the variants."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from build_kit import build
+
+from compiler_opt.engines.choose import plan_passes
+from compiler_opt.harnesses.base import Limits
+from compiler_opt.harnesses.command_steps import Step, first_complaint
+from compiler_opt.harnesses.program import Program
+from compiler_opt.measuring.executables import BuiltVariant
+from compiler_opt.measuring.sampling import sample
+from compiler_opt.measuring.settings import Measurement
+from compiler_opt.suites.build import Build
+
+SOURCE = r"""
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+int main(int count, char** words) {
+  char folder[4096];
+  if (!strcmp(words[1], "place")) printf("%s in %s\n", words[0], getcwd(folder, sizeof folder));
+  if (!strcmp(words[1], "address")) printf("%p %d\n", (void*)main, ANSWER);
+  if (!strcmp(words[1], "pid")) printf("%d %d\n", getpid(), ANSWER);
+  if (!strcmp(words[1], "answer")) printf("%d\n", ANSWER);
+  const char* built = ANSWER == 1 ? "of Jan  9 2026 23:59:59" : "of Jan 10 2026 00:00:01";
+  if (!strcmp(words[1], "banner")) puts(built);
+  return !strcmp(words[1], "status") && ANSWER == 1;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def measure(tmp_path_factory):
+    """The two builds are given other answers, as a fault in the instrumentation might."""
+    folder = tmp_path_factory.mktemp("outputs")
+    (folder / "p.c").write_text(SOURCE)
+    paths = {
+        counted: build(
+            folder / name / "p", [folder / "p.c"], [f"-DANSWER={1 + counted}"], instrument=counted
+        )
+        for counted, name in ((False, "plain"), (True, "instrumented"))
+    }
+
+    def measure(mode):
+        builds = {
+            key: Build([Program("p", path, path.parent, (mode,))], {}, {})
+            for key, path in paths.items()
+        }
+        passes = plan_passes(["instructions"], "auto", {})
+        (result,) = sample([BuiltVariant({}, builds, None)], passes, Measurement())
+        return result, result.context["optbench"]["executables"]["p"].get("outputs")
+
+    return measure
+
+
+@pytest.mark.parametrize(
+    ("mode", "how"), [("answer", "prints something else"), ("status", "fails (exit status 1)")]
+)
+def test_a_difference_between_the_builds_is_a_failure(measure, mode, how):
+    result, outputs = measure(mode)
+    (failure,) = result.failures
+    assert (failure["status"], result.benchmarks, outputs) == ("wrong_output", [], None)
+    assert f"the plain build {how}" in failure["message"]
+
+
+@pytest.mark.parametrize("mode", ["address", "pid"])
+def test_a_program_that_differs_from_itself_is_not_judged(measure, mode):
+    result, outputs = measure(mode)
+    assert (result.failures, len(result.benchmarks), outputs) == ([], 2, None)
+
+
+def test_the_builds_own_folder_is_not_output(measure):
+    (result, outputs), (_, of_nothing) = measure("place"), measure("nothing")
+    assert not result.failures
+    assert outputs["p"] != of_nothing["p"]
+
+
+def test_the_time_of_the_build_is_not_output(measure):
+    (result, outputs), (_, of_nothing) = measure("banner"), measure("nothing")
+    assert not result.failures
+    assert outputs["p"] != of_nothing["p"]
+
+
+def test_endless_output_that_is_checked_is_cut_short(tmp_path):
+    output = tmp_path / "out"
+    flood = "import os, time; os.ftruncate(1, 2 << 30); time.sleep(500)"
+    step = Step((sys.executable, "-c", flood), stdout=output)
+    assert first_complaint([step], Path(os.sep), Limits())
+    assert output.stat().st_size == 1 << 20

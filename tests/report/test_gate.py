@@ -1,0 +1,102 @@
+import pytest
+from result_fixtures import EXACT, PERF, failure, measured
+
+from compiler_opt.cli.main import main
+
+pytestmark = pytest.mark.quick
+
+
+@pytest.fixture
+def gate(tmp_path, capsys):
+    def run(base, exp, limit, *flags):
+        paths = [tmp_path / "base.json", tmp_path / "exp.json"]
+        base.write(paths[0])
+        exp.write(paths[1])
+        status = main(["compare", *map(str, paths), f"--fail_above={limit}", *flags])
+        output = capsys.readouterr()
+        assert "Change from" in output.out
+        return status, output.err
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("exp", "limit", "status"),
+    [(105, 5, 0), (105.01, "5%", 1), (100, 0, 0), (100.0001, 0, 1), (10, 0, 0)],
+)
+def test_only_a_regression_past_the_limit_fails(gate, exp, limit, status):
+    assert gate(measured({"a": [100]}), measured({"a": [exp]}), limit)[0] == status
+
+
+def test_gains_elsewhere_do_not_excuse_a_case(gate):
+    status, said = gate(measured({"a": [100], "b": [100]}), measured({"a": [110], "b": [9]}), 5)
+    assert status == 1
+    assert "a in bench: loads +10.00%" in said
+
+
+def test_a_rise_from_zero_is_past_every_limit(gate):
+    status, said = gate(measured({"a": [0]}), measured({"a": [3]}), 1000)
+    assert status == 1
+    assert "loads 0 to 3" in said
+
+
+def test_a_rate_regresses_by_falling(gate):
+    slow, fast = (measured({"a": [x]}, "x", EXACT | {"higher_is_better": True}) for x in (90, 100))
+    assert (gate(slow, fast, 5)[0], gate(fast, slow, 5)[0], gate(fast, slow, 11)[0]) == (0, 1, 0)
+
+
+def test_the_geomean_can_fail_where_no_case_does(gate):
+    noise = [0.8, 0.9, 1.1, 1.25]
+    base = measured({f"c{i}": [100] * 4 for i in range(4)}, method=PERF)
+    exp = measured(
+        {f"c{i}": [110 * x for x in noise[i:] + noise[:i]] for i in range(4)}, method=PERF
+    )
+    status, said = gate(base, exp, 5)
+    assert status == 1
+    assert said.splitlines()[1:] == ["  the geomean of loads: +9.72%"]
+
+
+@pytest.mark.parametrize(("exp", "cause"), [([90, 200, 130], "too few"), ([200], "one sample")])
+def test_an_inconclusive_change_passes_with_a_warning(gate, exp, cause):
+    base = measured({"a": [100, 101, 99]}, method=PERF)
+    status, said = gate(base, measured({"a": exp}, method=PERF), 5)
+    assert status == 0
+    assert f"not ruled out in 1 case ({cause}" in said
+
+
+@pytest.mark.parametrize(
+    ("exp", "why"),
+    [
+        (measured({"a": [1]}, failures=[failure("b")]), "b in bench: crashed"),
+        (measured({"a": [1]}, failures=[failure("b", "skipped")]), "b in bench: skipped"),
+        (measured({"a": [1]}), "b in bench: only in the baseline"),
+        (measured({"a": [1], "b": [1]}, complete=False), "interrupted"),
+        (measured({"a": [1], "b": [1]}, method=PERF), "unlike engines"),
+        (measured({"a": [1], "b": [1]}, "stores"), "nothing could be compared"),
+    ],
+)
+def test_what_could_hide_a_regression_fails(gate, exp, why):
+    status, said = gate(measured({"a": [1], "b": [1]}), exp, 5)
+    assert status == 1
+    assert why in said
+
+
+def test_a_counter_that_nobody_asked_for_counts_only_when_named(gate):
+    base, exp = measured({"a": [1]}), measured({"a": [1]})
+    for result, size in (base, 100), (exp, 200):
+        result.context["optbench"]["counters"]["code_size"] = EXACT | {"automatic": True}
+        result.benchmarks[0]["code_size"] = size
+    assert (gate(base, exp, 5)[0], gate(base, exp, 5, "--counters=code_size")[0]) == (0, 1)
+
+
+def test_old_failures_repairs_and_new_cases_pass(gate):
+    base = measured({"a": [1]}, failures=[failure("broken"), failure("repaired")])
+    exp = measured({"a": [1], "repaired": [1], "new": [1]}, failures=[failure("broken")])
+    assert gate(base, exp, 0)[0] == 0
+
+
+@pytest.mark.parametrize("limit", ["-1", "nan", "inf", "", "1,5"])
+def test_a_limit_that_could_never_work_is_refused(limit, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", "a", "b", f"--fail_above={limit}"])
+    assert "not a percentage" in capsys.readouterr().err

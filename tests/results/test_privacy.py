@@ -1,0 +1,154 @@
+"""What is made to be passed on tells nothing of this machine, and no file of the user's is lost."""
+
+import json
+import platform
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+from experiment_kit import BASIC, needs_exact, write_config
+
+from compiler_opt.cache.store import cache_dir
+from compiler_opt.cli.main import main
+from compiler_opt.explaining.results import open_variant
+from compiler_opt.results.model import Result
+from compiler_opt.support.files import write_atomically
+from compiler_opt.support.private import LOCAL_FOLDER, digest, without_paths
+
+TOKEN = "made-up-token"
+PROGRAM = r"""
+#include <stdio.h>
+#include <stdlib.h>
+int main(int count, char** words) {
+  if (count > 1) printf("%s is no key to %s\n", getenv("API_TOKEN"), __FILE__);
+  for (volatile int i = 0; i < ROUNDS; ++i) continue;
+  return count > 1;
+}
+"""
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+@needs_exact
+def test_a_run_gives_nothing_away(tmp_path, monkeypatch, capsys):
+    client, work = tmp_path / "secret client, inc", tmp_path / "work"
+    for folder in (client, work / "inc"):
+        folder.mkdir(parents=True)
+    (client / "prog.c").write_text(PROGRAM)
+    monkeypatch.chdir(work)
+    monkeypatch.setattr(platform, "node", lambda: "secret-host")
+    environment = {"API_TOKEN": TOKEN}
+    commands = [
+        {"environment": environment},
+        {"environment": environment, "arguments": [client / "prog.c"]},
+    ]
+    build = ["{cc}", "-O2", "-g", client / "prog.c", "-o", "prog"]
+    suite = {"kind": "commands", "source": client, "build": build, "commands": commands}
+    variants = {
+        "base": {"flags": ["-DROUNDS=10", f"-I{client}", f"-I{work}/inc"]},
+        "exp": {"flags": ["-DROUNDS=20", *BASIC], "build_path": tmp_path / "secret build"},
+    }
+    config = write_config(work, suite=suite, variants=variants)
+    assert main(["run", str(config), "--output_dir=out"]) == 1
+    assert f"{TOKEN} is no key to {client}" in capsys.readouterr().err  # The terminal is local.
+    for format in ("lit", "lnt"):
+        assert main(["export", "out/exp.json", f"--format={format}", f"--output=out/{format}"]) == 0
+    for format in ("markdown", "json"):
+        assert main(["compare", "out", f"--format={format}", f"--output=out/{format}"]) == 0
+
+    written = [*Path("out").iterdir(), *Path("out").glob("history/*/*")]
+    shared = [path for path in written if path.is_file()]
+    assert len(shared) == 11
+    for path in shared:
+        for secret in (TOKEN, "secret", str(tmp_path)):
+            assert secret.encode() not in path.read_bytes(), (path, secret)
+    ours = json.loads(Path("out/base.json").read_text())["context"]["optbench"]
+    assert ours["flags"] == ["-DROUNDS=10", f"-I{digest(str(client))}", "-Iinc"]
+    assert ours["suite"]["commands"][0]["environment"] == {"API_TOKEN": digest(TOKEN)}
+    assert {mode(Path("out", name)) for name in (LOCAL_FOLDER, "history/exp", "builds")} == {0o700}
+    assert mode(tmp_path / "secret build") == 0o700
+
+    # Its owner loses nothing, from whichever folder.
+    monkeypatch.chdir(tmp_path)
+    known = open_variant(work / "out/base.json").context
+    assert known["suite"]["commands"][0]["environment"] == environment
+    assert main(["explain", str(work / "out"), "prog"]) == 0
+    said = capsys.readouterr().out
+    assert "volatile int i" in said
+    assert "incomplete" not in said
+
+    # Whoever gets the results can still rank the functions.
+    shutil.copytree(work / "out", "sent", ignore=shutil.ignore_patterns(".*", "builds"))
+    assert main(["explain", "sent", "prog"]) == 0
+    assert "main" in capsys.readouterr().out
+    assert "suite" not in open_variant(tmp_path / "sent/base.json").context
+
+
+def test_reports_on_a_result_of_version_1_give_nothing_away(tmp_path, capsys):
+    def stored(name, version, case, host):
+        ours = {
+            "format_version": version,
+            "compiler": {"path": "/home/secret/llvm/bin/clang"},
+            "suite": {"environment": {"API_TOKEN": TOKEN}},
+            "executables": {"prog": {"harness": "command"}},
+        }
+        rows = [{"name": case, "executable": "prog", "loads": 1, "host": host}]
+        context = {"host_name": host, "optbench": ours}
+        (tmp_path / name).write_text(json.dumps({"context": context, "benchmarks": rows}))
+        return str(tmp_path / name)
+
+    old = stored("old.json", 1, "prog /home/secret/in.txt", "secret-host")
+    new = stored("new.json", 2, f"prog {digest('/home/secret')}/in.txt", digest("secret-host"))
+    for words in (["export", old, "--format=lit"], ["compare", old, new, "--format=html"]):
+        assert main(words) == 0
+        said = "".join(capsys.readouterr())
+        assert "in.txt" in said
+        assert not [
+            each for each in ("secret", TOKEN, "one side only", "different hosts") if each in said
+        ]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("-isystem/home/a/b", f"-isystem{digest('/home/a/b')}"),
+        ("-Wl,-rpath,/opt/a:/opt/b", f"-Wl,-rpath,{digest('/opt/a')}:{digest('/opt/b')}"),
+        ("a >/usr/lib/../../x/y", f"a >{digest('/usr/lib/../../x/y')}"),
+        ("line 1 of '/x/y/z.txt' differs", f"line 1 of '{digest('/x/y')}/z.txt' differs"),
+        *((each, each) for each in ("/usr/bin/cc", "BM_x/8/a", "{build}/a/b", "https://a.org/b/c")),
+    ],
+)
+def test_paths_in_text(text, shown):
+    assert without_paths(text) == shown == without_paths(shown)
+
+
+def test_what_was_private_stays_so(tmp_path, monkeypatch):
+    (tmp_path / "optbench").mkdir(mode=0o755)  # As an earlier release left it.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert mode(cache_dir()) == 0o700
+    (tmp_path / "file").touch(mode=0o600)
+    write_atomically(tmp_path / "file", "new")
+    assert mode(tmp_path / "file") == 0o600
+
+
+@pytest.mark.parametrize("name", ["report.html", "base.json", "base.json.profiles"])
+def test_a_run_replaces_no_file_of_the_users(tmp_path, monkeypatch, capsys, name):
+    monkeypatch.chdir(tmp_path)
+    Path("prog.c").write_text("int main(void) {}")
+    own = '{"context": {}, "benchmarks": [{"name": "optbench", "loads": 1}]}'
+    Path(name).write_text(own)
+    assert main(["run", "prog.c", "--variant=base=", "--output_dir=."]) == 2
+    assert f"{name} would be replaced" in capsys.readouterr().err
+    assert Path(name).read_text() == own
+
+
+def test_measure_replaces_only_a_result(tmp_path):
+    output = tmp_path / "notes.txt"
+    words = ["measure", shutil.which("true"), "--repetitions=1", f"--output={output}"]
+    output.write_text("mine")
+    assert (main([*words, "--counters=time"]), output.read_text()) == (2, "mine")
+    Result({"optbench": {"format_version": 1}}, [], []).write(output)
+    assert main([*words, "--counters=time"]) == 0
