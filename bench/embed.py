@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.figures import Figure, cpu_seconds, least_of
 from compiler_opt.suites.corpus import corpus_inputs
 from compiler_opt.support import process
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 _OPTBENCH = Path(sys.executable).with_name("optbench")
 _MB = 1 << 20
@@ -21,7 +21,7 @@ _USE_OURS = '#include "inputs.h"\nconst void* inputs = &optbench::kInputs;\n'
 
 def run(scratch: Path) -> Iterator[Figure]:
     process.require_program("xxd", "xxd")
-    compilers = {"g++": "g++", "clang": str(find_clang(None).cxx)}
+    compilers = {"g++": "g++", "clang": str(find_toolchain(None).cxx)}
     for number, (title, files) in enumerate(_corpora().items()):
         folder = scratch / str(number)
         (folder / "in").mkdir(parents=True)

@@ -19,7 +19,7 @@ from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import Role
 from compiler_opt.suites.builtin import BuiltinSuite
 from compiler_opt.support import process
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 _ROUNDS = 5
 _SECONDS = 0.3  # A run, so that starting the process is a few percent of it.
@@ -63,7 +63,7 @@ def _whole_run(program: Program, cases: list[str], engine: Engine) -> float:
 
 
 def _build(role: Role, folder: Path) -> Program:
-    compiler = Compiler(find_clang(None))
+    compiler = Compiler(find_toolchain(None))
     build = make_build(
         BuiltinSuite(), compiler, role, folder / role, title=role, profiles={}, jobs=None
     )

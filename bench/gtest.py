@@ -10,7 +10,7 @@ from pathlib import Path
 from bench.figures import Figure
 from compiler_opt.errors import OptbenchError
 from compiler_opt.support import process
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 _SOURCE = Path(__file__).parents[1] / "tests" / "programs" / "many_tests.cpp"
 _TESTS = 20_000
@@ -20,7 +20,7 @@ _PEER_RUNS = 100  # Each costs the same, and all of them would take ten minutes.
 def run(folder: Path) -> Iterator[Figure]:
     perf = process.require_program("perf", "linux-perf")
     program = folder / "many_tests"
-    _run([find_clang(None).cxx, "-O2", _SOURCE, "-lgtest", "-o", program], _TESTS)
+    _run([find_toolchain(None).cxx, "-O2", _SOURCE, "-lgtest", "-o", program], _TESTS)
 
     def peer(test: int) -> float:
         only = f"--gtest_filter=Suite{test // 100}.Test{test}"

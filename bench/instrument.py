@@ -17,7 +17,7 @@ from compiler_opt.suites.base import Role, Suite
 from compiler_opt.suites.builtin import BuiltinSuite
 from compiler_opt.suites.cmake.suite import CMakeSuite
 from compiler_opt.support import process
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 from compiler_opt.toolchain.launcher import write_launcher
 
 _BUILD_ROUNDS = 11
@@ -59,7 +59,7 @@ def run(folder: Path) -> Iterator[Figure]:
 
 
 def _rebuild(suite: Suite, role: Role, folder: Path) -> Callable[[], float]:
-    compiler = Compiler(find_clang(None))
+    compiler = Compiler(find_toolchain(None))
     make_build(suite, compiler, role, folder, title=role, profiles={}, jobs=None)
 
     def timing() -> float:
@@ -70,7 +70,7 @@ def _rebuild(suite: Suite, role: Role, folder: Path) -> Callable[[], float]:
 
 
 def _test_programs(folder: Path) -> list[Program]:
-    clang = find_clang(None)
+    clang = find_toolchain(None)
     cxx = [*write_launcher(folder, clang, [], instrument=True, model_hash=None), str(clang.cxx)]
     for name, text in (("main", _MAIN), ("blocks", _BLOCKS)):
         (folder / f"{name}.cpp").write_text(text)

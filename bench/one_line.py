@@ -11,7 +11,7 @@ from bench.figures import Figure, in_pairs
 from compiler_opt.errors import OptbenchError
 from compiler_opt.support import process
 from compiler_opt.support.files import StrPath
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 _VALUES = 46
 _ROUNDS = "1000000"  # The program then runs for some tens of milliseconds.
@@ -19,7 +19,7 @@ _ROUNDS = "1000000"  # The program then runs for some tens of milliseconds.
 
 def run(folder: Path) -> Iterator[Figure]:
     (folder / "prog.c").write_text(_program())
-    clang, numbers = find_clang(None), itertools.count()
+    clang, numbers = find_toolchain(None), itertools.count()
 
     def seconds(*commands: Sequence[StrPath]) -> float:
         environment = {"XDG_CACHE_HOME": str(folder / f"cache{next(numbers)}")}

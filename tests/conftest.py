@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from compiler_opt.cache import store
-from compiler_opt.toolchain import clang
+from compiler_opt.toolchain import installed
 
 # Or each of our many Python processes starts a pool of threads, which spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -72,12 +72,12 @@ def cache_of_the_test(cache_of_the_session, tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def inspect_the_systems_compilers_once():
     """No test changes them, and asking them again is a third of a small experiment's work."""
-    inspect = clang._inspect
+    inspect = installed._inspect
     remembered = functools.cache(inspect)
 
     def once(program):
         return (remembered if program.is_relative_to("/usr") else inspect)(program)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(clang, "_inspect", once)
+        patch.setattr(installed, "_inspect", once)
         yield

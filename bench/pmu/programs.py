@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compiler_opt.errors import OptbenchError
 from compiler_opt.support import process
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 from compiler_opt.toolchain.launcher import write_launcher
 
 _LIBRARIES = {
@@ -17,7 +17,7 @@ _LIBRARIES = {
 
 def build(top: Path, flags: Sequence[str] = (), libraries: Path | None = None) -> None:
     """`libraries` is their folder, if they are not this machine's."""
-    clang = find_clang(None)
+    clang = find_toolchain(None)
     for role in ("plain", "instrumented"):
         launcher = write_launcher(
             top / role, clang, ["-O2", *flags], instrument=role != "plain", model_hash=None

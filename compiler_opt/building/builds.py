@@ -48,8 +48,8 @@ def make_build(
     models = compiler.served
     launcher = write_launcher(
         ours,
-        compiler.clang,
-        [*suite.host_flags(compiler.clang, compiler.flags), *compiler.advisor_flags],
+        compiler.toolchain,
+        [*suite.host_flags(compiler.toolchain, compiler.flags), *compiler.advisor_flags],
         instrument=role == "instrumented",
         model_hash=compiler.served_hash,
         relinks=relinks,
@@ -59,7 +59,9 @@ def make_build(
     inputs.update()
     flags = [*compiler.flags, *compiler.advisor_flags]
     replay = replay_environment()
-    job = BuildJob(title, role, directory, compiler.clang, launcher, replay, profiles, jobs, flags)
+    job = BuildJob(
+        title, role, directory, compiler.toolchain, launcher, replay, profiles, jobs, flags
+    )
     for _ in range(_ROUNDS):
         inputs.remove_stale()
         with contextlib.ExitStack() as stack:
@@ -86,7 +88,7 @@ def make_build(
             for each in programs
         ]
     if relinks:
-        programs = with_layouts(programs, directory, compiler.clang)
+        programs = with_layouts(programs, directory, compiler.toolchain)
     made_with = compiler.describe()
     for model in models:
         if model.script and inputs.model_hashes:

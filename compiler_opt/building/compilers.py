@@ -12,15 +12,15 @@ from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import data_hash
 from compiler_opt.toolchain.advisor_choice import Advisor, choose_advisor
-from compiler_opt.toolchain.clang import Clang, check_flags, find_clang
+from compiler_opt.toolchain.installed import Toolchain, check_flags, find_toolchain
 from compiler_opt.toolchain.llvm_build import LlvmBuild, build_llvm, check_llvm_build
 
-FindClang = Callable[[str | None, Path], Clang]
+FindToolchain = Callable[[str | None, Path], Toolchain]
 
 
 @dataclasses.dataclass(frozen=True)
 class Compiler:
-    clang: Clang
+    toolchain: Toolchain
     flags: tuple[str, ...] = ()
     advisors: tuple[Advisor, ...] = (Advisor("default"),)  # Eviction's is always there.
     parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
@@ -40,9 +40,13 @@ class Compiler:
         return data_hash(parts) if parts else None
 
     def describe(self) -> dict[str, Any]:
-        clang = self.clang
+        toolchain = self.toolchain
         return {
-            "compiler": {"path": str(clang.cc), "version": clang.version, "sha256": clang.sha256},
+            "compiler": {
+                "path": str(toolchain.cc),
+                "version": toolchain.version,
+                "sha256": toolchain.sha256,
+            },
             "flags": list(self.flags),
             **{advisor.kind.field: advisor.describe() for advisor in self.advisors},
             **({"parameters": dict(self.parameters)} if self.parameters else {}),
@@ -54,20 +58,20 @@ def prepare_compilers(
     base: Path,
     builds: Path,
     suite: Suite | None = None,
-    find: FindClang = find_clang,
+    find: FindToolchain = find_toolchain,
 ) -> dict[str, Compiler]:
     """Checks all that can be checked before it builds any LLVM. `base` is where paths start."""
     models = {name: _models(variant, base) for name, variant in variants.items()}
 
-    def compiler(name: str, clang: Clang) -> Compiler:
+    def compiler(name: str, toolchain: Toolchain) -> Compiler:
         variant = variants[name]
-        flags = suite.host_flags(clang, variant.flags) if suite else variant.flags
-        check_flags(clang, flags)
+        flags = suite.host_flags(toolchain, variant.flags) if suite else variant.flags
+        check_flags(toolchain, flags)
         own = dict(models[name])
-        advisors = [choose_advisor(clang, variant.advisor, own.pop(EVICTION.key, None), flags)]
-        advisors += [choose_advisor(clang, "release", model, flags) for model in own.values()]
+        advisors = [choose_advisor(toolchain, variant.advisor, own.pop(EVICTION.key, None), flags)]
+        advisors += [choose_advisor(toolchain, "release", model, flags) for model in own.values()]
         _warn_of_idle_parameters(name, variant, advisors)
-        return Compiler(clang, tuple(variant.flags), tuple(advisors), variant.parameters)
+        return Compiler(toolchain, tuple(variant.flags), tuple(advisors), variant.parameters)
 
     ready, to_build = {}, {}
     for name, variant in variants.items():
@@ -81,7 +85,7 @@ def prepare_compilers(
         else:
             ready[name] = compiler(name, find(variant.compiler, base))
     for name, plan in to_build.items():
-        ready[name] = compiler(name, find_clang(str(build_llvm(plan))))
+        ready[name] = compiler(name, find_toolchain(str(build_llvm(plan))))
         if plan.build.name == f"{build_dirs.alias(name)}-llvm":
             build_dirs.link(builds / f"{name}-llvm", plan.build)
     return {name: ready[name] for name in variants}

@@ -20,7 +20,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.program import Program
 from compiler_opt.model.layout import Layout
 from compiler_opt.support import build_dirs, console
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.installed import Toolchain
 from compiler_opt.toolchain.launcher import LINKS
 
 _COPIES = "layouts"
@@ -54,20 +54,20 @@ def keep_unlike_orders(
 
 
 def with_layouts(
-    programs: Sequence[Program], directory: Path, clang: Clang, records: Path | None = None
+    programs: Sequence[Program], directory: Path, toolchain: Toolchain, records: Path | None = None
 ) -> list[Program]:
     """`directory` is their build's. The links are those recorded there, or else in `records`."""
     ours = directory / build_dirs.MARKER
     shutil.rmtree(ours / _COPIES, ignore_errors=True)  # Of a run that was killed.
     links = (records or directory) / build_dirs.MARKER / LINKS
-    return [dataclasses.replace(p, relink=_Relink(p, ours, links, clang)) for p in programs]
+    return [dataclasses.replace(p, relink=_Relink(p, ours, links, toolchain)) for p in programs]
 
 
 class _Relink:
     """One seed gives one order and padding; `shift` then moves it all by that many bytes."""
 
-    def __init__(self, program: Program, ours: Path, links: Path, clang: Clang) -> None:
-        self._program, self._ours, self._links, self._clang = program, ours, links, clang
+    def __init__(self, program: Program, ours: Path, links: Path, toolchain: Toolchain) -> None:
+        self._program, self._ours, self._links, self._toolchain = program, ours, links, toolchain
         self._known: dict[Path, Link] = {}
         self.shuffles = True
 
@@ -102,7 +102,7 @@ class _Relink:
 
     def _link(self, module: Path, scratch: Path) -> Link:
         if module not in self._known:
-            link = Link(self._record(module), module, self._clang, scratch)
+            link = Link(self._record(module), module, self._toolchain, scratch)
             if self._links.is_relative_to(self._ours):  # Others are meant to differ.
                 link.check()
             self._known[module] = link

@@ -14,7 +14,7 @@ from compiler_opt.building import contents
 from compiler_opt.building.padding import LEADER, padding
 from compiler_opt.errors import OptbenchError
 from compiler_opt.support import process
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.installed import Toolchain
 
 _GAPS = 24  # Among the functions. A small program has too few orders without them.
 _PADDING, _OUTPUT = "/dev/zero", "OUTPUT"  # Stand-ins. The driver wants an input that exists.
@@ -25,7 +25,7 @@ _FIRST_FOR_GNU = ".text.unlikely.0"  # GNU ld and gold put that group first.
 
 
 class Link:
-    def __init__(self, record: Path, module: Path, clang: Clang, trial: Path) -> None:
+    def __init__(self, record: Path, module: Path, toolchain: Toolchain, trial: Path) -> None:
         """Links `module` once as it was recorded, into the file `trial`."""
         self._record, self._module, self._trial = record, module, trial
         cwd, driver, *words = os.fsdecode(record.read_bytes()).split("\0")[:-1]
@@ -36,13 +36,13 @@ class Link:
         version = self._call([*self._words, "-Wl,--version"], trial).text
         self._is_lld = bool(re.search(r"LLD \d", version))
         # Starting clang would take as long as the link. GCC's linker needs GCC for its LTO.
-        self._is_direct = self._is_lld or not clang.is_gcc
+        self._is_direct = self._is_lld or not toolchain.is_gcc
         if self._is_direct:
             asked = ["-###", *self._words]
             # If GCC is given a response file, it names a temporary one in place of the inputs.
             said = (
                 process.capture([driver, *asked], cwd=self._cwd)
-                if clang.is_gcc
+                if toolchain.is_gcc
                 else self._call(asked, trial)
             )
             last = said.text.rpartition("\n ")[2].partition("\n")[0]

@@ -15,7 +15,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.program import Program
 from compiler_opt.support import process
 from compiler_opt.support.build_dirs import MARKER
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.installed import Toolchain
 from compiler_opt.toolchain.launcher import LINKS
 
 _DISASSEMBLE = ("objdump", "--disassemble", "--no-addresses", "--no-show-raw-insn")
@@ -44,10 +44,15 @@ class Part:
 
 class Mixer:
     def __init__(
-        self, builds: tuple[Path, Path], program: Program, clang: Clang, scratch: Path
+        self, builds: tuple[Path, Path], program: Program, toolchain: Toolchain, scratch: Path
     ) -> None:
         """`program` is the variant's, in the second build."""
-        self._builds, self._program, self._clang, self._scratch = builds, program, clang, scratch
+        self._builds, self._program, self._toolchain, self._scratch = (
+            builds,
+            program,
+            toolchain,
+            scratch,
+        )
         self._models = [served_models(build) for build in builds]
         self._modules = [each.resolve() for each in program.modules]
         self._modules = [each for each in self._modules if _record(builds[1], each).exists()]
@@ -68,12 +73,12 @@ class Mixer:
             record = _record(self._scratch, module)
             record.parent.mkdir(parents=True, exist_ok=True)
             record.write_bytes(os.fsencode("".join(f"{word}\0" for word in [cwd, *words])))
-        return with_layouts([self._program], self._builds[1], self._clang, self._scratch)[0]
+        return with_layouts([self._program], self._builds[1], self._toolchain, self._scratch)[0]
 
     def separable(self, part: Part) -> list[str]:
         """The functions that can be mixed. None can unless both sides generate the same IR's code:
         otherwise a function may expect other arguments or data than it would get."""
-        if self._clang.is_gcc or len(part.functions) < 2:
+        if self._toolchain.is_gcc or len(part.functions) < 2:
             return []
         irs = {_PLACE_IN_IR.sub("", self._text(part, side, "-emit-llvm")) for side in (0, 1)}
         if len(irs) > 1:
@@ -118,7 +123,7 @@ class Mixer:
         source, output = self._scratch / "spliced.s", self._scratch / "spliced.o"
         text = "".join((exp if name in functions else base)[name] for name in exp)
         source.write_text(text, "latin-1")
-        done = process.capture([self._clang.cc, "-c", source, "-o", output])
+        done = process.capture([self._toolchain.cc, "-c", source, "-o", output])
         if not done.ok:
             raise OptbenchError(
                 f"The functions of {part.source} cannot be mixed: {done.text[:300]}"

@@ -24,14 +24,14 @@ _LIMITS = Limits(iterations=10)
 
 def trainer(suite: Suite, compiler: Compiler) -> Compiler:
     """A profile fits only the code that it was made for, which any -D or -march may change."""
-    return Compiler(compiler.clang, tuple(suite.training_flags(compiler.flags)))
+    return Compiler(compiler.toolchain, tuple(suite.training_flags(compiler.flags)))
 
 
 def train(suite: Suite, compiler: Compiler, directory: Path, jobs: int | None) -> dict[str, Path]:
     """Each program's profile. Variants with the same trainer() share them."""
-    clang = compiler.clang
-    profdata = clang.tool("llvm-profdata")
-    title = f"for training (clang {clang.major})"
+    toolchain = compiler.toolchain
+    profdata = toolchain.tool("llvm-profdata")
+    title = f"for training (clang {toolchain.major})"
     build = make_build(suite, compiler, "training", directory, title=title, profiles={}, jobs=jobs)
     # Named after the executable's contents, because a wrong profile compiles silently.
     folder = directory / build_dirs.MARKER / "profiles"

@@ -21,7 +21,7 @@ from compiler_opt.support import process
 from compiler_opt.support.files import scratch_folder
 from compiler_opt.support.sandbox import sandbox
 from compiler_opt.toolchain.advisor_choice import choose_advisor
-from compiler_opt.toolchain.clang import Clang, find_clang, installed_clangs
+from compiler_opt.toolchain.installed import Toolchain, find_toolchain, installed_clangs
 from compiler_opt.toolchain.launcher import write_launcher
 
 _PERF_COUNTERS = (*Perf.shared_counters, "page-faults", "task-clock")
@@ -57,7 +57,7 @@ def check_machine() -> Iterator[tuple[str, list[Finding]]]:
     tools = [
         _attempt("cmake", lambda: process.require_program("cmake", "cmake"), needed=True),
         _attempt("ninja", lambda: process.require_program("ninja", "ninja-build"), needed=True),
-        _attempt("clang", lambda: find_clang(None), needed=True),
+        _attempt("clang", lambda: find_toolchain(None), needed=True),
     ]
     if clangs:
         problem = _try_build(clangs[0], _BENCHMARK, ["-lbenchmark"], "libbenchmark-dev")
@@ -102,7 +102,7 @@ def _sandbox() -> list[Finding]:
     return [_found(subject, works, instead) for subject, (works, instead) in lacks.items()]
 
 
-def _optional(clangs: list[Clang]) -> list[Finding]:
+def _optional(clangs: list[Toolchain]) -> list[Finding]:
     findings = []
     for clang in clangs[:1]:
         problem = _try_build(clang, _GTEST, ["-lgtest"], "libgtest-dev")
@@ -117,7 +117,7 @@ def _optional(clangs: list[Clang]) -> list[Finding]:
     return findings
 
 
-def _compiler(clang: Clang) -> list[Finding]:
+def _compiler(clang: Toolchain) -> list[Finding]:
     runtime = f"libclang-rt-{clang.major}-dev"
     return [
         Finding("builds C++", _try_build(clang, _EMPTY, [], "g++")),
@@ -138,7 +138,7 @@ def _compiler(clang: Clang) -> list[Finding]:
     ]
 
 
-def _find_wasm_tools(clang: Clang, needs_cxx: bool) -> None:
+def _find_wasm_tools(clang: Toolchain, needs_cxx: bool) -> None:
     sysroot = WasmSuite().sysroot
     wasm_tools.check_sysroot(sysroot)
     wasm_tools.find_libraries(clang, sysroot, needs_cxx)
@@ -157,7 +157,7 @@ def _attempt(subject: str, action: Callable[[], object], needed: bool = False) -
 
 
 def _try_build(
-    clang: Clang, source: str, flags: list[str], package: str, instrument: bool = False
+    clang: Toolchain, source: str, flags: list[str], package: str, instrument: bool = False
 ) -> str | None:
     with scratch_folder() as folder:
         (folder / "try.cpp").write_text(source)

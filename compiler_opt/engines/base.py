@@ -7,7 +7,7 @@ from typing import Any
 
 from compiler_opt import _core
 from compiler_opt.harnesses.program import Program
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.installed import Toolchain
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Engine(abc.ABC):
     def why_not(self, counter: str) -> str | None:
         """Why this engine cannot count that here, with the fix if there is one."""
 
-    def why_not_with(self, compiler: Clang) -> str | None:
+    def why_not_with(self, compiler: Toolchain) -> str | None:
         """Why it cannot count that compiler's code."""
         return None
 

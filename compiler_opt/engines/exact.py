@@ -17,7 +17,7 @@ from compiler_opt.results.functions import (
 )
 from compiler_opt.support.console import some_of
 from compiler_opt.support.sandbox import sandbox
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.installed import Toolchain
 
 COUNTERS = (
     "instructions",
@@ -58,7 +58,7 @@ class Exact(Engine):
         known = counter in (*COUNTERS, *STATIC_COUNTERS)
         return None if known else f"it counts only {', '.join(COUNTERS)}"
 
-    def why_not_with(self, compiler: Clang) -> str | None:
+    def why_not_with(self, compiler: Toolchain) -> str | None:
         if compiler.is_gcc:
             # A cross compiler's name starts with its target.
             native = compiler.cc.name.startswith(("gcc", "x86_64"))

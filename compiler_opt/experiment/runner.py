@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.building.builds import make_build
-from compiler_opt.building.compilers import Compiler, FindClang, prepare_compilers
+from compiler_opt.building.compilers import Compiler, FindToolchain, prepare_compilers
 from compiler_opt.building.layouts import keep_unlike_orders
 from compiler_opt.building.training import train, trainer
 from compiler_opt.engines.base import Pass
@@ -23,7 +23,7 @@ from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import check_writable, data_hash
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +41,7 @@ def run_experiment(
     compilers: Mapping[str, Compiler] | None = None,
 ) -> dict[str, Result]:
     """`compilers` stand in for what the variants say of theirs."""
-    find = functools.cache(find_clang)  # Most variants share a compiler.
+    find = functools.cache(find_toolchain)  # Most variants share a compiler.
     passes = _plan(experiment, places.base, compilers or {}, find)
     experiment.suite.check()
     named = [each.build_path for each in experiment.variants.values() if each.build_path]
@@ -78,13 +78,13 @@ def label(experiment: Experiment, variant: str) -> dict[str, Any]:
 
 
 def _plan(
-    experiment: Experiment, base: Path, ready: Mapping[str, Compiler], find: FindClang
+    experiment: Experiment, base: Path, ready: Mapping[str, Compiler], find: FindToolchain
 ) -> list[Pass]:
     unusable = unusable_for_suite(experiment.suite)
     for name, variant in experiment.variants.items():
-        clang = ready[name].clang if ready else None
-        clang = clang or (None if variant.llvm else find(variant.compiler, base))
-        unusable = unusable_for_compiler(name, clang, variant.flags) | unusable
+        toolchain = ready[name].toolchain if ready else None
+        toolchain = toolchain or (None if variant.llvm else find(variant.compiler, base))
+        unusable = unusable_for_compiler(name, toolchain, variant.flags) | unusable
     counters = experiment.counters or experiment.suite.default_counters
     passes = plan_passes(counters, experiment.engine, unusable)
     named = any(counter.source == "code_size" for one in passes for counter in one.counters)
@@ -135,7 +135,7 @@ def _build_all(
     built = []
     for name, compiler in compilers.items():
         named, training = experiment.variants[name].build_path, trainer(suite, compiler)
-        key = data_hash([training.clang.cc, training.flags])[:8]
+        key = data_hash([training.toolchain.cc, training.flags])[:8]
         if suite.trains and key not in profiles:
             shared = places.builds / f"training-{key}"
             folder = suite.directory_of("training", named) if named else shared

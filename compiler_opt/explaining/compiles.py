@@ -13,7 +13,7 @@ from compiler_opt.explaining.counts import Counts
 from compiler_opt.results.profiles_format import Function
 from compiler_opt.support import process
 from compiler_opt.support.files import StrPath
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.installed import Toolchain
 
 # These write into the build, or choose what is written.
 _OUTPUTS_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics")
@@ -28,7 +28,7 @@ _SOURCES = (".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".i", ".ii", ".ll", ".bc
 @dataclasses.dataclass(frozen=True)
 class Compile:
     symbol: str  # Of the function.
-    clang: Clang
+    clang: Toolchain
     directory: Path
     command: list[str]  # Without its source, its outputs, and what switches its models on.
     source: str
@@ -36,7 +36,12 @@ class Compile:
 
     @classmethod
     def of(
-        cls, symbol: str, clang: Clang, directory: Path, words: list[str], models: Sequence[Model]
+        cls,
+        symbol: str,
+        clang: Toolchain,
+        directory: Path,
+        words: list[str],
+        models: Sequence[Model],
     ) -> "Compile":
         switches = {each for model in models for each in model.kind.served_options(clang.major)}
         command, sources = list[str](), list[str]()

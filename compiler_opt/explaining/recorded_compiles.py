@@ -9,7 +9,7 @@ from compiler_opt.explaining import tools
 from compiler_opt.explaining.compiles import Compile
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.results.profiles_format import Function
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 
 def build_behind(counts: Counts, function: Function) -> Path:
@@ -28,7 +28,7 @@ def find_compile(counts: Counts, function: Function) -> Compile:
             f"'{name}' was not built by `optbench run`, so its commands are unknown."
         )
     build = build_behind(counts, function)
-    clang = find_clang(recorded["path"])
+    clang = find_toolchain(recorded["path"])
     if clang.sha256 != recorded["sha256"]:
         raise OptbenchError(f"{clang.cc}, which built '{name}', has changed since the run.")
     if clang.is_gcc:

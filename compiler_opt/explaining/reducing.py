@@ -14,7 +14,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining.compiles import Compile
 from compiler_opt.explaining.reproducer import Script, tools_of, without_attributes
 from compiler_opt.support import console, process
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.installed import Toolchain
 
 Counted = tuple[int, int]  # By side.
 
@@ -35,7 +35,7 @@ exit $status
 class Reproducer(NamedTuple):
     script: Script
     ir: str
-    clang: Clang  # Whose IR it is.
+    clang: Toolchain  # Whose IR it is.
     counted: Counted
 
 
@@ -130,7 +130,7 @@ def _showing(script: Script, own: list[str], folder: Path) -> tuple[Script, Coun
 
 def _candidates(
     compiles: Sequence[Compile], own: list[str], folder: Path
-) -> Iterator[tuple[bool, str, Clang]]:
+) -> Iterator[tuple[bool, str, Toolchain]]:
     """With whether it has yet to be optimised. The simplest come first."""
     for compile, ir in zip(compiles, own, strict=True):
         yield False, ir, compile.clang

@@ -26,7 +26,7 @@ from compiler_opt.results.read import read_result
 from compiler_opt.suites.build import Build
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import file_hash, scratch_folder
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 _FINEST = 0.25  # In percent.
 _PRECISION = 1 / 5  # Of the whole change.
@@ -41,19 +41,21 @@ def explain_time(
     experiment = experiment_of(variants[1], measure_same_code=True)
     (base_build, base), (exp_build, exp) = map(_plain_build, variants, (case[0] for case in cases))
     timed = _effect(read_result(paths[0]), read_result(paths[1]), cases[1])
-    clangs = [find_clang(variant.context["compiler"]["path"]) for variant in variants]
+    toolchains = [find_toolchain(variant.context["compiler"]["path"]) for variant in variants]
     with contextlib.ExitStack() as stack:
         for build in (base_build, exp_build):  # Layouts are linked into them.
             stack.enter_context(build_dirs.locked(build, shared=False))
         mixer = Mixer(
-            (base_build, exp_build), exp, clangs[1], stack.enter_context(scratch_folder())
+            (base_build, exp_build), exp, toolchains[1], stack.enter_context(scratch_folder())
         )
         if not mixer.parts:
             raise UsageError(
                 "No object differs that could be mixed. That needs a run that timed many layouts, "
                 "of variants whose code differs, without LTO."
             )
-        timer = _Timer(with_layouts([base], base_build, clangs[0])[0], name, experiment, seconds)
+        timer = _Timer(
+            with_layouts([base], base_build, toolchains[0])[0], name, experiment, seconds
+        )
         timer.expected = timed.change
         whole = timer.effect(mixer.mixed(mixer.parts))
         timer.expected = whole.change

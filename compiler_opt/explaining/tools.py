@@ -14,7 +14,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.results.profiles_format import Module
 from compiler_opt.support import process
 from compiler_opt.support.files import data_hash
-from compiler_opt.toolchain.clang import installed_clangs
+from compiler_opt.toolchain.installed import installed_clangs
 
 _WINDOW = 1 << 15  # Starting objdump costs more than this many bytes do, and neighbours share it.
 _ADDRESSES_A_CALL = 4096

@@ -8,7 +8,7 @@ from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import Suite
 from compiler_opt.toolchain import emulation
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.installed import Toolchain
 
 _EMULATED = "is for AArch64 and runs under qemu, where only exact counts are true"
 
@@ -32,7 +32,7 @@ def unusable_for_suite(suite: Suite | None) -> dict[str, str]:
 
 
 def unusable_for_compiler(
-    variant: str, clang: Clang | None, flags: Sequence[str]
+    variant: str, toolchain: Toolchain | None, flags: Sequence[str]
 ) -> dict[str, str]:
     """`clang` is None for one that has yet to be built."""
     emulated = emulation.is_needed_for(flags)
@@ -40,8 +40,8 @@ def unusable_for_compiler(
     def why_not(engine: Engine) -> str | None:
         if emulated and not engine.true_under_qemu:
             return f"the variant '{variant}' {_EMULATED}"
-        why = clang and engine.why_not_with(clang)
-        return f"{why}, and '{variant}' has {clang.cc}" if clang and why else None
+        why = toolchain and engine.why_not_with(toolchain)
+        return f"{why}, and '{variant}' has {toolchain.cc}" if toolchain and why else None
 
     return unusable_engines(why_not)
 

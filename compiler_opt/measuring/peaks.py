@@ -9,7 +9,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.results.model import Result
 from compiler_opt.support import console, process
 from compiler_opt.support.files import scratch_folder
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 _SOURCE = Path(__file__).with_suffix(".c")
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast")
@@ -22,7 +22,7 @@ def peaks_for(results: Iterable[Result]) -> dict[str, Any] | None:
         return None
     try:
         with scratch_folder() as folder:
-            _run(find_clang(None).cc, *_FLAGS, _SOURCE, "-o", folder / "peaks")
+            _run(find_toolchain(None).cc, *_FLAGS, _SOURCE, "-o", folder / "peaks")
             return dict(json.loads(_run(folder / "peaks")))
     except OptbenchError as error:
         console.warn(f"No efficiency is given, as this machine's peaks are unknown. {error}")

@@ -10,7 +10,7 @@ from compiler_opt.harnesses.program import Program
 from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import StrPath
 from compiler_opt.support.settings import Settings
-from compiler_opt.toolchain.clang import Clang, without_backend_flags
+from compiler_opt.toolchain.installed import Toolchain, without_backend_flags
 
 Role = Literal["training", "plain", "instrumented"]
 
@@ -20,7 +20,7 @@ class BuildJob:
     title: str
     role: Role
     directory: Path
-    clang: Clang
+    clang: Toolchain  # It may be GCC. Suites of other packages know it by this name.
     launcher: Sequence[str]  # Must go before the compiler in every compile and link.
     environment: Mapping[str, str]
     profiles: Mapping[str, Path]  # By program name.
@@ -66,7 +66,7 @@ class Suite(Settings, abc.ABC):
         """Why an engine would mislead on this suite, by its name."""
         return {}
 
-    def host_flags(self, clang: Clang, flags: Sequence[str]) -> Sequence[str]:
+    def host_flags(self, clang: Toolchain, flags: Sequence[str]) -> Sequence[str]:
         """Those of a variant's flags that are for this machine, if it builds for another too."""
         return flags
 

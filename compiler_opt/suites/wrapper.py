@@ -48,12 +48,12 @@ class CompilerWrapper:
         return {f"CMAKE_{a}_{b}_LAUNCHER": str(self._folder / "launch") for a, b in names}
 
     def write(self) -> None:
-        job, clang = self._job, self._job.clang
+        job, toolchain = self._job, self._job.clang
         settings = {
             "launcher": job.launcher,
-            **probe_flags(clang, job.flags),
+            **probe_flags(toolchain, job.flags),
             "forgiven": sorted(self.forgiven),
-            "has_driver_only": not clang.is_gcc and clang.major >= 15,
+            "has_driver_only": not toolchain.is_gcc and toolchain.major >= 15,
             "build": self._directory,
             "objects": self._folder / "objects",
             "records": self._directory / RECORDS,
@@ -68,8 +68,8 @@ class CompilerWrapper:
         (self._directory / RECORDS).mkdir(exist_ok=True)
         self._failures.write_bytes(b"")
         ours = shlex.join([job.launcher[0], "--as-compiler", str(file)])
-        real = [shlex.quote(str(path)) for path in (clang.cc, clang.cxx)]
-        for name, compiler in zip(clang.names, real, strict=True):
+        real = [shlex.quote(str(path)) for path in (toolchain.cc, toolchain.cxx)]
+        for name, compiler in zip(toolchain.names, real, strict=True):
             _write_script(self._compilers / name, f'exec {ours} {compiler} "$@"')
         is_variants = " || ".join(f'[ "$1" -ef {compiler} ]' for compiler in real)
         _write_script(self._folder / "launch", f'{is_variants} && exec {ours} "$@"\nexec "$@"')

@@ -24,7 +24,7 @@ from compiler_opt.support import console
 from compiler_opt.support.files import data_hash
 from compiler_opt.support.process import Output
 from compiler_opt.support.version import version
-from compiler_opt.toolchain.clang import Clang, backend_flags
+from compiler_opt.toolchain.installed import Toolchain, backend_flags
 from compiler_opt.toolchain.llvm_build import embedded_inputs, embedded_model
 from compiler_opt.toolchain.probe import compile_probe
 
@@ -57,7 +57,7 @@ class _Trial(NamedTuple):
 
 
 def choose_advisor(
-    clang: Clang,
+    toolchain: Toolchain,
     advisor: Literal["default", "release"],
     model: Model | None,
     flags: Sequence[str] = (),
@@ -68,7 +68,7 @@ def choose_advisor(
     """
     model = model and model.for_flags(flags)
     kind = model.kind if model else EVICTION
-    built_in = embedded_model(clang, kind)
+    built_in = embedded_model(toolchain, kind)
     is_built_in = bool(model and built_in and model.sha256 == built_in.sha256)
     if advisor == "default":
         if model and not is_built_in:
@@ -78,31 +78,31 @@ def choose_advisor(
     enable = for_clang([kind.enable_option])
     probe_flags = [*backend_flags(flags), *enable]
     # An error unless a model is embedded.
-    probe = functools.cache(lambda: compile_probe(clang.cc, probe_flags))
+    probe = functools.cache(lambda: compile_probe(toolchain.cc, probe_flags))
     # Serving the mock shows which features are sent, whether a model is asked at all, and whether
     # the embedded one is the mock, which LLVM embeds when it is given TensorFlow and no model.
-    as_mock = functools.cache(lambda: _served_compile(clang, kind, probe_flags))
-    inputs = embedded_inputs(clang, kind) if is_built_in or not model else []
+    as_mock = functools.cache(lambda: _served_compile(toolchain, kind, probe_flags))
+    inputs = embedded_inputs(toolchain, kind) if is_built_in or not model else []
     if built_in and inputs and as_mock().questions:
         check_embeddable(model or built_in, inputs, as_mock().questions[0].features)
     if model and not (is_built_in and probe().ok):
         # LLVM prefers the channel to an embedded model; the trial fails if it ever does not.
-        enable = for_clang(kind.served_options(clang.major))
-        passed = _try_serving_once(clang, model, [*backend_flags(flags), *enable], probe)
+        enable = for_clang(kind.served_options(toolchain.major))
+        passed = _try_serving_once(toolchain, model, [*backend_flags(flags), *enable], probe)
         if passed.replaces_embedded:
-            console.note(f"Serving {model.name} in place of the model that {clang.cc} embeds.")
+            console.note(f"Serving {model.name} in place of the model that {toolchain.cc} embeds.")
         return Advisor("served", model, enable, passed.parameters)
     embedded = probe()
     if not embedded.ok:
         raise UsageError(
-            f"The advisor 'release' needs a model: none is named, and {clang.cc} embeds none.\n"
+            f"The advisor 'release' needs a model: none is named, and {toolchain.cc} embeds none.\n"
             "Either name one, which is then served to this compiler (model = ..., or "
             "--model_path with --nocompile_llvm),\nor build LLVM with one embedded (model = ... "
             "with a [variants.NAME.llvm] table, or --model_path with --compile_llvm)."
         )
 
     if as_mock().output.ok and not as_mock().questions:
-        raise _never_asked(clang, kind)
+        raise _never_asked(toolchain, kind)
     known = model or built_in or (mock(kind) if as_mock().output == embedded else None)
     if known and known.mock and not model:
         warn_of_mock(kind)
@@ -118,15 +118,17 @@ class _Passed(msgspec.Struct):
     replaces_embedded: bool
 
 
-def _try_serving_once(clang: Clang, model: Model, flags: list[str], embedded: _Probe) -> _Passed:
+def _try_serving_once(
+    toolchain: Toolchain, model: Model, flags: list[str], embedded: _Probe
+) -> _Passed:
     """A trial loads the model, so the cache has those that passed."""
     what = [model.kind.key, model.sha256, model.script, model.function, model.parameters]
-    key = data_hash([version(), clang.sha256, flags, what])
+    key = data_hash([version(), toolchain.sha256, flags, what])
     with contextlib.suppress(msgspec.DecodeError):
         passed = msgspec.msgpack.decode(store.read("trials", key), type=_Passed)
         if passed.files == _hashes(map(os.fsdecode, passed.files)):
             return passed
-    passed = _try_serving(clang, model, flags, embedded)
+    passed = _try_serving(toolchain, model, flags, embedded)
     if not model.call:  # No hash tells what a function is.
         store.write("trials", key, msgspec.msgpack.encode(passed))
     return passed
@@ -136,11 +138,11 @@ def _hashes(files: Iterable[str]) -> dict[bytes, str]:
     return {os.fsencode(each): store.user_memo().hash(each) for each in files}
 
 
-def _try_serving(clang: Clang, model: Model, flags: list[str], embedded: _Probe) -> _Passed:
+def _try_serving(toolchain: Toolchain, model: Model, flags: list[str], embedded: _Probe) -> _Passed:
     """The compiles are made while the model loads. It then gets some of their questions, twice."""
     try:
         with Policies([model], wait=False) as policies:
-            trial, embeds = _served_compile(clang, model.kind, flags), embedded().ok
+            trial, embeds = _served_compile(toolchain, model.kind, flags), embedded().ok
             policies.wait_until_loaded()
             some = trial.questions[:: 1 + len(trial.questions) // _TRIAL_QUESTIONS]
             first, second = ([_reply(policies, each) for each in some] for _ in range(2))
@@ -148,11 +150,11 @@ def _try_serving(clang: Clang, model: Model, flags: list[str], embedded: _Probe)
         raise UsageError(f"The model {model.name} failed a trial compile. {error}") from None
     if not trial.output.ok:
         raise UsageError(
-            f"{clang.cc} cannot be served a model. Use clang 19 or later, or build LLVM with "
+            f"{toolchain.cc} cannot be served a model. Use clang 19 or later, or build LLVM with "
             f"the model embedded. It says:\n{trial.output.text[:500].rstrip()}"
         )
     if not trial.questions:
-        raise _never_asked(clang, model.kind)
+        raise _never_asked(toolchain, model.kind)
     if first != second:
         raise UsageError(
             f"The model {model.name} answered the same questions in two ways, so its builds could "
@@ -168,7 +170,7 @@ def _reply(policies: Policies, question: Question) -> Reply:
         raise error.within(question.function) from None
 
 
-def _served_compile(clang: Clang, kind: Kind, flags: list[str]) -> _Trial:
+def _served_compile(toolchain: Toolchain, kind: Kind, flags: list[str]) -> _Trial:
     """With the mock."""
     questions: list[Question] = []
 
@@ -180,13 +182,13 @@ def _served_compile(clang: Clang, kind: Kind, flags: list[str]) -> _Trial:
     with ended, open_channels([kind]) as channels, ThreadPoolExecutor() as pool:
         served = pool.submit(channels.serve, answer, until=ended.fileno())
         with running:
-            output = compile_probe(clang.cc, [*flags, *for_clang(channels.options)])
+            output = compile_probe(toolchain.cc, [*flags, *for_clang(channels.options)])
         served.result()
     return _Trial(output, questions)
 
 
-def _never_asked(clang: Clang, kind: Kind) -> UsageError:
+def _never_asked(toolchain: Toolchain, kind: Kind) -> UsageError:
     return UsageError(
-        f"With these flags {clang.cc} never asks the model: only {kind.asked_only}. "
+        f"With these flags {toolchain.cc} never asks the model: only {kind.asked_only}. "
         "Remove the flag that prevents it, such as -regalloc=..., or the model."
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from compiler_opt.cache.store import cache_dir, remembered_hash
 from compiler_opt.support.files import data_hash, write_if_changed
 from compiler_opt.support.process import native_file
-from compiler_opt.toolchain.clang import Clang, grouped, without_backend_flags
+from compiler_opt.toolchain.installed import Toolchain, grouped, without_backend_flags
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 
@@ -53,7 +53,7 @@ _ABI_FLAGS = (
 
 def write_launcher(
     folder: Path,
-    clang: Clang,
+    toolchain: Toolchain,
     flags: Sequence[str],
     *,
     instrument: bool,
@@ -64,21 +64,25 @@ def write_launcher(
     launcher = native_file("optbench-launcher")
     flags = [*flags, _WITH_OUR_HEADER]
     # One list serves compiles and links.
-    flags = flags if clang.is_gcc else [*flags, _QUIET]
+    flags = flags if toolchain.is_gcc else [*flags, _QUIET]
     harness_flags = [
         flag for flag in flags if flag.startswith((*_ABI_FLAGS, "-Wno-")) or flag in ("-w", _QUIET)
     ]
     # clang reads a config file beside it unasked.
-    programs = [launcher, *filter(None, [clang.lld]), *sorted(clang.cc.parent.glob("*.cfg"))]
-    toolchain = data_hash(
+    programs = [
+        launcher,
+        *filter(None, [toolchain.lld]),
+        *sorted(toolchain.cc.parent.glob("*.cfg")),
+    ]
+    identity = data_hash(
         [
-            [clang.sha256, *(remembered_hash(each.resolve()) for each in programs)],
+            [toolchain.sha256, *(remembered_hash(each.resolve()) for each in programs)],
             surroundings(),
             harness_flags,
         ]
     )
-    write_if_changed(folder / TOOLCHAIN, toolchain.encode())
-    path = folder / f"launcher-{toolchain[:12]}.json"  # A new name has CMake probe again.
+    write_if_changed(folder / TOOLCHAIN, identity.encode())
+    path = folder / f"launcher-{identity[:12]}.json"  # A new name has CMake probe again.
     settings = {
         "c_flags": _for_language("c", flags),
         "cxx_flags": _for_language("c++", flags),
@@ -87,18 +91,18 @@ def write_launcher(
         "harness_markers": HARNESS_MARKERS,
         "instrument": instrument,
         "served": model_hash is not None,
-        "is_clang": not clang.is_gcc,
-        "chooses_syntax": not clang.is_gcc and clang.major >= 20,
-        "has_lld": clang.lld is not None,
-        "nm": str(clang.cc.with_name("llvm-nm")),
+        "is_clang": not toolchain.is_gcc,
+        "chooses_syntax": not toolchain.is_gcc and toolchain.major >= 20,
+        "has_lld": toolchain.lld is not None,
+        "nm": str(toolchain.cc.with_name("llvm-nm")),
         "model": model_hash,
         "launcher": remembered_hash(launcher),
         "path": str(path),
         "links": str(folder / LINKS) if relinks else "",
         "reports": str(folder / REPORTS),
         "replay": {
-            "compiler": str(clang.cc),
-            "toolchain": toolchain,
+            "compiler": str(toolchain.cc),
+            "toolchain": identity,
             "build": str(folder.parent.resolve()),
         },
     }
@@ -106,13 +110,13 @@ def write_launcher(
     return [str(launcher), str(path)]
 
 
-def probe_flags(clang: Clang, flags: Sequence[str]) -> dict[str, list[str]]:
+def probe_flags(toolchain: Toolchain, flags: Sequence[str]) -> dict[str, list[str]]:
     """For a build's feature tests, and for its questions to the compiler, such as -v.
 
     No test can see a backend option, but many of those fail at -O0, where tests are compiled.
     """
     flags = without_backend_flags(flags)
-    if clang.lld and any(flag.startswith("-flto") for flag in flags):
+    if toolchain.lld and any(flag.startswith("-flto") for flag in flags):
         flags.append("-fuse-ld=lld")  # As the launcher links.
     asking = [group for group in grouped(flags) if not group[0].startswith(_LINKER_INPUTS)]
     flags.append(_WITH_OUR_HEADER)
@@ -121,11 +125,11 @@ def probe_flags(clang: Clang, flags: Sequence[str]) -> dict[str, list[str]]:
         "cxx_probe_flags": _for_language("c++", flags),
         "question_flags": [flag for group in asking for flag in group],
     }
-    if clang.is_gcc:
+    if toolchain.is_gcc:
         return lists
     # Ours may go unused, but a test may be asking whether one of its own does.
     start, end = "--start-no-unused-arguments", "--end-no-unused-arguments"
-    if clang.major < 14:
+    if toolchain.major < 14:
         start = end = _QUIET
     return {key: [start, *own, end] for key, own in lists.items()}
 

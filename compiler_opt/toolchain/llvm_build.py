@@ -20,7 +20,7 @@ from compiler_opt.model.variant import Llvm
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.files import file_hash, write_atomically
 from compiler_opt.support.settings import UserPath
-from compiler_opt.toolchain.clang import Clang, find_clang
+from compiler_opt.toolchain.installed import Toolchain, find_toolchain
 
 DEFAULT_TARGETS = ("clang", "lld", "llvm-profdata", "runtimes")
 
@@ -75,18 +75,18 @@ class Manifest:
         write_atomically(build / _MANIFEST, json.dumps(dataclasses.asdict(self), indent=2) + "\n")
 
 
-def embedded_model(clang: Clang, kind: Kind = EVICTION) -> Model | None:
+def embedded_model(toolchain: Toolchain, kind: Kind = EVICTION) -> Model | None:
     """The name and hash of the model that we built into this very binary."""
-    manifest = Manifest.load(clang.cc.parent.parent)
-    if manifest.clang_sha256 == clang.sha256 and kind.key in manifest.models:
+    manifest = Manifest.load(toolchain.cc.parent.parent)
+    if manifest.clang_sha256 == toolchain.sha256 and kind.key in manifest.models:
         name, sha256, mock = manifest.models[kind.key]
         return Model(name, sha256, mock, kind=kind)
     return None
 
 
-def embedded_inputs(clang: Clang, kind: Kind) -> list[Input]:
+def embedded_inputs(toolchain: Toolchain, kind: Kind) -> list[Input]:
     """Those of the model that embedded_model() gives."""
-    stored = Manifest.load(clang.cc.parent.parent).inputs.get(kind.key, [])
+    stored = Manifest.load(toolchain.cc.parent.parent).inputs.get(kind.key, [])
     return msgspec.convert(stored, list[Input])
 
 
@@ -109,7 +109,7 @@ def check_llvm_build(plan: LlvmBuild) -> None:
 
 
 def build_llvm(plan: LlvmBuild) -> Path:
-    """Brings the build up to date and returns its folder, which find_clang() accepts."""
+    """Brings the build up to date and returns its folder, which find_toolchain() accepts."""
     check_llvm_build(plan)
     build = plan.build
     if not plan.incremental:
@@ -143,7 +143,7 @@ def build_llvm(plan: LlvmBuild) -> Path:
         targets = plan.targets or DEFAULT_TARGETS
         process.run_logged(["ninja", "--", *targets], title="Building LLVM", log=log, cwd=build)
         if (build / "bin" / "clang").exists():
-            manifest.clang_sha256 = find_clang(str(build)).sha256
+            manifest.clang_sha256 = find_toolchain(str(build)).sha256
     finally:
         # Ninja runs CMake again when LLVM's own CMake files change.
         manifest.cache_sha256 = file_hash(cache) if cache.exists() else None

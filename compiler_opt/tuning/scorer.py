@@ -82,9 +82,12 @@ class Scorer:
         suite = experiment.suite
         suite.check()
         self._plain = prepare_compilers({_NAME: chosen}, base, self._places.builds, suite)[_NAME]
-        clang, trial = self._plain.clang, Model("trial", "", call=self._kind.mock, kind=self._kind)
+        toolchain, trial = (
+            self._plain.toolchain,
+            Model("trial", "", call=self._kind.mock, kind=self._kind),
+        )
         self._served = choose_advisor(
-            clang, "release", trial, suite.host_flags(clang, chosen.flags)
+            toolchain, "release", trial, suite.host_flags(toolchain, chosen.flags)
         )
 
     def __call__(

@@ -21,7 +21,7 @@ from compiler_opt.advisors.server import AdvisorServer, Policies
 from compiler_opt.advisors.transcripts import Transcript
 from compiler_opt.errors import OptbenchError
 from compiler_opt.toolchain import probe
-from compiler_opt.toolchain.clang import installed_clangs
+from compiler_opt.toolchain.installed import installed_clangs
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
 
 pytestmark = pytest.mark.newest

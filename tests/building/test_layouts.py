@@ -21,7 +21,7 @@ from compiler_opt.measuring.sampling import sample
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.suites.cmake.suite import CMakeSuite
 from compiler_opt.support import build_dirs
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 pytestmark = pytest.mark.newest
 
@@ -115,7 +115,7 @@ def any_speed(monkeypatch):
     ],
 )
 def test_each_sample_visits_every_alignment_of_a_new_layout(built, way, tmp_path):
-    clang = {"gcc": find_clang("gcc"), "old": CLANGS[-1]}.get(way.split()[0], CLANGS[0])
+    clang = {"gcc": find_toolchain("gcc"), "old": CLANGS[-1]}.get(way.split()[0], CLANGS[0])
     (tmp_path / "order").write_text("used6\nhere\n")
     flags = [word.format(order=tmp_path / "order") for word in way.split() if word[0] == "-"]
     build = built(*flags, clang=clang)

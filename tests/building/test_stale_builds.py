@@ -10,7 +10,7 @@ from compiler_opt.building.builds import finished_build, make_build
 from compiler_opt.building.compilers import Compiler, prepare_compilers
 from compiler_opt.model.variant import Variant
 from compiler_opt.suites.cmake.suite import CMakeSuite
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 CLANG = CLANGS[0]
 PRINTED = "SOURCE HEADER SYSTEM SHADOWED NESTED CONFIG VARIABLE LISTED GENERATED DEPFILE WRAPPED"
@@ -98,7 +98,9 @@ def test_each_kind_of_input_is_followed(tmp_path, monkeypatch):
     put(src / "outer.rsp", f"@{src}/inner.rsp")
     put(src / "my config" / "outer.cfg", "# Isn't a flag.\n@inner.cfg\n")
     put(src / "generate", f"cat {src}/template {src}/hidden >$1; echo $1: {src}/hi*en >generated.d")
-    clang = find_clang(str(write_wrapper(tmp_path / "wrapper", f'set -- "$@" @{src}/wrapped.rsp')))
+    clang = find_toolchain(
+        str(write_wrapper(tmp_path / "wrapper", f'set -- "$@" @{src}/wrapped.rsp'))
+    )
     flags = (f"@{src}/outer.rsp", "--config", f"{src}/my config/outer.cfg")
     compiler = Compiler(clang, (*flags, f"-Wl,-Map={tmp_path}/map"))
 

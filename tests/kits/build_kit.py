@@ -8,7 +8,7 @@ from pathlib import Path
 
 from compiler_opt.api.commands import measure_path
 from compiler_opt.cli.main import main
-from compiler_opt.toolchain.clang import installed_clangs
+from compiler_opt.toolchain.installed import installed_clangs
 from compiler_opt.toolchain.launcher import write_launcher
 
 ROOT = Path(__file__).parents[2]

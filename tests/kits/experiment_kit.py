@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from compiler_opt.api.commands import run_config
-from compiler_opt.toolchain.clang import Clang, installed_clangs
+from compiler_opt.toolchain.installed import Toolchain, installed_clangs
 
 ROOT = Path(__file__).parents[2]
 TEST_SUITE = ROOT / "tests" / "fixtures" / "test_suite"
@@ -22,7 +22,7 @@ needs_exact = pytest.mark.skipif(platform.machine() != "x86_64", reason="exact n
 
 
 @functools.cache
-def supported_clangs() -> list[Clang]:
+def supported_clangs() -> list[Toolchain]:
     return [clang for clang in installed_clangs() if clang.major >= 19]
 
 

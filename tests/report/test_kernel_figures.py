@@ -15,7 +15,7 @@ from compiler_opt.report.kernels.tables import speed_up_table
 from compiler_opt.report.page import write_report
 from compiler_opt.results.model import Result
 from compiler_opt.results.read import read_result
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 PEAKS = {
     "flops_per_second": {"64": 10e9, "32": 20e9},
@@ -108,7 +108,7 @@ def test_google_benchmark_cases_in_the_cache_stay_under_the_measured_peak(tmp_pa
         BENCHMARK(Copy);
         BENCHMARK_MAIN();"""
     )
-    command = [find_clang(None).cxx, "-O1", "copy.cpp", "-lbenchmark", "-o", "copy"]
+    command = [find_toolchain(None).cxx, "-O1", "copy.cpp", "-lbenchmark", "-o", "copy"]
     subprocess.run(command, cwd=tmp_path, check=True)
     flags = ["--counters=time", "--repetitions=3", "--output=out.json"]
     done = optbench("measure", "./copy", *flags, cwd=tmp_path)

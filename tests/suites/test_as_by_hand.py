@@ -12,7 +12,7 @@ from compiler_opt.building.compilers import Compiler
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.quick_start import made_up
 from compiler_opt.suites.commands import CommandsSuite
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 pytestmark = needs_exact
 
@@ -46,7 +46,7 @@ def built(folder, files, *flags, build=(), role="plain", clang=CLANGS[0], relink
     return program.path
 
 
-@pytest.mark.parametrize("clang", [CLANGS[0], find_clang("gcc")], ids=["clang", "gcc"])
+@pytest.mark.parametrize("clang", [CLANGS[0], find_toolchain("gcc")], ids=["clang", "gcc"])
 def test_a_warning_fails_a_feature_test_but_not_the_build(tmp_path, clang):
     """The tests come before and after the files that stop the build, with the same options."""
     files = {
@@ -90,14 +90,14 @@ def test_the_compiler_goes_by_the_name_that_was_typed(tmp_path, typed, seen):
         "Makefile": """app: main.c\n\t$(CC) '-DNAMES="$(CC) $(CXX)"' $^ -o $@\n""",
         "main.c": "int puts(const char*);\nint main(void) { puts(NAMES); }\n",
     }
-    assert run(built(tmp_path, files, build=MAKE, clang=find_clang(typed))).strip() == seen
+    assert run(built(tmp_path, files, build=MAKE, clang=find_toolchain(typed))).strip() == seen
 
 
 def test_a_script_may_call_the_compiler_whose_name_it_has(tmp_path):
     script = tmp_path / "gcc"
     script.write_text('#!/bin/sh\nexec gcc -DANSWER=3 "$@"\n')
     script.chmod(0o755)
-    clang = dataclasses.replace(find_clang("gcc"), cc=script)
+    clang = dataclasses.replace(find_toolchain("gcc"), cc=script)
     build = ["{cc}", "main.c", "-o", "app"]
     assert run(built(tmp_path, {"main.c": PRINTS}, build=build, clang=clang)) == "3"
 

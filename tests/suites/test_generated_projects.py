@@ -11,7 +11,7 @@ from build_kit import CLANGS, run
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.suites.commands import CommandsSuite
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 CLANG = f"clang-{CLANGS[0].major}"
 TOOLS = [
@@ -132,7 +132,7 @@ def test_a_build_and_its_layouts_are_the_program_that_one_builds_by_hand(tmp_pat
     lto = " ".join(flag for flag in flags if flag.startswith("-flto"))
     flags = [flag for flag in flags if flag != lto]
 
-    by_hand, clang = tmp_path / "by hand", find_clang(compiler)
+    by_hand, clang = tmp_path / "by hand", find_toolchain(compiler)
     if system is makefile:
         make = ["make", f"AR={CLANGS[0].tool('llvm-ar')}"]
         keys = {"build": [*make, "CC={cc}", f"FLAGS={lto}"]}

@@ -11,7 +11,7 @@ from compiler_opt.advisors.models import MOCK, mock, resolve_model
 from compiler_opt.benchmark import llvm_flags
 from compiler_opt.errors import UsageError
 from compiler_opt.toolchain.advisor_choice import choose_advisor
-from compiler_opt.toolchain.clang import find_clang, installed_clangs
+from compiler_opt.toolchain.installed import find_toolchain, installed_clangs
 from compiler_opt.toolchain.llvm_build import Manifest
 
 CLANGS = [clang for clang in installed_clangs() if clang.major >= 19]
@@ -41,7 +41,7 @@ def embedding_clang(build, model=None, ignores_channel=False, inputs=()):
     )
     script.chmod(0o755)
     script.with_name("clang++").symlink_to("clang")
-    clang = find_clang(str(build))
+    clang = find_toolchain(str(build))
     if model:
         models = {"model": [model.name, model.sha256, model.mock]}
         Manifest(None, None, models, clang.sha256, {"model": inputs}).save(build)

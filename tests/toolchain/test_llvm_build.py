@@ -12,7 +12,7 @@ from compiler_opt.building.compilers import prepare_compilers
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.model.variant import Llvm, Variant
 from compiler_opt.support.build_dirs import alias
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 from compiler_opt.toolchain.llvm_build import (
     LlvmBuild,
     build_llvm,
@@ -114,8 +114,8 @@ def stamp(plan, name):
 
 def test_without_a_model_no_tensorflow_is_needed(plan):
     build = build_llvm(changed(plan, source=plan.source / "llvm", tensorflow=None))
-    assert find_clang(str(build)).major == 99
-    assert embedded_model(find_clang(str(build))) is None
+    assert find_toolchain(str(build)).major == 99
+    assert embedded_model(find_toolchain(str(build))) is None
     before = stamp(plan, "bin/clang")
     build_llvm(plan)
     assert stamp(plan, "bin/clang") == before
@@ -127,7 +127,7 @@ def test_a_model_replaced_in_place_rebuilds_only_what_holds_it(plan):
     rest = stamp(plan, "rest")
     second = with_model(plan, signature() + "second")
     for other, text in [(second, "second"), (changed(plan, model=MOCK), "mock")]:
-        clang = find_clang(str(build_llvm(other)))
+        clang = find_toolchain(str(build_llvm(other)))
         assert clang.cc.read_text().endswith(text)
         assert embedded_model(clang).sha256 == other.model.sha256
     assert embedded_model(clang).mock
@@ -141,11 +141,11 @@ def with_inliner(plan, text, feature="depth"):
 
 
 def test_an_inliner_is_embedded_alone_or_beside_an_eviction_model(plan):
-    alone = find_clang(str(build_llvm(with_inliner(plan, "first"))))
+    alone = find_toolchain(str(build_llvm(with_inliner(plan, "first"))))
     assert alone.cc.read_text().endswith("first")
     assert embedded_model(alone) is None
     both = with_inliner(changed(plan, model=MOCK), "second")
-    clang = find_clang(str(build_llvm(both)))
+    clang = find_toolchain(str(build_llvm(both)))
     assert "mock" in clang.cc.read_text()
     assert clang.cc.read_text().endswith("second")
     assert embedded_model(clang).mock
@@ -161,7 +161,7 @@ def test_a_build_of_the_first_release_keeps_its_model(plan):
     stored |= zip(("model", "model_sha256", "mock"), stored.pop("models")["model"], strict=True)
     file.write_text(json.dumps(stored))
     before = stamp(plan, "bin/clang")
-    assert embedded_model(find_clang(str(plan.build))) == MOCK
+    assert embedded_model(find_toolchain(str(plan.build))) == MOCK
     build_llvm(plan)
     assert stamp(plan, "bin/clang") == before
 
@@ -172,14 +172,14 @@ def test_no_clang_with_the_old_model_survives_a_failed_build(plan):
     with pytest.raises(OptbenchError, match=r"llvm\.log"):
         build_llvm(changed(second, targets=["broken"]))
     assert not (plan.build / "bin/clang").exists()
-    assert find_clang(str(build_llvm(second))).cc.read_text().endswith("second")
+    assert find_toolchain(str(build_llvm(second))).cc.read_text().endswith("second")
 
 
 def test_removed_options_and_models_are_forgotten(plan):
     build_llvm(changed(plan, model=MOCK, cmake_options=["-DEXTRA=ON"]))
     assert "EXTRA=ON TF=/" in (plan.build / "settings").read_text()
     rest = stamp(plan, "rest")
-    clang = find_clang(str(build_llvm(plan)))
+    clang = find_toolchain(str(build_llvm(plan)))
     assert (plan.build / "settings").read_text().strip() == "EXTRA=OFF TF="
     assert "mock" not in clang.cc.read_text()
     assert stamp(plan, "rest") == rest
@@ -246,7 +246,7 @@ def test_the_width_is_checked_where_an_option_sets_it(plan):
 
 
 def test_the_inputs_are_kept_for_a_check_on_the_finished_compiler(plan):
-    clang = find_clang(str(build_llvm(with_model(plan, signature(shape="(-1, 33)")))))
+    clang = find_toolchain(str(build_llvm(with_model(plan, signature(shape="(-1, 33)")))))
     assert embedded_inputs(clang, EVICTION) == [("mask", "int64", (1, 33))]
 
 
@@ -283,6 +283,6 @@ def test_a_default_folder_hides_the_variants_name_and_an_older_one_stays(plan):
     variants = dict.fromkeys(["old", "new"], Variant(llvm=Llvm(source=plan.source)))
     for _ in range(2):
         compilers = prepare_compilers(variants, Path(), builds)
-        assert compilers["old"].clang.cc == builds / "old-llvm/bin/clang"
-        assert compilers["new"].clang.cc == builds / f"{alias('new')}-llvm/bin/clang"
-        assert (builds / "new-llvm/bin/clang").samefile(compilers["new"].clang.cc)
+        assert compilers["old"].toolchain.cc == builds / "old-llvm/bin/clang"
+        assert compilers["new"].toolchain.cc == builds / f"{alias('new')}-llvm/bin/clang"
+        assert (builds / "new-llvm/bin/clang").samefile(compilers["new"].toolchain.cc)

@@ -10,7 +10,7 @@ from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.suites.corpus.corpus_libraries import LLVM_SUFFIXES, SPIRV_SUFFIXES, spirv_prefix
 from compiler_opt.support import console, process
 from compiler_opt.support.files import StrPath, scratch_folder
-from compiler_opt.toolchain.clang import Clang, find_clang
+from compiler_opt.toolchain.installed import Toolchain, find_toolchain
 
 _SUFFIXES = (*LLVM_SUFFIXES, *SPIRV_SUFFIXES)
 _KERNELS = Path(__file__).parents[1] / "kernels"
@@ -30,11 +30,11 @@ def find(source: Path) -> Tree:
 
 def default(compiler: str | None, spirv_tools: Path | None) -> Mapping[str, bytes]:
     """One compiler makes the IR for every variant, or they would not do the same work."""
-    return {**_kernels(find_clang(compiler)), **_shaders(spirv_prefix(spirv_tools))}
+    return {**_kernels(find_toolchain(compiler)), **_shaders(spirv_prefix(spirv_tools))}
 
 
 @functools.cache
-def _kernels(clang: Clang) -> dict[str, bytes]:
+def _kernels(clang: Toolchain) -> dict[str, bytes]:
     argv: list[StrPath] = [clang.cxx, "-std=c++17", "-O2", "-S", "-emit-llvm"]
     with console.progress("Compiling the kernels to IR"):
         return {

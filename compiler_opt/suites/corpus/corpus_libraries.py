@@ -7,7 +7,7 @@ from pathlib import Path
 from compiler_opt.errors import UsageError
 from compiler_opt.suites.base import BuildJob
 from compiler_opt.support import console
-from compiler_opt.toolchain.clang import Clang
+from compiler_opt.toolchain.installed import Toolchain
 
 LLVM_SUFFIXES = (".ll", ".bc")
 SPIRV_SUFFIXES = (".spv",)
@@ -42,7 +42,7 @@ def spirv_prefix(named: Path | None) -> Path:
     return named or Path(shutil.which("spirv-val") or "/usr/bin/spirv-val").resolve().parents[1]
 
 
-def llvm_package(clang: Clang) -> Path | None:
+def llvm_package(clang: Toolchain) -> Path | None:
     """Only the variant's own will do: another would be timed under its name."""
     return _first(clang.cc.parent.parent, "lib*/cmake/llvm/LLVMConfig.cmake")
 

@@ -14,7 +14,7 @@ from compiler_opt.suites.corpus import corpus_inputs, corpus_libraries
 from compiler_opt.support import console
 from compiler_opt.support.files import write_if_changed
 from compiler_opt.support.settings import ProgramName, UserPath
-from compiler_opt.toolchain.clang import backend_flags
+from compiler_opt.toolchain.installed import backend_flags
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE
 
 _PROJECT = Path(__file__).with_name("project")

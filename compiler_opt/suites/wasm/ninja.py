@@ -15,7 +15,7 @@ from pathlib import Path
 from compiler_opt.suites.base import BuildJob
 from compiler_opt.suites.wasm.wasm_tools import target_flags
 from compiler_opt.support.files import StrPath, write_if_changed
-from compiler_opt.toolchain.clang import backend_flags, grouped
+from compiler_opt.toolchain.installed import backend_flags, grouped
 from compiler_opt.toolchain.launcher import language_of
 
 KERNELS = Path(__file__).parents[1] / "kernels"

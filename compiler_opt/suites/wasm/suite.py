@@ -22,7 +22,7 @@ from compiler_opt.suites.wasm.ninja import KERNELS, Plan
 from compiler_opt.support import console, process
 from compiler_opt.support.files import user_path
 from compiler_opt.support.settings import ProgramName, Seconds, UserPath, lower
-from compiler_opt.toolchain.clang import Clang, grouped
+from compiler_opt.toolchain.installed import Toolchain, grouped
 
 Runtime = Annotated[Literal["node", "chromium"], BeforeValidator(lower)]
 
@@ -50,7 +50,7 @@ class WasmSuite(Suite):
     def default_counters(self) -> Sequence[str]:
         return list(TRAITS)
 
-    def host_flags(self, clang: Clang, flags: Sequence[str]) -> Sequence[str]:
+    def host_flags(self, clang: Toolchain, flags: Sequence[str]) -> Sequence[str]:
         return wasm_tools.split_flags(clang, tuple(flags), self.sysroot)[0]
 
     def check(self) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from compiler_opt.errors import UsageError
 from compiler_opt.support import process
 from compiler_opt.support.files import scratch_folder
-from compiler_opt.toolchain.clang import Clang, grouped
+from compiler_opt.toolchain.installed import Toolchain, grouped
 
 _TRIPLE = "wasm32-wasi"  # Debian has no libraries under the newer name, wasm32-wasip1.
 _FOR_ANY_TARGET = ("-O", "-D", "-U", "-I", "-std=")
@@ -30,7 +30,7 @@ def check_sysroot(sysroot: Path) -> None:
         )
 
 
-def find_libraries(clang: Clang, sysroot: Path, needs_cxx: bool) -> list[Path]:
+def find_libraries(clang: Toolchain, sysroot: Path, needs_cxx: bool) -> list[Path]:
     """In the order in which to link them."""
     cxx = [_library(sysroot, "c++"), _library(sysroot, "c++abi")] if needs_cxx else []
     if missing := [path for path in cxx if not path.is_file()]:
@@ -43,7 +43,9 @@ def find_libraries(clang: Clang, sysroot: Path, needs_cxx: bool) -> list[Path]:
 
 
 @functools.cache
-def split_flags(clang: Clang, flags: tuple[str, ...], sysroot: Path) -> tuple[list[str], list[str]]:
+def split_flags(
+    clang: Toolchain, flags: tuple[str, ...], sysroot: Path
+) -> tuple[list[str], list[str]]:
     """The native flags and the wasm ones. A flag that only one target takes goes only to it."""
     clang.tool("lld")  # Without it, a flag would get the blame.
     targets: list[list[str]] = [[], [*target_flags(sysroot), "-Wl,--no-entry"]]
@@ -55,7 +57,7 @@ def split_flags(clang: Clang, flags: tuple[str, ...], sysroot: Path) -> tuple[li
     return split
 
 
-def _takes(clang: Clang, target: Sequence[str], group: Sequence[str]) -> bool:
+def _takes(clang: Toolchain, target: Sequence[str], group: Sequence[str]) -> bool:
     if group[0].startswith(_FOR_ANY_TARGET):
         return True
     with scratch_folder() as folder:
@@ -69,7 +71,7 @@ def _library(sysroot: Path, name: str) -> Path:
     return sysroot / "lib" / _TRIPLE / f"lib{name}.a"
 
 
-def _builtins(clang: Clang, sysroot: Path) -> Path:
+def _builtins(clang: Toolchain, sysroot: Path) -> Path:
     """A clang built from source rarely has its own, and another release's will do."""
     asked = [str(clang.cc), *target_flags(sysroot), "-print-libgcc-file-name"]
     own = Path(process.capture(asked, drop_stderr=True).text.strip())

@@ -9,7 +9,7 @@ from experiment_kit import needs_exact
 from generated_programs import random_program
 from test_against_callgrind import callgrind
 
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 pytestmark = needs_exact
 
@@ -18,7 +18,7 @@ NO_PADDING = [f"-fno-align-{what}" for what in ("functions", "jumps", "labels", 
 
 def agree(folder, source, flags, functions):
     flags = [*flags, "-w", "-fPIC", *NO_PADDING]
-    options = {"clang": find_clang("gcc"), "link": [*flags, "-Wl,-z,now"]}
+    options = {"clang": find_toolchain("gcc"), "link": [*flags, "-Wl,-z,now"]}
     plain = build(folder / "plain", [source], flags, instrument=False, **options)
     counted = build(folder / "counted", [source], flags, **options)
     assert run(counted) == run(plain)

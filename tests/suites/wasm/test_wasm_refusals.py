@@ -11,7 +11,7 @@ from wasm_kit import small_kernel
 import compiler_opt
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.suites.wasm import runs, wasm_tools
-from compiler_opt.toolchain.clang import find_clang
+from compiler_opt.toolchain.installed import find_toolchain
 
 
 def run(folder, suite, top="", kind="wasm", variant=""):
@@ -54,7 +54,7 @@ def test_counters_and_suites_must_suit_each_other(tmp_path):
 
 
 def test_missing_libraries_name_their_packages(tmp_path):
-    clang = find_clang(None)
+    clang = find_toolchain(None)
     with pytest.raises(UsageError, match=rf"libc\+\+-{clang.major}-dev-wasm32"):
         wasm_tools.find_libraries(clang, tmp_path, needs_cxx=True)
 

@@ -5,14 +5,19 @@ import pytest
 from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import UsageError
 from compiler_opt.support.files import file_hash
-from compiler_opt.toolchain.clang import Clang, check_flags, find_clang, installed_clangs
+from compiler_opt.toolchain.installed import (
+    Toolchain,
+    check_flags,
+    find_toolchain,
+    installed_clangs,
+)
 
 pytestmark = pytest.mark.quick
 
 
 @pytest.fixture(scope="module")
-def newest() -> Clang:
-    return find_clang(None)
+def newest() -> Toolchain:
+    return find_toolchain(None)
 
 
 def test_the_default_is_the_newest(newest):
@@ -29,7 +34,7 @@ def test_every_spelling_finds_the_same_clang(newest, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setenv("HOME", str(tmp_path))
     for spec in ["clang++-99", str(newest.cxx), "my llvm", "my llvm/bin", "~/my llvm/bin/clang"]:
-        assert find_clang(spec, tmp_path) == newest
+        assert find_toolchain(spec, tmp_path) == newest
 
 
 @pytest.mark.parametrize(
@@ -43,7 +48,7 @@ def test_every_spelling_finds_the_same_clang(newest, tmp_path, monkeypatch):
 )
 def test_a_wrong_compiler_is_refused(spec, message, tmp_path):
     with pytest.raises(UsageError, match=message):
-        find_clang(spec, tmp_path)
+        find_toolchain(spec, tmp_path)
 
 
 def test_a_missing_tool_names_its_package(newest):

@@ -1,4 +1,4 @@
-"""Finds clang, tells one build of it from another, and checks flags against it."""
+"""Finds clang or GCC, tells one build from another, and checks flags against it."""
 
 import contextlib
 import dataclasses
@@ -20,7 +20,9 @@ _TAKES_AN_OPTION = ("-mllvm", "-Xclang", "-Xlinker", "-Xassembler", "-Xpreproces
 
 
 @dataclasses.dataclass(frozen=True)
-class Clang:
+class Toolchain:
+    """One build of clang or GCC: its C and C++ compilers, and the tools beside them."""
+
     cc: Path
     cxx: Path
     version: str
@@ -55,7 +57,7 @@ class Clang:
         return path
 
 
-def find_clang(spec: str | None, base: Path = Path()) -> Clang:
+def find_toolchain(spec: str | None, base: Path = Path()) -> Toolchain:
     """`spec` is a name on PATH, a file, an LLVM build or an installed prefix; None: the newest."""
     if not spec:
         if clangs := installed_clangs(only_newest=True) or installed_clangs():
@@ -76,7 +78,7 @@ def find_clang(spec: str | None, base: Path = Path()) -> Clang:
     raise UsageError(f"Cannot find the compiler '{spec}': {where}. {_installed()}")
 
 
-def installed_clangs(*, only_newest: bool = False) -> list[Clang]:
+def installed_clangs(*, only_newest: bool = False) -> list[Toolchain]:
     """Every working clang on PATH, once each, the newest first.
 
     `only_newest` does not start those whose names show them to be older than another.
@@ -93,12 +95,12 @@ def installed_clangs(*, only_newest: bool = False) -> list[Clang]:
     return sorted(clangs, key=lambda clang: -clang.major)
 
 
-def check_flags(clang: Clang, flags: Sequence[str]) -> None:
+def check_flags(toolchain: Toolchain, flags: Sequence[str]) -> None:
     """Refuses a flag that clang rejects, before a build would."""
-    _check_groups(clang, grouped(flags))
+    _check_groups(toolchain, grouped(flags))
     if any(flag.startswith("-flto") for flag in flags):
         # That compile stopped at bitcode, before the backend could object to its options.
-        _check_groups(clang, grouped(backend_flags(flags)))
+        _check_groups(toolchain, grouped(backend_flags(flags)))
 
 
 def backend_flags(flags: Sequence[str]) -> list[str]:
@@ -124,23 +126,27 @@ def without_backend_flags(flags: Sequence[str]) -> list[str]:
     return kept
 
 
-def _check_groups(clang: Clang, groups: list[list[str]]) -> None:
-    if not groups or (complaint := _complaint(clang, groups)) is None:
+def _check_groups(toolchain: Toolchain, groups: list[list[str]]) -> None:
+    if not groups or (complaint := _complaint(toolchain, groups)) is None:
         return
     # The culprit is the flag with which this complaint first appears.
     culprit = next(
-        (group for n, group in enumerate(groups, 1) if _complaint(clang, groups[:n]) == complaint),
+        (
+            group
+            for n, group in enumerate(groups, 1)
+            if _complaint(toolchain, groups[:n]) == complaint
+        ),
         groups[-1],
     )
     hint = "\nGive each word as a flag of its own." if " " in culprit[0] else ""
-    raise UsageError(f"{clang.cc} rejects the flag {shlex.join(culprit)}:\n{complaint}{hint}")
+    raise UsageError(f"{toolchain.cc} rejects the flag {shlex.join(culprit)}:\n{complaint}{hint}")
 
 
-def _complaint(clang: Clang, groups: list[list[str]]) -> str | None:
+def _complaint(toolchain: Toolchain, groups: list[list[str]]) -> str | None:
     flags = [flag for group in groups for flag in group]
-    output = compile_probe(clang.cxx, flags)
+    output = compile_probe(toolchain.cxx, flags)
     if not output.ok and "not allowed with 'C++'" in output.text:
-        output = compile_probe(clang.cc, flags)
+        output = compile_probe(toolchain.cc, flags)
     return None if output.ok else "\n".join(output.text.splitlines()[:6])
 
 
@@ -156,7 +162,7 @@ def grouped(flags: Sequence[str]) -> list[list[str]]:
     return groups
 
 
-def _inspect(program: Path) -> Clang:
+def _inspect(program: Path) -> Toolchain:
     real = program.resolve()
     try:
         output = process.capture([real, "--version"], timeout=60)
@@ -179,10 +185,10 @@ def _inspect(program: Path) -> Clang:
     installed = re.search(r"^InstalledDir: (.+)$", output.text, re.MULTILINE)
     folder = Path(installed[1]) if installed else cc.parent
     lld = next(filter(process.is_program, [folder / "ld.lld"]), None)
-    return Clang(cc, cxx, version[0], int(version[1]), identity_of(cc, folder), lld=lld)
+    return Toolchain(cc, cxx, version[0], int(version[1]), identity_of(cc, folder), lld=lld)
 
 
-def _inspect_gcc(program: Path, version: str) -> Clang:
+def _inspect_gcc(program: Path, version: str) -> Toolchain:
     real = program.resolve()
     cc = real.with_name(real.name.replace("g++", "gcc"))
     cxx = cc.with_name(cc.name.replace("gcc", "g++"))
@@ -192,7 +198,7 @@ def _inspect_gcc(program: Path, version: str) -> Clang:
     asked = [[str(cxx), f"-print-prog-name={name}"] for name in ("cc1", "cc1plus", "lto1")]
     programs = [cc, *(Path(process.capture(argv).text.strip()) for argv in asked)]
     identity = data_hash([remembered_hash(path) for path in programs if path.is_file()])
-    return Clang(cc, cxx, version, int(major), identity, is_gcc=True)
+    return Toolchain(cc, cxx, version, int(major), identity, is_gcc=True)
 
 
 def identity_of(cc: Path, folder: Path) -> str:
