@@ -41,7 +41,7 @@ def run(folder: Path) -> Iterator[Figure]:
         first, unchanged = loop.run({}), loop.run({})
         scored = loop.scores()
         edited = [loop.run(weights) for weights in _EDITS]
-        full = loop.run(_EDITS[-1], replay=False)
+        full = loop.run(_EDITS[-1], cached=False)
         most = round(max(first.wall / 20, 1.5), 2)
         yield Figure(f"{name}: first run", first.wall, "s")
         yield Figure(f"{name}: unchanged", unchanged.wall, "s", at_most=most)
@@ -90,9 +90,9 @@ class Loop:
         }
         self._config.write_text("".join(f"{key} = {toml(keys[key])}\n" for key in keys))
 
-    def run(self, weights: dict[str, float], *, replay: bool = True) -> Score:
-        """Without `replay` it also changes a comment, so that everything is compiled again."""
-        edit = f"import functools\npolicy = functools.partial(policy, **{weights})  # {replay}\n"
+    def run(self, weights: dict[str, float], *, cached: bool = True) -> Score:
+        """Without `cached` it also changes a comment, so that everything is compiled again."""
+        edit = f"import functools\npolicy = functools.partial(policy, **{weights})  # {cached}\n"
         (self._folder / "policy.py").write_text(_POLICY.read_text() + edit)
         argv = [Path(sys.executable).with_name("optbench"), "run", self._config]
 
@@ -101,7 +101,7 @@ class Loop:
             if done.returncode:
                 raise OptbenchError(done.stderr)
 
-        with self._settings("cache1", replay):
+        with self._settings("cache1", cached):
             seconds = _timed(command)
         result = compiler_opt.load(self._folder / "optbench-out" / "policy.json")
         return Score(*seconds, _first(result))
@@ -121,9 +121,9 @@ class Loop:
             call({})
             return list(map(call, _EDITS))
 
-    def _settings(self, cache: str, replay: bool) -> contextlib.AbstractContextManager[object]:
+    def _settings(self, cache: str, cached: bool) -> contextlib.AbstractContextManager[object]:
         """Lua hashes addresses, so its environment and its path must keep their lengths."""
-        changes = {"XDG_CACHE_HOME": str(self._folder / cache), "OPTBENCH_REPLAY": str(int(replay))}
+        changes = {"XDG_CACHE_HOME": str(self._folder / cache), "OPTBENCH_REPLAY": str(int(cached))}
         return mock.patch.dict(os.environ, changes)
 
 

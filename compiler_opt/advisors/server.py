@@ -5,8 +5,8 @@ with LLVM's options for the channels, each ending in a NUL, and a newline. When 
 the launcher shuts down its write side, and we close. Anything else that we send is a fault: the
 launcher then kills clang.
 
-If the folder OUTPUT.replay exists, we leave the call's transcript in it. With "?" before the path,
-the launcher asks whether we would reply as in the transcript there, and we send "yes" or "no".
+If the folder OUTPUT.two-steps exists, we leave the call's transcript in it. With "?" before the
+path, the launcher asks whether we would reply as in that transcript, and we send "yes" or "no".
 """
 
 import contextlib
@@ -183,12 +183,12 @@ class AdvisorServer:
 
     def _serve(self, connection: socket.socket, channels: Channels, output: str) -> None:
         file = transcript_file(output)
-        is_replay = file.parent.is_dir()
+        keeps_transcript = file.parent.is_dir()
         send_line(connection, "".join(f"{option}\0" for option in channels.options))
         decisions, transcript = self._policies.serve(
-            output, channels, connection.fileno(), is_replay
+            output, channels, connection.fileno(), keeps_transcript
         )
-        if is_replay:
+        if keeps_transcript:
             transcript.write(file)
         self._note_served(output, decisions)
 
@@ -207,4 +207,4 @@ class AdvisorServer:
 
 
 def transcript_file(output: str) -> Path:
-    return Path(f"{output}.replay", "transcript")
+    return Path(f"{output}.two-steps", "transcript")

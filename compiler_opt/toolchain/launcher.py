@@ -100,7 +100,7 @@ def write_launcher(
         "path": str(path),
         "links": str(folder / LINKS) if relinks else "",
         "reports": str(folder / REPORTS),
-        "replay": {
+        "cache": {
             "compiler": str(toolchain.cc),
             "toolchain": identity,
             "build": str(folder.parent.resolve()),
@@ -138,7 +138,7 @@ def replay_environment() -> dict[str, str]:
     """With these variables the launcher keeps bitcode and objects in the cache."""
     if os.environ.get("OPTBENCH_REPLAY") == "0":
         return {}
-    return {"OPTBENCH_REPLAY_FOLDER": str(cache_dir())}
+    return {"OPTBENCH_COMPILE_CACHE": str(cache_dir())}
 
 
 def surroundings() -> str:

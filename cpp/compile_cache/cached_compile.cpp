@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr char kCacheVariable[] = "OPTBENCH_REPLAY_FOLDER";  // Without it there is no replay.
+constexpr char kCacheVariable[] = "OPTBENCH_COMPILE_CACHE";  // Names the folder, if one is used.
 
 // For -march=native. On other CPUs clang reads a file.
 std::string CpuModel() {
@@ -115,13 +115,14 @@ class TwoSteps {
   const Cache& cache_;
   std::string context_, list_ = DependencyList(call_);
   const BackEnd& back_end_;
-  ScratchFolder scratch_{call_.output() + ".replay"};
+  ScratchFolder scratch_{call_.output() + ".two-steps"};
   std::optional<WatchedCompiler> compiler_;
 };
 
 }  // namespace
 
-bool Replay(const Invocation& call, const ReplaySettings& settings, const BackEnd& back_end) try {
+bool CompileThroughCache(const Invocation& call, const CacheSettings& settings,
+                         const BackEnd& back_end) try {
   const char* folder = std::getenv(kCacheVariable);
   const std::string output = call.output();
   std::error_code missing;

@@ -9,7 +9,7 @@
 
 namespace optbench {
 
-struct ReplaySettings {
+struct CacheSettings {
   std::string compiler;   // The file that `toolchain` is a hash of.
   std::string toolchain;  // Changes with the compiler, its libraries and the launcher.
   std::string build;      // The real path of the build's folder.
@@ -23,6 +23,7 @@ struct BackEnd {
 };
 
 // False unless it has left all that a full compile would. The caller then makes one.
-bool Replay(const Invocation& call, const ReplaySettings& settings, const BackEnd& back_end);
+bool CompileThroughCache(const Invocation& call, const CacheSettings& settings,
+                         const BackEnd& back_end);
 
 }  // namespace optbench

@@ -12,8 +12,8 @@ namespace optbench {
 // must be killable.
 void Generate(Runner& runner, const Invocation& call, const std::string& output, bool served);
 
-// Whether the server's replies are those in OUTPUT.replay/transcript, which Generate leaves if that
-// folder exists.
+// Whether the server's replies are those in OUTPUT.two-steps/transcript, which Generate leaves if
+// that folder exists.
 bool AdvisorAgrees(const std::string& output);
 
 // Backend options reach a link only as linker options.

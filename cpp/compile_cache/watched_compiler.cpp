@@ -82,7 +82,7 @@ bool WatchedCompiler::IsOurs(Access access, const std::string& name) const {
       (access == Access::kWritten || name.ends_with(".in")) && !fs::exists(name, missing);
   const std::string path = Absolute(name);
   return is_gone || path == "/dev/urandom" || path == object_ || path == list_ ||
-         path.starts_with(object_ + ".replay") || path.starts_with(object_ + ".optbench");
+         path.starts_with(object_ + ".two-steps") || path.starts_with(object_ + ".optbench");
 }
 
 }  // namespace optbench

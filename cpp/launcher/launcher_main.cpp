@@ -36,12 +36,12 @@ struct Settings {
   std::string path;     // Of the settings themselves.
   std::string reports;  // The folder for each CallReport.
   std::string links;    // The folder for each link's record, if any is wanted.
-  ReplaySettings replay;
+  CacheSettings cache;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReplaySettings, compiler, toolchain, build)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CacheSettings, compiler, toolchain, build)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
                                    harness_markers, instrument, served, is_clang, chooses_syntax,
-                                   has_lld, nm, path, reports, links, replay)
+                                   has_lld, nm, path, reports, links, cache)
 
 namespace {
 
@@ -142,7 +142,7 @@ void MakeObject(const Invocation& call, const Settings& settings, bool instrumen
       AddCounters(runner, step, call.source());
     };
   }
-  if (settings.is_clang && Replay(call, settings.replay, back_end)) return;
+  if (settings.is_clang && CompileThroughCache(call, settings.cache, back_end)) return;
   Runner runner(served);
   if (instrument) runner.KeepLoaded(call.command()[0]);
   Invocation first = call;
@@ -256,7 +256,7 @@ int main(int argc, char** argv) {
     CallReport report(costs ? "" : settings.reports, call);
     call.links() ? Link(call, settings, report) : Compile(call, settings, report);
     if (const char* records = std::getenv(kOriginsVariable)) {
-      const Origins origins(records, settings.replay.build);
+      const Origins origins(records, settings.cache.build);
       origins.Record(call, origins.OfInputs(call));
     }
     report.Write(call);

@@ -195,10 +195,10 @@ def test_a_hang_or_a_crash_is_blamed_on_the_compile_that_asked(monkeypatch, body
 
 
 def transcript_of(model):
-    Path("b.o.replay").mkdir()
+    Path("b.o.two-steps").mkdir()
     build(model, CLANGS[0], "b.o", "-c", "b.c")
-    transcript = Transcript.read(Path("b.o.replay/transcript"))
-    shutil.rmtree("b.o.replay")
+    transcript = Transcript.read(Path("b.o.two-steps/transcript"))
+    shutil.rmtree("b.o.two-steps")
     return transcript, Path("b.o").read_bytes()
 
 

@@ -1,4 +1,4 @@
-"""A replayed compile leaves what a full one does, and never what an earlier input gave."""
+"""A cached compile leaves what a full one does, and never what an earlier input gave."""
 
 import os
 import subprocess
@@ -31,7 +31,7 @@ class Project:
         path.write_text(text)
         time.sleep(0.011)  # What changed in the clock's current tick is not cached.
 
-    def compile(self, words, flags=(), *, build="one", replay=True, instrument=False, **more):
+    def compile(self, words, flags=(), *, build="one", cached=True, instrument=False, **more):
         """The status, the messages and every file that it left."""
         folder = self.folder / build
         (folder / "o").mkdir(parents=True, exist_ok=True)
@@ -46,7 +46,7 @@ class Project:
             env={
                 **os.environ,
                 **more,
-                **({"OPTBENCH_REPLAY_FOLDER": str(self.cache)} if replay else {}),
+                **({"OPTBENCH_COMPILE_CACHE": str(self.cache)} if cached else {}),
             },
             capture_output=True,
             text=True,
@@ -57,9 +57,9 @@ class Project:
         return done.returncode, done.stdout, done.stderr, files
 
     def check(self, *arguments, **keywords):
-        replayed = self.compile(*arguments, **keywords)
-        assert replayed == self.compile(*arguments, **keywords, replay=False)
-        return replayed
+        from_cache = self.compile(*arguments, **keywords)
+        assert from_cache == self.compile(*arguments, **keywords, cached=False)
+        return from_cache
 
     def entries(self, kind):
         """An entry that is made again is another file."""
@@ -202,5 +202,5 @@ def test_assembling_repeated_instructions_once_gives_the_same_blocks(project):
     objects = []
     for first in ("\n", 'asm(".code64");\n'):
         project.write("a.cpp", first + source + THROWS)
-        objects.append(project.compile(words, instrument=True, replay=False)[-1]["a.o"])
+        objects.append(project.compile(words, instrument=True, cached=False)[-1]["a.o"])
     assert objects[0] == objects[1]

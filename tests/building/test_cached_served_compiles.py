@@ -16,7 +16,7 @@ from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, write_launcher
 CLANG = CLANGS[0]
 
 
-def compile_served(folder, kinds, changed, *, replay):
+def compile_served(folder, kinds, changed, *, cached):
     """The object, and the number of decisions. The function `changed` gets other replies."""
 
     def answer(question):
@@ -26,7 +26,7 @@ def compile_served(folder, kinds, changed, *, replay):
     policies.answer = answer
     flags = for_clang([kind.enable_option for kind in kinds])
     launcher = write_launcher(folder / ".optbench", CLANG, flags, instrument=True, model_hash="")
-    cache = {"OPTBENCH_REPLAY_FOLDER": str(folder / "cache")} if replay else {}
+    cache = {"OPTBENCH_COMPILE_CACHE": str(folder / "cache")} if cached else {}
     with AdvisorServer(policies, folder) as server:
         subprocess.run(
             [*launcher, CLANG.cc, "-O2", "-c", "a.c", "-o", "a.o"],
@@ -43,8 +43,8 @@ def test_a_series_of_edits_gives_the_objects_and_decisions_of_full_compiles(tmp_
     time.sleep(0.011)  # What changed in the clock's current tick is not cached.
     objects, entries = [], []
     for changed in (None, "Last", "Last", "First"):
-        made = compile_served(tmp_path, kinds, changed, replay=True)
-        assert made == compile_served(tmp_path, kinds, changed, replay=False)
+        made = compile_served(tmp_path, kinds, changed, cached=True)
+        assert made == compile_served(tmp_path, kinds, changed, cached=False)
         objects.append(made[0])
         entries.append({each.stat().st_ino for each in tmp_path.glob("cache/objects/*")})
     assert len(set(objects)) == 3

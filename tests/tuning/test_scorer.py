@@ -57,10 +57,10 @@ def project(tmp_path_factory):
 def test_each_policy_gets_the_counts_of_a_full_build(project, monkeypatch):
     _, score = project
     example = runpy.run_path(str(EXAMPLE))["policy"]
-    replayed = [counts(score(EXAMPLE, size=-9)), counts(score(first_allowed))]
-    assert replayed[0] != replayed[1]
+    from_cache = [counts(score(EXAMPLE, size=-9)), counts(score(first_allowed))]
+    assert from_cache[0] != from_cache[1]
     monkeypatch.setenv("OPTBENCH_REPLAY", "0")
-    assert replayed == [counts(score(example, size=-9)), counts(score(first_allowed))]
+    assert from_cache == [counts(score(example, size=-9)), counts(score(first_allowed))]
 
 
 def test_a_policy_with_the_same_replies_gets_the_object_that_is_kept(project):
