@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import functools
-import os
 import re
 import shutil
 import signal
@@ -122,10 +121,11 @@ def _end_of(child: subprocess.Popen[bytes]) -> socket.socket:
 
 
 def _end(pid: int) -> None:
-    """With all that it started, and so that LLVM can remove its unfinished output."""
-    with contextlib.suppress(OSError):
-        lists = Path(f"/proc/{pid}/task").glob("*/children")
-        children = [int(each) for file in lists for each in file.read_text().split()]
-        os.kill(pid, signal.SIGTERM)
-        for child in children:
-            _end(child)
+    """Asks a process and its descendants to end, so that LLVM removes its unfinished output."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        command = psutil.Process(pid)
+        for each in [command, *command.children(recursive=True)]:
+            with contextlib.suppress(psutil.Error):  # It may have ended with its parent.
+                each.terminate()

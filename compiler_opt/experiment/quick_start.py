@@ -1,13 +1,14 @@
 """The config that `optbench run` makes up for source files, or for a project's folder."""
 
 import contextlib
-import json
 import os
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import BUILTIN, Experiment, validated
@@ -151,29 +152,19 @@ def _with_whole_path(previous: str, flag: str) -> str:
 
 
 def as_toml(table: Table, flags: Mapping[str, Any], executables: Collection[str]) -> str:
-    """With the options among the flags, and a command for each executable that was found."""
+    """Adds the options among the flags, and a command for each executable that was found."""
     options = {key: flags[key] for key in OPTIONS if flags.get(key) is not None}
-    suite = dict(table["suite"])
-    (command,) = suite.pop("commands")
-    sections = [("", options), ("[suite]\n", suite)]
-    found = [name.replace(".libs/", "") for name in executables]  # By the name of libtool's script.
+    (command,) = table["suite"]["commands"]
+    found = [name.replace(".libs/", "") for name in executables]  # Users run libtool's script.
     commands = [{"executable": name, **command} for name in found] or [command]
-    sections += [("[[suite.commands]]\n", each) for each in commands]
-    for name, variant in table["variants"].items():
-        key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _value(name)
-        sections.append((f"[variants.{key}]\n", variant))
-    texts = (
-        header + "".join(f"{key} = {_value(value)}\n" for key, value in keys.items())
-        for header, keys in sections
-    )
-    return "\n".join(filter(None, texts))
-
-
-def _value(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    if re.search("[\ud800-\udfff]", text):
-        raise UsageError(f"A config holds only UTF-8 text, and {value!a} is not. Rename the file.")
-    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)
+    suite = {**table["suite"], "commands": commands}
+    text = tomli_w.dumps({**options, "suite": suite, "variants": table["variants"]})
+    if bad := re.search('"[^"\n]*[\ud800-\udfff][^"\n]*"', text):
+        raise UsageError(
+            f"A config holds only UTF-8 text, and {bad[0][1:-1]!a} is not. Rename the file."
+        )
+    # The user is shown this text, so nothing in it may steer the terminal.
+    return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text)
 
 
 def _for_project(folder: Path) -> Table:

@@ -6,17 +6,13 @@ from typing import Any, NamedTuple
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.explaining.functions import demangled
+from compiler_opt.explaining.llvm_remarks import parse_remarks
+from compiler_opt.support.files import read_leniently
 
 _KINDS = ("passed", "failure", "missed", "analysis")  # In the order of their interest.
-# Their remarks are sizes and listings, which differ whenever anything does.
+# These passes' remarks are sizes and listings, which differ whenever anything does.
 _BOOKKEEPING = ("size-info", "asm-printer", "stack-frame-layout", "annotation-remarks")
-_SCALAR = r"""('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^\s,'"][^\n,]*)"""
-_FIELD = re.compile(rf"^(Pass|Function): +{_SCALAR}", re.MULTILINE)
-_PLACE = re.compile(
-    rf"^DebugLoc: +{{ File: {_SCALAR},\s+Line: (\d+),\s+Column: (\d+)", re.MULTILINE
-)
-_ARGUMENT = re.compile(rf"^  - (\w+): +{_SCALAR}", re.MULTILINE)
-# They move with every other decision, even where this one stays.
+# Costs move with every other decision, even where this one stays.
 _COSTS = re.compile(r"(?: with)? \(cost=[^)]*\)| \S+ total [a-z ]+? cost")
 
 
@@ -25,25 +21,21 @@ class Note(NamedTuple):
     file: str
     line: int
     column: int
-    name: str  # Of the pass.
+    pass_name: str
     message: str
 
 
 def read_remarks(record: Path, symbol: str) -> set[Note]:
-    """From the YAML of -fsave-optimization-record, whose shape is always the same."""
+    """Gives the remarks on one function, without the figures that differ between any two builds."""
     notes = set[Note]()
-    text = record.read_text(errors="replace") if record.exists() else ""
-    for document in re.split(r"^--- !", text, flags=re.MULTILINE)[1:]:
-        fields = {key: _unquoted(value) for key, value in _FIELD.findall(document)}
-        if fields.get("Function") != symbol or fields["Pass"] in _BOOKKEEPING:
+    for remark in parse_remarks(read_leniently(record) if record.exists() else "", symbol):
+        if remark.function != symbol or remark.pass_name in _BOOKKEEPING:
             continue
-        kind = next((each for each in _KINDS if document.lower().startswith(each)), "analysis")
-        place = _PLACE.search(document)
-        file, line, column = place.groups() if place else ("", 0, 0)
-        message = "".join(demangled(_unquoted(value)) for _, value in _ARGUMENT.findall(document))
+        kind = next((each for each in _KINDS if remark.kind.lower() == each), "analysis")
+        message = "".join(demangled(value) for _, value in remark.arguments)
         message = " ".join(_COSTS.sub("", message).split())
-        name = Path(_unquoted(str(file))).name  # A generated source lies in its build.
-        notes.add(Note(kind, name, int(line), int(column), fields["Pass"], message))
+        file = Path(remark.file).name  # A generated source lies in its build.
+        notes.add(Note(kind, file, remark.line, remark.column, remark.pass_name, message))
     return notes
 
 
@@ -59,7 +51,7 @@ def differing(base: set[Note], exp: set[Note]) -> list[dict[str, Any]]:
         {
             "only_in": side,
             "kind": note.kind,
-            "pass": note.name,
+            "pass": note.pass_name,
             "file": note.file,
             "line": note.line,
             "column": note.column,
@@ -67,11 +59,3 @@ def differing(base: set[Note], exp: set[Note]) -> list[dict[str, Any]]:
         }
         for note, side in alone
     ]
-
-
-def _unquoted(scalar: str) -> str:
-    if scalar.startswith("'"):
-        return scalar[1:-1].replace("''", "'")
-    if scalar.startswith('"'):
-        return re.sub(r"\\(.)", lambda found: " " if found[1] in "nt" else found[1], scalar[1:-1])
-    return scalar

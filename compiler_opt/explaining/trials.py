@@ -6,7 +6,6 @@ A build keeps no decisions. Policies answer from the features alone, so a replay
 import contextlib
 import dataclasses
 import hashlib
-import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -17,12 +16,10 @@ from compiler_opt.advisors.kinds import Reply
 from compiler_opt.advisors.models import Model
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.functions import demangled
+from compiler_opt.explaining.llvm_remarks import parse_remarks
 from compiler_opt.results.profiles_format import Function, plain_name
 
 Tally = Mapping[str, Counter[str]]  # By a function's plain name, over all iterations.
-
-_REMARK_FIELD = re.compile(r"^(?:  - )?(\w+): +'?(.*?)'?$", re.MULTILINE)
-_REMARK_PLACE = re.compile(r"^DebugLoc: +\{ File: '?(.*?)'?,\s+Line: (\d+)", re.MULTILINE)
 
 
 class Replay(Protocol):
@@ -113,21 +110,20 @@ def _digest(question: Question) -> str:
 
 
 def _call_sites(decisions: Sequence[Decision], remarks: str) -> dict[Decision, dict[str, Any]]:
-    """LLVM remarks on each in turn, with its features, and between them on calls that it forces."""
+    """LLVM remarks on each decision in turn, and between them on the calls that it forces."""
     sites = {}
-    texts = iter(remarks.split("--- !")[1:])
+    unread = parse_remarks(remarks)
     for decision in decisions:
         features = {name: str(each[0]) for name, each in decision.question.features.items()}
-        for text in texts:
-            fields = dict(_REMARK_FIELD.findall(text))
+        for remark in unread:
+            fields = dict(remark.arguments)
             shared = features.keys() & fields.keys()
             if shared and all(fields[name] == features[name] for name in shared):
-                place = _REMARK_PLACE.search(text)
                 sites[decision] = {
-                    "caller": demangled(fields["Function"]),
+                    "caller": demangled(remark.function),
                     "callee": demangled(fields["Callee"]),
-                    "file": place[1] if place else None,
-                    "line": int(place[2]) if place else None,
+                    "file": remark.file or None,
+                    "line": remark.line if remark.file else None,
                 }
                 break
     return sites

@@ -64,7 +64,9 @@ class _File:
         data = read_utf8(path, "result file", LIMIT_MB)
         # Rows stay text until their turn, since all of them as dicts take several times the memory.
         texts: list[msgspec.Raw] = []
-        with contextlib.suppress(msgspec.DecodeError, RecursionError):  # As for NaN.
+        # msgspec refuses the NaN that Google Benchmark writes, so such a file is parsed in one
+        # piece below. The json module would take twice as long for that.
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
             parts = msgspec.json.decode(data, type=_Parts)
             texts = parts.benchmarks
             data = b'{"benchmarks":[],"context":%b,"failures":%b}' % (parts.context, parts.failures)
@@ -96,7 +98,7 @@ class _File:
         checked(self.failures, list[model.Failure], "failures")
 
     def samples(self) -> Iterator[list[model.Sample]]:
-        """Some at a time. `failures` and `warnings` are whole once all have been taken."""
+        """Yields a block at a time. `failures` and `warnings` are whole after the last."""
         blocks = SampleReader().read(self._rows)
         if "optbench" not in self.context:
             rows = [row for block in blocks for row in block]

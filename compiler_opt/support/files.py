@@ -54,6 +54,16 @@ def read_utf8(path: Path, what: str, limit_mb: int) -> bytes:
         raise UsageError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def decode_output(data: bytes) -> str:
+    """Decodes what a tool printed. A tool may quote any bytes, so bad ones are replaced."""
+    return data.decode(errors="replace")
+
+
+def read_leniently(path: Path) -> str:
+    """Reads a file that a tool wrote, or one that is only searched or quoted, in the same way."""
+    return path.read_text("utf-8-sig", "replace")
+
+
 def check_writable(path: Path) -> None:
     """Refuses an output file that could not be written, before the work that fills it."""
     if path.is_dir():

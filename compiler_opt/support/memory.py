@@ -1,7 +1,6 @@
 """How many programs fit in memory at once."""
 
 import itertools
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,15 +9,16 @@ _SHARE = 0.5  # A program may have several processes, of which we know only the 
 
 
 def how_many_fit(sizes: Iterable[int]) -> int:
-    """However they are chosen from programs of these sizes, in bytes."""
+    """Counts how many programs of these sizes, in bytes, fit even if the largest are chosen."""
     room = _SHARE * available_bytes()
     return sum(total <= room for total in itertools.accumulate(sorted(sizes, reverse=True)))
 
 
 def available_bytes() -> int:
-    """/proc/meminfo speaks of the whole machine, so a container's limit is looked up too."""
-    (free,) = re.findall(r"MemAvailable: +(\d+) kB", Path("/proc/meminfo").read_text())
-    limits = [int(free) << 10]
+    """psutil speaks of the whole machine, so a container's limit is looked up too."""
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, group = line.split(":", 2)
         for folder in (Path(group), *Path(group).parents):

@@ -59,6 +59,14 @@ def test_times_are_loaded_in_nanoseconds_and_bookkeeping_is_not_loaded(path):
     assert list(frame) == ["executable", "name", "run", "pair", "iterations", "time", "cpu_time"]
 
 
+def test_a_file_that_was_cut_off_anywhere_says_so(path):
+    text = json.dumps({"benchmarks": [{"name": "é, b", "x": -1.5e-9, "y": False, "z": None}]})
+    for end in range(1, len(text)):
+        path.write_text(text[:end])
+        with pytest.raises(UsageError, match="ends too early"):
+            load(path)
+
+
 def test_nan_and_infinity_are_left_out_with_a_warning(path):
     rows = [{"name": "a", "x": value} for value in (math.nan, -math.inf, None, 3)]
     frame = load(saved(path, *rows))

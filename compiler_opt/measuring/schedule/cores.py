@@ -33,8 +33,10 @@ def local_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
     """Nothing means wherever the program likes."""
     usable = _usable()
     if pinning in _ON_ONE:
+        import psutil
+
         # The kernel found this one the least busy when it last woke us, and we are about to wait.
-        current = int(_status(Path("/proc/thread-self"))[36])
+        current = psutil.Process(threading.get_native_id()).cpu_num()
         usable = [current if current in usable else usable[-1]]
     yield [] if pinning is Pinning.NONE else usable
 
@@ -51,7 +53,7 @@ def exclusive_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
     wanted = min({Pinning.ALL: len(cores), Pinning.WATCH: 2}.get(pinning, 1), len(cores))
     held: list[int] = []
     with contextlib.ExitStack() as stack:
-        # One at a time may collect cores, so that two cannot each hold half of what they pinning.
+        # One at a time may collect cores, so that two cannot each hold half of what they need.
         with _open(_CPUS) as turnstile:
             fcntl.flock(turnstile, fcntl.LOCK_EX)
             folders = {core: stack.enter_context(_open(_CPUS / f"cpu{core}")) for core in cores}
@@ -95,22 +97,24 @@ class ThreadWatch:
         return Pinning.ONE if waits else Pinning.BUSY
 
     def _watch(self) -> None:
+        import psutil
+
         while not self._threads and not self._stop.wait(min(0.001 * (1 + self._looks / 4), 0.02)):
-            guards = _children(Path("/proc/self"))
+            guards = _children(os.getpid())
             states = []
-            for process in (found := [child for each in guards for child in _children(each)]):
-                with contextlib.suppress(OSError, IndexError):  # It has ended.
+            for pid in (found := [child for each in guards for child in _children(each)]):
+                with contextlib.suppress(psutil.Error), (process := psutil.Process(pid)).oneshot():
                     # A harness may call it, and its subshells look like work side by side.
-                    if (process / "comm").read_bytes() == b"ldd\n":
+                    if process.name() == "ldd":
                         continue
-                    found += _children(process)
-                    if os.sched_getaffinity(int(process.name)) <= self._cpus:
-                        status = _status(process)
-                        states.append(status[0])
-                        self._threads |= int(status[17]) > 1
+                    found += _children(pid)
+                    if self._cpus.issuperset(process.cpu_affinity()):
+                        states.append(process.status())
+                        self._threads |= process.num_threads() > 1
             self._looks += 1
-            self._crowded_looks += states.count("R") > 1
-            self._idle_looks += bool(states) and {"R", "Z"}.isdisjoint(states)
+            self._crowded_looks += states.count(psutil.STATUS_RUNNING) > 1
+            busy = {psutil.STATUS_RUNNING, psutil.STATUS_ZOMBIE}
+            self._idle_looks += bool(states) and busy.isdisjoint(states)
 
 
 def _usable() -> list[int]:
@@ -119,17 +123,13 @@ def _usable() -> list[int]:
     return sorted(allowed.intersection(performance_cores()) or allowed)
 
 
-def _status(process: Path) -> list[str]:
-    """The fields of proc_pid_stat(5) from the third on."""
-    return (process / "stat").read_text(errors="replace").rpartition(")")[2].split()
-
-
-def _children(process: Path) -> list[Path]:
+def _children(pid: int) -> list[int]:
+    """psutil reads every process of the machine to find these, which is too slow to poll."""
     try:
-        lists = [(task / "children").read_text() for task in (process / "task").iterdir()]
+        lists = [(task / "children").read_text() for task in Path(f"/proc/{pid}/task").iterdir()]
     except OSError:
         return []
-    return [Path("/proc", pid) for pid in " ".join(lists).split()]
+    return list(map(int, " ".join(lists).split()))
 
 
 def _first_sibling(cpu: int) -> int:
