@@ -26,7 +26,7 @@ class Question(NamedTuple):
     features: Observation
 
     def describe(self) -> dict[str, Any]:
-        """JSON has no infinity, which is the weight of a range that cannot be spilled."""
+        """Gives it as JSON can hold it: an unspillable range's infinite weight becomes finite."""
         features = {name: np.nan_to_num(each).tolist() for name, each in self.features.items()}
         return {"advisor": self.kind.key, "function": self.function or None, "features": features}
 
@@ -40,10 +40,11 @@ class Channel:
         self.requests, self.replies = (_pipe(base.with_suffix(s), stack) for s in (".out", ".in"))
         self._pending = bytearray()
         self._function = ""
-        self._layout, self._reply_type = Layout([]), numpy_type("int64_t").type  # Until a header.
+        # A header replaces both.
+        self._layout, self._reply_type = Layout([]), numpy_type("int64_t").type
 
     def receive(self, answer: Answer) -> None:
-        """Once `requests` can be read. Replies if a question is now complete."""
+        """Reads what the compiler has sent, and replies if a question is now complete."""
         self._pending += os.read(self.requests, 1 << 16)
         try:
             while (reply := self._take_message(answer)) == b"":
@@ -57,7 +58,7 @@ class Channel:
             raise fault.within(self._function, self.kind.key) from None
 
     def _take_message(self, answer: Answer) -> bytes | None:
-        """Any reply, or None if it has not all come yet."""
+        """Takes one message. Gives its reply, b"" if it needs none, or None if it is incomplete."""
         end = self._pending.find(b"\n") + 1
         if not end:
             return None
@@ -88,7 +89,7 @@ class Channel:
 
 
 class Channels:
-    """Those of one compiler call, which asks one advisor at a time."""
+    """Holds the channels of one compiler call, which asks one advisor at a time."""
 
     def __init__(self, channels: Iterable[Channel]) -> None:
         self._channels = {channel.requests: channel for channel in channels}
@@ -96,12 +97,12 @@ class Channels:
 
     @property
     def options(self) -> list[str]:
-        """LLVM's options that connect it to them."""
+        """Gives LLVM's options that connect a compiler to these channels."""
         return [f"{each.kind.channel_option}={each.base}" for each in self._channels.values()]
 
     @property
     def decisions(self) -> dict[str, int]:
-        """By each kind's key."""
+        """Counts the decisions so far, by the key of their kind."""
         return {each.kind.key: each.decisions for each in self._channels.values()}
 
     def serve(self, answer: Answer, until: int) -> dict[str, int]:

@@ -43,7 +43,7 @@ def for_clang(options: Sequence[str]) -> list[str]:
 
 
 def with_options(argv: Sequence[str], options: Sequence[str]) -> list[str]:
-    """With LLVM's options spelt for its tool, which may follow a wrapper, as in `gdb --args`."""
+    """Adds LLVM's options as its tool spells them. The tool may follow a wrapper, such as gdb."""
     start, tool = _tool(argv)
     mllvm = for_clang(options)
     for_linker = [f"-plugin-opt={option}" for option in (*options, *_ONE_THREAD)]
@@ -63,7 +63,10 @@ def with_options(argv: Sequence[str], options: Sequence[str]) -> list[str]:
 
 
 def _tool(argv: Sequence[str]) -> tuple[int, str]:
-    """Its place and its name. Any other command is taken for a script around clang."""
+    """Finds the LLVM tool's index and name.
+
+    Any other command is taken for a script around clang.
+    """
     for place, word in enumerate(argv):
         if program := shutil.which(word):
             for path in (Path(program), Path(program).resolve()):
@@ -73,7 +76,7 @@ def _tool(argv: Sequence[str]) -> tuple[int, str]:
 
 
 def _llvm_major(argv: Sequence[str]) -> int:
-    """0 if its tool does not say."""
+    """Asks the command's tool for its LLVM version, and gives 0 if it does not say."""
     if not (program := shutil.which(argv[_tool(argv)[0]])):
         return 0
     said = process.capture([Path(program).absolute(), "--version"], timeout=60).text
@@ -83,7 +86,7 @@ def _llvm_major(argv: Sequence[str]) -> int:
 
 @contextlib.contextmanager
 def _started(argv: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
-    """It must not outlive us: LLVM spins for ever on a channel that nobody answers."""
+    """Starts a command that dies with us: LLVM spins for ever on an unanswered channel."""
     die_with_us = functools.partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGKILL)
     try:
         child = subprocess.Popen(argv, close_fds=False, preexec_fn=die_with_us)
@@ -109,7 +112,7 @@ def _started(argv: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
 
 
 def _end_of(child: subprocess.Popen[bytes]) -> socket.socket:
-    """Can be read once the child has exited. conda-forge's Python has no os.pidfd_open."""
+    """Gives a socket that can be read once the child exits. conda's Python lacks pidfd_open."""
     running, ended = socket.socketpair()
 
     def wait() -> None:

@@ -54,7 +54,7 @@ class TensorFlow:
 
 
 def find_tensorflow(path: Path | None) -> TensorFlow:
-    """`path` is the package's folder or its virtual environment; None means our own."""
+    """Finds TensorFlow by its folder or its virtual environment, or with no path in our own."""
     if path is None:
         spec = importlib.util.find_spec("tensorflow")
         if not spec or not spec.origin:
@@ -93,7 +93,7 @@ def check_model(model: Model, tensorflow: TensorFlow, llvm: Path, flags: Sequenc
 
 
 def compiled_inputs(model: Model, tensorflow: TensorFlow, llvm: Path) -> list[Input]:
-    """Those of a model that TensorFlow compiles for this LLVM. The cache has those that passed."""
+    """Checks that TensorFlow compiles a model for this LLVM, and gives the model's inputs."""
     assert model.kind.slot
     used = [tensorflow.cli, llvm / _CMAKE_MODULE, llvm / model.kind.slot.mock_generator]
     stamps = [(path, path.stat().st_mtime_ns) for path in used if path.exists()]
@@ -160,7 +160,7 @@ def _try_compiling(
 def _declared_features(
     model: Model, llvm: Path, flags: Sequence[str], inputs: list[Input]
 ) -> Features:
-    """As far as LLVM's source tells. choose_advisor checks the rest on the finished compiler."""
+    """Reads the features from LLVM's source. choose_advisor checks them on the built compiler."""
     assert model.kind.slot
     files = llvm.glob(model.kind.slot.feature_lists)
     source = "".join(file.read_text() for file in files if file.suffix in (".h", ".cpp"))

@@ -20,8 +20,8 @@ _FOR_NAN = -1
 class AdviceError(OptbenchError):
     """The model cannot answer, or gave an answer that the compiler must not see."""
 
-    key = ""  # Of the kind of advisor, once a channel has passed it on.
-    output = ""  # Of the compile, if that may be another than the one that learns of it.
+    key = ""  # The key of the advisor's kind, once a channel has passed the error on.
+    output = ""  # The failing compile's output file, if another compile may report the error.
 
     def within(self, function: str, key: str = "") -> "AdviceError":
         error = AdviceError(
@@ -55,7 +55,7 @@ class Layout:
             self.runs.append(((dtype, ends[-1], self.fields[names[0]][2]), parts))
 
     def decode(self, data: bytearray) -> "Observation":
-        """Frees `data` of NaN."""
+        """Replaces each NaN in `data`, and gives it as named arrays."""
         for place, _ in self.runs:
             if place[0].kind == "f":
                 values = np.frombuffer(data, *place)

@@ -26,7 +26,7 @@ IR2VEC_FEATURES = ("callee_embedding", "caller_embedding")
 
 class Input(NamedTuple):
     name: str
-    dtype: str  # As NumPy names it.
+    dtype: str  # The type's name in NumPy.
     shape: tuple[int, ...]
 
     def take(self, features: Features, selector: str | None) -> NDArray[Any]:
@@ -56,7 +56,7 @@ class Input(NamedTuple):
 
 
 def check_selector(model: Model, inputs: Iterable[Input]) -> None:
-    """As LLVM does for an embedded model."""
+    """Refuses a missing or needless selector, as LLVM does for an embedded model."""
     is_combined = any(each.name == _SELECTOR for each in inputs)
     if is_combined and not model.selector:
         raise UsageError(

@@ -36,7 +36,8 @@ class Kind:
     check: Callable[[Features, Any], Reply]
     mock: Callable[[Features], Reply]  # The rule of LLVM's `autogenerate` model.
     mock_does: str
-    replies: Callable[[Features], Sequence[Reply]]  # Worth trying, the likeliest to be good first.
+    # The replies that are worth trying, the likeliest to be good first.
+    replies: Callable[[Features], Sequence[Reply]]
     asked_only: str  # Why it may never be asked.
     shifting: tuple[str, ...] = ()  # Features that change with every earlier decision.
     before_code_generation: bool = False
@@ -60,7 +61,7 @@ def option_value(flags: Sequence[str], option: str) -> str | None:
 
 
 def _column(features: Features, reply: Any) -> int:
-    """clang 19 takes a masked one silently, and 22 crashes."""
+    """Checks an eviction reply. clang 19 takes a masked column silently, and 22 crashes."""
     mask = features["mask"].tolist()
     if isinstance(reply, bool) or not isinstance(reply, int):
         raise AdviceError(f"the reply {reply!r:.80} is not an integer")
@@ -73,7 +74,7 @@ def _column(features: Features, reply: Any) -> int:
 
 
 def _columns_by_cost(features: Features) -> list[int]:
-    """Much as the heuristic would choose: a lighter range that breaks few hints, or else none."""
+    """Orders the columns much as the heuristic would: light ranges that break few hints first."""
     weights = np.where(features["use_def_density"] < 0, np.inf, features["use_def_density"])
     broken, last = features["nr_broken_hints"], len(weights) - 1
 

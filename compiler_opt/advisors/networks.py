@@ -51,7 +51,10 @@ class LiteRtPolicy:
         self._feeds = weakref.WeakKeyDictionary[Layout, _Feed]()
 
     def _tensors(self, kind: Kind) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Inputs and outputs by name. A signature's own runner is too slow to call each time."""
+        """Gives the inputs and outputs by name.
+
+        A signature's own runner is too slow to call each time.
+        """
         if signatures := self._interpreter.get_signature_list():
             runner = self._interpreter.get_signature_runner(
                 "action" if "action" in signatures else None

@@ -14,7 +14,7 @@ Policy = Callable[[Observation], Any]
 
 
 def decide(kind: Kind, policy: Policy, features: Observation) -> Reply:
-    """The policy's answer, checked."""
+    """Asks the policy, and checks its reply."""
     try:
         reply = policy(features.copy())  # It may write to them.
     except AdviceError:

@@ -25,7 +25,10 @@ def run_with(
     parameters: Mapping[str, Any],
     record: str | None,
 ) -> int:
-    """Gives the command's exit status. `specs` name the models, by their kinds' keys."""
+    """Runs the command, and gives its exit status.
+
+    `specs` name the models, by their kinds' keys.
+    """
     if not specs or not command:
         raise UsageError(
             f"Name {'a command' if specs else '--model, --inliner or --priority'}, as in: "

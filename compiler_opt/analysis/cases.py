@@ -20,7 +20,7 @@ class Matching:
     """The cases that have samples on both sides, numbered in the baseline's order."""
 
     cases: list[Case]
-    executables: Labels  # For each case, the two sides' own.
+    executables: Labels  # Each case's executable in the baseline and in the experiment.
     case_of_sample: tuple[Indices, Indices]  # -1 for a sample of any other case.
     failed: Mask
     failures: list[Row]
@@ -38,7 +38,7 @@ class _Cases:
 
     @functools.cached_property
     def by_name(self) -> dict[str, Case | None]:
-        """None for a name that several executables use."""
+        """Maps each name to its case, or to None if several executables use the name."""
         found: dict[str, Case | None] = {}
         for case in self.all:
             found[case[1]] = None if case[1] in found else case

@@ -26,7 +26,7 @@ from compiler_opt.results.table import Mask, Table, tabulate
 class Change(msgspec.Struct, gc=False):
     """One counter of one case. A number is NaN where it is undefined."""
 
-    number: int  # Of the case.
+    number: int  # The case's index in Matching.cases.
     case: Case
     counter: str
     base: float
@@ -50,7 +50,7 @@ class Change(msgspec.Struct, gc=False):
 
     @property
     def size(self) -> float:
-        """A change from 0 is larger than any other."""
+        """Gives the size of the change. A change from 0 is larger than any other."""
         return math.inf if math.isnan(self.change) else abs(self.change)
 
 
@@ -64,16 +64,17 @@ class Comparison:
     warnings: list[Remark]
     external_calls: list[Row]
     by_block: list[str]  # The counters that `explain` can break down.
-    other_output: list[Case]  # In which the sides print unlike things that nothing has verified.
+    # Cases in which the sides print unlike things that nothing has verified.
+    other_output: list[Case]
 
     @property
     def names(self) -> dict[str, str]:
-        """The variant of each side."""
+        """Maps "base" and "exp" to the names of their variants."""
         return dict(zip(SIDES, self.variants, strict=True))
 
     @functools.cached_property
     def rows(self) -> list[Change]:
-        """Ordered by case, then by counter."""
+        """Lists all changes, ordered by case and then by counter."""
         return sorted(chain(*self.changes.values()), key=operator.attrgetter("number"))
 
     @functools.cached_property
@@ -90,12 +91,15 @@ class Comparison:
 
 
 def sides_by_name(comparisons: Iterable[Comparison]) -> dict[str, Table]:
-    """The baseline comes first."""
+    """Gives each variant's table by its name, with the baseline first."""
     return dict(chain(*(zip(each.variants, each.sides, strict=True) for each in comparisons)))
 
 
 def in_turns(counters: Iterable[Iterable[Change]]) -> list[Change]:
-    """The largest first. The counters take turns, or the one that moves most would lead alone."""
+    """Orders changes with the largest first.
+
+    The counters take turns, or the one that moves most would lead alone.
+    """
     ranked = (enumerate(sorted(rows, key=lambda row: -row.size)) for rows in counters)
     turns = sorted(chain(*ranked), key=lambda turn: (turn[0], -turn[1].size, turn[1].number))
     return [row for _, row in turns]
@@ -196,7 +200,7 @@ def _changes(
 def _concerns(
     estimates: Estimates, methods: Methods, verdicts: Verdicts, same_code: Mask, noun: str
 ) -> Iterator[Remark]:
-    """`noun` is what has one value of the counter."""
+    """Yields the warnings about one counter. `noun` names what has one value of it."""
     for unlike, number in Counter(filter(None, methods.unlike[verdicts.counted])).items():
         if unlike.kind == "unlike_definitions":
             yield remark("redefined", *unlike.facts, Count(number, noun))
@@ -213,7 +217,7 @@ def _concerns(
 
 
 def _machine_concerns(base: Table, exp: Table) -> Iterator[Remark]:
-    """These matter to noisy counters only."""
+    """Yields warnings about the machines, which matter only to noisy counters."""
     if base.about.cpu and exp.about.cpu and base.about.cpu != exp.about.cpu:
         yield remark("other_machines", "CPUs", str(base.about.cpu), str(exp.about.cpu))
     if base.hosts and exp.hosts and base.hosts != exp.hosts:

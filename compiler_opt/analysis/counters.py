@@ -12,7 +12,7 @@ from compiler_opt.results.fields import EXTERNAL_CALLS, is_named_as_rate, is_tim
 from compiler_opt.results.remarks import Remark, remark
 from compiler_opt.results.table import Table
 
-_SAMPLES_TRIED = 200  # Of each side, to tell a rate.
+_SAMPLES_TRIED = 200  # This many of each side are enough to tell a rate.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Selected:
 def select_counters(
     sides: Sides, asked: Sequence[str] | None
 ) -> tuple[list[Selected], list[Remark]]:
-    """The counters, and warnings about those left out."""
+    """Gives the counters to compare, and warnings about those that are left out."""
     known = _known(sides[0]), _known(sides[1])
     names = [asked] if isinstance(asked, str) else asked
     # cpu_time nearly repeats time, so it is compared only on request.
@@ -69,7 +69,7 @@ def higher_is_better(sides: Sequence[Table], counter: str) -> bool:
     for method in methods:
         if method.higher_is_better is not None:
             return method.higher_is_better
-    is_own = not any(method.engine for method in methods)  # The benchmark's.
+    is_own = not any(method.engine for method in methods)  # The benchmark reports it.
     return is_named_as_rate(counter) or (is_own and _falls_as_time_rises(sides, counter))
 
 
@@ -94,7 +94,7 @@ def _falls_as_time_rises(sides: Sequence[Table], counter: str) -> bool:
 
 
 def _known(side: Table) -> dict[str, None]:
-    """In the order asked for when measuring. That includes counters without a single sample."""
+    """Lists a side's counters in the order that its run asked for, even those with no sample."""
     declared = [spelling(name, side.counters) or name for name in side.about.counters or {}]
     # The exact engine always records external_calls, for the warning about them.
     hidden = EXTERNAL_CALLS if side.context.get("optbench") else None

@@ -18,7 +18,7 @@ class Samples(NamedTuple):
     value: Floats
 
     def ordered(self, pairs: Indices) -> "Samples":
-        """By case and then by pair, as our own files already are."""
+        """Sorts the samples by case and then by pair, as our own files already are."""
         pair = pairs[self.sample]
         key = self.case * (pair.max(initial=0) + 2) + pair
         return self if (key[1:] >= key[:-1]).all() else self.take(np.argsort(key, kind="stable"))
@@ -29,7 +29,7 @@ class Samples(NamedTuple):
         return Samples(self.case[which], self.sample[which], self.value[which])
 
     def ranges(self, values: Floats, cases: int) -> Floats:
-        """Each case's least value, and below those its greatest; NaN where it has none."""
+        """Gives a row of each case's least value and a row of its greatest, with NaN for none."""
         bounds = np.full((2, cases), np.nan)
         np.fmin.at(bounds[0], self.case, values)
         np.fmax.at(bounds[1], self.case, values)
@@ -46,7 +46,10 @@ class Samples(NamedTuple):
 def collect(
     sides: Sides, matching: Matching, columns: tuple[str | None, str | None]
 ) -> tuple[Indices, Samples, Samples]:
-    """The matched cases that have a counter, and its samples, which count only those cases."""
+    """Gives the matched cases that have a counter, and each side's samples of it.
+
+    The samples number the cases by their place in that list.
+    """
     found = []
     for side, column, case_of_sample in zip(sides, columns, matching.case_of_sample, strict=True):
         samples, values = side.values(column)
@@ -61,7 +64,10 @@ def collect(
 
 
 class Estimates:
-    """Each array has an entry a case, NaN where there are too few samples."""
+    """Holds one counter's estimates.
+
+    Each array has an entry a case, NaN where there are too few samples.
+    """
 
     def __init__(self, base: Samples, exp: Samples, pairs: list[Indices], cases: int) -> None:
         base, exp = base.ordered(pairs[0]), exp.ordered(pairs[1])
@@ -114,7 +120,7 @@ class Estimates:
 
 
 def pair_numbers(sides: Sides) -> list[Indices]:
-    """For each sample a number of its (run, pair), the same on both sides; -1 without those."""
+    """Numbers each sample's (run, pair) alike on both sides. A sample without them gets -1."""
     runs = {run: number for number, run in enumerate(sides[0].run.names + sides[1].run.names)}
     runs[None] = -1
     run = np.concatenate(

@@ -36,7 +36,7 @@ def geomean_report(sides: Sides, counters: Sequence[str] | None) -> list[tuple[A
 
 
 def _geomeans(samples: Samples, cases: int) -> tuple[Floats, Floats]:
-    """With the standard deviations, as fractions of them."""
+    """Gives each case's geomean, and its standard deviation as a fraction of that."""
 
     def sums(values: Floats) -> Floats:
         return np.bincount(samples.case, values, cases).astype(float)

@@ -14,7 +14,7 @@ _KERNEL_EVENTS = ("type=1,", "type=2,")  # Software events and tracepoints.
 
 
 class Methods:
-    """Each array has an entry for each of `cases`."""
+    """Says how one counter was measured. Each array has an entry for each of `cases`."""
 
     def __init__(
         self, sides: Sides, matching: Matching, counter: Selected, cases: Indices, *samples: Samples
@@ -70,7 +70,10 @@ def _difference(base: Method, exp: Method) -> Remark | None:
 
 
 def _iterations(side: Table, samples: Samples, fixed: Floats) -> Floats:
-    """`fixed` has each case's, or NaN where they are not fixed."""
+    """Gives the least and most iterations of each case's samples.
+
+    `fixed` has the number that each case was asked to run, or NaN where that is not fixed.
+    """
     asked, own = fixed[samples.case], side.iterations[samples.sample]
     # The rows come first, because a benchmark's own Iterations() overrides what was asked for.
     known = np.where(np.isfinite(own), own, np.where(asked > 0, asked, np.nan))

@@ -16,8 +16,8 @@ _ORDER = {"better": -1, "worse": 1}
 @dataclasses.dataclass(frozen=True)
 class Standing:
     name: str
-    comparison: Comparison | None  # With the baseline, unless it is the baseline.
-    rank: int | None = None  # From 1. Variants that are tied share one.
+    comparison: Comparison | None  # Its comparison with the baseline, unless it is the baseline.
+    rank: int | None = None  # Ranks start at 1, and variants that are tied share one.
     reason: Remark | None = None  # Why it has no rank.
 
 
@@ -48,7 +48,7 @@ def rank(comparisons: Sequence[Comparison]) -> Ranking:
     known = {comparison.variants: comparison for comparison in comparisons}
 
     def order(a: Standing, b: Standing) -> int:
-        """By their own comparison: two overlapping intervals would not show that they are tied."""
+        """Compares two variants directly, since overlapping intervals would not show a tie."""
         if (a.name, b.name) in known:
             return -order(b, a)
         if (b.name, a.name) not in known:
@@ -84,7 +84,7 @@ def _deciding_counter(comparisons: Sequence[Comparison]) -> str | None:
 
 
 def _failure(comparison: Comparison, side: str) -> Remark | None:
-    """Wrong code may well be the fastest."""
+    """Denies a rank to a side that fails a case alone: wrong code may well be the fastest."""
     failures = comparison.matching.failures
     fails = any(row["side"] == side and row["possible_miscompile"] for row in failures)
     return remark("fails_alone") if fails else None

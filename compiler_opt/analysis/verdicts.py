@@ -21,7 +21,7 @@ ROUNDING = 1e-15
 
 
 class Verdicts:
-    """Each array has an entry a case."""
+    """Judges one counter. Each array has an entry for each case."""
 
     def __init__(
         self,
@@ -30,14 +30,14 @@ class Verdicts:
         *,
         failed: Mask,
         other_output: Mask,
-        copied: Mask,  # Measured once for both sides.
-        higher: bool,  # Is better.
+        copied: Mask,  # The cases that were measured once for both sides.
+        higher: bool,  # Whether higher values are better.
         many_layouts: bool,
-        executables: Indices | None,  # Each case's, if the counter is the executable's own.
+        executables: Indices | None,  # Each case's executable, if the counter belongs to that.
     ) -> None:
         base, exp = estimates.base, estimates.exp
         copied = copied & (base == exp)
-        self.certain = (methods.exact & ~estimates.vary) | copied  # Needs no test.
+        self.certain = (methods.exact & ~estimates.vary) | copied  # These need no test.
         self.reason = reason = methods.unlike.copy()
         reason[~reason.astype(bool) & ~self.certain & (estimates.fewest < 2)] = ONE_SAMPLE
         reason[np.isnan(base)] = remark("no_value", "base")
@@ -46,7 +46,7 @@ class Verdicts:
         reason[other_output] = OTHER_OUTPUT
         reason[failed] = remark("also_failed")
         sound = comparable & ~failed & ~other_output
-        # Its value is not that of its executable over again.
+        # An executable's own value is counted for only one of its cases.
         self.counted = _one_for_each(executables, sound)
         self.judged = sound & self.counted
         self.tested = self.judged & ~self.certain

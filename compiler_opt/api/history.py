@@ -20,19 +20,19 @@ _MADE_WITH = ("compiler", "flags", "suite", "settings")
 
 class History:
     def __init__(self, variant: Variant, base: Path, output: Path) -> None:
-        """Before the run, which replaces `output`, and during which the user may edit on."""
+        """Must be made before the run, which replaces `output` while the user may edit on."""
         self._output, self._folder = output, output.parent / "history" / output.stem
         self._policies = {}
         for key in MODEL_KEYS:
             if script := re.fullmatch(r"(.+\.py)(?::\w+)?", getattr(variant, key) or ""):
                 with contextlib.suppress(OSError):  # The run will say what is wrong with it.
                     self._policies[key] = user_path(script[1], base).read_bytes()
-        # An earlier release kept none.
+        # The first release kept no history, so the result that it left becomes number 1.
         if not self._latest() and (left := _read(output)) and _ours(left).get("complete"):
             self._keep("1.json", output.read_bytes())
 
     def add(self, result: Result) -> bool:
-        """Says how it differs from the previous one. False if it does not, and is not kept."""
+        """Keeps a result and says how it differs from the last. Gives False if it is the same."""
         number = self._latest()
         path = self._folder / f"{number}.json"
         if earlier := _read(path):

@@ -50,7 +50,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def variant(values: flags.FlagValues) -> dict[str, Any]:
-    """The same as a table under [variants] in a config."""
+    """Turns the flags into what a table under [variants] in a config would hold."""
     if values.tensorflow_c_lib_path:
         console.note("--tensorflow_c_lib_path is ignored: LLVM no longer uses that library.")
     table = {"advisor": values.advisor, "flags": values.compiler_flag, "model": values.model_path}

@@ -39,7 +39,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _path(text: str) -> Path:
-    """Stays relative, for the depfile."""
+    """Leaves a relative path relative, because the depfile must spell it as it was given."""
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises on an unknown user)

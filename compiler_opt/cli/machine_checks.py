@@ -47,7 +47,7 @@ _MODULES = (
 class Finding:
     subject: str
     problem: str | None
-    needed: bool = False  # For the built-in experiment.
+    needed: bool = False  # Whether the built-in experiment needs it.
 
 
 def check_machine() -> Iterator[tuple[str, list[Finding]]]:

@@ -141,7 +141,7 @@ def _show(
 
 
 def _explain_command(folder: str, comparisons: list["Comparison"]) -> list[str]:
-    """For the case that changed the most, in the first variant and counter that has a change."""
+    """Suggests explaining the case that changed most, in the first variant and counter that did."""
     from compiler_opt.results.model import case_of
 
     for comparison in comparisons:

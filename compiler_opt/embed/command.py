@@ -16,7 +16,10 @@ _UNSPELLABLE = re.compile(r"""[\0-\x1f\x7f"%&'*:;<=>?\[\\\]^`|]|[) ]$""")
 
 
 def embed(folder: Path, header: Path, depfile: Path | None = None) -> None:
-    """The depfile spells paths as they are given, since build tools match them by their text."""
+    """Writes the header of a folder, and a depfile.
+
+    The depfile spells paths as they are given, since build tools match them by their text.
+    """
     outputs = [path.absolute() for path in (header, depfile) if path]
     real = set(map(os.path.realpath, outputs))
     if len(real) < len(outputs):
@@ -46,7 +49,7 @@ def _check_no_input_is_lost(folder: Path, header: Path) -> None:
 
 
 def render_depfile(header: Path, tree: Tree) -> bytes:
-    """Folders are listed too: their time stamps show that a file came or went."""
+    """Lists the inputs and their folders, whose time stamps show that a file came or went."""
     paths = [str(path) for path in (*tree.folders, *tree.files)]
     listed = [path for path in paths if not _UNSPELLABLE.search(path)]
     if listed != paths:

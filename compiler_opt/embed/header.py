@@ -13,7 +13,7 @@ _TEMPLATE = Path(__file__).with_name("header.h.in")
 
 
 def render_header(inputs: Mapping[str, bytes]) -> bytes:
-    """`inputs` are by name. A .spv file that is no SPIR-V module gets no words."""
+    """Writes the header for contents by name. A .spv file that is not SPIR-V gets no words."""
     arrays, entries = [], []
     digest = hashlib.sha256()
     for index, name in enumerate(sorted(inputs, key=os.fsencode)):
@@ -44,6 +44,9 @@ def _view(text: bytes) -> bytes:
 
 
 def _label(name: bytes) -> bytes:
-    """Google Benchmark lists one name a line, and copies names into JSON as they are."""
+    """Makes a name printable.
+
+    Google Benchmark lists one name a line, and copies names into JSON as they are.
+    """
     text = name.decode(errors="backslashreplace").encode()
     return re.sub(rb"[\0-\x1f\x7f]", lambda control: b"\\x%02x" % ord(control[0]), text)

@@ -31,7 +31,10 @@ class Tree:
 
 
 def scan(root: Path, wanted: Callable[[Path], bool]) -> Tree:
-    """Follows symbolic links. It reads no file, so too large a folder is refused at once."""
+    """Lists a folder's files, following symbolic links.
+
+    It reads no file, so too large a folder is refused at once.
+    """
     tree = Tree(root, [], [])
     size = 0
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-_WIDTH = 4  # Of the longest spelling of a byte.
+_WIDTH = 4  # A byte's longest spelling has this many characters.
 _PADDING = b"\0"
 _BYTES_A_LINE = 4000
 _WORDS_A_LINE = 1000
@@ -22,7 +22,7 @@ _COLUMNS = [_SPELLINGS[column::_WIDTH] for column in range(_WIDTH)]
 
 
 def string_literal(data: bytes) -> bytes:
-    """In ASCII alone, so that no source encoding or line ending can change it."""
+    """Spells bytes in ASCII alone, so that no source encoding or line ending can change them."""
     lines = (data[at : at + _BYTES_A_LINE] for at in range(0, len(data), _BYTES_A_LINE))
     return b'"%s"' % b'"\n"'.join(map(_spelled, lines))
 

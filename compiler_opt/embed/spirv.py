@@ -12,7 +12,7 @@ def has_suffix(name: str) -> bool:
 
 
 def problem(content: bytes) -> str | None:
-    """Why this is no SPIR-V module."""
+    """Says why the content is not a SPIR-V module, or gives None if it is one."""
     if len(content) % 4:
         return f"its length of {len(content)} bytes is not a multiple of 4"
     if len(content) < _HEADER_BYTES:

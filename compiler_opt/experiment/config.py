@@ -72,7 +72,10 @@ class Experiment(Measurement):
 
 
 def open_config(config: StrPath | None, settings: dict[str, Any]) -> tuple[Experiment, Path]:
-    """With the given `settings` in place of its own, and the folder where its paths start."""
+    """Reads a config, and gives it with the folder where its paths start.
+
+    The given `settings` replace its own.
+    """
     path = None if config is None else find_config(config)
     if path and config and path != user_path(config):
         console.note(f"Using the ready config {path}. To change it, run a copy.")
@@ -86,7 +89,7 @@ def read_config(path: Path) -> Experiment:
 
 
 def overridden(experiment: Experiment, flags: dict[str, Any]) -> Experiment:
-    """The config with some of its top-level keys replaced. One way to stop replaces the other."""
+    """Replaces top-level keys of a config. `repetitions` and `precision` replace each other."""
     given = validated(Measurement, flags, "the arguments")
     changes = {key: getattr(given, key) for key in flags}
     if given.repetitions:

@@ -54,7 +54,7 @@ def made_up(
     executable: str | None = None,
     arguments: Sequence[str] = (),
 ) -> Table | None:
-    """Nothing if `what` is a config."""
+    """Makes up a config for source files or a project. Gives None if `what` is a config."""
     names = _names(what)
     if any(Path(name).suffix.lower() == ".rs" or Path(name).name == "Cargo.toml" for name in names):
         raise UsageError(NO_RUST)
@@ -78,7 +78,7 @@ def made_up(
 def config_of(
     what: StrPath | Sequence[StrPath] | None, table: Table | None
 ) -> Iterator[StrPath | None]:
-    """What was made up runs as the very text that the user is shown."""
+    """Yields the config to run. One that was made up runs as the text that the user is shown."""
     if table is None:
         yield next(iter(_names(what)), None)
         return
@@ -96,7 +96,7 @@ def _exists(name: StrPath) -> bool:
 
 
 def _is_code(name: StrPath) -> bool:
-    """As against a config. The name of a ready one wins over a folder's."""
+    """Whether the name is of sources and not of a config. A ready config wins over a folder."""
     is_folder = user_path(name).is_dir() and str(name).lower() not in ready_configs()
     return is_folder or Path(name).suffix.lower() in _SOURCES
 
@@ -118,7 +118,7 @@ def _suite_for(names: Sequence[StrPath], executable: str | None, arguments: Sequ
 
 
 def _variants_from(texts: Sequence[str]) -> Table:
-    """Each is NAME=FLAGS, and a compiler may come before the flags."""
+    """Reads texts of the form NAME=FLAGS, in which a compiler may come before the flags."""
     variants: Table = {}
     for text in texts:
         name, equals, flags = text.partition("=")
@@ -143,7 +143,7 @@ def _variants_from(texts: Sequence[str]) -> Table:
 
 
 def _with_whole_path(previous: str, flag: str) -> str:
-    """The compiler runs in another folder than the one in which the flag was typed."""
+    """Makes a path in a flag absolute, since the compiler runs in another folder."""
     option, name = re.findall(r"(?s)^(-D.*|-[IL]|@|-[^=]*=|)(.*)", flag)[0]
     is_path = {option, previous} & {"-I", "-L", "-isystem"} or re.search("[./]", name)
     if name and is_path and previous != "-D" and os.path.exists(user_path(name)):  # noqa: PTH110
@@ -222,7 +222,11 @@ def _with_own_headers(paths: Sequence[Path]) -> list[bytes]:
 
 
 def _findable(word: str, is_project: bool) -> str:
-    """A program runs in its build, where only that of files has links to this folder's contents."""
+    """Makes an argument's path absolute if the program would not find it.
+
+    A program runs in its build, which has links to this folder's contents only if it was made from
+    files.
+    """
     option, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
     is_path = os.path.isfile(value) or ("/" in value and os.path.exists(value))  # noqa: PTH110, PTH113
     if is_path and (is_project or value.startswith("..")):

@@ -12,11 +12,11 @@ from compiler_opt.model.variant import MODEL_KEYS, Variant
 MOST_VARIANTS = 1000
 _LONGEST_NAME = 100
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_FILLED_KEYS = ("compiler", *MODEL_KEYS)  # Beside the flags.
+_FILLED_KEYS = ("compiler", *MODEL_KEYS)  # Placeholders are filled in these, and in the flags.
 
 
 def expanded(variants: Mapping[str, Variant]) -> dict[str, Variant]:
-    """A ValueError says what is wrong."""
+    """Replaces each variant that sweeps by its combinations. A bad sweep raises ValueError."""
     count = sum(math.prod(map(len, variant.sweep.values())) for variant in variants.values())
     if count > MOST_VARIANTS:
         size = f"{count:,}" if count < 10**15 else "far too many"
@@ -48,7 +48,7 @@ def _combinations(stem: str, variant: Variant) -> Iterator[tuple[str, Variant]]:
 
 
 def _check(stem: str, variant: Variant, texts: Mapping[str, str]) -> None:
-    """A slip here would measure one variant many times, under names that say otherwise."""
+    """Refuses a sweep that would measure one variant many times under different names."""
     used = {
         name for text in [*variant.flags, *texts.values()] for name in _PLACEHOLDER.findall(text)
     }
@@ -74,7 +74,7 @@ def _check(stem: str, variant: Variant, texts: Mapping[str, str]) -> None:
 
 
 def _names(stem: str, points: list[dict[str, object]]) -> list[str]:
-    """Such as exp-weight=2-depth=3. Where such names cannot name the files, numbers do."""
+    """Names variants as in exp-weight=2-depth=3, or by number if that cannot name their files."""
     pairs = ("-".join(f"{key}={_text(value)}" for key, value in each.items()) for each in points)
     names = [stem + "-" + re.sub(r"[^\w.+=-]", "_", own) for own in pairs]
     if len(set(names)) == len(names) and all(len(n.encode()) <= _LONGEST_NAME for n in names):
@@ -83,7 +83,7 @@ def _names(stem: str, points: list[dict[str, object]]) -> list[str]:
 
 
 def _filled(text: str, point: Mapping[str, object]) -> str:
-    """Other braces stay, as in -DORIGIN={0}."""
+    """Fills in the swept values. Other braces stay, as in -DORIGIN={0}."""
     return _PLACEHOLDER.sub(lambda found: _text(point.get(found[1], found[0])), text)
 
 

@@ -19,7 +19,7 @@ from compiler_opt.results.functions import MARKED_COUNTERS, STATIC_COUNTERS
 from compiler_opt.support.files import StrPath, user_path
 from compiler_opt.support.threads import for_each, usable_cores
 
-_LATER = (*STATIC_COUNTERS, EXTERNAL_CALLS)  # Than the first format of block counts.
+_LATER = (*STATIC_COUNTERS, EXTERNAL_CALLS)  # The first format of block counts lacks these.
 
 
 def explain_case(
@@ -74,7 +74,7 @@ def explain_case(
 def _listings(
     matches: Sequence[Match], sides: Sequence[Counts], scale: Scale, blocks: int
 ) -> list[dict[str, Any]]:
-    """Side by side, since each waits for objdump."""
+    """Makes the listings in parallel, since each waits for objdump."""
     made: dict[Match, dict[str, Any]] = {}
 
     def make(match: Match) -> None:
@@ -85,7 +85,7 @@ def _listings(
 
 
 def _choose_counters(sides: Sequence[Counts], wanted: Sequence[str] | None) -> dict[str, Weights]:
-    """Blocks have all the exact counters, also those no one asked for."""
+    """Picks the counters to explain. Blocks have every exact counter, even those not asked for."""
     measured = sides[1].counters | sides[0].counters
     known: dict[str, Weights] = {name: {name: 1} for name in _counted(sides)}
     unmarked = _unmarked(sides)

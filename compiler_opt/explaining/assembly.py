@@ -22,8 +22,8 @@ _MOVE = re.compile(r"v?mov\w*|fmov|push\w*|pop\w*|ld(?:u?r|p)\w*|st(?:u?r|p)\w*|
 class Instruction(NamedTuple):
     address: int
     mnemonic: str
-    text: str  # Without the target, if it has one.
-    target: int | None = None  # Of a direct branch or call.
+    text: str  # It leaves out the target, if there is one.
+    target: int | None = None  # Where a direct branch or call leads.
     target_name: str = ""
 
     @property

@@ -86,7 +86,7 @@ class Code:
         return {}
 
     def _index(self, address: int) -> int:
-        """Of the first instruction at or after it."""
+        """Gives the index of the first instruction at or after the address."""
         return bisect.bisect_left(self._disassembly.addresses, address)
 
     def _instruction(self, index: int) -> Instruction:
@@ -127,7 +127,7 @@ class Code:
         return "(not run)" if inside else instruction.target_name
 
     def _at(self, address: int) -> Stretch | None:
-        """The one that starts here, or after the padding that does."""
+        """Finds the stretch that starts at the address, or after the padding there."""
         addresses = self._disassembly.addresses
         for index in range(self._index(address), len(addresses)):
             if stretch := self._by_start.get(addresses[index]):

@@ -27,12 +27,12 @@ _SOURCES = (".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".i", ".ii", ".ll", ".bc
 
 @dataclasses.dataclass(frozen=True)
 class Compile:
-    symbol: str  # Of the function.
+    symbol: str  # The function to be compiled again.
     clang: Toolchain
     directory: Path
-    command: list[str]  # Without its source, its outputs, and what switches its models on.
+    command: list[str]  # It lacks its source, its outputs, and what switches its models on.
     source: str
-    models: Sequence[Model]  # That are served to it.
+    models: Sequence[Model]  # The models that are served to the compile.
 
     @classmethod
     def of(
@@ -59,7 +59,7 @@ class Compile:
         return cls(symbol.removesuffix(".cold"), clang, directory, command, sources[0], models)
 
     def to_ir(self, output: Path, *flags: str) -> str:
-        """Bitcode, as the code generator got it. Gives what clang printed."""
+        """Writes the bitcode as the code generator got it. Gives what clang printed."""
         words = [*self.command, *flags, "-w", "-c", "-emit-llvm", self.source, "-o", str(output)]
         return self.run([*serving(self.models, optimiser=True), *words])
 
@@ -69,7 +69,7 @@ class Compile:
         self.run([tool, f"--rfunc=^\1?{re.escape(self.symbol)}$", *flags, module, "-o", output])
 
     def to_assembly(self, ir: Path, output: Path, *flags: str) -> str:
-        """Code generation alone. Gives what clang printed."""
+        """Runs code generation alone. Gives what clang printed."""
         only_backend = ["-Xclang", "-disable-llvm-passes", "-Qunused-arguments", "-w"]
         words = [*self.command, *only_backend, *flags, "-S", "-x", "ir", f"{ir}", "-o", f"{output}"]
         return self.run([*serving(self.models, optimiser=False), *words])
@@ -110,7 +110,7 @@ def serving(models: Sequence[Model], *, optimiser: bool) -> list[str]:
 
 
 def _without_outputs(words: list[str]) -> Iterator[tuple[str, str]]:
-    """Each with the word that was before it."""
+    """Drops the output options, and yields each other word with the one before it."""
     for last, word in zip(["", *words], words, strict=False):
         passed_on = last.startswith("-X") or last == "-mllvm"
         is_output = word in _OUTPUTS_WITH_VALUE or _OUTPUTS.fullmatch(word)

@@ -83,7 +83,7 @@ def weighted(counts: Counter[str], weights: Weights) -> float:
 
 
 def _exact_counters(variant: Variant, executable: str) -> dict[str, Weights]:
-    """As they were typed."""
+    """Gives the weights of the run's exact counters, by their names as the user typed them."""
     about, counters = variant.about, dict[str, Weights]()
     for name in [*(about.counters or ()), *(about.executable(executable).counters or ())]:
         if (how := about.method(name, executable)).blind_to_prebuilt:
@@ -112,7 +112,7 @@ def _owner(variant: Variant, executable: str) -> Variant:
 
 
 def _way_to_exact_counts(context: Row) -> str:
-    """Never the run that was just made."""
+    """Advises how to get exact counts, without suggesting the run that was just made."""
     settings, compiler = context.get("settings") or {}, context.get("compiler") or {}
     asked = {name.lower() for name in settings.get("counters") or COUNTERS}
     if (context.get("suite") or {}).get("kind") == "wasm":

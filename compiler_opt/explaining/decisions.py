@@ -23,7 +23,7 @@ from compiler_opt.results.functions import STATIC_COUNTERS
 from compiler_opt.results.profiles_format import plain_name
 from compiler_opt.support import console
 
-_DRIFT = 0.05  # Of the change: how far a replay with nothing changed may be from the result.
+_DRIFT = 0.05  # A replay with nothing changed may be off the result by this share of the change.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +36,7 @@ class DecisionQuery:
 def find_decisions(
     sides: Sequence[Counts], matches: Sequence[Match], scale: Scale, query: DecisionQuery
 ) -> dict[str, Any] | None:
-    """None if there is nothing to look for, and no one asked."""
+    """Finds the decisions behind a change. Gives None if there are none and no one asked."""
     asked = query.search_seconds is not None or query.function is not None
     differing = [kind for kind in KINDS.values() if _made(sides[0], kind) != _made(sides[1], kind)]
     served = [[kind for kind in differing if _mode(side, kind) == "served"] for side in sides]
@@ -96,7 +96,7 @@ def _made(side: Counts, kind: Kind) -> object:
 def _choose(
     matches: Sequence[Match], scale: Scale, side: int, name: str | None
 ) -> tuple[Match, str] | None:
-    """The function, and the first counter that it made worse, or failing that better."""
+    """Picks the function to follow, and the first counter that it made worse, or else better."""
     ran = [match for match in matches if match.functions[side]]
     if name is not None:
         ran = named(ran, name, "the served variant")
@@ -196,7 +196,7 @@ class _Investigation:
         return int(default[0]) if self._by_default and default is not None else None
 
     def _ask(self, policies: Policies, question: Question) -> Reply:
-        """Most questions come again in every replay."""
+        """Remembers the replies, since most questions come again in every replay."""
         key = policies, question.kind, bytes(question.features.data)
         if key not in self._replies:
             self._replies[key] = policies.answer(question)

@@ -19,7 +19,7 @@ _INCIDENTAL = re.compile(
 
 
 class Step(NamedTuple):
-    name: str  # Of the pass.
+    name: str  # The name of the pass.
     state: bytes | None  # A digest of what it left; None if it changed nothing.
     whole: bool = False  # The state is the function's, and not that of one loop.
 
@@ -31,7 +31,7 @@ class Parting(NamedTuple):
 
 
 def steps_in(printed: str, symbol: str) -> list[Step]:
-    """From what -print-changed and -print-after print."""
+    """Reads a function's steps from what -print-changed and -print-after print."""
     steps = []
     for banner, text in _dumps(printed):
         if banner == "Dump At Start":
@@ -69,7 +69,7 @@ def parting(base: Sequence[Step], exp: Sequence[Step]) -> Parting | None:
 
 
 def _next_change(steps: Sequence[Step]) -> tuple[list[str], Step | None]:
-    """With the passes before it."""
+    """Gives the names of the passes that change nothing, and then the first step that does."""
     at = next((at for at, step in enumerate(steps) if step.state), len(steps))
     return [step.name for step in steps[:at]], steps[at] if at < len(steps) else None
 
@@ -89,7 +89,7 @@ def step_of(name: str, text: str, symbol: str) -> Step:
 
 
 def _in_ir(byte: int) -> str:
-    """How a name in IR spells it."""
+    """Spells one byte of a name as LLVM's IR does."""
     if chr(byte) == "\\":
         return "\\\\"
     return chr(byte) if " " <= chr(byte) <= "~" and chr(byte) != '"' else f"\\{byte:02X}"

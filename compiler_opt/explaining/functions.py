@@ -20,13 +20,16 @@ Sides = tuple[list[Function], list[Function]]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Match:
-    """A side has several functions only where they cannot be told apart."""
+    """One function, as both variants have it.
+
+    A side has several functions only where they cannot be told apart.
+    """
 
     symbol: str
     module: str
     file: str
     functions: Sides
-    counts: list[Counter[str]]  # By side, over all iterations.
+    counts: list[Counter[str]]  # Each side's counts, summed over all iterations.
 
     def describe(self) -> dict[str, Any]:
         ran = [side for side, functions in zip(SIDES, self.functions, strict=True) if functions]
@@ -58,7 +61,7 @@ def short_name(symbol: str) -> str:
 
 
 def named(matches: Sequence[Match], name: str, where: str) -> list[Match]:
-    """By the symbol, or as `explain` shows it, with or without the parameters."""
+    """Finds functions by symbol or as `explain` shows them, with or without the parameters."""
 
     def names(match: Match) -> list[str]:
         shown = short_name(match.symbol)

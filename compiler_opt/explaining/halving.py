@@ -5,7 +5,9 @@ from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 
-_SOME, _MOST = 0.25, 0.75  # Of the whole change: worth following; leaving too little to follow.
+# A half is followed if it carries _SOME of the whole change. If it carries _MOST of its parent's,
+# the other half is not tried.
+_SOME, _MOST = 0.25, 0.75
 
 
 class Effect(NamedTuple):
@@ -29,7 +31,10 @@ def carriers(
     whole: float,
     measure: Callable[[Sequence[Item]], Effect],
 ) -> list[tuple[Sequence[Item], Effect]]:
-    """`effect` is that of all the items. They stay together where neither half does much alone."""
+    """Finds the items that carry a change.
+
+    `effect` is that of all the items. They stay together where neither half does much alone.
+    """
     found = []
     middle = len(items) // 2
     for half in (items[:middle], items[middle:]) if middle else ():

@@ -50,7 +50,7 @@ def _counts(stretch: Stretch | None) -> Counter[str]:
 
 
 def _pair(base: list[Stretch], exp: list[Stretch], iterations: Sequence[int]) -> dict[Pair, bool]:
-    """With whether the two look like the same piece of the program.
+    """Pairs up the blocks, and says of each pair whether it looks like one piece of the program.
 
     Both variants do the same work, so such blocks run equally often, wherever they were laid out.
     """
@@ -83,7 +83,7 @@ def _pair(base: list[Stretch], exp: list[Stretch], iterations: Sequence[int]) ->
 
 
 def _work(stretch: Stretch) -> tuple[str, ...]:
-    """What it computes, whatever the registers and the schedule."""
+    """Sums up what a stretch computes, whatever the registers and the schedule."""
     return tuple(
         sorted(
             each.target_name if each.calls else each.mnemonic

@@ -32,7 +32,7 @@ class _Dumps(NamedTuple):
 
 
 def cause(match: Match, sides: Sequence[Counts], find_compile: FindCompile) -> dict[str, Any]:
-    """Of a function that both sides have. docs/results.md lists the fields."""
+    """Finds the pass that makes a function differ. docs/results.md lists the fields."""
     found = match.describe() | dict.fromkeys(["stage", "pass", "codegen_pass", "problem"])
     try:
         compiles = list(map(find_compile, sides, (own[0] for own in match.functions)))

@@ -10,7 +10,7 @@ from compiler_opt.explaining.counts import Weights, weighted
 from compiler_opt.explaining.functions import Match
 
 Item = TypeVar("Item")
-Tally = Sequence[Counter[str]]  # By side, over all iterations.
+Tally = Sequence[Counter[str]]  # Each side's counts, summed over all iterations.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,14 +24,17 @@ class Scale:
         return {name: self._difference(*self._sums(name, tallies)) for name in self.counters}
 
     def most_changed(self, tallies: Mapping[Item, Tally]) -> list[Item]:
-        """Those that changed, by their part of all movement in each counter, added up."""
+        """Lists the items that changed, by their share of all movement summed over the counters."""
         sizes = {item: [*map(abs, self.differences(own).values())] for item, own in tallies.items()}
         movement = [sum(column) or 1 for column in zip(*sizes.values(), strict=True)]
         scores = {item: sum(map(operator.truediv, own, movement)) for item, own in sizes.items()}
         return sorted(filter(scores.__getitem__, scores), key=lambda item: -scores[item])
 
     def rank(self, counter: str, tallies: Mapping[Match, Tally], top: int | None) -> dict[str, Any]:
-        """The functions past `top`, and those that did not change, are summed as `others`."""
+        """Ranks the functions by one counter.
+
+        The functions past `top`, and those that did not change, are summed as `others`.
+        """
         totals = self._sums(counter, tallies.values())
         whole = self._difference(*totals)
 

@@ -13,7 +13,7 @@ from compiler_opt.toolchain.installed import find_toolchain
 
 
 def build_behind(counts: Counts, function: Function) -> Path:
-    """Its records hold full paths, so it must be where it was."""
+    """Finds a function's build, which must not have moved: its records hold full paths."""
     module = tools.locate(function.module, counts.compiler).path
     if module.resolve() != function.module.path.resolve():
         raise OptbenchError("The build has moved since the run. Run the experiment again.")
@@ -21,7 +21,7 @@ def build_behind(counts: Counts, function: Function) -> Path:
 
 
 def find_compile(counts: Counts, function: Function) -> Compile:
-    """Only if it would make the same code again."""
+    """Finds the compile that made a function, unless it would no longer make the same code."""
     name, recorded = counts.variant.name, counts.variant.context.get("compiler")
     if not recorded:
         raise OptbenchError(

@@ -22,7 +22,7 @@ _PROFILE = "function_entry_count"
 _PATHS = re.compile(r"^(?:; ModuleID|source_filename) = .*\n", re.MULTILINE)
 _FOLDERS = re.compile(r'( c"|!")(/[^"\n]*)(?=/[^"/\n]+\.(?:c|cc|cpp|cxx|h|hh|hpp|inc)\b)')
 _ESCAPE = re.compile(r"\\(?:\\|[0-9A-F]{2})")  # One byte.
-# For llvm-reduce. Stopped at the deadline, that may leave half a file, so this keeps its own.
+# This is llvm-reduce's test. It keeps a copy, since a timeout may leave half a file.
 _TEST = """#!/bin/sh
 grep -q {kept} "$1" && sh run.sh "$1" "$1" >/dev/null 2>&1 && cp "$1" "$1"copy
 status=$?
@@ -35,7 +35,7 @@ exit $status
 class Reproducer(NamedTuple):
     script: Script
     ir: str
-    clang: Toolchain  # Whose IR it is.
+    clang: Toolchain  # The clang that wrote the IR.
     counted: Counted
 
 
@@ -92,7 +92,10 @@ def reduce(found: Reproducer, seconds: float, folder: Path) -> tuple[str, bool]:
 
 
 def run_script(script: Script, ir: str, folder: Path) -> tuple[Counted | None, process.Output]:
-    """With what it counted, unless a tool failed. It is `ok` if the difference is there."""
+    """Runs the script on some IR, and gives its counts and its output.
+
+    There are no counts if a tool failed. The output is `ok` if the difference is there.
+    """
     (folder / "run.sh").write_text(script.text())
     (folder / "case.ll").write_text(ir)
     output = process.capture(["sh", folder / "run.sh"], cwd=folder)
@@ -107,7 +110,7 @@ def _optimised(compile: Compile, stem: Path) -> str:
 
 
 def _showing(script: Script, own: list[str], folder: Path) -> tuple[Script, Counted]:
-    """What to count so that the real code differs: in the loops, if that will do."""
+    """Chooses what to count so that the real code differs, preferring only the loops."""
 
     def counted(script: Script, side: int) -> int:
         alone = dataclasses.replace(script, sides=[script.sides[side]] * 2)
@@ -131,7 +134,7 @@ def _showing(script: Script, own: list[str], folder: Path) -> tuple[Script, Coun
 def _candidates(
     compiles: Sequence[Compile], own: list[str], folder: Path
 ) -> Iterator[tuple[bool, str, Toolchain]]:
-    """With whether it has yet to be optimised. The simplest come first."""
+    """Yields IR to try, the simplest first, with whether it has yet to be optimised."""
     for compile, ir in zip(compiles, own, strict=True):
         yield False, ir, compile.clang
     module, part = folder / "front.bc", folder / "front.alone.bc"

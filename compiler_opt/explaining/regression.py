@@ -15,8 +15,8 @@ from compiler_opt.results.folders import distinct_names
 class Regression(NamedTuple):
     match: Match
     counter: str
-    in_loop: bool  # Where the block that lost the most lies.
-    executed: dict[str, tuple[float, float]]  # By the function, per iteration, on each side.
+    in_loop: bool  # Whether the block that lost the most is in a loop.
+    executed: dict[str, tuple[float, float]]  # The function's counts per iteration, on each side.
 
 
 def worst_regression(
@@ -49,7 +49,7 @@ def worst_regression(
 
 
 def _telling_counter(rises: list[dict[str, float]]) -> str:
-    """Spills or reloads if they are most of the loss, since they say more than instructions."""
+    """Picks spills or reloads if they are most of the loss, as they say more than instructions."""
     worst = {name: max((rise[name] for rise in rises), default=0) for name in PATTERNS}
     of_allocator = max("reloads", "spills", key=worst.__getitem__)
     tells = 2 * (worst["spills"] + worst["reloads"]) >= worst["instructions"]

@@ -29,7 +29,7 @@ _VECTORISERS = ("-vectorize-loops", "-vectorize-slp")
 
 
 class Tools(NamedTuple):
-    """One side's arguments."""
+    """Holds the folder of one side's opt and llc, and their arguments."""
 
     folder: Path
     opt: list[str]
@@ -43,11 +43,14 @@ class Script:
     sides: Sequence[Tools]
     optimises: bool  # Whether its IR is the front end's, and not the optimiser's.
     counter: str
-    in_loops: bool  # Whether it counts only there.
+    in_loops: bool  # Whether it counts only inside loops.
     more_in_exp: bool = True  # Unrolled code has more instructions, and executes fewer.
 
     def lines(self, side: int, ir: str, output: str, folder: str) -> list[str]:
-        """The last three are already quoted for the shell."""
+        """Gives one side's commands.
+
+        `ir`, `output` and `folder` are already quoted for the shell.
+        """
         own = self.sides[side]
 
         def line(tool: str, options: list[str], files: str) -> str:
@@ -93,7 +96,7 @@ class _Template(string.Template):
 
 
 def tools_of(compiles: Sequence[Compile]) -> tuple[list[Tools], list[str]]:
-    """Each side's, and the attributes that the IR must not have, since the sides differ in them."""
+    """Gives each side's tools, and the attributes to strip since the sides differ in them."""
     options = [each.options() for each in compiles]
     differing = [key for key in _ATTRIBUTES if _values(options[0], key) != _values(options[1], key)]
     sides = [_tools(each, own, differing) for each, own in zip(compiles, options, strict=True)]

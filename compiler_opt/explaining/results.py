@@ -22,14 +22,14 @@ class Variant:
         self.path, self.name = path, path.stem
         # Empty in another tool's file.
         self.context = with_private(result.context.get("optbench") or {}, path)
-        self.about = run_of(result.context)  # The same, where the format defines it.
+        self.about = run_of(result.context)  # The fields of `context` that the format defines.
         self.rows = result.by_case()
         self.failures = {case_of(row): row for row in result.failures}
         self.profiles = ProfileReader(path)
 
 
 def _stamp(path: Path) -> tuple[int, ...]:
-    """Changes when the file does. A page asks too often to hash it."""
+    """Gives a value that changes when the file does. A page asks too often to hash it."""
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -44,7 +44,7 @@ def _open_variant(path: Path, *stamps: object) -> Variant:
 
 
 def choose_variants(places: Sequence[Path], base: str | None, exp: str | None) -> tuple[Path, Path]:
-    """From one run's folder, or from a folder or a result for each side."""
+    """Picks two result files from one run's folder, or from a folder or a result for each side."""
     if len(places) == 1:
         return _both_of(places[0], base, exp)
     if len(places) > 2:
@@ -84,7 +84,7 @@ def _both_of(directory: Path, base: str | None, exp: str | None) -> tuple[Path, 
 
 
 def _one_of(place: Path, side: str, name: str | None, other_sides: str | None) -> Path:
-    """One name will do for both folders."""
+    """Picks one side's result. If it names no variant, the other side's name will do."""
     if place.is_file():
         return place
     _check(place, name)
@@ -108,7 +108,7 @@ def _check(directory: Path, *names: str | None) -> None:
 
 
 def find_cases(base: Variant, exp: Variant, executable: str | None, name: str) -> tuple[Case, Case]:
-    """The executables may differ, where the name is unique on both sides."""
+    """Finds a case on both sides. Its executables may differ if its name is unique on each."""
     if executable is not None and all((executable, name) in each.rows for each in (base, exp)):
         return (executable, name), (executable, name)
     known = [{*each.rows, *each.failures} for each in (base, exp)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from compiler_opt.advisors.kinds import Reply
 from compiler_opt.explaining.trials import Decision, Trial
 
-ENOUGH = 0.9  # Of a change, to count as removing it.
+ENOUGH = 0.9  # Removing this share of a change counts as removing it.
 
 Place = tuple[bool, int]
 Changes = Mapping[str, Reply]  # By the decision's name.
@@ -16,7 +16,7 @@ Changes = Mapping[str, Reply]  # By the decision's name.
 
 class Outcome(NamedTuple):
     trial: Trial
-    removed: float  # Its share of the change.
+    removed: float  # The share of the change that the trial removed.
 
 
 class _OutOfTimeError(Exception):
@@ -34,7 +34,7 @@ class Search:
 
     @property
     def best(self) -> Outcome | None:
-        """The first of the smallest that are enough, or else the one that removes the most."""
+        """Gives the smallest change that is enough, or else the one that removes the most."""
         if enough := list(filter(self._is_enough, self.outcomes)):
             return min(enough, key=lambda each: len(each.trial.changed))
         helpful = [each for each in self.outcomes if each.removed > 0 and each.trial.changed]
@@ -86,7 +86,7 @@ class Search:
         return changes
 
     def _try_alternatives(self, decisions: list[Decision]) -> None:
-        """One at a time: each decision's likeliest reply in turn, then the next likeliest."""
+        """Changes one decision at a time: each to its likeliest reply, then to the next one."""
         alternatives = [
             (rank, decision.place, decision.name, reply)
             for decision in decisions
@@ -98,7 +98,7 @@ class Search:
                 break
 
     def _try(self, changes: Changes, start: Place | None = None) -> Outcome:
-        """From `start` on, the other side decides."""
+        """Replays with these changes. From `start` on, the other side decides."""
 
         def choose(decision: Decision) -> Reply:
             if start and decision.place >= start and decision.other is not None:

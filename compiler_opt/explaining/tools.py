@@ -25,8 +25,8 @@ _SYSTEM_HEADER = re.compile(r"^/usr/include/|/include/c\+\+/|/lib/clang/")
 
 class Binary(NamedTuple):
     path: Path
-    sha256: str  # So that what is remembered of it is not taken for a rebuilt one's.
-    compiler: str | None  # That built it.
+    sha256: str  # It keeps a rebuilt file from getting cached answers.
+    compiler: str | None  # The compiler that built it.
 
 
 class Disassembly(NamedTuple):
@@ -36,7 +36,7 @@ class Disassembly(NamedTuple):
 
 
 def locate(module: Module, compiler: str | None) -> Binary:
-    """The very file that ran. Another build's instructions would not fit the counts."""
+    """Finds the very file that ran. Another build's instructions would not fit the counts."""
     present = [path for path in (module.moved_path, module.path) if path.is_file()]
     for path in present:
         if remembered_hash(path) == module.sha256:
@@ -48,7 +48,7 @@ def locate(module: Module, compiler: str | None) -> Binary:
 
 
 def disassemble(binary: Binary, start: int, end: int) -> Disassembly:
-    """At least this range, which must start at a symbol."""
+    """Disassembles at least this range, which must start at a symbol."""
     return _disassemble(binary, start - start % _WINDOW, end + -end % _WINDOW)
 
 
@@ -76,7 +76,7 @@ def _places(binary: Binary, addresses: tuple[int, ...]) -> list[tuple[int, str, 
 
 
 def _lines_as_built(file: Path, module: Path) -> dict[int, str]:
-    """By number. Nothing, if it was edited since: a line may now hold something else."""
+    """Gives a source's lines by number, or none if it was edited after the module was built."""
     try:
         unedited = file.is_file() and file.stat().st_mtime_ns <= module.stat().st_mtime_ns
         lines = file.read_text("utf-8-sig", "replace").split("\n") if unedited else []
@@ -114,7 +114,7 @@ def _run(name: str, binary: Binary, *arguments: str) -> str:
 
 @functools.cache
 def _tool(name: str, compiler: str | None) -> str:
-    """The variant's own knows all the instructions that it emits. Failing that, the newest."""
+    """Finds the variant's own tool, which knows all its instructions, or else the newest."""
     if compiler and (own := shutil.which(Path(compiler).with_name(name))):
         return own
     for candidate in [*(str(clang.cc.with_name(name)) for clang in installed_clangs()), name]:

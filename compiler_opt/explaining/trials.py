@@ -19,14 +19,14 @@ from compiler_opt.explaining.functions import demangled
 from compiler_opt.explaining.llvm_remarks import parse_remarks
 from compiler_opt.results.profiles_format import Function, plain_name
 
-Tally = Mapping[str, Counter[str]]  # By a function's plain name, over all iterations.
+Tally = Mapping[str, Counter[str]]  # Counts over all iterations, by each function's plain name.
 
 
 class Replay(Protocol):
-    models: list[Model]  # That its build was served.
+    models: list[Model]  # The models that were served to its build.
 
     def compile(self, answer: Answer) -> str:
-        """Each compiler call asks from a thread of its own. Gives the inliner's remarks."""
+        """Compiles again, and gives the inliner's remarks. Each call asks from its own thread."""
 
     def count(self, answer: Answer) -> Tally:
         """Runs the case with the latest code. `answer` is for what the link itself asks."""
@@ -43,8 +43,8 @@ class Decision:
     name: str
     place: tuple[bool, int]  # Whether it is in code generation, and its number there.
     own: Reply
-    other: Reply | None  # The other side's, if that can be had.
-    reply: Reply  # That was sent.
+    other: Reply | None  # The other side's reply, if that can be had.
+    reply: Reply  # The reply that was sent.
 
     @property
     def is_disputed(self) -> bool:

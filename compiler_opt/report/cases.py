@@ -50,7 +50,7 @@ def change_cells(row: Change, unit: str) -> list[str]:
 
 
 def _grids(counters: list[list[Change]]) -> Iterator[list[str]]:
-    """As many counters side by side as leave room for a name, with the cases that have any."""
+    """Puts as many counters side by side as leave room for the name of a case."""
     grids: list[dict[str, dict[int, str]]] = []
     used = _GRID_WIDTH
     for rows in counters:

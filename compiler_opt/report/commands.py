@@ -50,10 +50,13 @@ def _without_collector() -> Iterator[None]:
 def write_comparison(
     paths: Sequence[Path], counters: list[str], format: str, output: Path | None
 ) -> list[Comparison]:
-    """Each path is a result, or the folder of a run. The first result is the baseline."""
+    """Writes a report.
+
+    Each path is a result, or the folder of a run. The first result is the baseline.
+    """
     files = result_files(paths)
     if len(files) < 2:
-        read_table(files[0])  # Which says so if it is missing.
+        read_table(files[0])  # This complains if the file is missing.
         raise UsageError(
             f"{files[0]} is the only result, and comparing needs two. Name a second file or folder."
         )

@@ -9,7 +9,7 @@ _NAMED_VARIANTS = 5
 
 
 def compiler_name(compiler: object) -> str:
-    """Two builds of one checkout can have the same version and path."""
+    """Names a compiler with its hash, since two builds can have the same version and path."""
     if not compiler or not isinstance(compiler, dict):
         return "a compiler that was not recorded"
     digest = str(compiler.get("sha256"))[:12]
@@ -17,7 +17,7 @@ def compiler_name(compiler: object) -> str:
 
 
 def compiler_notes(compilers: Mapping[str, object], same_run: bool) -> list[str]:
-    """`compilers` is by variant."""
+    """Says which compiler built which variants, unless one run used just one."""
     variants = defaultdict(list)
     for name, compiler in compilers.items():
         variants[compiler_name(compiler)].append(name)

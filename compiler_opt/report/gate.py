@@ -37,7 +37,7 @@ def enforce_gate(comparisons: Sequence[Comparison], limit: float) -> int:
 
 
 def _lost(comparison: Comparison, rows: list[Change]) -> Iterator[str]:
-    """What the baseline could measure and the experiment could not may hide any regression."""
+    """Names what only the baseline could measure, since that may hide any regression."""
     if any(side.about.complete is False for side in comparison.sides):
         yield "a run was interrupted or is still under way"
     failures = comparison.matching.failures

@@ -36,7 +36,7 @@ def headline(
 
 
 def losses(comparison: Comparison) -> str:
-    """What the rows do not show, in a few words; or nothing."""
+    """Counts the failed, skipped and unmatched cases in a few words, if there are any."""
     # The worst failure of each case, which comes first.
     worst = {case_of(row): row for row in comparison.matching.failures[::-1]}.values()
     suspects = sum(failure["possible_miscompile"] for failure in worst)
@@ -129,7 +129,7 @@ def _behind(time: Row, counts: list[Row], name: Name, stress: Stress) -> Iterato
 
 
 def _counts(entries: list[Row], name: Name, stress: Stress) -> str:
-    """Such as "executes 2% fewer loads, and has 1% more code_size"."""
+    """Words the counts, as in "executes 2% fewer loads, and has 1% more code_size"."""
     by_verb: dict[str, list[str]] = {}
     for entry in sorted(entries, key=lambda entry: entry["verdict"] not in _OPPOSITE):
         counter, verdict = entry["counter"], entry["verdict"]
@@ -176,7 +176,7 @@ def _sized(entry: Row, way: str) -> str:
 
 
 def _size(change: float) -> str:
-    """One decimal, or more where that would round the change, or what is left, to nothing."""
+    """Writes a percentage with one decimal, or more if it would round to 0% or to -100%."""
     size = 100 * abs(change)
     digits = 2 if size < 1 else 6 if change < 0 and size > 99.9 else 1
     return np.format_float_positional(size, digits, fractional=size >= 1, trim="-") + "%"

@@ -145,7 +145,7 @@ def folded(title: str, body: str) -> str:
 
 
 def code(text: str) -> str:
-    """In a code span no markup, @mention, #reference or link works."""
+    """Puts text in a code span, where no markup, @mention, #reference or link works."""
     text = printable(text)
     if len(data := text.encode()) > _LONGEST_TEXT:
         # Names that share a long start usually differ at the end.
@@ -161,5 +161,5 @@ def _delimiter(text: str) -> str:
 
 
 def _ours(cell: str) -> str:
-    """A number or a verdict."""
+    """Marks up a cell that we wrote ourselves, which is a number or a verdict."""
     return re.sub("better|worse", r"**\g<0>**", cell).replace("<", "&lt;")

@@ -37,7 +37,10 @@ def write_report(
     output: Path,
     comparisons: Sequence[Comparison] | None = None,
 ) -> None:
-    """The baseline comes first. `comparisons` are its own with the others, if already made."""
+    """Writes report.html.
+
+    The baseline comes first. `comparisons` are its own with the others, if already made.
+    """
     base, *others = results.values()
     # A lone variant's values are those that a comparison with itself shows.
     comparisons = comparisons or [compare_results(base, other) for other in others or [base]]

@@ -13,7 +13,7 @@ from compiler_opt.results.profiles_format import profiles_path
 from compiler_opt.results.sharing import public
 from compiler_opt.support.private import without_paths
 
-# For each of up to _FULL_SHARES variants; more of them share that many.
+# Each variant gets this many. More than _FULL_SHARES variants divide that many shares.
 # A listing disassembles both builds, and a ranking reads a case's block counts.
 MOST_LISTINGS = 20
 MOST_RANKINGS = 300
@@ -27,7 +27,10 @@ Views = dict[Case, list[Line]]
 def explain_views(
     comparison: Comparison, paths: Mapping[str, Path], comparisons: int
 ) -> tuple[Views, str]:
-    """And what to say of any other case. `comparisons` is how many the page has."""
+    """Gives the explanations of cases, and what to say of a case that has none.
+
+    `comparisons` is how many the page has.
+    """
     share = min(1, _FULL_SHARES / comparisons)
     listings, rankings = int(share * MOST_LISTINGS), int(share * MOST_RANKINGS)
     base, exp = map(paths.get, comparison.variants)

@@ -83,7 +83,7 @@ class PageData:
             yield base64.b64encode(zlib.compress(columns, level=1)).decode()
 
     def _sampled(self) -> list[tuple[Table, Indices]]:
-        """Each variant, with the case of each of its samples; or -1."""
+        """Gives each variant's table, with each sample's case number on the page, or -1."""
         base = self._comparisons[0].sides[0]
         of_base, others = np.full(len(base.pair), -1), []
         for comparison in self._comparisons:

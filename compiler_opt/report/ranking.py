@@ -17,7 +17,7 @@ _NAMED_WINNERS = 4
 def ranking_headline(
     ranking: Ranking, name: Name = printable, stress: Stress = lambda verdict, text: text
 ) -> str:
-    """Who is first, and then the best variant's comparison with the baseline."""
+    """Says who is first, and then how the best variant compares with the baseline."""
     count = len(ranking.standings)
     winners = [name(each.name) for each in ranking.standings if each.rank == 1]
     if ranking.counter is None or not winners:
@@ -79,7 +79,7 @@ def remarks(ranking: Ranking) -> Iterator[str]:
 
 
 def counter_columns(ranking: Ranking) -> dict[str, list[str]]:
-    """A cell a variant, by heading. The deciding counter comes first, with its interval."""
+    """Gives the columns by heading. The deciding counter comes first, with its interval."""
     names = [entry["counter"] for each in ranking.comparisons for entry in each.summary]
     columns = {}
     for name in filter(None, dict.fromkeys([ranking.counter, *names])):
@@ -94,7 +94,7 @@ def _cell(standing: Standing, counter: str) -> str:
     if not (entry := entry_of(standing.comparison, counter)):
         return "n/a " if standing.comparison else "0% "
     text = percent(entry["change"])
-    if not entry["change"] and entry["zero_cases"]:  # Which the geomean cannot see.
+    if not entry["change"] and entry["zero_cases"]:  # The geomean cannot see those.
         total = entry["total_change"]
         text = "0%" if entry["verdict"] == "same" else f"total {percent(total)}"
         text = "from 0" if total is None and entry["verdict"] != "same" else text

@@ -118,7 +118,7 @@ def _text(text: str) -> str:
 
 
 def _spelled(numbers: Sequence[float], undefined: str) -> list[str]:
-    """As `repr` has them. JSON's spelling is the same, but for exponents."""
+    """Spells numbers as `repr` does. JSON is quicker, and differs only in exponents."""
     texts = msgspec.json.encode(numbers).decode()[1:-1].replace("null", undefined).split(",")
     sizes = np.abs(numbers)
     for index in np.flatnonzero((sizes >= 1e15) | ((sizes < 1e-4) & (sizes > 0))).tolist():

@@ -26,7 +26,7 @@ def render_samples(result: Result) -> str:
 
 
 def report_failures(results: Collection[Result]) -> int:
-    """Names them on stderr, and gives the exit status. Skipping a case is not an error."""
+    """Names the failures on stderr, and gives the exit status. Skipping a case is not an error."""
     failures = [(failure, result) for result in results for failure in result.failures]
     quoted: list[str] = []
     for failure, result in failures[:_FAILURES_SHOWN]:

@@ -22,7 +22,7 @@ _NAMED_VARIANTS = 5
 
 
 def table(comparison: Comparison, classic: bool = False) -> str:
-    """The classic converter prints neither the headline nor the cases."""
+    """Writes the comparison. With `classic` it leaves out the headline and the cases."""
     blocks = [
         [] if classic else [headline(comparison)],
         *failure_blocks([comparison]),
@@ -44,7 +44,7 @@ def _variant(comparison: Comparison, side: str) -> str:
 
 
 def merged_failures(comparisons: Sequence[Comparison]) -> list[Row]:
-    """Possible miscompiles come first. The same failure under several variants is told once."""
+    """Lists each failure once with its variants, and possible miscompiles first."""
     told: dict[tuple[str, ...], Row] = {}
     for comparison in comparisons:
         for row in comparison.matching.failures:
@@ -99,7 +99,7 @@ def all_notes(comparisons: Sequence[Comparison]) -> list[str]:
 
 
 def _gathered(comparisons: Sequence[Comparison], texts: list[list[str]]) -> list[str]:
-    """Each text once. One that does not hold for every comparison names its variants."""
+    """Lists each text once. One that does not hold for every comparison names its variants."""
     variants = defaultdict(list)
     for comparison, own in zip(comparisons, texts, strict=True):
         for text in dict.fromkeys(own):
@@ -141,7 +141,7 @@ def _caveats(entry: Row) -> Iterator[str]:
 
 
 def summary_cells(entry: Row) -> list[str]:
-    """All under SUMMARY but the counter's name, which each format quotes in its own way."""
+    """Gives the cells under SUMMARY except the counter's name, which each format quotes itself."""
     geomean = percent(entry["change"]), interval(entry["ci_low"], entry["ci_high"])
     tally = f"{entry['better']:,}", f"{entry['worse']:,}"
     return [*geomean, entry["verdict"], percent(entry["total_change"]), *tally]

@@ -62,7 +62,7 @@ def amount(value: float, unit: str) -> str:
 
 
 def aligned(columns: Iterable[Sequence[str]], alignments: str) -> list[str]:
-    """Lines from columns, each aligned '<' or '>'."""
+    """Joins columns into lines. Each is aligned by '<' or '>'."""
     padded = []
     for cells, alignment in zip(columns, alignments, strict=True):
         pad, width = str.ljust if alignment == "<" else str.rjust, max(map(len, cells))
@@ -71,7 +71,7 @@ def aligned(columns: Iterable[Sequence[str]], alignments: str) -> list[str]:
 
 
 def table_lines(heading: Iterable[str], rows: Iterable[Iterable[str]], sides: str) -> list[str]:
-    """Without the columns that are empty."""
+    """Lays out a table, leaving out the columns that are empty."""
     columns = zip(zip(heading, *rows, strict=True), sides, strict=True)
     filled = [(cells, side) for cells, side in columns if any(cells[1:])]
     return aligned((cells for cells, _ in filled), "".join(side for _, side in filled))

@@ -2,7 +2,8 @@
 
 from compiler_opt.results.remarks import Count, Remark
 
-_NAMED = {"calls_differ": 5, "outputs_differ": 20, "of_executables": 3}  # At most.
+# At most this many are named.
+_NAMED = {"calls_differ": 5, "outputs_differ": 20, "of_executables": 3}
 _ONE_SAMPLE = "one sample cannot show the noise"
 _SAME_CODE = "both variants produced the same code"
 _REGIMES = (
@@ -11,7 +12,7 @@ _REGIMES = (
 WORDS = {
     "about": "{}: {}",
     "as_given": "{}",
-    # Of a result.
+    # Remarks on one result.
     "unfinished": "the run was interrupted or is still under way",
     "shared_names": "benchmarks that share a name, such as '{}', are numbered in their order",
     "own_time": "its own counter 'time' is left out: that name means real_time",

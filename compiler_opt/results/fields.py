@@ -13,12 +13,12 @@ def is_time(counter: str) -> bool:
 
 
 def is_named_as_rate(counter: str) -> bool:
-    """Such as items_per_second or GB/s."""
+    """Whether the name is that of a rate, such as items_per_second or GB/s."""
     return bool(re.search(r"(/s|(/|per[_ ]?)sec(ond)?)\b", counter, re.IGNORECASE))
 
 
 def spelling(name: str, known: Collection[str]) -> str | None:
-    """Counters match in any letter case."""
+    """Finds a counter among the known names, in any letter case."""
     if name in known:
         return name
     wanted = "time" if name.lower() in ("real_time", "exec_time") else name.lower()

@@ -37,14 +37,14 @@ def variants_in(folder: Path) -> tuple[dict[str, Path], str | None]:
 
 
 def _recency(context: Row, folder: Path) -> tuple[float, int]:
-    """A date has only seconds."""
+    """Orders runs by their date, and within one second by when the file was written."""
     path = folder / f"{context['optbench'].get('variant')}.json"
     written = path.stat().st_mtime_ns if path.exists() else 0
     return datetime.fromisoformat(str(context.get("date"))).timestamp(), written
 
 
 def result_files(paths: Sequence[Path]) -> list[Path]:
-    """A run's folder stands for its variants."""
+    """Replaces each run's folder among the paths by its variants' result files."""
     return [
         file
         for path in paths
@@ -53,7 +53,7 @@ def result_files(paths: Sequence[Path]) -> list[Path]:
 
 
 def distinct_names(files: Sequence[Path]) -> list[str]:
-    """As much of the end of each path as tells them apart."""
+    """Names each file by as much of the end of its path as tells it from the others."""
     if len(set(files)) < len(files):
         twice = next(file for file in files if files.count(file) > 1)
         raise UsageError(f"{twice} is named twice. Name each result once.")

@@ -16,7 +16,7 @@ _HEADER = struct.Struct("<Q3i")
 
 class Noted(NamedTuple):
     source: str
-    static: dict[str, int]  # Without those that its compiler does not mark.
+    static: dict[str, int]  # It lacks the counts that the compiler does not mark.
 
 
 def marks_spills(module: Path) -> bool:
@@ -25,7 +25,7 @@ def marks_spills(module: Path) -> bool:
 
 
 def noted_functions(module: Path) -> dict[int, Noted]:
-    """By address. Nothing if an earlier launcher made it."""
+    """Gives the rewriter's notes by each function's address. An older module has none."""
     file = _core.ElfFile(module)
     records = next((bytes(each[-1]) for each in file.sections() if each[0] == _SECTION), b"")
     noted, start = {}, 0

@@ -9,7 +9,7 @@ _COMPLEXITY = ("_BigO", "_RMS")  # These belong to no one case.
 
 
 def sort_rows(rows: list[Sample]) -> tuple[list[Sample], list[Row]]:
-    """The samples and the failures."""
+    """Splits rows into samples and failures, and drops the aggregates."""
     samples, aggregated = [], []
     failures: dict[tuple[Case, str, str], None] = {}  # Each repetition reports the same again.
     for row in rows:
@@ -32,7 +32,11 @@ def sort_rows(rows: list[Sample]) -> tuple[list[Sample], list[Row]]:
 
 
 def mark_old_aggregates(rows: list[Sample]) -> None:
-    """Before 1.5, only names and order showed them: X, X, X_mean, X_median, X_stddev, X_own."""
+    """Marks the aggregate rows of old files.
+
+    Before Google Benchmark 1.5, only names and order showed them: X, X, X_mean, X_median, X_stddev,
+    X_own.
+    """
     names = [row.name if row.run_type is None else "" for row in rows]
     for start, name in enumerate(names):
         stem, _, kind = name.rpartition("_")
@@ -87,7 +91,10 @@ def number_namesakes(rows: list[Sample]) -> list[str]:
 
 
 def _is_statistic(names: list[str], stem: str) -> bool:
-    """Of the first of two neighbours. A benchmark of such a name would be repeated."""
+    """Whether the first of two neighbouring names is a statistic of `stem`.
+
+    A benchmark of such a name would be repeated.
+    """
     name, *following = names
     own = name.startswith(f"{stem}_") and not name.endswith(("_mean", *_COMPLEXITY))
     return own and following != [name]

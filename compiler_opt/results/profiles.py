@@ -116,7 +116,8 @@ class ProfileWriter:
             for path, pairs in profile.items():
                 counts[self._describe(database, Path(path), pairs[::2])] = stored.pack(pairs)
         except (OSError, OptbenchError) as error:
-            # Such as a library that the case made, loaded and deleted. Its totals still hold.
+            # The module may be a library that the case made, loaded and deleted. Its totals still
+            # hold.
             counts, problem = {}, without_paths(str(error)).encode(errors="replace").decode()
         earlier = "SELECT id FROM cases WHERE executable = ? AND name = ?"
         database.execute(f"DELETE FROM counts WHERE case_id = ({earlier})", key)
@@ -165,7 +166,7 @@ def _tables(
 
 
 def _origins(module: Path) -> dict[tuple[str, int], Origin]:
-    """By plain name and address, from the ELF symbol table."""
+    """Reads each function's origin from the symbol table, keyed by plain name and address."""
     by_name: dict[str, dict[int, str]] = {}
     for name, address, file in _core.ElfFile(module).functions():
         # ThinLTO may leave the old name as an alias of the new one.

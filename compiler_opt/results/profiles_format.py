@@ -88,7 +88,7 @@ class Function:
     address: int
     symbol: str
     origin: Origin
-    source: str = ""  # Also of a global function.
+    source: str = ""  # The source file, which unlike `origin.file` a global function has too.
     static: dict[str, int] = dataclasses.field(default_factory=dict)
 
 
@@ -97,7 +97,7 @@ class Block(msgspec.Struct, eq=False):
     probe: range  # Our own instructions.
     start: int
     end: int
-    weights: dict[str, int]  # For one execution.
+    weights: dict[str, int]  # What one execution adds to each counter.
     spills: list[int]
     reloads: list[int]
 
@@ -105,7 +105,7 @@ class Block(msgspec.Struct, eq=False):
 class Profile(NamedTuple):
     iterations: int
     modules: list[Module]
-    executions: dict[Block, int]  # Over all iterations.
+    executions: dict[Block, int]  # They are summed over all iterations.
 
 
 class ProfileReader:
@@ -183,7 +183,7 @@ def connected(path: Path) -> "contextlib.closing[sqlite3.Connection]":
 
 
 def plain_name(symbol: str) -> str:
-    """Without the suffixes that differ from build to build."""
+    """Strips from a symbol the suffixes that differ from build to build."""
     return _RENAMING.sub("", symbol) if "." in symbol else symbol
 
 
@@ -197,7 +197,10 @@ def case_key(executable: str, name: str) -> tuple[bytes, bytes]:
 
 
 def pack(pairs: Sequence[int]) -> bytes:
-    """From [id, executions, ...]. Neighbouring blocks run together, so steps compress well."""
+    """Compresses [id, executions, ...].
+
+    Neighbouring blocks run together, so steps compress well.
+    """
     import numpy as np  # A run that stores no profile need not wait for it.
 
     table = np.array(pairs, dtype="<i8").reshape(-1, 2)
@@ -207,7 +210,7 @@ def pack(pairs: Sequence[int]) -> bytes:
 
 
 def unpack(packed: bytes) -> dict[int, int]:
-    """Executions by block id."""
+    """Undoes `pack`, and gives the executions by block id."""
     import numpy as np
 
     steps, executions = np.frombuffer(zlib.decompress(packed), dtype="<i8").reshape(2, -1)

@@ -31,7 +31,10 @@ def read_table(path: Path) -> Table:
 
 
 def read_result(path: Path) -> Result:
-    """Only samples stay in `benchmarks`. Errored and skipped rows move to `failures`."""
+    """Reads a whole result.
+
+    Only samples stay in `benchmarks`. Errored and skipped rows move to `failures`.
+    """
     with _naming(path):
         file = _File(path)
         rows = [as_row(sample) for samples in file.samples() for sample in samples]

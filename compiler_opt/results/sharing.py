@@ -16,7 +16,7 @@ _SHORTEST_SECRET = 6  # A value such as 1 or true would match by chance.
 
 
 def public(context: _Row, failures: list[_Row]) -> tuple[_Row, list[_Row]]:
-    """What is public already stays as it is."""
+    """Gives the context and failures without private values. Doing so twice changes nothing."""
     long = {each for each in _secrets(context) if len(each) >= _SHORTEST_SECRET}
     secrets = sorted(long, key=len, reverse=True)
 

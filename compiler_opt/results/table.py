@@ -30,7 +30,7 @@ _LABELS = attrgetter("executable", "name", "run", "time_unit", "host")
 class Labels(NamedTuple):
     """A column with few distinct values."""
 
-    numbers: Indices  # For each sample, into `names`.
+    numbers: Indices  # Each sample's index into `names`.
     names: list[Any]
 
     @classmethod
@@ -58,7 +58,7 @@ class Table:
     case: Labels  # (executable, name)
     run: Labels
     host: Labels
-    pair: Floats  # NaN where a sample has none, as in the next.
+    pair: Floats  # This and `iterations` are NaN where a sample has none.
     iterations: Floats
     counters: dict[str, Values]  # Times are in nanoseconds, and real_time is called time.
 
@@ -68,7 +68,10 @@ class Table:
 
     @property
     def ours(self) -> Row:
-        """The same with every field; empty in another tool's file."""
+        """Gives `context.optbench` unchecked, with every field.
+
+        It is empty in another tool's file.
+        """
         return self.context.get("optbench") or {}
 
     @property
@@ -77,7 +80,7 @@ class Table:
 
     @functools.cached_property
     def public(self) -> "Table":
-        """As a result of today's format has it. Reports are made from this."""
+        """Gives the table without local paths and host names. Reports are made from this."""
         context, failures = public(self.context, self.failures)
         hosts = self.host._replace(names=[host and digest(host) for host in self.host.names])
         cases = self.case

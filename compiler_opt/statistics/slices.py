@@ -11,7 +11,10 @@ Floats = NDArray[np.float64]
 
 
 def typical(times: Floats) -> Floats:
-    """Neighbouring slices share the machine's speed, and a median drops those that were hit."""
+    """Gives each variant's typical time for a slice.
+
+    Neighbouring slices share the machine's speed, and a median drops those that were hit.
+    """
     logs = np.log(times[:, 1::2])
     speed = np.median(logs, axis=0)
     result: Floats = np.exp(np.median(speed) + np.median(logs - speed, axis=1))

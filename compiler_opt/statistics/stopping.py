@@ -18,7 +18,10 @@ _BEYOND_DOUBT = 200
 
 @np.errstate(all="ignore")
 def half_widths(base: Floats, exp: Floats | None, tests: int) -> Floats:
-    """In percent. A matrix has a row a case and a column a pair, of a family of `tests` cases."""
+    """Gives the half-width of each case's interval, in percent.
+
+    A matrix has a row a case and a column a pair, of a family of `tests` cases.
+    """
     if exp is None:  # No verdict depends on it.
         centre = np.median(base, axis=1, keepdims=True) + np.zeros_like(base)
         return _width(yuen.fit(centre, base, paired=True), tests)
@@ -37,7 +40,7 @@ def _width(fit: yuen.Fit, tests: int) -> Floats:
 
 
 def _blinded(base: Floats, exp: Floats) -> tuple[Floats, Floats]:
-    """The pairs in order of their gap, turned up and down by turns."""
+    """Hides which variant gave which value: sorts the pairs by gap, and flips every other one."""
     low, high = np.minimum(base, exp), np.maximum(base, exp)
     order = np.argsort(np.where(low > 0, high / low, high - low), axis=1)
     low, high = np.take_along_axis(low, order, 1), np.take_along_axis(high, order, 1)

@@ -11,5 +11,5 @@ class Build:
     programs: list[Program]
     made_with: dict[str, Any]  # Compiler.describe(), or nothing for a build that is not ours.
     profiles: dict[str, str]  # Hashes, by program name.
-    # Of each served advisor, by its field in `made_with`.
+    # How often each served advisor was asked, by its field in `made_with`.
     decisions: dict[str, int] = dataclasses.field(default_factory=dict)

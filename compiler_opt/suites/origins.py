@@ -15,7 +15,7 @@ Notes = dict[str, list[str]]  # By kind, as in cpp/launcher/origins.h.
 
 
 def refuse_cargo(source: Path) -> None:
-    """For a folder with no build that we know."""
+    """Refuses a Rust project. It is called for a folder with no build that we know."""
     if (source / "Cargo.toml").exists():
         raise UsageError(f"{source} is a cargo project. {NO_RUST}")
 
@@ -26,7 +26,7 @@ def record_of(directory: Path, path: Path) -> Path:
 
 
 def notes_of(directory: Path, path: Path) -> Notes | None:
-    """Nothing unless the launcher linked it."""
+    """Reads the launcher's notes on a linked file, or gives None if it did not link that."""
     if not (record := record_of(directory, path)).is_file():
         return None
     notes: Notes = collections.defaultdict(list)

@@ -30,12 +30,12 @@ def user_path(path: StrPath, base: Path = Path()) -> Path:
 
 
 def read_text(path: Path, what: str, limit_mb: int) -> str:
-    """A user's UTF-8 file. `what` names its kind in errors."""
+    """Reads a user's UTF-8 file. `what` names its kind in errors."""
     return io.TextIOWrapper(io.BytesIO(read_utf8(path, what, limit_mb)), "utf-8").read()
 
 
 def read_utf8(path: Path, what: str, limit_mb: int) -> bytes:
-    """The same as bytes, without a BOM."""
+    """Reads a user's file as read_text does, but gives UTF-8 bytes without a BOM."""
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -74,7 +74,7 @@ def check_writable(path: Path) -> None:
 
 
 def check_replaceable(path: Path, start: bytes, way_out: str) -> None:
-    """Also refuses a file that is there already, unless it begins as ours do: with `start`."""
+    """Refuses an unwritable path, and an existing file whose first bytes do not match `start`."""
     check_writable(path)
     if path.is_file():
         with path.open("rb") as file:
@@ -86,7 +86,7 @@ def check_replaceable(path: Path, start: bytes, way_out: str) -> None:
 
 
 def make_private_folder(path: Path) -> None:
-    """Whatever is put into it is then for its owner alone."""
+    """Makes a folder that only its owner can enter."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     if path.stat().st_mode & 0o077:
         with contextlib.suppress(PermissionError):  # It is another user's, who chose to share it.
@@ -120,7 +120,10 @@ def write_if_changed(path: Path, content: bytes) -> None:
 
 @contextlib.contextmanager
 def scratch_folder(mirror_of: Path | None = None) -> Iterator[Path]:
-    """In a mirror, a program finds its inputs as it would by hand, but leaves no new files."""
+    """Yields a temporary folder, with a link to each entry of `mirror_of`.
+
+    In a mirror, a program finds its inputs as it would by hand, but leaves no new files.
+    """
     with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
         for entry in mirror_of.iterdir() if mirror_of else ():
             Path(scratch, entry.name).symlink_to(entry)

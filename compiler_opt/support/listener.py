@@ -15,7 +15,7 @@ _STOP_SECONDS = 2  # A policy that never returns must not hold up Ctrl-C.
 class Listener:
     def __init__(self, talk: Callable[[socket.socket], None]) -> None:
         self.address = f"optbench-{uuid.uuid4().hex}"  # An abstract socket, without the NUL.
-        self.fault: OSError | None = None  # That has kept it from taking more connections.
+        self.fault: OSError | None = None  # The error that stopped it from accepting connections.
         self._stopping = False
         self._talk = talk
         self._threads: dict[socket.socket, threading.Thread] = {}
@@ -27,7 +27,7 @@ class Listener:
         self._acceptor.start()
 
     def stop(self, last_words: str) -> None:
-        """Those still connected get `last_words`."""
+        """Sends `last_words` to every client that is still connected, and closes the socket."""
         self._stopping = True
         self._socket.shutdown(socket.SHUT_RDWR)
         self._acceptor.join()
@@ -69,7 +69,7 @@ class Listener:
 
 
 def read_line(connection: socket.socket) -> str:
-    """Empty at the end."""
+    """Reads one line without its newline. It is empty once the peer has closed."""
     with contextlib.suppress(ConnectionError), connection.makefile("rb", buffering=0) as stream:
         return os.fsdecode(stream.readline().removesuffix(b"\n"))
     return ""

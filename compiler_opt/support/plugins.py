@@ -25,5 +25,5 @@ def plugins(group: str) -> dict[str, Any]:
 
 @functools.cache
 def plugged_in(group: str) -> tuple[Any, ...]:
-    """An instance of each."""
+    """Gives one instance of each class in the group optbench.GROUP."""
     return tuple(each() for each in plugins(group).values())

@@ -15,7 +15,7 @@ from compiler_opt.support.files import make_private_folder, write_atomically
 LOCAL_FOLDER = ".optbench-local"
 
 _DIGEST = re.compile(r"<[0-9a-f]{8}>")
-_ENDS = r"""\s'"`:,;=()<>|&"""  # Of a path within other text.
+_ENDS = r"""\s'"`:,;=()<>|&"""  # These characters end a path within other text.
 _PLAIN = re.compile(rf"[^{_ENDS}]*")
 # A path with two parts or more. It may follow an option, as in -I/a/b.
 _START = re.compile(rf"(?<![^{_ENDS}@\[])(?:-[\w-]+|file://)?(?=/[^/\s][^/\n]*/)")
@@ -24,14 +24,17 @@ _LONGEST_PATH = 1024
 
 
 def digest(value: str) -> str:
-    """A digest stays as it is."""
+    """Replaces a value by a short hash. A value that is a digest already stays as it is."""
     if _DIGEST.fullmatch(value):
         return value
     return f"<{hashlib.sha256(value.encode(errors='surrogatepass')).hexdigest()[:8]}>"
 
 
 def without_paths(text: str, *, relative: bool = True) -> str:
-    """With `relative`, paths within the current folder start there. Others keep a file's name."""
+    """Hides the folders of the paths in a text, and keeps the names of files.
+
+    With `relative`, a path within the current folder is made relative to it instead.
+    """
     parts, done = [], 0
     while "/" in text and (start := _START.search(text, done)):
         end = _end_of_path(text, start.end())
@@ -41,7 +44,7 @@ def without_paths(text: str, *, relative: bool = True) -> str:
 
 
 def _end_of_path(text: str, start: int) -> int:
-    """It goes on past a space or a comma if there is such a file or folder."""
+    """Finds where a path ends. It goes on past a space or comma if there is such a file."""
     line = text[start : start + _LONGEST_PATH].partition("\n")[0]
     ends = [each.start() for each in re.finditer(rf"[{_ENDS}/.]|$", line)]
     known = next((end for end in reversed(ends) if os.path.lexists(line[:end])), 0)
@@ -63,7 +66,7 @@ def _public_path(path: str, relative: bool) -> str:
 
 
 def keep_local(folder: Path, content: bytes) -> str:
-    """Stores it in a hidden folder within `folder`, and gives the key to it."""
+    """Stores `content` in a hidden folder within `folder`, and gives the key to it."""
     key = hashlib.sha256(content).hexdigest()[:16]
     if read_local(folder, key) != content:
         make_private_folder(folder / LOCAL_FOLDER)
@@ -72,7 +75,7 @@ def keep_local(folder: Path, content: bytes) -> str:
 
 
 def read_local(folder: Path, key: object) -> bytes | None:
-    """Nothing where the file that has the key was passed on alone."""
+    """Reads what keep_local stored. Gives None if the result was passed on without that folder."""
     if isinstance(key, str) and re.fullmatch("[0-9a-f]{16}", key):
         with contextlib.suppress(OSError):
             content = (folder / LOCAL_FOLDER / key).read_bytes()

@@ -8,7 +8,7 @@ from compiler_opt.support import process
 
 class Sandbox(NamedTuple):
     fixes_addresses: bool
-    watches_tasks: bool  # As in cpp/base/task_filter.h.
+    watches_tasks: bool  # cpp/base/task_filter.h says how.
 
 
 @functools.cache

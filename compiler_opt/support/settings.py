@@ -14,7 +14,7 @@ def config_folder(info: ValidationInfo) -> Path:
 
 
 def _name_or_path(program: str, info: ValidationInfo) -> str:
-    """With a slash in its name it is a path like any other. The rest are on PATH."""
+    """Makes a program's name absolute if it has a slash. Other names are looked up on PATH."""
     return str(user_path(program, config_folder(info))) if "/" in program else program
 
 

@@ -14,7 +14,7 @@ def usable_cores(most: int | None = None) -> int:
 
 
 def for_each(action: Callable[[_Item], None], items: Sequence[_Item], threads: int) -> None:
-    """They begin in their order."""
+    """Calls `action` on each item from up to `threads` threads, starting the items in order."""
     from compiler_opt import _core
 
     if min(threads, len(items)) < 2:

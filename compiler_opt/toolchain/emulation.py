@@ -27,7 +27,7 @@ def is_needed_for(flags: Sequence[str]) -> bool:
 
 
 def emulator() -> tuple[str, ...]:
-    """The words that go before the program."""
+    """Gives the command that runs an AArch64 program, up to the program's name."""
     qemu = process.require_program("qemu-aarch64", "qemu-user")
     return qemu, "-L", os.environ.get("QEMU_LD_PREFIX") or f"/usr/{_TRIPLE}"
 

@@ -27,16 +27,16 @@ class Toolchain:
     cxx: Path
     version: str
     major: int
-    sha256: str  # Of the binary and the LLVM libraries that it loads.
+    sha256: str  # It covers the binary and the LLVM libraries that it loads.
     is_gcc: bool = False  # It can stand in for clang where no advisor, PGO or `exact` is asked for.
-    lld: Path | None = None  # Of the same build. Under LTO, it generates the code.
+    lld: Path | None = None  # The linker of the same build. Under LTO, it generates the code.
 
     # What the user calls it. A Makefile may pick its flags by that.
     typed_name: str = dataclasses.field(default="", compare=False)
 
     @property
     def names(self) -> tuple[str, str]:
-        """Of the C and the C++ compiler, as one would type them."""
+        """Gives the names of the C and the C++ compiler, as the user would type them."""
         name = self.typed_name
         for c, cxx in (("clang", "clang++"), ("gcc", "g++"), ("cc", "c++")):
             if c in (plain := name.replace(cxx, c)):
@@ -44,7 +44,7 @@ class Toolchain:
         return name or self.cc.name, self.cxx.name
 
     def tool(self, name: str) -> Path:
-        """An LLVM tool of the same build. One from PATH may not read this clang's files."""
+        """Finds an LLVM tool of the same build. One from PATH may not read this clang's files."""
         if self.is_gcc:
             raise UsageError(f"{self.cc} is GCC, but {name} is needed. Use clang, or turn PGO off.")
         path = self.cc.with_name(name)
@@ -58,7 +58,10 @@ class Toolchain:
 
 
 def find_toolchain(spec: str | None, base: Path = Path()) -> Toolchain:
-    """`spec` is a name on PATH, a file, an LLVM build or an installed prefix; None: the newest."""
+    """Finds a compiler by its name on PATH, its file, its LLVM build or its prefix.
+
+    With no `spec`, it finds the newest clang.
+    """
     if not spec:
         if clangs := installed_clangs(only_newest=True) or installed_clangs():
             return clangs[0]
@@ -118,7 +121,7 @@ def backend_flags(flags: Sequence[str]) -> list[str]:
 
 def without_backend_flags(flags: Sequence[str]) -> list[str]:
     kept: list[str] = []
-    is_value = False  # As the second half of -Wl,-mllvm -Wl,OPTION is.
+    is_value = False  # The second word of -Wl,-mllvm -Wl,OPTION is a value.
     for group in grouped(flags):
         if not is_value and not any(re.search("(^|,)-mllvm", word) for word in group):
             kept += group
@@ -151,7 +154,7 @@ def _complaint(toolchain: Toolchain, groups: list[list[str]]) -> str | None:
 
 
 def grouped(flags: Sequence[str]) -> list[list[str]]:
-    """Each flag together with its value."""
+    """Groups each flag with its value."""
     groups: list[list[str]] = []
     for flag in flags:
         last = groups[-1] if groups else []
@@ -202,7 +205,7 @@ def _inspect_gcc(program: Path, version: str) -> Toolchain:
 
 
 def identity_of(cc: Path, folder: Path) -> str:
-    """A distribution's clang is a stub: the code generator is in its shared libraries."""
+    """Hashes clang and its libraries, since a distribution's clang is only a stub."""
     programs = {cc, *filter(process.is_program, [(folder / "clang").resolve()])}
     libraries = (library for program in programs for library in loaded_libraries(program))
     files = programs | {

@@ -52,14 +52,17 @@ class LlvmBuild(Llvm):
 
 @dataclasses.dataclass
 class Manifest:
-    """A field is cleared before its step starts and set after it ends, so a kill loses nothing."""
+    """Says how far a build of LLVM has come.
+
+    A field is cleared before its step starts and set after it ends, so a kill loses nothing.
+    """
 
     options: list[str] | None = None
     cache_sha256: str | None = None  # Tells that someone else ran CMake here.
     # Each one's name, hash and whether it is a mock, by its kind's key.
     models: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
     clang_sha256: str | None = None  # Tells that someone else rebuilt clang.
-    inputs: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # Of each model.
+    inputs: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # Each model's inputs.
 
     @classmethod
     def load(cls, build: Path) -> Self:
@@ -85,7 +88,7 @@ def embedded_model(toolchain: Toolchain, kind: Kind = EVICTION) -> Model | None:
 
 
 def embedded_inputs(toolchain: Toolchain, kind: Kind) -> list[Input]:
-    """Those of the model that embedded_model() gives."""
+    """Gives the inputs of the model that embedded_model() finds."""
     stored = Manifest.load(toolchain.cc.parent.parent).inputs.get(kind.key, [])
     return msgspec.convert(stored, list[Input])
 

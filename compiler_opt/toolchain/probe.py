@@ -30,7 +30,7 @@ _TIMEOUT_SECONDS = 120  # clang spins forever on an advisor's channel that nobod
 
 
 def compile_probe(compiler: Path, flags: Sequence[str]) -> process.Output:
-    """The assembly, or clang's complaint.
+    """Compiles the probe, and gives its assembly or the compiler's complaint.
 
     It compiles at -O3: at -O0, as in CMake's own checks, most backend flags are never used.
     """

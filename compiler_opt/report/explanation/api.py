@@ -26,7 +26,7 @@ class Explanation:
 
     @property
     def totals(self) -> pd.DataFrame:
-        """A row a counter."""
+        """Has a row for each counter, with the whole case's figures."""
         return pd.DataFrame(self.data["counters"], columns=["counter", *_FIGURES])
 
     @property

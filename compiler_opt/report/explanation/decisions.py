@@ -7,13 +7,13 @@ from compiler_opt.report.explanation.side_by_side import signed
 from compiler_opt.report.wording import count_of
 
 _NOUNS = {"model": "eviction", "inliner": "inlining decision", "priority": "priority"}
-_SHOWN = 10  # Decisions. The JSON has them all.
+_SHOWN = 10  # At most this many decisions are shown. The JSON has them all.
 _OF_A_COLUMN = ("use_def_density", "hottest_bb_freq_by_max", "nr_broken_hints", "is_hint")
 _OF_A_CALL = ("cost_estimate", "callee_basic_block_count", "callee_users")
 
 
 def sentences(found: dict[str, Any], variants: Mapping[str, str]) -> list[str]:
-    """A paragraph each."""
+    """Describes the decisions that were found, as a list of paragraphs."""
     if found["problem"]:
         return [f"The decisions cannot be replayed: {found['problem']}"]
     ours = found["replayed"]

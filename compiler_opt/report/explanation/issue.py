@@ -31,7 +31,7 @@ def issue(
     found: Reproducer,
     folder: Path,
 ) -> str:
-    """`folder` has the listings. No path of this machine goes in."""
+    """Writes the issue from the listings in `folder`. No path of this machine goes in."""
     script, function = found.script, code(short_name(regression.match.symbol))
     base, exp = regression.executed[regression.counter]
     source = f" ({code(regression.match.file)})" if regression.match.file else ""
@@ -96,7 +96,7 @@ def _variant(side: Counts) -> str:
 
 
 def _flags(side: Counts) -> list[str]:
-    """And its models, as `optbench with` takes them."""
+    """Gives a variant's flags, and its models as `optbench with` takes them."""
     context = side.variant.context
     models = {key: (context.get(kind.field) or {}).get("model") for key, kind in KINDS.items()}
     named = [f"--{key}={Path(model).name}" for key, model in models.items() if model]

@@ -42,7 +42,7 @@ def clip(text: str, width: int) -> str:
 
 
 def pair_lines(pair: dict[str, Any], variants: dict[str, str], width: int, most: int) -> list[Line]:
-    """`most` limits the lines of instructions, unless it is 0."""
+    """Sets two blocks side by side, in at most `most` lines of instructions unless that is 0."""
     blocks = [pair[side] for side in variants]
     column = max((width - 3) // 2, 30)
     sources = _sources(blocks)
@@ -160,7 +160,7 @@ def _align(left: list[Instruction], right: list[Instruction]) -> list[Row]:
 
 
 def _worth_showing(rows: list[Row], most: int) -> set[int]:
-    """Of a long block: what surrounds the differences, first those that spill or reload."""
+    """Picks the rows of a long block around its differences, first those that spill or reload."""
     if not most or len(rows) <= most:
         return set(range(len(rows)))
     differing = [n for n, row in enumerate(rows) if _likeness(row[0]) != _likeness(row[1])]

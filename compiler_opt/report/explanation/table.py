@@ -12,7 +12,7 @@ from compiler_opt.report.wording import count_of
 from compiler_opt.results.functions import STATIC_COUNTERS
 from compiler_opt.support.console import printable
 
-LINES = 40  # Of a pair of blocks.
+LINES = 40  # The most lines that a pair of blocks gets by default.
 _SHORTEST_NAME = 40
 
 

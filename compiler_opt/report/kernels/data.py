@@ -18,10 +18,10 @@ _THREADS = re.compile(r"/threads:(?!1\b)")
 class Figures:
     executable: str
     name: str
-    times: list[float]  # Nanoseconds, a sample each.
+    times: list[float]  # Each sample's time, in nanoseconds.
     rates: dict[str, float]  # Medians.
     hosts: set[str]
-    work: Row  # That a kernel declares.
+    work: Row  # The amounts of work that the kernel declares.
     arithmetic: float | None = None  # Fractions of the peaks.
     bandwidth: float | None = None
     against_native: float | None = None  # Speeds: 2 is twice as fast.
@@ -33,7 +33,7 @@ class Figures:
 
 
 def collect(results: Mapping[str, Result]) -> dict[str, list[Figures]]:
-    """By variant, the baseline first: the kernels, and benchmarks that declare a throughput."""
+    """Gives each variant's kernels and benchmarks with a throughput, the baseline first."""
     cases = {variant: dict(_cases(result)) for variant, result in results.items()}
     base = next(iter(cases.values()))
     for own in cases.values():
@@ -75,7 +75,7 @@ def _cases(result: Result) -> Iterator[tuple[Case, Figures]]:
 
 
 def _time(row: Row) -> float:
-    """Zero for a row that is of no interest here."""
+    """Gives a row's time in nanoseconds, or 0 if it is of no kernel and has no throughput."""
     if "inner_call_time" in row:
         return float(row["inner_call_time"])
     if "items_per_second" in row or "bytes_per_second" in row:

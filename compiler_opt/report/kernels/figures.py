@@ -34,7 +34,7 @@ def text(results: Mapping[str, Result]) -> str | None:
 
 
 def section(results: Mapping[str, Result], most: int = _ROWS_IN_HTML) -> Row | None:
-    """What page.html shows of them, with `most` rows to a table."""
+    """Gives what page.html shows of the kernels, with at most `most` rows in a table."""
     if not (figures := data.collect(results)):
         return None
     baseline = next(iter(results))

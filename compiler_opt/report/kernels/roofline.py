@@ -36,7 +36,7 @@ class _Axis:
 
 
 def rooflines(figures: Mapping[str, Sequence[Figures]], peaks: Row) -> dict[str, str]:
-    """A plot a variant, all on the same scales, of the kernels that declare flops and bytes."""
+    """Plots the kernels that declare flops and bytes, once for each variant on the same scales."""
     points = {
         variant: [each for each in own if each.arithmetic and each.bandwidth]
         for variant, own in figures.items()

@@ -108,6 +108,6 @@ def _speed(ratio: float | None) -> str:
 
 
 def _filled(rows: Table) -> Table:
-    """Without the columns that are empty."""
+    """Drops the columns that are empty."""
     header = [key for key in (rows[0] if rows else ()) if any(row[key] for row in rows)]
     return [{printable(key): printable(row[key]) for key in header} for row in rows]

@@ -21,7 +21,7 @@ _BROWSER_TESTS = re.compile(r"browser_?tests|interactive_ui_tests")
 
 class Description(msgspec.Struct, frozen=True, omit_defaults=True):
     executable: str  # Relative to the build's root.
-    tests: tuple[str, ...]  # As Program.selection.
+    tests: tuple[str, ...]  # They are names or patterns, as in Program.selection.
     arguments: tuple[str, ...] = ()
     fork_safe: bool | None = None  # None: judged by the executable's name.
 
@@ -42,7 +42,7 @@ def default_descriptions() -> dict[str, Path]:
 
 
 def find_description(name: str, base: Path = Path()) -> Path:
-    """`name` is a file, or the name of a default one, such as base_unittests."""
+    """Finds a description by its path, or a default one by its name, such as base_unittests."""
     defaults = default_descriptions()
     if name in defaults:
         return defaults[name]
@@ -67,7 +67,7 @@ def read_description(path: Path) -> Description:
 
 
 def read_descriptions(paths: Iterable[Path]) -> list[Description]:
-    """One for each executable: the lists of those that name the same one are joined."""
+    """Reads descriptions, and joins the tests of those that name the same executable."""
     found: dict[str, Description] = {}
     for path in dict.fromkeys(paths):
         new = read_description(path)

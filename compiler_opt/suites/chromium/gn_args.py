@@ -34,7 +34,7 @@ _ARGUMENT = re.compile(
 
 
 def parse(arguments: Sequence[str]) -> dict[str, str]:
-    """Each text holds one name=value, or several as gn's --args does."""
+    """Reads gn args. Each text holds one name=value, or several as gn's --args does."""
     values: dict[str, str] = {}
     for text in arguments:
         if _ARGUMENT.sub("", text).strip():

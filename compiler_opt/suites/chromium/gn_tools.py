@@ -21,13 +21,13 @@ _SHARED_LINK = re.compile(r"\s-shared\s.*\s-o\s+['\"]?(?:\./)?([^\s/'\"]+\.so)")
 @dataclasses.dataclass(frozen=True)
 class Tools:
     gn: str
-    ninja: str  # For questions.
+    ninja: str  # It answers questions about a build, and `builder` runs one.
     builder: str
     environment: dict[str, str]
 
 
 def find_tools(source: Path, depot_tools: Path | None) -> Tools:
-    """Those of depot_tools, else the checkout's own, else those on PATH."""
+    """Finds gn and Ninja in depot_tools, or else in the checkout, or else on PATH."""
 
     def find(name: str, in_checkout: str, package: str) -> str:
         paths = (folder / name for folder in (depot_tools, source / in_checkout) if folder)
@@ -50,7 +50,7 @@ def find_tools(source: Path, depot_tools: Path | None) -> Tools:
 
 def toolchain_variables(job: BuildJob, dropped_flags: Sequence[str]) -> dict[str, str]:
     def binutil(name: str) -> str:
-        """By name: Chromium makes a path an `inputs` of its tool, which older gn refuses."""
+        """Prefers a bare name: Chromium makes a path an `inputs`, which older gn refuses."""
         ours = job.clang.cc.with_name(f"llvm-{name}")
         if on_path := next(filter(shutil.which, [f"{ours.name}-{job.clang.major}", name]), None):
             return on_path
@@ -90,7 +90,10 @@ def _write_compiler(job: BuildJob, compiler: Path, dropped_flags: Sequence[str])
 def check_commands(
     tools: Tools, directory: Path, executables: Sequence[str], variables: Mapping[str, str]
 ) -> None:
-    """`variables` hold CC and CXX, which lead to the launcher. Ninja's tools never regenerate."""
+    """Refuses a build that bypasses the launcher.
+
+    `variables` hold CC and CXX, which lead to the launcher. Ninja's tools never regenerate.
+    """
     compilers = (f"{variables['CC']} ", f"{variables['CXX']} ")
 
     def links_with_ours(command: str) -> bool:

@@ -48,7 +48,7 @@ class ChromiumSuite(Suite):
         return [description.executable for description in self.described]
 
     def directory_of(self, role: Role, build_path: Path) -> Path:
-        """Side by side, because the tests look for their data in ../../ from the executable."""
+        """Puts the builds side by side, because the tests look for their data in ../../."""
         if " " in os.path.relpath(self.source.resolve(), build_path.resolve()):
             raise UsageError(
                 f"gn cannot build in {build_path}: the way from there to the source has a space. "

@@ -29,7 +29,7 @@ def find(source: Path) -> Tree:
 
 
 def default(compiler: str | None, spirv_tools: Path | None) -> Mapping[str, bytes]:
-    """One compiler makes the IR for every variant, or they would not do the same work."""
+    """Makes the built-in inputs with one compiler, so that every variant does the same work."""
     return {**_kernels(find_toolchain(compiler)), **_shaders(spirv_prefix(spirv_tools))}
 
 

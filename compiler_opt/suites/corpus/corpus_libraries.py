@@ -43,12 +43,12 @@ def spirv_prefix(named: Path | None) -> Path:
 
 
 def llvm_package(clang: Toolchain) -> Path | None:
-    """Only the variant's own will do: another would be timed under its name."""
+    """Finds the variant's own LLVM package, since another would be timed under its name."""
     return _first(clang.cc.parent.parent, "lib*/cmake/llvm/LLVMConfig.cmake")
 
 
 def spirv_library(prefix: Path) -> Path | None:
-    """None also if its headers are missing."""
+    """Finds libSPIRV-Tools, or gives None if it or its headers are missing."""
     library = _first(prefix, "lib*/libSPIRV-Tools.*", "lib/*/libSPIRV-Tools.*")
     return library if (prefix / "include/spirv-tools/libspirv.h").is_file() else None
 

@@ -25,7 +25,7 @@ _NOT_EXACT = "the corpus suite's work is done in prebuilt libraries, which it do
 class CorpusSuite(Suite):
     kind: str = "corpus"
     source: UserPath | None = None
-    compiler: ProgramName | None = None  # Of the default corpus.
+    compiler: ProgramName | None = None  # It compiles the default corpus to IR.
     spirv_tools: UserPath | None = None
     cmake_options: list[str] = []  # noqa: RUF012 (pydantic copies it)
 

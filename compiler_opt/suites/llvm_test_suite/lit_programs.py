@@ -44,7 +44,7 @@ def microbenchmark(name: str, build: Path) -> Program:
 def whole_program(name: str, build: Path, source: Path) -> Program:
     path = build / name
     test_file = script_of(path)
-    if not path.exists():  # For the caller to report.
+    if not path.exists():  # The caller reports that.
         return Program(name, path, path.parent)
     script = read_script(test_file, build)
     outputs = path.parent / "Output"

@@ -19,7 +19,10 @@ _SHELL_COMMANDS = frozenset({"!", "case", "cd", "export", "for", "if", "until", 
 
 
 def read_script(test_file: Path, build_root: Path) -> Case:
-    """%o and %t lie in a folder `Output` beside the file, which the caller has to create."""
+    """Reads a .test file as a case.
+
+    %o and %t lie in a folder `Output` beside the file, which the caller has to create.
+    """
     placeholders = _placeholders(test_file.absolute(), build_root.absolute())
     sections: dict[str, list[Step]] = {"PREPARE": [], "RUN": [], "VERIFY": []}
     for number, keyword, command in _commands(test_file):

@@ -129,7 +129,7 @@ class LlvmTestSuite(Suite):
         return chosen
 
     def _folders_to_configure(self) -> list[str]:
-        """No more than is needed: External clones from the network, and Regression takes long.
+        """Picks only the folders that are needed: External clones, and Regression takes long.
 
         Deeper folders cannot stand alone, since they inherit flags from those above them.
         """

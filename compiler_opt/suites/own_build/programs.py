@@ -23,7 +23,7 @@ USE_OUR_COMPILER = (
 
 
 def executables(directory: Path) -> list[str]:
-    """Those that the build linked, by their path in the copy. Of several copies, the nearest."""
+    """Lists the executables that the build linked. Of several copies, the topmost is kept."""
     copy, found = directory / COPY, dict[Path, str]()
     for path in sorted(_built_files(directory), key=lambda path: (len(path.parts), path)):
         linked = _behind_libtool(path)
@@ -33,7 +33,7 @@ def executables(directory: Path) -> list[str]:
 
 
 def program(directory: Path, name: str) -> Program:
-    """It runs with the build's own shared libraries, whatever is installed."""
+    """Finds a built program, and has it load the build's own libraries, whatever is installed."""
     copy = directory / COPY
     if not process.is_program(copy / name):
         made = console.some_of(executables(directory), 20)
@@ -54,14 +54,14 @@ def program(directory: Path, name: str) -> Program:
 
 
 def why_none(directory: Path) -> str:
-    """For a build in which the launcher linked no executable."""
+    """Says why the launcher linked no executable in a build."""
     if any(map(_is_rust, _built_files(directory))):
         return f"It made a Rust program. {origins.NO_RUST}"
     return f"It linked none with $CC. {USE_OUR_COMPILER}"
 
 
 def warn_of_other_code(directory: Path, programs: Sequence[Program]) -> None:
-    """Code that is the same in every variant, though it is no system's library."""
+    """Warns of the project's own code that no variant changes."""
     copy = directory / COPY
     ready = [
         name
@@ -102,7 +102,7 @@ def _is_rust(path: Path) -> bool:
 
 
 def _built_files(directory: Path) -> Iterator[Path]:
-    """Those that can be run or loaded."""
+    """Yields the files that the build made and that can be run or loaded."""
     for folder, _, names in os.walk(directory / COPY):
         for path in (Path(folder, name) for name in names if not name.startswith(".")):
             own = not path.is_symlink() and process.is_program(path)

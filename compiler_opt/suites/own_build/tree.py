@@ -24,7 +24,7 @@ _LIBTOOL_SUFFIXES = (".lo", ".la")
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    name: Path  # Within the tree.
+    name: Path  # Its path within the tree.
     path: Path
     link: str | None = None  # Where it leads in the copy.
 
@@ -42,7 +42,7 @@ class Entry:
 
 
 def entries(source: Path) -> list[Entry]:
-    """A folder comes before its contents."""
+    """Lists what is to be copied. A folder comes before its contents."""
     try:
         return list(_walk(source.resolve(), Path(), {source.resolve(): Path()}))
     except OSError as error:
@@ -59,7 +59,7 @@ def fingerprint(tree: Iterable[Entry], memo: Memo) -> str:
 
 
 def split_off_compiled(tree: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """The sources, and the rest."""
+    """Splits the entries into sources and compiled files."""
     groups: tuple[list[Entry], list[Entry]] = [], []
     try:
         for entry in tree:
@@ -70,7 +70,10 @@ def split_off_compiled(tree: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]
 
 
 def copy(tree: Iterable[Entry], into: Path, *, ready_made: bool = False) -> None:
-    """Leaves alone what is there. Times are kept, or `make` would run autoconf again."""
+    """Copies the entries that are not there yet.
+
+    Times are kept is there. Times are kept, or `make` would run autoconf again.
+    """
     for entry in tree:
         target = into / entry.name
         if os.path.lexists(target) or not target.parent.is_dir():

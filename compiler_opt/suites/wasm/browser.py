@@ -46,7 +46,7 @@ _FLAGS = (
 
 
 def drive(job: dict[str, Any]) -> str | None:
-    """Gives what went wrong, if the browser did."""
+    """Has a browser sample the job's kernels. Gives a message if the browser failed."""
     posts = queue.SimpleQueue[bytes | None]()
     mailbox = f"/{secrets.token_hex(16)}"
 

@@ -8,7 +8,7 @@ from compiler_opt.engines.base import Counter, Engine, Pass
 
 TIMES = ("inner_call_time", "call_time", "program_load_time", "runtime_startup_time")
 SIZES = ("program_size", "program_size_gzip", "runtime_size", "runtime_size_gzip")
-# Each with the amount that a kernel declares for it.
+# Each rate, with the amount that a kernel declares for it.
 RATES = {"items_per_second": "elements", "bytes_per_second": "bytes", "flops_per_second": "flops"}
 
 TRAITS: Mapping[str, Mapping[str, Any]] = {

@@ -52,7 +52,7 @@ class Kernel(Harness):
 
 @contextlib.contextmanager
 def _pinned(cpus: Sequence[int]) -> Iterator[None]:
-    """This thread, and so the processes that it starts."""
+    """Pins this thread to the CPUs, and so the processes that it starts."""
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, cpus or before)
     try:

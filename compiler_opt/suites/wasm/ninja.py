@@ -63,7 +63,8 @@ class Plan:
     sysroot: Path
     libraries: Sequence[Path]
     common_flags: Sequence[str]
-    wasm_flags: Sequence[str]  # The variant's. The launcher gives native commands theirs.
+    # These are the variant's. Native commands get theirs from the launcher.
+    wasm_flags: Sequence[str]
 
     def write(self, kernels: Mapping[str, Path], shared: Sequence[Path]) -> None:
         for name, lines in (

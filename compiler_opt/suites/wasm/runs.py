@@ -61,7 +61,10 @@ def sample_node(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Row]
 
 
 def sample_chromium(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Row]:
-    """One browser takes them all, as it is slow to start. If it dies, another takes the rest."""
+    """One browser takes all the kernels, as it is slow to start.
+
+    If it dies, another takes the rest.
+    """
     names = [kernel["name"] for kernel in kernels]
     while names:
         with scratch_folder() as scratch:
@@ -101,7 +104,7 @@ def _native_outcome(folder: Path, name: str, settings: Row) -> Row:
 
 
 def _outcomes(output: process.Output) -> list[Row]:
-    """An engine may print warnings of its own between them."""
+    """Picks the outcomes from the output, since an engine may print warnings between them."""
     return [json.loads(line) for line in output.text.split("\n") if line.startswith('{"')]
 
 

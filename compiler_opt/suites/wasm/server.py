@@ -95,7 +95,7 @@ class Server(http.server.ThreadingHTTPServer):
 
 
 def open_site(folder: Path, port: int) -> Server:
-    """For `optbench serve`: one build's pages, or a run's folder with a list of its builds."""
+    """Serves one build's pages, or a run's folder with a list of its builds."""
     if not 0 <= port < 2**16:
         raise UsageError(f"There is no port {port}. Give one from 0 to 65535.")
     front_page = "" if (folder / CATALOGUE).is_file() else _front_page(folder)

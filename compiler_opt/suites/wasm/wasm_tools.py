@@ -31,7 +31,7 @@ def check_sysroot(sysroot: Path) -> None:
 
 
 def find_libraries(clang: Toolchain, sysroot: Path, needs_cxx: bool) -> list[Path]:
-    """In the order in which to link them."""
+    """Finds the libraries that a module needs, in the order in which to link them."""
     cxx = [_library(sysroot, "c++"), _library(sysroot, "c++abi")] if needs_cxx else []
     if missing := [path for path in cxx if not path.is_file()]:
         raise UsageError(
