@@ -71,7 +71,7 @@ def _rebuild(suite: Suite, role: Role, folder: Path) -> Callable[[], float]:
 
 def _test_programs(folder: Path) -> list[Program]:
     clang = find_toolchain(None)
-    cxx = [*write_launcher(folder, clang, [], instrument=True, model_hash=None), str(clang.cxx)]
+    cxx = [*write_launcher(folder, clang, [], instrument=True), str(clang.cxx)]
     for name, text in (("main", _MAIN), ("blocks", _BLOCKS)):
         (folder / f"{name}.cpp").write_text(text)
         _call([*cxx, "-O2", "-c", f"{name}.cpp", "-o", f"{name}.o"], folder)

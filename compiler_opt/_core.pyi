@@ -118,6 +118,8 @@ def run_tool(
     on_line: Callable[[bytes], None],
     timeout: float,
     drop_stderr: bool,
+    notes: bytes,
+    has_steps: bool,
     /,
 ) -> str: ...
 def run_command(job: Job, scope: Scope, mark: str, samples: Path, /) -> None: ...

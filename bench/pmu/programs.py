@@ -19,9 +19,7 @@ def build(top: Path, flags: Sequence[str] = (), libraries: Path | None = None) -
     """`libraries` is their folder, if they are not this machine's."""
     clang = find_toolchain(None)
     for role in ("plain", "instrumented"):
-        launcher = write_launcher(
-            top / role, clang, ["-O2", *flags], instrument=role != "plain", model_hash=None
-        )
+        launcher = write_launcher(top / role, clang, ["-O2", *flags], instrument=role != "plain")
         for name, needed in _LIBRARIES.items():
             compiler, made = [*launcher, clang.cxx], top / role / name
             inputs = [

@@ -36,6 +36,11 @@ class Model:
     # The variant's. A Python policy gets those that it takes.
     parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
 
+    @property
+    def is_python(self) -> bool:
+        """Then no hash covers all that its replies depend on."""
+        return bool(self.script or self.call)
+
     def for_flags(self, flags: Sequence[str]) -> "Model":
         """LLVM gives the selector to an embedded model only, so a served one gets it from us."""
         option = self.kind.selector_option

@@ -1,7 +1,7 @@
 """The process that policy_process.py starts: it loads a policy, and answers with it.
 
 It has one thread, as the policy may expect. A request names a method of Host, and has its
-arguments. The reply has the result or an error, its CPU time, and any news of the policy's files.
+arguments. The reply has the result or an error, and its CPU time.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ from compiler_opt.advisors.channel import Channel, Question
 from compiler_opt.advisors.features import AdviceError, Layout, Observation
 from compiler_opt.advisors.kinds import KINDS, Kind, Reply
 from compiler_opt.advisors.policies import Policy, decide
-from compiler_opt.advisors.scripts import Files, load, parameters_taken
+from compiler_opt.advisors.scripts import load, parameters_taken
 from compiler_opt.advisors.transcripts import Recorder, Transcript
 from compiler_opt.errors import UsageError
 
@@ -66,7 +66,7 @@ class Host:
         self._output, self._place = "", ("", "")
         self._decisions, self._seconds = 0, 0.0
 
-    def run(self, connection: Connection, files: Files) -> None:
+    def run(self, connection: Connection) -> None:
         self._poll.register(connection, select.POLLIN)
         while True:
             ready = [descriptor for descriptor, _ in self._poll.poll()]
@@ -82,7 +82,7 @@ class Host:
             except (AdviceError, OSError) as error:
                 reply = error
             seconds = self._seconds + time.process_time()
-            connection.send((reply, seconds, files.news(self._decisions)))
+            connection.send((reply, seconds))
 
     def decide(self, layout: Layout | None, data: bytearray) -> Reply:
         self._layout = layout or self._layout
@@ -104,13 +104,13 @@ class Host:
         if fault := self._compiles[number].fault:
             raise fault
 
-    def end(self, number: int) -> tuple[dict[str, int], Transcript]:
+    def end(self, number: int) -> Transcript:
         self.check(number)
         self._poll.unregister(number)
         done = self._compiles.pop(number)
         done.stack.close()
         self._seconds += done.seconds
-        return {self._kind.key: done.channel.decisions}, done.recorder.transcript([self._kind.key])
+        return done.recorder.transcript([self._kind.key])
 
     def _receive(self, compile_: _Compile) -> None:
         self._output, before = compile_.output, time.process_time()
@@ -137,15 +137,14 @@ def _serve(connection: Connection, pulse: mmap.mmap) -> None:
     script, name, key, parameters, path = connection.recv()
     sys.path[:] = [str(script.parent), *path]
     gc.freeze()  # Or the exit would look through all of NumPy for cycles.
-    files = Files(script)
     try:
         function = load(script, name)
         taken = parameters_taken(function, parameters, name)
     except UsageError as error:
-        connection.send((error, 0, None))
+        connection.send((error, 0))
         return
-    connection.send((list(taken), 0, files.news(0)))
-    Host(KINDS[key], lambda each: function(each.as_dict(), **taken), pulse).run(connection, files)
+    connection.send((list(taken), 0))
+    Host(KINDS[key], lambda each: function(each.as_dict(), **taken), pulse).run(connection)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Runs a Python policy in a process of its own.
 
-There it can be ended if it hangs, what it prints goes to stderr, the modules beside it are its
-own, and we see which files it reads.
+There it can be ended if it hangs, what it prints goes to stderr, and the modules beside it are
+its own.
 """
 
 import contextlib
@@ -37,7 +37,6 @@ class PolicyProcess:
 
     def __init__(self, connection: Connection, pulse: mmap.mmap, model: Model) -> None:
         self.is_loaded = False
-        self.files: set[str] = set()  # That it has read, or tried to.
         self.parameters: list[str] = []  # That it takes.
         self._connection, self._pulse, self._model = connection, pulse, model
         self._replied = select.poll()
@@ -67,16 +66,14 @@ class PolicyProcess:
     def agrees(self, output: str, transcript: Transcript) -> bool:
         return bool(self._request("agrees", output, transcript))
 
-    def serve(
-        self, output: str, base: Path, until: int, records: bool
-    ) -> tuple[dict[str, int], Transcript]:
+    def serve(self, output: str, base: Path, until: int, records: bool) -> Transcript:
         ended = select.poll()
         ended.register(until, select.POLLIN)
         number = self._request("begin", output, base, records)
         while not ended.poll(_CHECK_MILLISECONDS):
             self._request("check", number)
-        decisions, transcript = self._request("end", number)
-        return decisions, transcript
+        transcript: Transcript = self._request("end", number)
+        return transcript
 
     def _request(self, *request: object) -> Any:
         try:
@@ -97,10 +94,9 @@ class PolicyProcess:
                 if request:
                     self._connection.send(request)
                 self._wait(seconds)
-                reply, cpu_seconds, files = self._connection.recv()
+                reply, cpu_seconds = self._connection.recv()
             except (EOFError, OSError, pickle.UnpicklingError):
                 raise AdviceError("the policy crashed, or ended its process") from None
-            self.files = self.files if files is None else files
         self._thread.seconds = self.cpu_seconds + cpu_seconds
         if isinstance(reply, Exception):
             raise reply

@@ -80,19 +80,18 @@ class Policies:
         with self._lock:
             return decide(question.kind, self._loaded[question.kind.key], question.features)
 
-    def serve(
-        self, output: str, channels: Channels, until: int, records: bool
-    ) -> tuple[dict[str, int], Transcript]:
-        """As Channels.serve does. The transcript is empty unless it `records`."""
+    def serve(self, output: str, channels: Channels, until: int, records: bool) -> Transcript:
+        """As Channels.serve does. The transcript only counts the decisions unless it `records`."""
         if process := self._only_process:
             return process.serve(output, channels.bases[0], until, records)
         recorder = Recorder(self.answer, records)
-        return channels.serve(recorder, until), recorder.transcript(self.models)
+        channels.serve(recorder, until)
+        return recorder.transcript(self.models)
 
     def agree(self, output: str, transcript: Transcript) -> bool:
-        """Whether they give every reply of that earlier call, and so would make its code."""
         if transcript.features.keys() != self.models.keys():
             return False
+        self.wait_until_loaded()
         if process := self._only_process:
             return process.agrees(output, transcript)
         return transcript.agrees_with(self.answer)
@@ -110,11 +109,6 @@ class Policies:
         return sum(getattr(each, "cpu_seconds", 0) for each in self._loaded.values())
 
     @property
-    def files(self) -> set[str]:
-        """That the Python policies have read."""
-        return {file for each in self._loaded.values() for file in getattr(each, "files", ())}
-
-    @property
     def parameters(self) -> set[str]:
         """That the Python policies take."""
         return {name for each in self._loaded.values() for name in getattr(each, "parameters", ())}
@@ -127,9 +121,9 @@ class AdvisorServer:
         self,
         policies: Policies,
         work_dir: Path,
-        on_served: Callable[[str, dict[str, int], Iterable[str]], None] = lambda *_: None,
+        on_served: Callable[[str, Transcript], None] | None = None,
     ) -> None:
-        """`on_served` gets an output, its decisions, and the files that the policies have read."""
+        """`on_served` gets each output, with what a Python policy was asked for it."""
         self.decisions: dict[str, dict[str, int]] = {}  # By output file and kind's key.
         self.cpu_seconds: dict[str, float] = {}  # Spent serving, by output file.
         self._policies = policies
@@ -157,6 +151,17 @@ class AdvisorServer:
         if faults and error_type is None:
             raise OptbenchError(faults[0])
 
+    def agrees(self, output: str, transcript: Transcript) -> bool:
+        """Whether the models give every reply of that earlier call, and so would make its code."""
+        try:
+            return self._policies.agree(output, transcript)
+        except AdviceError as error:
+            raise OptbenchError(self._blame(error, output)) from None
+
+    def _blame(self, error: AdviceError, output: str) -> str:
+        name = self._policies.models[error.key].name
+        return f"The model {name} failed on {error.output or output}. {error}"
+
     def _session(self, connection: socket.socket) -> None:
         output, policies = "", self._policies
         # The pipes stay until a fault is sent, or clang could die of their loss unexplained.
@@ -170,12 +175,11 @@ class AdvisorServer:
                     channels = stack.enter_context(open_channels(policies.kinds, self._work_dir))
                     self._serve(connection, channels, output)
                 else:
-                    send_line(connection, "yes" if self._agrees(output) else "no")
+                    send_line(connection, "yes" if self._can_restore(output) else "no")
             except BaseException as error:  # Closing in silence would read as success.
                 message = f"Serving {output} failed: {error!r}"
                 if isinstance(error, AdviceError):
-                    name = policies.models[error.key].name
-                    message = f"The model {name} failed on {error.output or output}. {error}"
+                    message = self._blame(error, output)
                 elif isinstance(error, OptbenchError):
                     message = str(error)
                 self._faults.append(message)
@@ -185,25 +189,26 @@ class AdvisorServer:
         file = transcript_file(output)
         keeps_transcript = file.parent.is_dir()
         send_line(connection, "".join(f"{option}\0" for option in channels.options))
-        decisions, transcript = self._policies.serve(
-            output, channels, connection.fileno(), keeps_transcript
-        )
+        is_python = any(each.is_python for each in self._policies.models.values())
+        records = keeps_transcript or bool(self._on_served and is_python)
+        transcript = self._policies.serve(output, channels, connection.fileno(), records)
         if keeps_transcript:
             transcript.write(file)
-        self._note_served(output, decisions)
+        self._note_served(output, transcript)
 
-    def _agrees(self, output: str) -> bool:
+    def _can_restore(self, output: str) -> bool:
         transcript = Transcript.read(transcript_file(output))
-        if agree := self._policies.agree(output, transcript):
-            self._note_served(output, transcript.decisions)
+        if agree := self.agrees(output, transcript):
+            self._note_served(output, transcript)
         return agree
 
-    def _note_served(self, output: str, decisions: dict[str, int]) -> None:
+    def _note_served(self, output: str, transcript: Transcript) -> None:
         seconds = time.thread_time() + self._policies.seconds_elsewhere
         with self._state_lock:
-            self.decisions[output] = decisions
+            self.decisions[output] = transcript.decisions
             self.cpu_seconds[output] = self.cpu_seconds.get(output, 0) + seconds
-            self._on_served(output, decisions, self._policies.files)
+            if self._on_served:
+                self._on_served(output, transcript)
 
 
 def transcript_file(output: str) -> Path:

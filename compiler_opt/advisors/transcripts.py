@@ -48,9 +48,11 @@ class Recorder:
         self._answer, self._records = answer, records
         self._layouts: dict[str, Layout] = {}
         self._decisions: _Decisions = []
+        self._counts = Counter[str]()
 
     def __call__(self, question: Question) -> Reply:
         reply, key, features = self._answer(question), question.kind.key, question.features
+        self._counts[key] += 1
         if self._records:
             self._layouts[key] = features.layout
             self._decisions.append((key, question.function, features.data, reply))
@@ -58,9 +60,8 @@ class Recorder:
 
     def transcript(self, keys: Collection[str]) -> Transcript:
         specs = {key: each.specs for key, each in self._layouts.items()}
-        counts = Counter(key for key, *_ in self._decisions)
         return Transcript(
             {key: specs.get(key, []) for key in keys},
-            {key: counts[key] for key in keys},
+            {key: self._counts[key] for key in keys},
             zlib.compress(msgspec.msgpack.encode(self._decisions), 1),
         )

@@ -8,6 +8,7 @@ from typing import NoReturn
 from absl import flags
 
 from compiler_opt.errors import UsageError
+from compiler_opt.support import console
 from compiler_opt.support.exits import exit_status
 from compiler_opt.support.version import version
 
@@ -39,7 +40,8 @@ def _run(main: Callable[[], int], values: flags.FlagValues) -> int:
             f"Unexpected argument '{stray[0]}'. Write --flag=VALUE, repeat a flag to give "
             "several values, and turn a switch off with --noflag."
         )
-    return main()
+    with console.verbose("verbose" in values and values.verbose):
+        return main()
 
 
 def _help(main: Callable[[], int], flag_values: flags.FlagValues) -> str:

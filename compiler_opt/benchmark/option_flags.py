@@ -18,7 +18,8 @@ def define(values: flags.FlagValues, names: Collection[str] = _USUAL) -> None:
             default = getattr(Options, name) if kind is bool else None
             _DEFINE.get(kind, flags.DEFINE_string)(name, default, about, flag_values=values)
     if "fresh" in names:
-        flags.DEFINE_boolean("fresh", False, "Neither resume nor take cached counts.", values)
+        flags.DEFINE_boolean("fresh", False, "Build and measure everything again.", values)
+        flags.DEFINE_boolean("verbose", False, "Say why each thing is done again.", values)
         flags.DEFINE_string("scheduler", None, "A Dask cluster to measure on.", values)
 
 

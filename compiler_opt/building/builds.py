@@ -1,33 +1,39 @@
-"""Makes one build of a suite, and keeps a manifest of how it was made."""
+"""Makes one build of a suite, and keeps a summary of how it was made."""
 
 import contextlib
 import dataclasses
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+from compiler_opt.advisors.models import Model
 from compiler_opt.advisors.server import AdvisorServer, Policies
 from compiler_opt.building.compilers import Compiler
-from compiler_opt.building.inputs import Inputs
 from compiler_opt.building.layouts import with_layouts
 from compiler_opt.building.ninja import Ninja
 from compiler_opt.building.recompile import Recompile
+from compiler_opt.building.served_outputs import ServedOutputs
+from compiler_opt.cache.step_notes import Step, UsesPtraceError
+from compiler_opt.cache.steps import Steps
 from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Role, Suite
 from compiler_opt.suites.build import Build
 from compiler_opt.support import build_dirs, console
-from compiler_opt.support.files import data_hash, write_atomically
+from compiler_opt.support.files import write_atomically
 from compiler_opt.toolchain.launcher import (
     ADVISOR_VARIABLE,
-    replay_environment,
+    INCLUDE,
+    REPORTS,
+    compile_cache_environment,
     surroundings,
     write_launcher,
 )
 
 _ROUNDS = 3  # A build may itself write a file that an earlier output was made from.
+_HARNESS_SOURCES = ("/gtest.cc", "/gtest-all.cc", "/benchmark_runner.cc")
 
 
 def make_build(
@@ -40,46 +46,52 @@ def make_build(
     profiles: Mapping[str, Path],
     jobs: int | None,
     relinks: bool = False,
+    fresh: bool = False,
 ) -> Build:
     """`relinks` says that its programs will be wanted in other layouts."""
     build_dirs.claim(directory)
     ours = directory / build_dirs.MARKER
-    _manifest_path(directory).unlink(missing_ok=True)
+    _summary_path(directory).unlink(missing_ok=True)
+    (ours / REPORTS).mkdir(exist_ok=True)
     models = compiler.served
     launcher = write_launcher(
         ours,
         compiler.toolchain,
         [*suite.host_flags(compiler.toolchain, compiler.flags), *compiler.advisor_flags],
         instrument=role == "instrumented",
-        model_hash=compiler.served_hash,
+        served=bool(models),
         relinks=relinks,
     )
     ninja = Ninja(directory, *suite.ninja())
-    inputs = Inputs(ninja, as_a_whole=suite.builds_as_a_whole)
-    inputs.update()
     flags = [*compiler.flags, *compiler.advisor_flags]
-    replay = replay_environment()
-    job = BuildJob(
-        title, role, directory, compiler.toolchain, launcher, replay, profiles, jobs, flags
-    )
-    for _ in range(_ROUNDS):
-        inputs.remove_stale()
-        with contextlib.ExitStack() as stack:
-            variables = dict(replay)
-            if models:
-                policies = Policies(models, wait=False)
-                server = AdvisorServer(policies, ours / "channels", inputs.note_served)
-                variables[ADVISOR_VARIABLE] = stack.enter_context(server).address
-            suite.build(dataclasses.replace(job, environment=variables))
-        if not inputs.update():
-            break
-    else:
-        console.warn(f"Files that {title} is made from keep changing, so it may be out of date.")
-    for output in inputs.mixed_with_harness:
-        console.warn(
-            f"{output} includes the sources of GoogleTest or Google Benchmark, whose code is "
-            "therefore measured with the project's. Compile them in a file of their own."
+    variables = {} if fresh else compile_cache_environment()
+    steps, served = Steps(directory, title), ServedOutputs(directory, models)
+    steps.on_undo, steps.on_step = served.forget, _warn_if_mixed_with_harness
+    with contextlib.ExitStack() as stack:
+        if not steps.are_known and (directory / "build.ninja").exists():
+            ninja.run(["-t", "clean"])
+        steps.begin()
+        if fresh:
+            steps.undo_makers(None, "--fresh was given")
+        steps.undo_changed()
+        if models:
+            server = AdvisorServer(Policies(models, wait=False), ours / "channels", served.note)
+            variables[ADVISOR_VARIABLE] = stack.enter_context(server).address
+            if outdated := served.outdated(server.agrees):
+                steps.undo_makers(outdated, "its model has changed")
+        job = BuildJob(
+            title,
+            role,
+            directory,
+            compiler.toolchain,
+            launcher,
+            variables,
+            profiles,
+            jobs,
+            flags,
+            steps,
         )
+        _bring_up_to_date(suite, job)
 
     programs = suite.programs(directory)
     if role == "plain" and (directory / "build.ninja").exists():
@@ -89,57 +101,86 @@ def make_build(
         ]
     if relinks:
         programs = with_layouts(programs, directory, compiler.toolchain)
-    made_with = compiler.describe()
-    for model in models:
-        if model.script and inputs.model_hashes:
-            whole = data_hash([model.sha256, inputs.model_hashes])
-            made_with[model.kind.field]["model_sha256"] = whole
-    decisions = {model.kind.field: inputs.decisions(model.kind.key) for model in models}
+    counts = served.decisions()
+    decisions = {model.kind.field: counts[model.kind.key] for model in models}
     hashes = {name: remembered_hash(path) for name, path in profiles.items()}
-    build = Build(programs, made_with, hashes, decisions)
+    build = Build(programs, compiler.describe(), hashes, decisions)
     if role == "instrumented":
         _check_instrumented(build)
-    manifest = {
-        "asked_for": compiler.describe(),
+    summary = {
         "surroundings": surroundings(),
         "made_with": build.made_with,
         "profiles": build.profiles,
         "decisions": build.decisions,
         "executables": _hashes(programs),
     }
-    write_atomically(_manifest_path(directory), json.dumps(manifest, indent=1))
+    write_atomically(_summary_path(directory), json.dumps(summary, indent=1))
     return build
 
 
-def has_manifest(directory: Path) -> bool:
-    return _manifest_path(directory).exists()
+def _bring_up_to_date(suite: Suite, job: BuildJob) -> None:
+    for _ in range(_ROUNDS):
+        try:
+            suite.build(job)
+        except UsesPtraceError:  # As LeakSanitizer does.
+            job.steps.undo_makers(None, "a command of the build uses ptrace itself")
+            job.steps.notes.traces = False
+            suite.build(job)
+        if not job.steps.undo_overtaken():
+            return
+    console.warn(f"Files that {job.title} is made from keep changing. --verbose names them.")
 
 
-def finished_build(suite: Suite, directory: Path, asked_for: dict[str, Any]) -> Build | None:
-    """The build that make_build left there for that Compiler.describe(), if nothing has changed."""
-    if not has_manifest(directory) or not suite.is_current(directory):
+def _warn_if_mixed_with_harness(step: Step, inputs: Collection[str]) -> None:
+    objects = [each for each in step.outputs if each.endswith(b".o")]
+    # Only the variant's flags lead a compiler to our header's folder.
+    is_measured = len(objects) == 1 and str(INCLUDE) in inputs
+    if is_measured and any(path.endswith(_HARNESS_SOURCES) for path in inputs):
+        console.warn(
+            f"{os.fsdecode(objects[0])} includes the sources of GoogleTest or Google Benchmark, "
+            "whose code is therefore measured with the project's. Compile them in a file of their "
+            "own."
+        )
+
+
+def has_summary(directory: Path) -> bool:
+    return _summary_path(directory).exists()
+
+
+def finished_build(suite: Suite, directory: Path, compiler: Compiler) -> Build | None:
+    """The build that make_build left there for that compiler, if nothing has changed."""
+    if not has_summary(directory) or not suite.is_current(directory):
         return None
     try:
-        manifest = json.loads(_manifest_path(directory).read_bytes())
+        summary = json.loads(_summary_path(directory).read_bytes())
     except ValueError:
         return None
     programs = suite.programs(directory)
     if (
-        manifest.get("asked_for") != asked_for
-        or manifest.get("surroundings") != surroundings()
-        or not _hashes(programs).items() <= manifest["executables"].items()
-        or not Inputs(Ninja(directory, *suite.ninja())).are_unchanged()
+        summary.get("made_with") != compiler.describe()
+        or summary.get("surroundings") != surroundings()
+        or not _hashes(programs).items() <= summary["executables"].items()
+        or not is_unchanged(directory, compiler.served)
     ):
         return None
-    return Build(programs, manifest["made_with"], manifest["profiles"], manifest["decisions"])
+    return Build(programs, summary["made_with"], summary["profiles"], summary["decisions"])
+
+
+def is_unchanged(directory: Path, models: Sequence[Model]) -> bool:
+    """Whether the files that made a build are the same, and the replies of its served models."""
+    if not Steps(directory).files_are_unchanged():
+        return False
+    asked = [model for model in models if model.is_python]
+    with AdvisorServer(Policies(models if asked else []), directory / build_dirs.MARKER) as server:
+        return not ServedOutputs(directory, models).outdated(server.agrees)
 
 
 def _hashes(programs: list[Program]) -> dict[str, str]:
     return {program.name: remembered_hash(program.path) for program in programs}
 
 
-def _manifest_path(directory: Path) -> Path:
-    return directory / build_dirs.MARKER / "manifest.json"
+def _summary_path(directory: Path) -> Path:
+    return directory / build_dirs.MARKER / "summary.json"
 
 
 def _check_instrumented(build: Build) -> None:

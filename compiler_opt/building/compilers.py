@@ -10,7 +10,6 @@ from compiler_opt.advisors.models import Model, resolve_models
 from compiler_opt.model.variant import Variant
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console
-from compiler_opt.support.files import data_hash
 from compiler_opt.toolchain.advisor_choice import Advisor, choose_advisor
 from compiler_opt.toolchain.installed import Toolchain, check_flags, find_toolchain
 from compiler_opt.toolchain.llvm_build import LlvmBuild, build_llvm, check_llvm_build
@@ -32,12 +31,6 @@ class Compiler:
     @property
     def served(self) -> list[Model]:
         return [each.model for each in self.advisors if each.model and each.mode == "served"]
-
-    @property
-    def served_hash(self) -> str | None:
-        """Changes with what the served models would reply."""
-        parts = [(model.kind.key, model.sha256, model.parameters) for model in self.served]
-        return data_hash(parts) if parts else None
 
     def describe(self) -> dict[str, Any]:
         toolchain = self.toolchain

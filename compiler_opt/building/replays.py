@@ -6,7 +6,6 @@ import itertools
 import json
 import mmap
 import os
-import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -16,14 +15,13 @@ from compiler_opt.advisors.channel import Answer, Question
 from compiler_opt.advisors.kinds import INLINER, KINDS, Reply
 from compiler_opt.advisors.models import Model, resolve_models
 from compiler_opt.advisors.server import AdvisorServer, Policies
-from compiler_opt.building.inputs import Inputs
-from compiler_opt.building.ninja import Ninja
+from compiler_opt.building.builds import is_unchanged
 from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results.profiles_format import Function, plain_name
 from compiler_opt.support import process
 from compiler_opt.support.build_dirs import MARKER
-from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, replay_environment
+from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, compile_cache_environment
 
 _RUN_AGAIN = "Run the experiment again."
 _REMARKS = ("-fsave-optimization-record", "-foptimization-record-passes=inline-ml")
@@ -53,12 +51,12 @@ class Command:
         launcher = process.native_file("optbench-launcher")
         if settings.get("launcher") != remembered_hash(launcher):
             raise OptbenchError(f"Another optbench made {self.output.name}. {_RUN_AGAIN}")
-        settings |= {"reports": "", "links": "", "model": uuid.uuid4().hex}
+        settings |= {"reports": "", "links": ""}
         (scratch / "settings.json").write_text(json.dumps(settings))
         done = process.capture(
             [launcher, scratch / "settings.json", *_without_lists(self.words), *more, "-o", output],
             cwd=self.directory,
-            env={**replay_environment(), ADVISOR_VARIABLE: address},
+            env={**compile_cache_environment(), ADVISOR_VARIABLE: address},
         )
         if not done.ok:
             raise OptbenchError(f"Making {self.output.name} again failed: {done.text[-1000:]}")
@@ -90,21 +88,21 @@ def origin(build: Path, function: Function) -> Origin:
 
 def build_of(module: Path) -> Path:
     for folder in module.parents:
-        if (folder / MARKER / "manifest.json").exists():
+        if (folder / MARKER / "summary.json").exists():
             return folder
     raise OptbenchError(f"The build of {module} is gone or unfinished. {_RUN_AGAIN}")
 
 
 def served_models(build: Path) -> list[Model]:
     """Those that made the build, which must be as they were, like all else that it read."""
-    asked = json.loads((build / MARKER / "manifest.json").read_bytes()).get("asked_for", {})
+    asked = json.loads((build / MARKER / "summary.json").read_bytes()).get("made_with", {})
     made = {key: asked.get(kind.field, {}) for key, kind in KINDS.items()}
     specs = {key: each["model"] for key, each in made.items() if each.get("mode") == "served"}
     models = resolve_models(specs, Path(), asked.get("parameters", {}), asked.get("flags", []))
     for key, model in models.items():
         if model.sha256 != made[key]["model_sha256"]:
             raise OptbenchError(f"{model.name} has changed since the run. {_RUN_AGAIN}")
-    if not Inputs(Ninja(build, "ninja", {})).are_unchanged():
+    if not is_unchanged(build, list(models.values())):
         raise OptbenchError(
             f"A source, or a policy's file, has changed since the run. {_RUN_AGAIN}"
         )

@@ -27,19 +27,23 @@ def trainer(suite: Suite, compiler: Compiler) -> Compiler:
     return Compiler(compiler.toolchain, tuple(suite.training_flags(compiler.flags)))
 
 
-def train(suite: Suite, compiler: Compiler, directory: Path, jobs: int | None) -> dict[str, Path]:
+def train(
+    suite: Suite, compiler: Compiler, directory: Path, jobs: int | None, fresh: bool = False
+) -> dict[str, Path]:
     """Each program's profile. Variants with the same trainer() share them."""
     toolchain = compiler.toolchain
     profdata = toolchain.tool("llvm-profdata")
     title = f"for training (clang {toolchain.major})"
-    build = make_build(suite, compiler, "training", directory, title=title, profiles={}, jobs=jobs)
+    build = make_build(
+        suite, compiler, "training", directory, title=title, profiles={}, jobs=jobs, fresh=fresh
+    )
     # Named after the executable's contents, because a wrong profile compiles silently.
     folder = directory / build_dirs.MARKER / "profiles"
     profiles = {
         each.name: folder / f"{each.path.name}-{remembered_hash(each.path)[:16]}.profdata"
         for each in build.programs
     }
-    lacking = [each for each in build.programs if not profiles[each.name].exists()]
+    lacking = [each for each in build.programs if fresh or not profiles[each.name].exists()]
     with console.progress("Training") as advance:
         for number, program in enumerate(lacking, 1):
             _train(program, profdata, profiles[program.name])

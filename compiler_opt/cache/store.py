@@ -29,8 +29,8 @@ _USUAL_SIZE = "5G"
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _TRIMMING_SHARE = 0.01  # Of the time that passes.
 _DAY = 24 * 3600
-_TICK_NS = 20_000_000  # Two writes within a tick of the file system's clock get the same time.
-_LARGE = 1 << 20
+TICK_NS = 20_000_000  # Two writes within a tick of the file system's clock get the same time.
+LARGE = 1 << 20
 
 
 def cache_dir() -> Path:
@@ -157,7 +157,7 @@ class Memo:
             stamp = f"{now.st_ino} {now.st_size} {now.st_mtime_ns} {now.st_ctime_ns}"
             known_stamp, digest = self._known.get(name, ("", ""))
             if known_stamp != stamp:
-                settled = time.time_ns() - now.st_ctime_ns > _TICK_NS
+                settled = time.time_ns() - now.st_ctime_ns > TICK_NS
                 digest = file_hash(Path(path)) if stat.S_ISREG(now.st_mode) else ""
                 self._known[name] = stamp if settled else "", digest
                 self._learned = True
@@ -182,7 +182,7 @@ def user_memo() -> Memo:
 
 def remembered_hash(path: Path) -> str:
     """With the user's own memo, which is for large files, such as compilers."""
-    if path.stat().st_size < _LARGE:
+    if path.stat().st_size < LARGE:
         return file_hash(path)
     memo = user_memo()
     digest = memo.hash(path.absolute())

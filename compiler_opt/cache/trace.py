@@ -21,7 +21,7 @@ _current = contextvars.ContextVar["Trace | None"]("trace", default=None)
 
 
 @dataclasses.dataclass(slots=True)
-class Input:
+class FileUse:
     stamp: str  # When it was first used.
     opened: bool  # If not, only what stat() gives can matter.
 
@@ -31,10 +31,11 @@ class Trace:
 
     def __init__(self, ignored: Path | None = None) -> None:
         """`ignored` is a folder of our own."""
-        self.inputs: dict[str, Input] = {}
+        self.inputs: dict[str, FileUse] = {}
         self.written: set[str] = set()
         self.appended: set[str] = set()
         self.writes = 0  # How often it wrote or removed a file, other than by appending.
+        self.programs: list[str] = []  # That it tried to execute, in order.
         self.words: set[str] = set()  # The arguments and environment of what was counted.
         self.started = False  # Stays so where ptrace is forbidden.
         self.complete = True  # False if something else could reach it, such as a socket.
@@ -99,6 +100,9 @@ class Trace:
         size = os.fstat(self._notes.fileno()).st_size - self._offset
         notes, end, _ = os.pread(self._notes.fileno(), size, self._offset).rpartition(b"\0")
         self._offset += len(notes) + len(end)
+        self.read(notes)
+
+    def read(self, notes: bytes) -> None:
         for note in dict.fromkeys(filter(None, os.fsdecode(notes).split("\0"))):
             head, _, path = note.partition(" ")
             self._add(head[0], head[1:], path)
@@ -109,7 +113,11 @@ class Trace:
             self._notes = None
 
     def _add(self, use: str, before: str, name: str) -> None:
-        path = str(Path(name))  # Without the steps that lead nowhere.
+        path = str(Path(name)) if "/." in name or "//" in name or name.endswith("/") else name
+        if use == "x":
+            self.programs.append(path)
+        if use == "o":  # A build asks our own advisor, whose replies are checked apart.
+            use = "s" if name.startswith("optbench-") else "u"
         self.started |= use == "s"
         self.traces |= use == "t"
         self.complete &= use not in "ut" and not _BACK_DOOR.match(path)
@@ -125,7 +133,7 @@ class Trace:
             return
         # What it finds in a file that it began by overwriting is its own doing.
         if use != "w" and (path in self.inputs or path not in self.written):
-            self.inputs.setdefault(path, Input(before, False)).opened |= use in "rm"
+            self.inputs.setdefault(path, FileUse(before, False)).opened |= use in "rmx"
         if use in "wm" or (use == "c" and before == ABSENT):
             self.written.add(path)
             self.writes += 1

@@ -161,7 +161,7 @@ def _try_build(
 ) -> str | None:
     with scratch_folder() as folder:
         (folder / "try.cpp").write_text(source)
-        launcher = write_launcher(folder, clang, flags, instrument=instrument, model_hash=None)
+        launcher = write_launcher(folder, clang, flags, instrument=instrument)
         for step in (["-c", "try.cpp", "-o", "try.o"], ["try.o", "-o", "try"]):
             output = process.capture([*launcher, clang.cxx, *step], cwd=folder)
             if not output.ok:

@@ -20,6 +20,7 @@ from compiler_opt.cli import (
     serve,
     with_policy,
 )
+from compiler_opt.support import console
 from compiler_opt.support.exits import exit_status
 from compiler_opt.support.version import version
 
@@ -77,4 +78,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         if refusal.code and words[0] == "run" and "--bisect" in words:
             return bisecting.ABORT
         raise
-    return exit_status(lambda: _COMMANDS[arguments.command].execute(arguments))
+    with console.verbose(getattr(arguments, "verbose", False)):
+        return exit_status(lambda: _COMMANDS[arguments.command].execute(arguments))

@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             )
         else:
             add(f"--{name}", action="store_true", default=None, help=about)
-    add("--fresh", action="store_true", help="neither resume a run nor take cached counts")
+    add("--fresh", action="store_true", help="build and measure everything again")
+    add("--verbose", action="store_true", help="say why each thing is built or measured again")
     add("--scheduler", metavar="ADDRESS", help="measure on the workers of this Dask cluster")
 
 

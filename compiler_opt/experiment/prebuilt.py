@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from compiler_opt.building.builds import finished_build, has_manifest
+from compiler_opt.building.builds import finished_build, has_summary
 from compiler_opt.building.compilers import prepare_compilers
 from compiler_opt.engines.base import Engine, Pass
 from compiler_opt.engines.choose import announce, plan_passes
@@ -42,14 +42,14 @@ def _usable_builds(
     (name,) = experiment.variants
     suite, directory = experiment.suite, folders[False]
     builds = {}
-    if any(map(has_manifest, folders.values())):
-        wanted = prepare_compilers(experiment.variants, Path(), directory, suite)[name].describe()
+    if any(map(has_summary, folders.values())):
+        wanted = prepare_compilers(experiment.variants, Path(), directory, suite)[name]
         for instrumented, folder in folders.items():
             if build := finished_build(suite, folder, wanted):
                 builds[instrumented] = build
     programs = suite.programs(directory)
     missing = [program.path for program in programs if not program.path.exists()]
-    if not has_manifest(directory) and not missing:
+    if not has_summary(directory) and not missing:
         # Made by hand. Nothing says that an instrumented build beside it holds the same code.
         console.warn(f"optbench did not make {directory}, so its compiler and flags are unknown.")
         builds = {False: Build(programs, {}, {})}

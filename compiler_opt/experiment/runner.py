@@ -41,6 +41,7 @@ def run_experiment(
     compilers: Mapping[str, Compiler] | None = None,
 ) -> dict[str, Result]:
     """`compilers` stand in for what the variants say of theirs."""
+    fresh = bool(session and session.fresh)
     find = functools.cache(find_toolchain)  # Most variants share a compiler.
     passes = _plan(experiment, places.base, compilers or {}, find)
     experiment.suite.check()
@@ -67,7 +68,7 @@ def run_experiment(
         if places.clean:
             for folder in [*named, *outside]:
                 build_dirs.empty_build_dir(folder)
-        built = _build_all(experiment, compilers, passes, directories, places)
+        built = _build_all(experiment, compilers, passes, directories, places, fresh)
         results = sample(built, passes, experiment, session)
         return dict(zip(compilers, results, strict=True))
 
@@ -128,6 +129,7 @@ def _build_all(
     passes: Sequence[Pass],
     directories: Mapping[tuple[str, Role], Path],
     places: Places,
+    fresh: bool,
 ) -> list[BuiltVariant]:
     suite, jobs = experiment.suite, experiment.jobs
     relinks = experiment.layouts != 1 and any(one.noisy and not one.self_paced for one in passes)
@@ -139,7 +141,7 @@ def _build_all(
         if suite.trains and key not in profiles:
             shared = places.builds / f"training-{key}"
             folder = suite.directory_of("training", named) if named else shared
-            profiles[key] = train(suite, training, folder, jobs)
+            profiles[key] = train(suite, training, folder, jobs, fresh)
         builds, folders = {}, {}
         for role in [role for variant, role in directories if variant == name]:
             if not named:
@@ -155,6 +157,7 @@ def _build_all(
                 profiles=profiles.get(key, {}),
                 jobs=jobs,
                 relinks=relinks and role == "plain",
+                fresh=fresh,
             )
         output = places.outputs.get(name)
         built.append(BuiltVariant(label(experiment, name), builds, output, folders))

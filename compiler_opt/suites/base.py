@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from compiler_opt.cache.steps import Steps
 from compiler_opt.harnesses.program import Program
 from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import StrPath
@@ -26,6 +27,7 @@ class BuildJob:
     profiles: Mapping[str, Path]  # By program name.
     jobs: int | None
     flags: Sequence[str]  # The variant's and its advisor's, for what the launcher does not see.
+    steps: Steps
 
     def run(
         self,
@@ -34,13 +36,16 @@ class BuildJob:
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
     ) -> None:
-        process.run_logged(
-            argv,
-            title=f"{verb} {self.title}",
-            log=self.directory / build_dirs.MARKER / "build.log",
-            cwd=cwd or self.directory,
-            env={**self.environment, **(env or {})},
-        )
+        """If something changes that a command of a build tool used, its outputs are deleted."""
+        with self.steps.tracing() as tracing:
+            process.run_logged(
+                argv,
+                title=f"{verb} {self.title}",
+                log=self.directory / build_dirs.MARKER / "build.log",
+                cwd=cwd or self.directory,
+                env={**self.environment, **(env or {})},
+                tracing=tracing,
+            )
 
 
 class Suite(Settings, abc.ABC):
@@ -49,11 +54,6 @@ class Suite(Settings, abc.ABC):
     @property
     def trains(self) -> bool:
         """Whether its builds need profiles from a training build."""
-        return False
-
-    @property
-    def builds_as_a_whole(self) -> bool:
-        """Whether it starts from nothing when build_dirs.FINISHED has been deleted as stale."""
         return False
 
     @property

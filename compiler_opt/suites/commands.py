@@ -177,10 +177,6 @@ class CommandsSuite(Suite):
         return self
 
     @property
-    def builds_as_a_whole(self) -> bool:
-        return bool(self.build_commands)
-
-    @property
     def _project(self) -> CMakeSuite:
         assert self.source
         targets = list(dict.fromkeys(command.target or "" for command in self.commands))

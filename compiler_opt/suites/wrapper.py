@@ -14,11 +14,11 @@ from pathlib import Path
 
 from compiler_opt.errors import OptbenchError
 from compiler_opt.suites.base import BuildJob
-from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.support.build_dirs import MARKER, WRAPPER
 from compiler_opt.support.files import write_if_changed
 from compiler_opt.toolchain.launcher import probe_flags
 
-_FOLDER = Path(".wrapper")  # In the build directory.
+_FOLDER = Path(WRAPPER)
 RECORDS, OUTPUTS = _FOLDER / "origins", _FOLDER / "outputs"
 _WARNING_AS_ERROR = re.compile(rb"error.*\[.*-W")
 

@@ -14,7 +14,7 @@ from compiler_opt.support.files import make_private_folder
 from compiler_opt.support.stand_ins import put_back
 
 MARKER = ".optbench"
-FINISHED = "finished"  # In MARKER: the one output of a build that can only be made as a whole.
+WRAPPER = ".wrapper"  # In a build: the folder of suites/wrapper.py.
 
 _BUILD_FILES = ("CMakeCache.txt", "args.gn")
 _SOURCE_FILES = ("CMakeLists.txt", "BUILD.gn", ".gn", ".git", ".hg", ".svn")

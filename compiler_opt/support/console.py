@@ -10,6 +10,7 @@ Advance = Callable[[int, int], None]
 
 _LOG_LINE_SECONDS = 15
 _quiet = contextvars.ContextVar("quiet", default=False)
+_verbose = contextvars.ContextVar("verbose", default=False)
 
 
 def printable(text: str) -> str:
@@ -33,6 +34,21 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         _quiet.reset(token)
+
+
+@contextlib.contextmanager
+def verbose(wanted: bool) -> Iterator[None]:
+    token = _verbose.set(wanted)
+    try:
+        yield
+    finally:
+        _verbose.reset(token)
+
+
+def detail(line: str) -> None:
+    """For --verbose."""
+    if _verbose.get():
+        note(line)
 
 
 def note(*lines: str) -> None:

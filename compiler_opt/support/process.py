@@ -59,6 +59,14 @@ class Output:
         return not self.failure
 
 
+@dataclasses.dataclass(frozen=True)
+class Tracing:
+    """Has a command's use of files noted, as cpp/base/step_notes.h says."""
+
+    folder: Path
+    has_steps: bool
+
+
 def capture(
     argv: Sequence[StrPath],
     *,
@@ -80,6 +88,7 @@ def run_logged(
     log: Path,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    tracing: Tracing | None = None,
 ) -> None:
     """Runs a long command, appending to `log`, with a progress bar if it is Ninja."""
     log.parent.mkdir(parents=True, exist_ok=True)
@@ -94,7 +103,7 @@ def run_logged(
             else:
                 failure.append(line)
 
-        if stream(argv, cwd, {"NINJA_STATUS": "[%f/%t] ", **(env or {})}, on_line):
+        if stream(argv, cwd, {"NINJA_STATUS": "[%f/%t] ", **(env or {})}, on_line, tracing=tracing):
             tail = "".join(failure)[-_LOG_TAIL_BYTES:].rstrip()
             raise OptbenchError(f"{title} failed:\n{tail}\nThe whole log is {log}")
 
@@ -106,6 +115,7 @@ def stream(
     on_line: Callable[[str], None],
     timeout: float = math.inf,
     drop_stderr: bool = False,
+    tracing: Tracing | None = None,
 ) -> str:
     """Hands over each line of output as it comes, and gives Output.failure."""
     from compiler_opt import _core
@@ -118,6 +128,8 @@ def stream(
         lambda line: on_line(line.decode(errors="replace")),
         timeout,
         drop_stderr,
+        bytes(tracing.folder) if tracing else b"",
+        bool(tracing and tracing.has_steps),
     )
 
 

@@ -3,9 +3,8 @@
 import contextlib
 import dataclasses
 import functools
-import os
 import socket
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, NamedTuple
 
@@ -114,28 +113,21 @@ _Probe = Callable[[], Output]
 
 class _Passed(msgspec.Struct):
     parameters: tuple[str, ...]  # That the model takes.
-    files: dict[bytes, str]  # That it read, with their hashes.
     replaces_embedded: bool
 
 
 def _try_serving_once(
     toolchain: Toolchain, model: Model, flags: list[str], embedded: _Probe
 ) -> _Passed:
-    """A trial loads the model, so the cache has those that passed."""
-    what = [model.kind.key, model.sha256, model.script, model.function, model.parameters]
-    key = data_hash([version(), toolchain.sha256, flags, what])
+    """A trial loads the model, so the cache has the trained ones that passed."""
+    if model.is_python:
+        return _try_serving(toolchain, model, flags, embedded)
+    key = data_hash([version(), toolchain.sha256, flags, model.kind.key, model.sha256])
     with contextlib.suppress(msgspec.DecodeError):
-        passed = msgspec.msgpack.decode(store.read("trials", key), type=_Passed)
-        if passed.files == _hashes(map(os.fsdecode, passed.files)):
-            return passed
+        return msgspec.msgpack.decode(store.read("trials", key), type=_Passed)
     passed = _try_serving(toolchain, model, flags, embedded)
-    if not model.call:  # No hash tells what a function is.
-        store.write("trials", key, msgspec.msgpack.encode(passed))
+    store.write("trials", key, msgspec.msgpack.encode(passed))
     return passed
-
-
-def _hashes(files: Iterable[str]) -> dict[bytes, str]:
-    return {os.fsencode(each): store.user_memo().hash(each) for each in files}
 
 
 def _try_serving(toolchain: Toolchain, model: Model, flags: list[str], embedded: _Probe) -> _Passed:
@@ -160,7 +152,7 @@ def _try_serving(toolchain: Toolchain, model: Model, flags: list[str], embedded:
             f"The model {model.name} answered the same questions in two ways, so its builds could "
             "not be repeated. Make it depend on the features alone: no state, no random numbers."
         )
-    return _Passed(tuple(sorted(policies.parameters)), _hashes(policies.files), embeds)
+    return _Passed(tuple(sorted(policies.parameters)), embeds)
 
 
 def _reply(policies: Policies, question: Question) -> Reply:

@@ -13,16 +13,12 @@ from compiler_opt.toolchain.installed import Toolchain, grouped, without_backend
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 
-REPORTS = "reports"  # If this folder is beside the settings, each call says there what it read.
-TOOLCHAIN = (
-    "toolchain"  # A file beside the settings that changes when every compile must be redone.
-)
+REPORTS = "reports"  # If this folder is beside the settings, each call is recorded.
 LINKS = "links"  # A folder beside the settings, with what it takes to repeat each link.
 INCLUDE = Path(__file__).parents[1] / "include"  # Has optbench.h.
-SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 
 _VARIABLES = (
-    *SEARCH_VARIABLES,
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
     *("CCC_OVERRIDE_OPTIONS", "CLANG_NO_DEFAULT_CONFIG", "COMPILER_PATH", "GCC_EXEC_PREFIX"),
     *("GNUTARGET", "LDEMULATION", "LD_RUN_PATH", "SOURCE_DATE_EPOCH"),
 )
@@ -57,10 +53,10 @@ def write_launcher(
     flags: Sequence[str],
     *,
     instrument: bool,
-    model_hash: str | None,
+    served: bool = False,
     relinks: bool = False,
 ) -> list[str]:
-    """The words that go before the compiler. `model_hash` is that of a model to be served."""
+    """The words that go before the compiler."""
     launcher = native_file("optbench-launcher")
     flags = [*flags, _WITH_OUR_HEADER]
     # One list serves compiles and links.
@@ -81,7 +77,6 @@ def write_launcher(
             harness_flags,
         ]
     )
-    write_if_changed(folder / TOOLCHAIN, identity.encode())
     path = folder / f"launcher-{identity[:12]}.json"  # A new name has CMake probe again.
     settings = {
         "c_flags": _for_language("c", flags),
@@ -90,12 +85,11 @@ def write_launcher(
         "harness_flags": harness_flags,
         "harness_markers": HARNESS_MARKERS,
         "instrument": instrument,
-        "served": model_hash is not None,
+        "served": served,
         "is_clang": not toolchain.is_gcc,
         "chooses_syntax": not toolchain.is_gcc and toolchain.major >= 20,
         "has_lld": toolchain.lld is not None,
         "nm": str(toolchain.cc.with_name("llvm-nm")),
-        "model": model_hash,
         "launcher": remembered_hash(launcher),
         "path": str(path),
         "links": str(folder / LINKS) if relinks else "",
@@ -134,7 +128,7 @@ def probe_flags(toolchain: Toolchain, flags: Sequence[str]) -> dict[str, list[st
     return {key: [start, *own, end] for key, own in lists.items()}
 
 
-def replay_environment() -> dict[str, str]:
+def compile_cache_environment() -> dict[str, str]:
     """With these variables the launcher keeps bitcode and objects in the cache."""
     if os.environ.get("OPTBENCH_REPLAY") == "0":
         return {}

@@ -19,7 +19,9 @@
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 
+#include "base/guard.h"
 #include "base/task_filter.h"
 
 namespace optbench {
@@ -50,8 +52,8 @@ constexpr Call kCalls[] = {
     {SYS_faccessat2, kLooks, 1, 0},
     {SYS_readlinkat, kLooks, 1, 0},
     {SYS_chdir, kLooks, 0},
-    {SYS_execve, kReads, 0},
-    {SYS_execveat, kReads, 1, 0},
+    {SYS_execve, kRuns, 0},
+    {SYS_execveat, kRuns, 1, 0},
     {SYS_mkdirat, kCreates, 1, 0},
     {SYS_mknodat, kCreates, 1, 0},
     {SYS_symlinkat, kCreates, 2, 1},
@@ -124,30 +126,43 @@ bool ReadLink(const char* link, char (&target)[PATH_MAX]) {
 
 }  // namespace
 
-bool FilterFiles() {
+bool FilterFiles(bool without_rings) {
   constexpr size_t kCount = std::size(kCalls);
   constexpr sock_filter kAllow = BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
   constexpr sock_filter kStop = BPF_STMT(BPF_RET, SECCOMP_RET_TRACE);
-  sock_filter steps[kCount + 10] = {
+  constexpr sock_filter kDeny = BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ENOSYS);
+  sock_filter steps[kCount + 12] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
       BPF_JUMP(BPF_JMP | BPF_JEQ, kArchitecture, 1, 0),
       kStop,
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_io_uring_setup, 0, 1),
+      without_rings ? kDeny : kStop,
       BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_openat, 0, 3),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
       BPF_JUMP(BPF_JMP | BPF_JEQ, static_cast<uint32_t>(kUntraced), kCount + 1, 0),
       kStop,
   };
   for (size_t i = 0; i < kCount; ++i) {
-    steps[8 + i] =
+    steps[10 + i] =
         BPF_JUMP(BPF_JMP | BPF_JEQ, kCalls[i].number, static_cast<uint8_t>(kCount - i), 0);
   }
-  steps[kCount + 8] = kAllow;
-  steps[kCount + 9] = kStop;
+  steps[kCount + 10] = kAllow;
+  steps[kCount + 11] = kStop;
   return InstallFilter({std::size(steps), steps}, 0) == 0;
 }
 
-FileTrace::FileTrace(const char* notes) : notes_(open(notes, O_WRONLY | O_APPEND | O_CLOEXEC)) {}
+FileTrace::FileTrace(const char* notes, long options) {
+  if (options & guard::kBuilds) {
+    steps_.emplace(notes, options & guard::kHasSteps);
+  } else {
+    notes_ = Fd(open(notes, O_WRONLY | O_APPEND | O_CLOEXEC));
+  }
+}
+
+void FileTrace::Begin(pid_t command) {
+  if (steps_) steps_->Adopt(command, 0);
+}
 
 bool FileTrace::Attach(pid_t command) {
   constexpr long kOptions = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE |
@@ -156,21 +171,45 @@ bool FileTrace::Attach(pid_t command) {
 }
 
 void FileTrace::Resume(pid_t task, int status) {
+  if (steps_ && !steps_->Knows(task)) {
+    early_[task] = status;
+    return;
+  }
   const int event = status >> 16;
   const long signal = WSTOPSIG(status);
   if (event == PTRACE_EVENT_SECCOMP) NoteCall(task);
   if (event == PTRACE_EVENT_EXEC) {  // The kernel opens a script's interpreter by itself.
     char link[32], program[PATH_MAX];
     std::snprintf(link, sizeof link, "/proc/%d/exe", task);
-    Note(ReadLink(link, program) ? kReads : kUnknown, program);
+    Note(task, ReadLink(link, program) ? kReads : kUnknown, program);
   }
+  if (steps_ && event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE) Adopt(task);
   const bool stays_stopped = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
   ptrace(stays_stopped ? PTRACE_LISTEN : PTRACE_CONT, task, 0L, event ? 0 : signal);
 }
 
-void FileTrace::Note(Use use, const char* path) {
-  if (!notes_ || room_ < 0) return;
-  if (room_-- == 0) use = kUnknown;
+void FileTrace::Adopt(pid_t parent) {
+  unsigned long message = 0;
+  if (ptrace(PTRACE_GETEVENTMSG, parent, 0L, &message) != 0) return;
+  const auto child = static_cast<pid_t>(message);
+  steps_->Adopt(child, parent);
+  if (const auto stop = early_.extract(child)) Resume(child, stop.mapped());
+}
+
+void FileTrace::Ended(pid_t task, int status, long kibibytes) {
+  if (steps_) return steps_->End(task, status == 0);
+  if (kibibytes <= most_memory_) return;
+  most_memory_ = kibibytes;
+  Note(task, kMemory, std::to_string(kibibytes).c_str());
+}
+
+void FileTrace::Finish() {
+  if (steps_) steps_->EndAll();
+}
+
+void FileTrace::Note(pid_t task, Use use, const char* path) {
+  if (steps_ ? !steps_->IsNews(task, use, path) : !notes_ || room_ < 0) return;
+  if (!steps_ && room_-- == 0) use = kUnknown;
   char note[kLongestNote];
   struct stat file{};
   const int size =
@@ -178,23 +217,19 @@ void FileTrace::Note(Use use, const char* path) {
           ? std::snprintf(note, sizeof note, "%c- %s", use, path)
           : std::snprintf(note, sizeof note, "%c%lu:%ld:%ld%09ld %s", use, file.st_ino,
                           file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec, path);
+  if (steps_) return steps_->Add(task, {note, static_cast<size_t>(size) + 1});
   // The notes are in memory. If that runs out, no count may be taken without them.
   if (write(notes_.get(), note, size + 1) != size + 1) _exit(1);
 }
 
-void FileTrace::NoteMemory(long kibibytes) {
-  if (kibibytes <= most_memory_) return;
-  most_memory_ = kibibytes;
-  Note(kMemory, std::to_string(kibibytes).c_str());
-}
-
 void FileTrace::NoteCall(pid_t task) {
+  if (steps_ || !std::exchange(has_started_, true)) Note(task, kStarted);
   __ptrace_syscall_info info{};
   if (ptrace(PTRACE_GET_SYSCALL_INFO, task, sizeof info, &info) < 0) {
-    if (errno != ESRCH) Note(kUnknown);
+    if (errno != ESRCH) Note(task, kUnknown);
     return;
   }
-  if (info.arch != kArchitecture) return Note(kUnknown);
+  if (info.arch != kArchitecture) return Note(task, kUnknown);
   const uint64_t* arguments = info.seccomp.args;
   char name[PATH_MAX];
   // libc looks for the socket of nscd, which is harmless if it is not there.
@@ -202,19 +237,21 @@ void FileTrace::NoteCall(pid_t task) {
       (arguments[1] & 0xf) == SOCK_STREAM) {
     return;
   }
-  if (info.seccomp.nr == SYS_connect &&
-      ReadText(task, arguments[1] + offsetof(sockaddr_un, sun_path), name) && *name == '/') {
-    return Note(kReads, name);
+  if (info.seccomp.nr == SYS_connect) {
+    const uint64_t path = arguments[1] + offsetof(sockaddr_un, sun_path);
+    if (ReadText(task, path, name) && *name == '/') return Note(task, kReads, name);
+    if (ReadText(task, path + 1, name)) return Note(task, kConnects, name);
   }
   for (const Call& call : kCalls) {
     if (call.number != info.seccomp.nr) continue;
-    if (call.path == kNone) return Note(call.use);
-    if (!ReadText(task, arguments[call.path], name)) return Note(kUnknown);
+    if (call.path == kNone) return Note(task, call.use);
+    if (!ReadText(task, arguments[call.path], name)) return Note(task, kUnknown);
     const Use use = call.flags == kNone ? call.use : UseOfOpen(arguments[call.flags]);
     const int folder = call.folder == kNone ? AT_FDCWD : static_cast<int>(arguments[call.folder]);
     if (use == kLooks && call.flags == kNone && std::string_view(name) == "/proc/self/exe") {
-      Note(kAsksItsPlace);
+      Note(task, kAsksItsPlace);
     }
+    if (steps_ && use == kRuns) steps_->Runs(task, name);
     if (*name) NotePath(use, task, folder, name);
   }
 }
@@ -224,14 +261,14 @@ void FileTrace::NotePath(Use use, pid_t task, int folder, const char* name) {
   if (*name != '/') {
     std::snprintf(link, sizeof link, folder == AT_FDCWD ? "/proc/%d/cwd" : "/proc/%d/fd/%d", task,
                   folder);
-    if (!ReadLink(link, start)) return Note(kUnknown);
+    if (!ReadLink(link, start)) return Note(task, kUnknown);
   }
   std::snprintf(path, sizeof path, "%s%s%s", start, *start ? "/" : "", name);
   // The links there would lead to our own files.
   const std::string_view text = path;
   const bool special = text.starts_with("/proc/") || text.starts_with("/dev/");
-  if (!special && realpath(path, real) && text != real) Note(use, real);
-  Note(use, path);
+  if (!special && realpath(path, real) && text != real) Note(task, use, real);
+  Note(task, use, path);
 }
 
 }  // namespace optbench

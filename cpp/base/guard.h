@@ -11,6 +11,8 @@ enum Option : int {
   kFixedAddresses = 1,
   kWatchTasks = 2,       // With base/task_filter.h. kForked brings the listener, if there is one.
   kWaitForChildren = 4,  // For kChildSeconds after the command has ended.
+  kBuilds = 8,           // Its trace is for base/step_notes.h.
+  kHasSteps = 16,
 };
 constexpr int kChildSeconds = 2;
 

@@ -52,12 +52,13 @@ void WriteYes(int descriptor, bool yes) {
 }
 
 // In the command: asks for what the options need, and reports how much of it was granted.
-void Prepare(long options, FileTrace* trace, int to_guard) {
+void Prepare(long options, bool wants_trace, int to_guard) {
   const int listener = options & kWatchTasks ? FilterTasks(true) : -1;
   const bool lacks_listener = (options & kWatchTasks) && listener < 0;
-  WriteYes(to_guard, trace || lacks_listener);
+  WriteYes(to_guard, wants_trace || lacks_listener);
   const bool traced = ReadYes(to_guard);
-  if (trace) trace->Note(traced && FilterFiles() ? FileTrace::kStarted : FileTrace::kUnknown);
+  if (wants_trace && traced)
+    FilterFiles(options & kBuilds);  // If that fails, no note says kStarted.
   int granted = 0;
   if (listener >= 0 || (lacks_listener && traced && FilterTasks(false) == 0))
     granted |= kWatchTasks;
@@ -136,16 +137,17 @@ int Guard(char** argv) {
   const Fd signals(signalfd(-1, &handled, SFD_CLOEXEC));
 
   const long options = std::strtol(argv[2], nullptr, 10);
-  FileTrace trace(argv[3]);
+  FileTrace trace(argv[3], options);
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return 1;
   const pid_t command = fork();
   if (command < 0) return 1;
   if (command == 0) {
-    Prepare(options, *argv[3] ? &trace : nullptr, ends[1]);
+    Prepare(options, *argv[3], ends[1]);
     BecomeCommand(argv);
   }
   close(ends[1]);
+  trace.Begin(command);
   WriteYes(ends[0], ReadYes(ends[0]) && FileTrace::Attach(command));
 
   using namespace std::chrono;
@@ -169,7 +171,7 @@ int Guard(char** argv) {
         if (!Review(pid, child_status, trace)) break;
         continue;
       }
-      trace.NoteMemory(used.ru_maxrss);
+      trace.Ended(pid, child_status, used.ru_maxrss);
       if (pid == command) {
         status = child_status;
         deadline = steady_clock::now() + seconds(kChildSeconds);
@@ -180,6 +182,7 @@ int Guard(char** argv) {
     running = signal.ssi_signo == SIGCHLD && (!deadline || waits);
   }
   KillDescendants();
+  trace.Finish();
   Send({kExited, status, ChildrenMicroseconds(), in_vain});
   return 0;
 }

@@ -5,11 +5,11 @@
 namespace optbench {
 namespace {
 
-// Returns how the tool failed, or nothing.
+// Returns how the tool failed, or nothing. `notes` is a folder for base/step_notes.h, or empty.
 std::string RunTool(const std::filesystem::path& guard, const std::vector<std::string>& argv,
                     const std::filesystem::path& directory,
                     const std::vector<std::string>& environment, const py::function& on_line,
-                    double timeout, bool drop_stderr) {
+                    double timeout, bool drop_stderr, const std::string& notes, bool has_steps) {
   const py::gil_scoped_release no_gil;
   std::string pending;
   const auto emit = [&] {
@@ -17,17 +17,20 @@ std::string RunTool(const std::filesystem::path& guard, const std::vector<std::s
     on_line(py::bytes(pending));
     pending.clear();
   };
-  Process process({.guard = guard,
-                   .argv = argv,
-                   .environment = environment,
-                   .directory = directory,
-                   .stderr_path = drop_stderr ? "/dev/null" : ""},
-                  [&](std::string_view text) {
-                    for (const char byte : text) {
-                      pending += byte;
-                      if (byte == '\n') emit();
-                    }
-                  });
+  Process process(
+      {.guard = guard,
+       .argv = argv,
+       .environment = environment,
+       .directory = directory,
+       .options = notes.empty() ? 0 : guard::kBuilds | (has_steps ? guard::kHasSteps : 0),
+       .stderr_path = drop_stderr ? "/dev/null" : "",
+       .trace = notes},
+      [&](std::string_view text) {
+        for (const char byte : text) {
+          pending += byte;
+          if (byte == '\n') emit();
+        }
+      });
   process.Start();
   const auto start = std::chrono::steady_clock::now();
   while (!process.ended()) {

@@ -229,7 +229,7 @@ def test_many_slow_decisions_are_no_hang(monkeypatch):
 def test_on_a_fault_the_launcher_kills_clang_and_its_children(instrument, work):
     server = serving(python_model("def policy(f): return 1 / 0"), Path())
     flags = ["-O2", "-fno-integrated-cc1", "-mllvm", "-regalloc-enable-advisor=release"]
-    launcher = write_launcher(work, CLANGS[0], flags, instrument=instrument, model_hash="x")
+    launcher = write_launcher(work, CLANGS[0], flags, instrument=instrument, served=True)
     with pytest.raises(OptbenchError), server:
         # This returns only when no process is left that holds the pipes.
         done = subprocess.run(

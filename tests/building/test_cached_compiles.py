@@ -36,9 +36,7 @@ class Project:
         folder = self.folder / build
         (folder / "o").mkdir(parents=True, exist_ok=True)
         clang = more.pop("clang", CLANG)
-        launcher = write_launcher(
-            folder / ".optbench", clang, flags, instrument=instrument, model_hash=None
-        )
+        launcher = write_launcher(folder / ".optbench", clang, flags, instrument=instrument)
         words = [each.format(build=folder) for each in words.split()]
         done = subprocess.run(
             [*launcher, clang.cxx, "-O2", *words, "-c", "../a.cpp", "-o", "o/a.o"],

@@ -25,7 +25,7 @@ def compile_served(folder, kinds, changed, *, cached):
     policies = Policies([Model("mock", "", mock=True, kind=kind) for kind in kinds])
     policies.answer = answer
     flags = for_clang([kind.enable_option for kind in kinds])
-    launcher = write_launcher(folder / ".optbench", CLANG, flags, instrument=True, model_hash="")
+    launcher = write_launcher(folder / ".optbench", CLANG, flags, instrument=True, served=True)
     cache = {"OPTBENCH_COMPILE_CACHE": str(folder / "cache")} if cached else {}
     with AdvisorServer(policies, folder) as server:
         subprocess.run(

@@ -40,7 +40,7 @@ def build(source, compiler, role="plain"):
     suite = CMakeSuite(source=source, targets=["app"])
     folder = source.with_name("build")
     made = make_build(suite, compiler, role, folder, title="it", profiles={}, jobs=2)
-    return made, lambda: finished_build(suite, folder, compiler.describe())
+    return made, lambda: finished_build(suite, folder, compiler)
 
 
 def test_each_kind_of_input_is_followed(tmp_path, monkeypatch):
@@ -149,7 +149,7 @@ def policy(features):
 """
 
 
-def test_what_a_policy_imports_and_opens_is_followed_and_in_its_hash(tmp_path):
+def test_what_a_policy_imports_and_opens_is_followed(tmp_path):
     src = tmp_path / "src"
     put(src / "CMakeLists.txt", "project(p C)\nadd_executable(app main.c)")
     put(src / "main.c", crowded("work", 22) + "int main(void) {}")
@@ -162,10 +162,8 @@ def test_what_a_policy_imports_and_opens_is_followed_and_in_its_hash(tmp_path):
         put(src / name, text)
         made, finished = build(src, compiler)
         assert finished().made_with == made.made_with
-        seen.append((made.programs[0].path.read_bytes(), made.made_with["advisor"]["model_sha256"]))
-    code, hashes = zip(*seen, strict=True)
-    assert code[0] == code[2] != code[1]
-    assert len(set(hashes)) == 3
+        seen.append(made.programs[0].path.read_bytes())
+    assert seen[0] == seen[2] != seen[1]
 
 
 def test_a_harness_stays_out_of_unity_files_or_draws_a_warning(tmp_path, capsys):

@@ -30,7 +30,7 @@ def run_project(folder, lists):
 
 def launched(folder, clang, *flags):
     (folder / "main.c").write_text(NEEDS_THE_FLAG)
-    launcher = write_launcher(folder, clang, [FLAG, *flags], instrument=False, model_hash=None)
+    launcher = write_launcher(folder, clang, [FLAG, *flags], instrument=False)
     run(*launcher, clang.cc, "-c", "main.c", "-o", "main.o", cwd=folder)
     return [*launcher, clang.cc, "main.o", "-o", "main"]
 
@@ -79,5 +79,5 @@ def test_a_rebuilt_linker_makes_new_commands(tmp_path):
     commands = []
     for content in ("old", "newer"):
         clang.lld.write_text(content)
-        commands.append(write_launcher(tmp_path, clang, [], instrument=False, model_hash=None))
+        commands.append(write_launcher(tmp_path, clang, [], instrument=False))
     assert commands[0] != commands[1]

@@ -21,7 +21,7 @@ AARCH64 = "--target=aarch64-linux-gnu"
 def build(output, sources, flags=("-O2",), link=(), *, instrument=True, clang=None):
     clang = clang or CLANGS[0]
     output.parent.mkdir(parents=True, exist_ok=True)
-    launcher = write_launcher(output.parent, clang, [], instrument=instrument, model_hash=None)
+    launcher = write_launcher(output.parent, clang, [], instrument=instrument)
     objects = []
     for source in map(PROGRAMS.joinpath, sources):
         objects.append(output.with_name(f"{output.name}-{source.name}.o"))

@@ -1,9 +1,5 @@
-import os
-
 import pytest
 
-from compiler_opt.building.inputs import Inputs
-from compiler_opt.building.ninja import Ninja
 from compiler_opt.support import console
 
 
@@ -25,11 +21,3 @@ def test_a_log_gives_the_time_left_once_enough_is_done(monkeypatch, capsys, done
         now = 30.2
         advance(done, total)
     assert capsys.readouterr().err.splitlines()[0] == f"Building: {done}/{total}{ending}"
-
-
-@pytest.mark.parametrize(("targets", "told"), [(100, False), (50_000, True)])
-def test_a_large_build_says_why_it_waits(tmp_path, capsys, targets, told):
-    (tmp_path / ".optbench").mkdir()
-    (tmp_path / "build.ninja").write_text("".join(f"build t{n}: phony\n" for n in range(targets)))
-    Inputs(Ninja(tmp_path, "ninja", os.environ)).update()
-    assert (f"Asking Ninja about its {targets:,} targets" in capsys.readouterr().err) == told

@@ -21,7 +21,7 @@ import msgspec
 
 from compiler_opt import _core
 from compiler_opt.cache import store
-from compiler_opt.cache.trace import ABSENT, Input, stamp
+from compiler_opt.cache.trace import ABSENT, FileUse, stamp
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.harnesses.base import steady_environment
@@ -239,7 +239,7 @@ def _conditions() -> list[object]:
     ]
 
 
-def _files(inputs: Mapping[str, Input], slot: _Slot) -> dict[bytes, tuple[bool, str]] | None:
+def _files(inputs: Mapping[str, FileUse], slot: _Slot) -> dict[bytes, tuple[bool, str]] | None:
     """None if any has changed since it was used."""
     files = {}
     for path, used in inputs.items():

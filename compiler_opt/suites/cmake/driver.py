@@ -17,10 +17,6 @@ from compiler_opt.toolchain import emulation
 from compiler_opt.toolchain.launcher import HARNESS_MARKERS, probe_flags
 
 _API = Path(".cmake/api/v1")
-_READ_BY_CMAKE = (
-    *("ASM", "ASMFLAGS", "CFLAGS", "CXXFLAGS", "LDFLAGS"),
-    *("CMAKE_PREFIX_PATH", "CMAKE_TOOLCHAIN_FILE", "PKG_CONFIG_PATH"),
-)
 _OUTPUT_KINDS = {"EXECUTABLE": "RUNTIME", "STATIC_LIBRARY": "ARCHIVE"}
 # Runs after the project has had its say, so that its own launcher (ccache) cannot replace ours.
 _USE_LAUNCHER = Path(__file__).with_name("use_launcher.cmake")
@@ -57,7 +53,7 @@ def check_project(source: Path, options: Sequence[str]) -> None:
 
 
 def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
-    """Does nothing if the settings are the same: Ninja reruns CMake when the project changes."""
+    """Does nothing if all that it observed last time is the same."""
     argv = [
         *("cmake", "-G", "Ninja", "-S", str(source), "-B", str(job.directory)),
         "--no-warn-unused-cli",
@@ -76,33 +72,33 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
         f"-DOPTBENCH_LAUNCHER={';'.join(job.launcher)}",
         f"-DOPTBENCH_HARNESS_MARKERS={';'.join(HARNESS_MARKERS)}",
     ]
-    variables = [os.environ.get(name) for name in _READ_BY_CMAKE]
-    key = data_hash([argv, variables, probe_flags(job.clang, job.flags), job.clang.names])
     checks = wrapper.CompilerWrapper(job)
     checks.write()
     env = {"CC": str(job.clang.cc), "CXX": str(job.clang.cxx), **checks.cmake_variables}
-    # building/inputs.py deletes this one when something that the wrapper made is out of date.
-    finished = job.directory / build_dirs.MARKER / build_dirs.FINISHED
-    stamp = job.directory / build_dirs.MARKER / "configured"
-    needed = (stamp, finished, job.directory / "build.ninja")
-    if all(map(Path.exists, needed)) and stamp.read_text() == key:
-        _run(job, "Checking", ["ninja", "build.ninja"], env)
-        return
-    cache = job.directory / "CMakeCache.txt"
-    if cache.exists() and not stamp.exists():
-        shutil.copyfile(cache, stamp.with_name("CMakeCache.before.txt"))
-    write_atomically(stamp, "")
-    _forget_other_builds(job.directory.resolve())
-    build_dirs.forget_configuration(job.directory)
-    write_atomically(job.directory / _API / "query" / "codemodel-v2", "")
-    _run(job, "Configuring", argv, env)
-    if "OPTBENCH_LAUNCHER_USED" not in build_dirs.cmake_cache(job.directory):
-        raise UsageError(
-            f"{source} sets CMAKE_PROJECT_INCLUDE itself, so the variants' flags would not reach "
-            "the compiler. Set it in `cmake_options` instead."
-        )
-    write_atomically(finished, "")
-    write_atomically(stamp, key)
+
+    def run_cmake() -> None:
+        _run(job, "Configuring", argv, env)
+        if "OPTBENCH_LAUNCHER_USED" not in build_dirs.cmake_cache(job.directory):
+            raise UsageError(
+                f"{source} sets CMAKE_PROJECT_INCLUDE itself, so the variants' flags would not "
+                "reach the compiler. Set it in `cmake_options` instead."
+            )
+
+    def from_nothing() -> None:
+        cache = job.directory / "CMakeCache.txt"
+        if cache.exists() and "OPTBENCH_LAUNCHER" not in build_dirs.cmake_cache(job.directory):
+            shutil.copyfile(cache, job.directory / build_dirs.MARKER / "CMakeCache.before.txt")
+        _forget_other_builds(job.directory.resolve())
+        build_dirs.forget_configuration(job.directory)
+        write_atomically(job.directory / _API / "query" / "codemodel-v2", "")
+        run_cmake()
+        process.capture(["ninja", "-t", "cleandead"], cwd=job.directory)  # What no rule makes now.
+
+    settings = {
+        "its command": data_hash(argv),
+        "the variant": data_hash([probe_flags(job.clang, job.flags), job.clang.names]),
+    }
+    job.steps.stage("configuring", settings, from_nothing, run_cmake)
 
 
 def executables(directory: Path) -> dict[str, Path]:

@@ -18,17 +18,12 @@ from compiler_opt.suites.own_build import tree
 from compiler_opt.suites.placeholders import expand
 from compiler_opt.suites.wrapper import CompilerWrapper
 from compiler_opt.support import console, process
-from compiler_opt.support.build_dirs import FINISHED, MARKER
-from compiler_opt.support.files import data_hash, write_atomically
+from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.support.files import data_hash
 from compiler_opt.toolchain.launcher import LINKS
 
 COPY = "tree"  # A folder of the build directory.
 
-# `make` reads any variable, so all count but those that differ from one terminal to the next.
-_OF_THE_TERMINAL = re.compile(
-    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|PYTEST_CURRENT_TEST"
-    r"|(TERM|SSH_|TMUX|XDG_SESSION|DBUS_|GPG_|VSCODE_|GNOME_|KONSOLE_).*"
-)
 _PACKAGES = {"ninja": "ninja-build", "autoreconf": "autoconf automake libtool"}
 _PACKAGES |= {name: name for name in ("make", "meson", "cmake")}
 
@@ -50,11 +45,22 @@ def check(source: Path | None, commands: Sequence[Sequence[str]]) -> None:
 
 def build(job: BuildJob, source: Path | None, commands: Sequence[Sequence[str]]) -> None:
     entries = tree.entries(source) if source else []
-    key = _key(job, source, entries, commands)
-    stamp = job.directory / MARKER / FINISHED
-    if stamp.exists() and stamp.read_text() == key:
-        return
-    stamp.unlink(missing_ok=True)
+    memo = Memo(job.directory / MARKER / "sources.msgpack")
+    settings = {
+        "its commands": data_hash([commands, source, job.directory.resolve()]),
+        "the source": tree.fingerprint(entries, memo),
+        "the variant": data_hash([job.clang.names, Path(job.launcher[-1]).read_bytes()]),
+    }
+    memo.save()
+    job.steps.stage("building", settings, lambda: _build_anew(job, source, entries, commands))
+
+
+def _build_anew(
+    job: BuildJob,
+    source: Path | None,
+    entries: Sequence[tree.Entry],
+    commands: Sequence[Sequence[str]],
+) -> None:
     sources, compiled = tree.split_off_compiled(entries)
     copy = job.directory.resolve() / COPY
     wrapper = CompilerWrapper(job, copy, source)
@@ -84,50 +90,19 @@ def build(job: BuildJob, source: Path | None, commands: Sequence[Sequence[str]])
         wrapper.forgiven.clear()
         attempt(compiled)
     tree.copy(compiled, copy, ready_made=True)  # They may be a program's input.
-    write_atomically(stamp, key)
 
 
 def link_contents(folder: Path, directory: Path) -> None:
     """So that a program finds its inputs as it would in `folder`, but leaves no new files there."""
+    for link in (directory / COPY).iterdir():
+        if link.is_symlink() and (target := link.readlink()).is_absolute():
+            is_ours = target.name == link.name and not target.is_relative_to(directory.resolve())
+            if is_ours and (target.parent != folder or not target.exists()):
+                link.unlink()
     for entry in folder.iterdir():
         link = directory / COPY / entry.name
         if not os.path.lexists(link) and not directory.is_relative_to(entry):
             link.symlink_to(entry)
-    for link in (directory / COPY).iterdir():
-        if not link.exists():
-            link.unlink()
-
-
-def _key(
-    job: BuildJob,
-    source: Path | None,
-    entries: Sequence[tree.Entry],
-    commands: Sequence[Sequence[str]],
-) -> str:
-    """What the compiler reads outside the copy is left to building/inputs.py."""
-    memo = Memo(job.directory / MARKER / "sources.msgpack")
-    words = [word for command in commands for word in command]
-    named = [shutil.which(os.path.expanduser(command[0])) for command in commands]  # noqa: PTH111
-    named += [part for word in words for part in word.split("=", 1)]
-    named += job.launcher
-    files = [memo.hash(name) for name in named if name and name.startswith("/")]
-    variables = {
-        name: os.environ[name] for name in os.environ if not _OF_THE_TERMINAL.fullmatch(name)
-    }
-    place = job.directory.resolve()
-    key = data_hash(
-        [
-            source,
-            place,
-            tree.fingerprint(entries, memo),
-            commands,
-            files,
-            variables,
-            job.clang.names,
-        ]
-    )
-    memo.save()
-    return key
 
 
 def _clear(directory: Path) -> None:

@@ -154,7 +154,7 @@ def test_an_inline_function_in_two_objects_counts_once(tmp_path):
 )
 def test_code_that_cannot_be_counted_is_refused_by_name(tmp_path, assembly, reason):
     (tmp_path / "odd.c").write_text(f'void odd_one(void) {{ __asm__("{assembly}"); }}')
-    launcher = write_launcher(tmp_path, CLANGS[0], [], instrument=True, model_hash=None)
+    launcher = write_launcher(tmp_path, CLANGS[0], [], instrument=True)
     command = [*launcher, CLANGS[0].cc, "-O2", "-c", "odd.c", "-o", "odd.o"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1

@@ -16,7 +16,7 @@ SOURCE = PROGRAMS / "hand_counted.c"
 
 def compile_with(compiler, folder, *words, source=SOURCE, **environment):
     clang = next((each for each in CLANGS if each.cc == compiler), CLANGS[0])
-    launcher = write_launcher(folder, clang, [], instrument=True, model_hash=None)
+    launcher = write_launcher(folder, clang, [], instrument=True)
     output = folder / "out.o"
     output.unlink(missing_ok=True)
     done = subprocess.run(
@@ -113,7 +113,7 @@ def test_an_error_or_a_crash_of_clang_fails_the_compile(tmp_path, text, said):
 def test_a_killed_clang_is_named(tmp_path, whom):
     source = tmp_path / "waits.c"
     os.mkfifo(source)
-    launcher = write_launcher(tmp_path, CLANGS[0], [], instrument=True, model_hash=None)
+    launcher = write_launcher(tmp_path, CLANGS[0], [], instrument=True)
     argv = [*launcher, CLANGS[0].cc, "-c", source, "-o", tmp_path / "out.o"]
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as running:
         with source.open("w"):  # Opens when the compile does.

@@ -29,7 +29,7 @@ SOURCES = {
 def test_archives_response_files_and_parallel_links(tmp_path, clang, lto):
     folder = tmp_path / "a (b) [c]=d"
     folder.mkdir()
-    launcher = write_launcher(tmp_path, clang, ["-O2"], instrument=True, model_hash=None)
+    launcher = write_launcher(tmp_path, clang, ["-O2"], instrument=True)
     for name, text in SOURCES.items():
         (folder / name).write_text(f"#include <stdio.h>\n#include <stdlib.h>\n{text}")
         flag = "-fno-lto" if name in ("native.c", "unused.c") else lto
@@ -63,7 +63,7 @@ def test_the_variant_decides_how_the_link_allocates_registers(tmp_path):
     def reloads(*flags):
         clang = CLANGS[0]
         flags = ["-O2", "-flto=thin", "-DROUNDS=1000", *flags]
-        launcher = write_launcher(tmp_path, clang, flags, instrument=True, model_hash=None)
+        launcher = write_launcher(tmp_path, clang, flags, instrument=True)
         run(*launcher, clang.cc, "-c", PROGRAMS / "spills.c", "-o", tmp_path / "p.o")
         run(*launcher, clang.cc, tmp_path / "p.o", "-o", tmp_path / "p")
         return counts(tmp_path / "p")["reloads"]
@@ -76,7 +76,7 @@ def test_bitcode_that_escaped_is_refused(tmp_path):
     (tmp_path / "fat.c").write_text("int main(void) {}")
     flags = ["-flto", "-ffat-lto-objects"]
     run(clang.cc, *flags, "-c", "fat.c", cwd=tmp_path)
-    launcher = write_launcher(tmp_path, clang, flags, instrument=True, model_hash=None)
+    launcher = write_launcher(tmp_path, clang, flags, instrument=True)
     done = subprocess.run(
         [*launcher, clang.cc, "fat.o", "-o", "fat"], cwd=tmp_path, capture_output=True, text=True
     )
@@ -89,7 +89,7 @@ def test_a_compile_from_a_response_file_lists_its_dependencies(tmp_path):
     (tmp_path / "a b.c").write_text('#include "c d.h"')
     (tmp_path / "c d.h").write_text("int main(void) {}")
     (tmp_path / "words").write_text('-MD -c "a b.c" -o "a b.o"')
-    launcher = write_launcher(tmp_path, clang, [], instrument=True, model_hash=None)
+    launcher = write_launcher(tmp_path, clang, [], instrument=True)
     run(*launcher, clang.cc, "@words", cwd=tmp_path)
     assert (tmp_path / "a b.d").read_text().startswith(r"a\ b.o: a\ b.c c\ d.h")
     run(*launcher, clang.cc, "a b.o", "-o", "p", cwd=tmp_path)
@@ -97,7 +97,7 @@ def test_a_compile_from_a_response_file_lists_its_dependencies(tmp_path):
 
 
 def test_constructors_run_in_the_order_of_a_plain_link(tmp_path):
-    launcher = write_launcher(tmp_path, CLANGS[0], ["-O2"], instrument=True, model_hash=None)
+    launcher = write_launcher(tmp_path, CLANGS[0], ["-O2"], instrument=True)
     says = (
         'int puts(const char*);\n__attribute__((constructor)) static void f(void) { puts("%s"); }'
     )

@@ -1,0 +1,243 @@
+"""Keeps a manifest of each command of a build, and undoes those whose manifests no longer hold.
+
+Build tools go by times, and know only some of the files. So every command is traced, and its
+outputs are deleted when anything that it observed has changed. The build tool then runs it again.
+"""
+
+import contextlib
+import dataclasses
+import os
+import zlib
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from compiler_opt.cache import store
+from compiler_opt.cache.manifest import (
+    FOLDER,
+    UNSEEN,
+    Fact,
+    Manifest,
+    Observer,
+    Question,
+    describe_change,
+    facts_of,
+    surroundings,
+)
+from compiler_opt.cache.paths import PathMap
+from compiler_opt.cache.step_notes import Step, StepNotes, only_compiles
+from compiler_opt.cache.trace import ABSENT, Trace
+from compiler_opt.errors import OptbenchError
+from compiler_opt.support import console, process
+from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.support.files import data_hash, write_atomically
+
+_Stored = TypeVar("_Stored")
+
+
+class Steps:
+    """A check costs a `stat` for each file. Which step used it is looked up only on a change."""
+
+    def __init__(self, directory: Path, title: str = "") -> None:
+        self._directory, self._title = directory.resolve(), title
+        ours = self._directory / MARKER
+        self._commands, self._stages = ours / "steps", ours / "stages"
+        self._memo = store.Memo(ours / "hashes.msgpack")
+        self._now = Observer(PathMap([directory]), surroundings(), self._memo, sees_order=False)
+        self.notes = StepNotes(self._directory, self._now)
+        self.on_step: Callable[[Step, Collection[str]], None] = lambda step, inputs: None
+        self.on_undo: Callable[[Path], None] = lambda output: None
+        self._new: set[Path] = set()  # The records of what has run since the last check.
+        self._stage: Trace | None = None
+        # The facts of all commands. The file is gone while it would lack some.
+        self._index_file = ours / "facts"
+        self._index = _load(self._index_file, Manifest) or Manifest(
+            {fact for _, step in self._all(self._commands) for fact in step.manifest.facts}
+        )
+
+    @property
+    def are_known(self) -> bool:
+        """False for a build that was made by hand, or by an earlier optbench."""
+        return self._commands.is_dir()
+
+    def begin(self) -> None:
+        """Takes in what an interrupted build has left."""
+        self._commands.mkdir(exist_ok=True)
+        self.notes.take_in(self._keep)
+
+    @contextlib.contextmanager
+    def tracing(self) -> Iterator[process.Tracing | None]:
+        """Around a build tool, each of whose commands is a step, or around a command of a stage."""
+        stage = self._stage
+        with self.notes.recording((lambda _: None) if stage else self._keep, stage) as folder:
+            yield process.Tracing(folder, has_steps=not stage) if folder else None
+
+    def stage(
+        self,
+        name: str,
+        settings: Mapping[str, str],
+        start: Callable[[], None],
+        refresh: Callable[[], None] | None = None,
+    ) -> None:
+        """Calls `start` unless it would do as it did last time. All of its commands are one step.
+
+        `refresh` does the work again in place. That is enough if all that was read is the same.
+        """
+        file, action = self._stages / name, start
+        now = dataclasses.replace(self._now, settings={**self._now.settings, **settings})
+        if old := _load(file, Step):
+            changed = set(old.manifest.changed(now))
+            lost = (each for each in old.outputs if not os.path.lexists(each))
+            changed |= {Fact(Question.CONTENT, each, "there") for each in lost}
+            if not changed:
+                return
+            certain = [fact for fact in changed if not refresh or not _is_doubt(fact, now)]
+            why = describe_change(certain or changed, now)
+            console.detail(f"{self._title}: {name} again, as {why}.")
+            if certain:
+                self._undo(file, old)
+                old = None
+            else:
+                old.manifest.facts -= changed - {UNSEEN}
+                action = refresh or start
+                file.unlink()
+        self._stage = trace = Trace()
+        try:
+            action()
+        finally:
+            self._stage = None
+        step = self.notes.step(trace, reads_the_build=False)
+        step.manifest.facts |= facts_of(now.settings)
+        if old:
+            step.manifest.facts |= old.manifest.facts
+            step.outputs = sorted({*step.outputs, *filter(os.path.lexists, old.outputs)})
+        write_atomically(file, _packed(step))
+        self._new.add(file)
+
+    def undo_changed(self) -> None:
+        """Before a build."""
+        self._undo_commands(set(self._index.changed(self._now)))
+
+    def undo_overtaken(self) -> bool:
+        """After a build, during which a file may have changed. Whether it must run again."""
+        if not self._new:
+            return False
+        stages = [step for file, step in self._all(self._stages) if file in self._new]
+        undone = self._undo_commands(set(self._index.changed(self._now)) - {UNSEEN})
+        return undone or any(self._has_other_files(each.manifest) for each in stages)
+
+    def undo_makers(self, outputs: Collection[Path] | None, why: str) -> None:
+        """With None, undoes every step."""
+        for file, step in [*self._all(self._commands), *self._all(self._stages)]:
+            if outputs is None or any(each in outputs for each in step.written):
+                self._say(step, why)
+                self._undo(file, step)
+
+    def files_are_unchanged(self) -> bool:
+        manifests = [self._index, *(step.manifest for _, step in self._all(self._stages))]
+        return self.are_known and not any(map(self._has_other_files, manifests))
+
+    def _keep(self, trace: Trace) -> None:
+        step = self.notes.step(trace, reads_the_build=True)
+        # When Ninja runs the generator, that changes nothing that configuring has not observed.
+        if not step.outputs or (trace.started and self._directory / "build.ninja" in step.written):
+            return
+        if not only_compiles(trace):  # A compiler's variables are in the launcher's settings.
+            step.manifest.facts |= facts_of(self._now.settings)
+        self._store(self._commands / data_hash(step.outputs)[:24], step)
+        self.on_step(step, trace.inputs)
+
+    def _store(self, file: Path, step: Step) -> None:
+        self._index_file.unlink(missing_ok=True)
+        write_atomically(file, _packed(step))
+        self._index.facts |= step.manifest.facts
+        self._new.add(file)
+
+    def _undo_commands(self, changed: set[Fact]) -> bool:
+        undone = False
+        for file, step in self._all(self._commands) if changed else ():
+            if not (doubts := step.manifest.facts & changed):
+                continue
+            # Commands that run side by side fill the build's folders in no fixed order.
+            if file in self._new and all(map(self._is_own_folder, doubts)):
+                step.manifest.facts -= doubts
+                step.manifest.facts |= {self._listing(fact.name) for fact in doubts}
+                self._store(file, step)
+            else:
+                self._say(step, describe_change(doubts, self._now))
+                self._undo(file, step)
+                undone = True
+        if changed or self._new:
+            self._index.facts -= changed
+            write_atomically(self._index_file, _packed(self._index))
+        self._new.clear()
+        self._memo.save()
+        return undone
+
+    def _undo(self, file: Path, step: Step) -> None:
+        kept = set()
+        for output in step.written:
+            self.on_undo(output)
+            # A later step may have put a link to the user's files in place of its folder.
+            if not output.parent.resolve().is_relative_to(self._directory):
+                kept.add(output)
+            elif output.is_symlink() or output.is_file():
+                output.unlink()
+        _forget_in_ninjas_log(self._directory, set(filter(Path.exists, kept)))
+        file.unlink()
+
+    def _say(self, step: Step, why: str) -> None:
+        names = [os.path.relpath(os.fsdecode(each), self._directory) for each in step.outputs]
+        console.detail(f"{self._title}: making {console.some_of(names, 2)} again, as {why}.")
+
+    def _all(self, folder: Path) -> Iterator[tuple[Path, Step]]:
+        for file in list(folder.glob("[!.]*")):
+            if not (step := _load(file, Step)):
+                raise OptbenchError(
+                    f"{file} is damaged. Delete the build {self._directory}, and run again."
+                )
+            yield file, step
+
+    def _has_other_files(self, manifest: Manifest) -> bool:
+        files = {each for each in manifest.facts if each.question is not Question.SETTING}
+        return any(Manifest(files).changed(self._now))
+
+    def _is_own_folder(self, fact: Fact) -> bool:
+        is_own = fact.question is not Question.SETTING and not fact.name.startswith(b"/")
+        return is_own and self._now.answer(Question.STATUS, fact.name) == FOLDER
+
+    def _listing(self, name: bytes) -> Fact:
+        return Fact(Question.CONTENT, name, self._now.answer(Question.CONTENT, name))
+
+
+def _is_doubt(fact: Fact, now: Observer) -> bool:
+    """Whether it was not seen, or is only the size or time of a file that is still there."""
+    return fact == UNSEEN or (
+        fact.question is Question.STATUS
+        and {ABSENT, FOLDER}.isdisjoint([fact.answer, now.answer(fact.question, fact.name)])
+    )
+
+
+def _forget_in_ninjas_log(directory: Path, outputs: Collection[Path]) -> None:
+    """Has Ninja make outputs again that are not ours to delete, as in the source tree."""
+
+    def is_forgotten(line: bytes) -> bool:
+        names = line.split(b"\t")[3:4]
+        return any((directory / os.fsdecode(each)).resolve() in outputs for each in names)
+
+    if outputs and (log := directory / ".ninja_log").exists():
+        lines = log.read_bytes().splitlines(keepends=True)
+        write_atomically(log, b"".join(line for line in lines if not is_forgotten(line)))
+
+
+def _packed(value: object) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(value), 1)
+
+
+def _load(file: Path, kind: type[_Stored]) -> _Stored | None:
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(file.read_bytes()), type=kind)
+    except (FileNotFoundError, zlib.error, msgspec.DecodeError):
+        return None
