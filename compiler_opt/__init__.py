@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from compiler_opt.api.frames import explain, measure, run
-    from compiler_opt.report.api import compare, load
+    from compiler_opt.report.frames import compare, load
     from compiler_opt.tuning.scorer import scorer
 
 __all__ = ["compare", "explain", "load", "measure", "run", "scorer"]
 
 # Imported on first use: pandas alone takes longer than `optbench --help` should.
 _HOMES = {
-    "compare": "report.api",
+    "compare": "report.frames",
     "explain": "api.frames",
-    "load": "report.api",
+    "load": "report.frames",
     "measure": "api.frames",
     "run": "api.frames",
     "scorer": "tuning.scorer",

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from compiler_opt.advisors.features import AdviceError, Layout, Observation, numpy_type
+from compiler_opt.advisors.features import AdviceError, FeatureLayout, Observation, numpy_type
 from compiler_opt.advisors.kinds import Kind, Reply
 
 
@@ -41,7 +41,7 @@ class Channel:
         self._pending = bytearray()
         self._function = ""
         # A header replaces both.
-        self._layout, self._reply_type = Layout([]), numpy_type("int64_t").type
+        self._layout, self._reply_type = FeatureLayout([]), numpy_type("int64_t").type
 
     def receive(self, answer: Answer) -> None:
         """Reads what the compiler has sent, and replies if a question is now complete."""
@@ -64,7 +64,7 @@ class Channel:
             return None
         message = msgspec.json.decode(self._pending[:end])
         if "features" in message:
-            self._layout = Layout(message["features"])
+            self._layout = FeatureLayout(message["features"])
             self._reply_type = numpy_type(message["advice"]["type"]).type
         elif "context" in message:
             self._function = message["context"]

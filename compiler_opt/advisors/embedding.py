@@ -14,7 +14,12 @@ import msgspec
 import numpy as np
 
 from compiler_opt.advisors.features import Features, numpy_type
-from compiler_opt.advisors.inputs import IR2VEC_FEATURES, IR2VEC_OPTION, Input, check_embeddable
+from compiler_opt.advisors.inputs import (
+    IR2VEC_FEATURES,
+    IR2VEC_OPTION,
+    ModelInput,
+    check_embeddable,
+)
 from compiler_opt.advisors.kinds import option_value
 from compiler_opt.advisors.models import Model, saved_model_files
 from compiler_opt.cache import store
@@ -92,14 +97,14 @@ def check_model(model: Model, tensorflow: TensorFlow, llvm: Path, flags: Sequenc
         check_embeddable(model, inputs, features)
 
 
-def compiled_inputs(model: Model, tensorflow: TensorFlow, llvm: Path) -> list[Input]:
+def compiled_inputs(model: Model, tensorflow: TensorFlow, llvm: Path) -> list[ModelInput]:
     """Checks that TensorFlow compiles a model for this LLVM, and gives the model's inputs."""
     assert model.kind.slot
     used = [tensorflow.cli, llvm / _CMAKE_MODULE, llvm / model.kind.slot.mock_generator]
     stamps = [(path, path.stat().st_mtime_ns) for path in used if path.exists()]
     key = data_hash([version(), model.kind.key, model.sha256, model.selector, stamps])
     with contextlib.suppress(msgspec.DecodeError):
-        return msgspec.msgpack.decode(store.read("trials", key), type=list[Input])
+        return msgspec.msgpack.decode(store.read("trials", key), type=list[ModelInput])
     with scratch_folder() as scratch, console.progress(f"Checking the model {model.name}"):
         stage_model(model, tensorflow, llvm, scratch / "model")
         where: list[StrPath] = ["--dir", scratch / "model", "--tag_set", "serve"]
@@ -111,7 +116,7 @@ def compiled_inputs(model: Model, tensorflow: TensorFlow, llvm: Path) -> list[In
     return inputs
 
 
-def _inputs(model: Model, tensorflow: TensorFlow, where: list[StrPath]) -> list[Input]:
+def _inputs(model: Model, tensorflow: TensorFlow, where: list[StrPath]) -> list[ModelInput]:
     shown = _run(
         f"Reading the signature 'action' of {model.name}",
         [tensorflow.cli, "show", *where, "--signature_def", "action"],
@@ -122,13 +127,17 @@ def _inputs(model: Model, tensorflow: TensorFlow, where: list[StrPath]) -> list[
             f"Name a model for {model.kind.title}."
         )
     return [
-        Input(name, numpy_type(dtype.lower()).name, (*map(int, re.findall(r"\d+", shape)),))
+        ModelInput(name, numpy_type(dtype.lower()).name, (*map(int, re.findall(r"\d+", shape)),))
         for name, dtype, shape in _SHOWN_INPUT.findall(shown)
     ]
 
 
 def _try_selector(
-    model: Model, tensorflow: TensorFlow, where: list[StrPath], inputs: list[Input], scratch: Path
+    model: Model,
+    tensorflow: TensorFlow,
+    where: list[StrPath],
+    inputs: list[ModelInput],
+    scratch: Path,
 ) -> None:
     """The model asserts that it knows the name, but once compiled it takes its last policy."""
     zeros = {each.name: np.zeros(each.shape, each.dtype) for each in inputs}
@@ -158,7 +167,7 @@ def _try_compiling(
 
 
 def _declared_features(
-    model: Model, llvm: Path, flags: Sequence[str], inputs: list[Input]
+    model: Model, llvm: Path, flags: Sequence[str], inputs: list[ModelInput]
 ) -> Features:
     """Reads the features from LLVM's source. choose_advisor checks them on the built compiler."""
     assert model.kind.slot

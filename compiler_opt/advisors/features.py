@@ -36,7 +36,7 @@ def numpy_type(c_type: str) -> np.dtype[Any]:
     return np.dtype(names.get(c_type, c_type.removesuffix("_t")))
 
 
-class Layout:
+class FeatureLayout:
     """Where each feature lies in an observation. It differs between LLVM versions."""
 
     def __init__(self, specs: list[dict[str, Any]]) -> None:
@@ -66,7 +66,7 @@ class Layout:
 class Observation(Features):
     """Flat arrays over `data`, made on demand, because LiteRtPolicy needs only the bytes."""
 
-    def __init__(self, layout: Layout, data: bytearray) -> None:
+    def __init__(self, layout: FeatureLayout, data: bytearray) -> None:
         self.layout, self.data = layout, data
 
     def copy(self) -> "Observation":

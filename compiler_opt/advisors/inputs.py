@@ -24,7 +24,7 @@ IR2VEC_OPTION = "-ml-inliner-ir2vec-vocab-file"
 IR2VEC_FEATURES = ("callee_embedding", "caller_embedding")
 
 
-class Input(NamedTuple):
+class ModelInput(NamedTuple):
     name: str
     dtype: str  # The type's name in NumPy.
     shape: tuple[int, ...]
@@ -55,7 +55,7 @@ class Input(NamedTuple):
         return values.reshape(self.shape)
 
 
-def check_selector(model: Model, inputs: Iterable[Input]) -> None:
+def check_selector(model: Model, inputs: Iterable[ModelInput]) -> None:
     """Refuses a missing or needless selector, as LLVM does for an embedded model."""
     is_combined = any(each.name == _SELECTOR for each in inputs)
     if is_combined and not model.selector:
@@ -70,7 +70,7 @@ def check_selector(model: Model, inputs: Iterable[Input]) -> None:
         )
 
 
-def check_embeddable(model: Model, inputs: list[Input], features: Features) -> None:
+def check_embeddable(model: Model, inputs: list[ModelInput], features: Features) -> None:
     check_selector(model, inputs)
     try:
         for each in inputs:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler_opt.advisors.features import AdviceError, Features, Layout, Observation
-from compiler_opt.advisors.inputs import Input, check_selector
+from compiler_opt.advisors.features import AdviceError, FeatureLayout, Features, Observation
+from compiler_opt.advisors.inputs import ModelInput, check_selector
 from compiler_opt.advisors.kinds import Kind
 from compiler_opt.advisors.models import Model
 from compiler_opt.errors import UsageError
@@ -38,7 +38,9 @@ class LiteRtPolicy:
             )
             inputs, outputs = self._tensors(kind)
             self._inputs = {
-                each["index"]: Input(name, np.dtype(each["dtype"]).name, (*each["shape"].tolist(),))
+                each["index"]: ModelInput(
+                    name, np.dtype(each["dtype"]).name, (*each["shape"].tolist(),)
+                )
                 for name, each in inputs.items()
             }
             check_selector(model, self._inputs.values())
@@ -48,7 +50,7 @@ class LiteRtPolicy:
         if kind.decision not in outputs:
             raise _no_decision(file, kind, list(outputs))
         self._output = outputs[kind.decision]["index"]
-        self._feeds = weakref.WeakKeyDictionary[Layout, _Feed]()
+        self._feeds = weakref.WeakKeyDictionary[FeatureLayout, _Feed]()
 
     def _tensors(self, kind: Kind) -> tuple[dict[str, Any], dict[str, Any]]:
         """Gives the inputs and outputs by name.
@@ -105,7 +107,7 @@ class SavedModelPolicy:
         if model.kind.decision not in outputs:
             raise _no_decision(folder, model.kind, list(outputs))
         self._inputs = {
-            info.name: Input(
+            info.name: ModelInput(
                 name,
                 tf.as_dtype(info.dtype).name,
                 tuple(abs(each.size) for each in info.tensor_shape.dim),  # -1 is any batch.

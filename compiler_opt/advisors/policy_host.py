@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.advisors.channel import Channel, Question
-from compiler_opt.advisors.features import AdviceError, Layout, Observation
+from compiler_opt.advisors.features import AdviceError, FeatureLayout, Observation
 from compiler_opt.advisors.kinds import KINDS, Kind, Reply
 from compiler_opt.advisors.policies import Policy, decide
 from compiler_opt.advisors.scripts import load, parameters_taken
@@ -62,7 +62,7 @@ class Host:
         self._kind, self._policy, self._pulse = kind, policy, pulse
         self._compiles: dict[int, _Compile] = {}  # By the descriptor of their questions.
         self._poll = select.poll()
-        self._layout = Layout([])
+        self._layout = FeatureLayout([])
         self._output, self._place = "", ("", "")
         self._decisions, self._seconds = 0, 0.0
 
@@ -84,7 +84,7 @@ class Host:
             seconds = self._seconds + time.process_time()
             connection.send((reply, seconds))
 
-    def decide(self, layout: Layout | None, data: bytearray) -> Reply:
+    def decide(self, layout: FeatureLayout | None, data: bytearray) -> Reply:
         self._layout = layout or self._layout
         return self._answer(Question(self._kind, "", Observation(self._layout, data)))
 

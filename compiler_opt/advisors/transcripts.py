@@ -9,7 +9,7 @@ from typing import Any, Self
 import msgspec
 
 from compiler_opt.advisors.channel import Answer, Question
-from compiler_opt.advisors.features import AdviceError, Layout, Observation
+from compiler_opt.advisors.features import AdviceError, FeatureLayout, Observation
 from compiler_opt.advisors.kinds import KINDS, Reply
 
 _Decisions = list[tuple[str, str, bytearray, Reply]]  # A kind's key, function, features and reply.
@@ -29,7 +29,7 @@ class Transcript(msgspec.Struct):
 
     def agrees_with(self, answer: Answer) -> bool:
         """Whether `answer` gives the same reply to every question."""
-        layouts = {key: Layout(specs) for key, specs in self.features.items()}
+        layouts = {key: FeatureLayout(specs) for key, specs in self.features.items()}
         decisions = msgspec.msgpack.decode(zlib.decompress(self.packed), type=_Decisions)
         for key, function, data, reply in decisions:
             try:
@@ -46,7 +46,7 @@ class Recorder:
 
     def __init__(self, answer: Answer, records: bool) -> None:
         self._answer, self._records = answer, records
-        self._layouts: dict[str, Layout] = {}
+        self._layouts: dict[str, FeatureLayout] = {}
         self._decisions: _Decisions = []
         self._counts = Counter[str]()
 

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from compiler_opt.analysis.cases import SIDES, Matching, Sides, match_cases
-from compiler_opt.analysis.code import Code
+from compiler_opt.analysis.code_facts import CodeFacts
 from compiler_opt.analysis.counters import select_counters
 from compiler_opt.analysis.estimate import Estimates, collect, pair_numbers
 from compiler_opt.analysis.methods import Methods
@@ -116,7 +116,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     selected, left_out = select_counters(sides, counters)
     matching = match_cases(sides)
     pairs = pair_numbers(sides)
-    code = Code(sides, matching)
+    code = CodeFacts(sides, matching)
     machines = list(_machine_concerns(*sides))
     changes, summary, by_block = {}, [], []
     concerns: dict[Remark, list[str]] = defaultdict(list)

@@ -16,7 +16,7 @@ _SAMPLES_TRIED = 200  # This many of each side are enough to tell a rate.
 
 
 @dataclasses.dataclass(frozen=True)
-class Selected:
+class SelectedCounter:
     name: str
     columns: tuple[str | None, str | None]  # Each side's own spelling.
     unit: str
@@ -27,13 +27,13 @@ class Selected:
 
 def select_counters(
     sides: Sides, asked: Sequence[str] | None
-) -> tuple[list[Selected], list[Remark]]:
+) -> tuple[list[SelectedCounter], list[Remark]]:
     """Gives the counters to compare, and warnings about those that are left out."""
     known = _known(sides[0]), _known(sides[1])
     names = [asked] if isinstance(asked, str) else asked
     # cpu_time nearly repeats time, so it is compared only on request.
     names = names or [name for name in known[0] | known[1] if name != "cpu_time"]
-    selected: dict[tuple[str | None, str | None], Selected] = {}
+    selected: dict[tuple[str | None, str | None], SelectedCounter] = {}
     warnings = []
     for name in names:
         columns = spelling(name, known[0]), spelling(name, known[1])
@@ -52,9 +52,9 @@ def select_counters(
 
 def _selected(
     sides: Sides, name: str, columns: tuple[str | None, str | None], asked: bool
-) -> Selected:
+) -> SelectedCounter:
     base, exp = (side.about.method(name) for side in sides)
-    return Selected(
+    return SelectedCounter(
         name,
         columns,
         unit="ns" if is_time(name) else base.unit or exp.unit or "",

@@ -10,23 +10,23 @@ from compiler_opt.results.table import Floats, Indices, Mask
 from compiler_opt.statistics import yuen
 
 
-class Samples(NamedTuple):
+class CounterSamples(NamedTuple):
     """One side's samples of one counter."""
 
     case: Indices
     sample: Indices  # Its place in the side's table.
     value: Floats
 
-    def ordered(self, pairs: Indices) -> "Samples":
+    def ordered(self, pairs: Indices) -> "CounterSamples":
         """Sorts the samples by case and then by pair, as our own files already are."""
         pair = pairs[self.sample]
         key = self.case * (pair.max(initial=0) + 2) + pair
         return self if (key[1:] >= key[:-1]).all() else self.take(np.argsort(key, kind="stable"))
 
-    def take(self, which: Indices | Mask) -> "Samples":
+    def take(self, which: Indices | Mask) -> "CounterSamples":
         if which.dtype == bool and which.all():
             return self
-        return Samples(self.case[which], self.sample[which], self.value[which])
+        return CounterSamples(self.case[which], self.sample[which], self.value[which])
 
     def ranges(self, values: Floats, cases: int) -> Floats:
         """Gives a row of each case's least value and a row of its greatest, with NaN for none."""
@@ -45,7 +45,7 @@ class Samples(NamedTuple):
 
 def collect(
     sides: Sides, matching: Matching, columns: tuple[str | None, str | None]
-) -> tuple[Indices, Samples, Samples]:
+) -> tuple[Indices, CounterSamples, CounterSamples]:
     """Gives the matched cases that have a counter, and each side's samples of it.
 
     The samples number the cases by their place in that list.
@@ -53,7 +53,7 @@ def collect(
     found = []
     for side, column, case_of_sample in zip(sides, columns, matching.case_of_sample, strict=True):
         samples, values = side.values(column)
-        own = Samples(case_of_sample[samples], samples, values)
+        own = CounterSamples(case_of_sample[samples], samples, values)
         found.append(own.take(own.case >= 0))
     present = np.zeros(len(matching.cases), bool)
     present[found[0].case] = present[found[1].case] = True
@@ -69,7 +69,9 @@ class Estimates:
     Each array has an entry a case, NaN where there are too few samples.
     """
 
-    def __init__(self, base: Samples, exp: Samples, pairs: list[Indices], cases: int) -> None:
+    def __init__(
+        self, base: CounterSamples, exp: CounterSamples, pairs: list[Indices], cases: int
+    ) -> None:
         base, exp = base.ordered(pairs[0]), exp.ordered(pairs[1])
         self.vary = base.vary(cases) | exp.vary(cases)
         base, exp, self.paired = _pair_up(base, exp, pairs, cases)
@@ -135,8 +137,8 @@ def pair_numbers(sides: Sides) -> list[Indices]:
 
 
 def _pair_up(
-    base: Samples, exp: Samples, pairs: list[Indices], cases: int
-) -> tuple[Samples, Samples, Mask]:
+    base: CounterSamples, exp: CounterSamples, pairs: list[Indices], cases: int
+) -> tuple[CounterSamples, CounterSamples, Mask]:
     """Where most of a case's samples have a partner, drops those that lack one."""
     base_pair, exp_pair = pairs[0][base.sample], pairs[1][exp.sample]
     stride = max(base_pair.max(initial=0), exp_pair.max(initial=0)) + 2

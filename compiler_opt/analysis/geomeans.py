@@ -8,7 +8,7 @@ import numpy as np
 
 from compiler_opt.analysis.cases import Sides, match_cases
 from compiler_opt.analysis.counters import select_counters
-from compiler_opt.analysis.estimate import Samples, collect
+from compiler_opt.analysis.estimate import CounterSamples, collect
 from compiler_opt.results.table import Floats
 
 
@@ -35,7 +35,7 @@ def geomean_report(sides: Sides, counters: Sequence[str] | None) -> list[tuple[A
     return [row for own in rows for row in own]
 
 
-def _geomeans(samples: Samples, cases: int) -> tuple[Floats, Floats]:
+def _geomeans(samples: CounterSamples, cases: int) -> tuple[Floats, Floats]:
     """Gives each case's geomean, and its standard deviation as a fraction of that."""
 
     def sums(values: Floats) -> Floats:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from compiler_opt.analysis.cases import SIDES, Matching, Sides
-from compiler_opt.analysis.counters import Selected
-from compiler_opt.analysis.estimate import Samples
+from compiler_opt.analysis.counters import SelectedCounter
+from compiler_opt.analysis.estimate import CounterSamples
 from compiler_opt.results.fields import is_time
 from compiler_opt.results.model import Method
 from compiler_opt.results.remarks import Remark, remark
@@ -17,7 +17,12 @@ class Methods:
     """Says how one counter was measured. Each array has an entry for each of `cases`."""
 
     def __init__(
-        self, sides: Sides, matching: Matching, counter: Selected, cases: Indices, *samples: Samples
+        self,
+        sides: Sides,
+        matching: Matching,
+        counter: SelectedCounter,
+        cases: Indices,
+        *samples: CounterSamples,
     ) -> None:
         used = Labels.of(matching.executables.numbers[cases].tolist())
         names = [column or counter.name for column in counter.columns]
@@ -69,7 +74,7 @@ def _difference(base: Method, exp: Method) -> Remark | None:
     return None
 
 
-def _iterations(side: Table, samples: Samples, fixed: Floats) -> Floats:
+def _iterations(side: Table, samples: CounterSamples, fixed: Floats) -> Floats:
     """Gives the least and most iterations of each case's samples.
 
     `fixed` has the number that each case was asked to run, or NaN where that is not fixed.

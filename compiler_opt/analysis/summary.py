@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from compiler_opt.analysis.counters import Selected
+from compiler_opt.analysis.counters import SelectedCounter
 from compiler_opt.analysis.estimate import Estimates
 from compiler_opt.analysis.verdicts import (
     ROUNDING,
@@ -21,7 +21,7 @@ from compiler_opt.results.remarks import Remark, remark
 _TRAITS = ("unit", "higher_is_better", "per_executable", "automatic")
 
 
-def summarize(counter: Selected, estimates: Estimates, verdicts: Verdicts) -> Row:
+def summarize(counter: SelectedCounter, estimates: Estimates, verdicts: Verdicts) -> Row:
     base, exp = estimates.base, estimates.exp
     both = verdicts.counted & ~np.isnan(base) & ~np.isnan(exp)
     # A few cases without a verdict must not spoil the summary. If none has one, the numbers are

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from compiler_opt.api.commands import measure_path, run_config
-from compiler_opt.explaining.api import explain_case
 from compiler_opt.explaining.decisions import DecisionQuery
+from compiler_opt.explaining.explanation import explain_case
 from compiler_opt.explaining.recorded_compiles import find_compile
 from compiler_opt.explaining.replay import open_replay
-from compiler_opt.explaining.results import choose_variants
+from compiler_opt.explaining.stored_variants import choose_variants
 from compiler_opt.model.options import OPTIONS
-from compiler_opt.report.api import samples
-from compiler_opt.report.explanation.api import Explanation
+from compiler_opt.report.explanation.frames import Explanation
+from compiler_opt.report.frames import samples
 from compiler_opt.support.files import StrPath, user_path
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

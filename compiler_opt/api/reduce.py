@@ -11,7 +11,7 @@ from compiler_opt.explaining.recorded_compiles import find_compile
 from compiler_opt.explaining.reducing import reduce, reproduce, run_script
 from compiler_opt.explaining.regression import worst_regression
 from compiler_opt.explaining.reproducer import MARK
-from compiler_opt.explaining.results import find_cases, open_variant
+from compiler_opt.explaining.stored_variants import find_cases, open_variant
 from compiler_opt.report.explanation.issue import issue
 from compiler_opt.support import console, process
 from compiler_opt.support.files import check_writable, scratch_folder, write_atomically

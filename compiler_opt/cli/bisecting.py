@@ -55,11 +55,13 @@ def _check(arguments: argparse.Namespace) -> None:
     """What would be wrong at every commit stops the search at the first."""
     from compiler_opt.engines.choose import plan_passes
     from compiler_opt.experiment.config import overridden, read_config
-    from compiler_opt.experiment.quick_start import config_of, made_up
+    from compiler_opt.experiment.quick_start import config_for_sources, config_of
     from compiler_opt.model.options import OPTIONS
-    from compiler_opt.support.ready import find_config
+    from compiler_opt.support.ready_configs import find_config
 
-    table = made_up(arguments.config, arguments.variant, arguments.executable, arguments.passed_on)
+    table = config_for_sources(
+        arguments.config, arguments.variant, arguments.executable, arguments.passed_on
+    )
     values = options.values(arguments)
     given = {key: values[key] for key in OPTIONS if values[key] is not None}
     with config_of(arguments.config, table) as config:

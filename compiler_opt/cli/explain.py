@@ -77,7 +77,7 @@ def seconds(text: str) -> float:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.explaining.results import choose_variants
+    from compiler_opt.explaining.stored_variants import choose_variants
     from compiler_opt.report.explanation import time_carriers
     from compiler_opt.report.explanation.table import coloured, table
 
@@ -100,8 +100,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _of_counts(paths: tuple[Path, Path], arguments: argparse.Namespace) -> dict[str, Any]:
-    from compiler_opt.explaining.api import explain_case
     from compiler_opt.explaining.decisions import DecisionQuery
+    from compiler_opt.explaining.explanation import explain_case
     from compiler_opt.explaining.recorded_compiles import find_compile
     from compiler_opt.explaining.replay import open_replay
 

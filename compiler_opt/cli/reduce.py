@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from compiler_opt.api.reduce import reduce_case
-    from compiler_opt.explaining.results import choose_variants
+    from compiler_opt.explaining.stored_variants import choose_variants
 
     reduce_case(
         choose_variants(arguments.places, arguments.base, arguments.exp),

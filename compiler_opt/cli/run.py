@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from compiler_opt.cli import bisecting, options
 from compiler_opt.cli.compare import add_gate_argument
 from compiler_opt.support import console
-from compiler_opt.support.ready import ready_configs
+from compiler_opt.support.ready_configs import ready_configs
 
 if TYPE_CHECKING:
     from compiler_opt.analysis.comparison import Comparison
@@ -78,10 +78,12 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     from compiler_opt.api.commands import run_config
-    from compiler_opt.experiment.quick_start import as_toml, config_of, made_up
+    from compiler_opt.experiment.quick_start import as_toml, config_for_sources, config_of
 
     statuses, flags = [0], options.values(arguments)
-    table = made_up(arguments.config, arguments.variant, arguments.executable, arguments.passed_on)
+    table = config_for_sources(
+        arguments.config, arguments.variant, arguments.executable, arguments.passed_on
+    )
     with config_of(arguments.config, table) as config:
         results = run_config(
             config,

@@ -18,7 +18,7 @@ from compiler_opt.suites.builtin import BuiltinSuite
 from compiler_opt.suites.kinds import suites
 from compiler_opt.support import console
 from compiler_opt.support.files import StrPath, read_text, user_path
-from compiler_opt.support.ready import find_config
+from compiler_opt.support.ready_configs import find_config
 from compiler_opt.support.settings import Count, Settings, one_of
 
 BUILTIN = {"variants": {"base": {}, "exp": {"flags": ["-mllvm", "-regalloc=basic"]}}}

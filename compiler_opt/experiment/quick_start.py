@@ -15,7 +15,7 @@ from compiler_opt.experiment.config import BUILTIN, Experiment, validated
 from compiler_opt.model.options import OPTIONS
 from compiler_opt.suites.origins import NO_RUST, refuse_cargo
 from compiler_opt.support.files import StrPath, scratch_folder, user_path
-from compiler_opt.support.ready import ready_configs
+from compiler_opt.support.ready_configs import ready_configs
 
 Table = dict[str, Any]
 
@@ -48,7 +48,7 @@ _PROJECTS: dict[str, list[list[str]]] = {
 }
 
 
-def made_up(
+def config_for_sources(
     what: StrPath | Sequence[StrPath] | None,
     variants: Sequence[str] = (),
     executable: str | None = None,

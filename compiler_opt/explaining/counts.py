@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from compiler_opt.engines.exact import COUNTERS
 from compiler_opt.errors import UsageError
-from compiler_opt.explaining.results import Variant, open_variant
+from compiler_opt.explaining.stored_variants import StoredVariant, open_variant
 from compiler_opt.results.fields import EXTERNAL_CALLS
 from compiler_opt.results.model import Case, Row
 from compiler_opt.results.profiles_format import Block, Function, Profile
@@ -19,7 +19,7 @@ Weights = Mapping[str, float]  # A counter, as a weighted sum of the blocks' own
 
 
 class Counts:
-    def __init__(self, variant: Variant, case: Case) -> None:
+    def __init__(self, variant: StoredVariant, case: Case) -> None:
         self.variant, self.case = variant, case
         executable, _ = case
         if case not in variant.rows:
@@ -82,7 +82,7 @@ def weighted(counts: Counter[str], weights: Weights) -> float:
     return sum(counts[name] * weight for name, weight in weights.items())
 
 
-def _exact_counters(variant: Variant, executable: str) -> dict[str, Weights]:
+def _exact_counters(variant: StoredVariant, executable: str) -> dict[str, Weights]:
     """Gives the weights of the run's exact counters, by their names as the user typed them."""
     about, counters = variant.about, dict[str, Weights]()
     for name in [*(about.counters or ()), *(about.executable(executable).counters or ())]:
@@ -96,7 +96,7 @@ def _exact_counters(variant: Variant, executable: str) -> dict[str, Weights]:
     return counters
 
 
-def _owner(variant: Variant, executable: str) -> Variant:
+def _owner(variant: StoredVariant, executable: str) -> StoredVariant:
     """The variant that ran: one with the same code as another is not measured again."""
     ours = variant.about.executable(executable)
     if not ours.same_code_as:
@@ -124,7 +124,7 @@ def _way_to_exact_counts(context: Row) -> str:
     return 'Run again with engine = "auto" and a counter such as "instructions".'
 
 
-def _profile(owner: Variant, case: Case) -> Profile:
+def _profile(owner: StoredVariant, case: Case) -> Profile:
     if profile := owner.profiles.read(*case):
         return profile
     if owner.profiles.path.exists():
@@ -135,7 +135,7 @@ def _profile(owner: Variant, case: Case) -> Profile:
     )
 
 
-def _not_measured(variant: Variant, case: Case) -> str:
+def _not_measured(variant: StoredVariant, case: Case) -> str:
     why = "" if variant.context.get("complete", True) else " Its run has not finished."
     if failure := variant.failures.get(case) or variant.failures.get((case[0], "")):
         why = f" Its status is '{failure.get('status')}': {failure.get('message')}"

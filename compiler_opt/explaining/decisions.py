@@ -14,9 +14,9 @@ from compiler_opt.analysis.cases import SIDES
 from compiler_opt.engines.exact import COUNTERS
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.explaining.counts import Counts, Weights, weighted
+from compiler_opt.explaining.decision_search import Outcome, Search
 from compiler_opt.explaining.functions import Match, named
 from compiler_opt.explaining.ranking import Scale
-from compiler_opt.explaining.search import Outcome, Search
 from compiler_opt.explaining.trials import Decision, OpenReplay, Replay, Tally, Trial
 from compiler_opt.results.fields import EXTERNAL_CALLS
 from compiler_opt.results.functions import STATIC_COUNTERS

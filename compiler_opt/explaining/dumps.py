@@ -18,7 +18,7 @@ _INCIDENTAL = re.compile(
 )
 
 
-class Step(NamedTuple):
+class PassDump(NamedTuple):
     name: str  # The name of the pass.
     state: bytes | None  # A digest of what it left; None if it changed nothing.
     whole: bool = False  # The state is the function's, and not that of one loop.
@@ -30,18 +30,18 @@ class Parting(NamedTuple):
     instead: str | None = None  # What the second side runs in its place.
 
 
-def steps_in(printed: str, symbol: str) -> list[Step]:
+def dumps_in(printed: str, symbol: str) -> list[PassDump]:
     """Reads a function's steps from what -print-changed and -print-after print."""
     steps = []
     for banner, text in _dumps(printed):
         if banner == "Dump At Start":
-            steps.append(step_of(FRONT_END, text, symbol))
+            steps.append(dump_of(FRONT_END, text, symbol))
         elif (after := _AFTER.fullmatch(banner)) and after[2] != " filtered out":
-            steps.append(Step(after[1], None) if after[2] else step_of(after[1], text, symbol))
+            steps.append(PassDump(after[1], None) if after[2] else dump_of(after[1], text, symbol))
     return _marked_unchanged(steps)
 
 
-def parting(base: Sequence[Step], exp: Sequence[Step]) -> Parting | None:
+def parting(base: Sequence[PassDump], exp: Sequence[PassDump]) -> Parting | None:
     """The pass after which the function differs for good. None if it ends up the same."""
     in_exp = {step.state: at for at, step in enumerate(exp) if step.whole}
     common = [(at, in_exp[s.state]) for at, s in enumerate(base) if s.whole and s.state in in_exp]
@@ -68,7 +68,7 @@ def parting(base: Sequence[Step], exp: Sequence[Step]) -> Parting | None:
     return Parting(a.name, 0) if base_is_first else Parting(b.name, 1)
 
 
-def _next_change(steps: Sequence[Step]) -> tuple[list[str], Step | None]:
+def _next_change(steps: Sequence[PassDump]) -> tuple[list[str], PassDump | None]:
     """Gives the names of the passes that change nothing, and then the first step that does."""
     at = next((at for at, step in enumerate(steps) if step.state), len(steps))
     return [step.name for step in steps[:at]], steps[at] if at < len(steps) else None
@@ -79,13 +79,13 @@ def _dumps(printed: str) -> list[tuple[str, str]]:
     return list(zip(parts[1::2], parts[2::2], strict=True))
 
 
-def step_of(name: str, text: str, symbol: str) -> Step:
+def dump_of(name: str, text: str, symbol: str) -> PassDump:
     spelled = re.escape("".join(map(_in_ir, symbol.encode(errors="surrogateescape"))))
     start = re.search(rf'^define [^@\n]*@"?(\\01)?{spelled}"?\(', text, re.MULTILINE)
     if start:
         text = text[start.start() : text.find("\n}\n", start.start())]
     state = hashlib.sha1(_INCIDENTAL.sub("", text).strip().encode()).digest()
-    return Step(name, state, bool(start) or _MACHINE_CODE in text)
+    return PassDump(name, state, bool(start) or _MACHINE_CODE in text)
 
 
 def _in_ir(byte: int) -> str:
@@ -95,10 +95,10 @@ def _in_ir(byte: int) -> str:
     return chr(byte) if " " <= chr(byte) <= "~" and chr(byte) != '"' else f"\\{byte:02X}"
 
 
-def _marked_unchanged(steps: list[Step]) -> list[Step]:
+def _marked_unchanged(steps: list[PassDump]) -> list[PassDump]:
     """A pass over a module prints the function even if only another one changed."""
     marked, current = [], None
     for step in steps:
-        marked.append(Step(step.name, None) if step.state == current else step)
+        marked.append(PassDump(step.name, None) if step.state == current else step)
         current = step.state if step.whole else current
     return marked

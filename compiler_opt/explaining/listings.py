@@ -5,8 +5,8 @@ from collections import ChainMap, Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from compiler_opt.explaining.code import Code, Stretch
 from compiler_opt.explaining.counts import Counts
+from compiler_opt.explaining.function_code import FunctionCode, Stretch
 from compiler_opt.explaining.functions import Match
 from compiler_opt.explaining.ranking import Scale
 
@@ -14,11 +14,11 @@ Pair = tuple[Stretch | None, Stretch | None]
 
 
 def listing(match: Match, sides: Sequence[Counts], scale: Scale, blocks: int) -> dict[str, Any]:
-    codes: list[Code] = []
+    codes: list[FunctionCode] = []
     stretches: list[list[Stretch]] = [[], []]
     for functions, counts, found in zip(match.functions, sides, stretches, strict=True):
         for function in functions:
-            codes.append(Code(function, counts, len(found) + 1))
+            codes.append(FunctionCode(function, counts, len(found) + 1))
             found += codes[-1].stretches
     pairs = _pair(stretches[0], stretches[1], scale.iterations)
     tallies = {pair: [*map(_counts, pair)] for pair in pairs}

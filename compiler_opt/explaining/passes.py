@@ -11,7 +11,7 @@ from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining.compiles import Compile, FindCompile
 from compiler_opt.explaining.counts import Counts
-from compiler_opt.explaining.dumps import FRONT_END, Parting, Step, parting, step_of, steps_in
+from compiler_opt.explaining.dumps import FRONT_END, Parting, PassDump, dump_of, dumps_in, parting
 from compiler_opt.explaining.functions import Match
 from compiler_opt.explaining.optimisation_remarks import Note, differing, read_remarks
 from compiler_opt.support.files import scratch_folder
@@ -25,9 +25,9 @@ _IR_PASSES = "-print-after=loop-reduce,codegenprepare"
 
 class _Dumps(NamedTuple):
     ir: Path  # The function alone, as the code generator got it.
-    optimised: Step
+    optimised: PassDump
     lines: int
-    backend: list[Step]
+    backend: list[PassDump]
     remarks: set[Note]
 
 
@@ -68,17 +68,17 @@ def _dump_passes(compile: Compile, folder: Path) -> _Dumps:
     text = alone.read_text(errors="replace")
     backend = _backend(compile, alone, *_recording(alone))
     remarks = (read_remarks(ir.with_suffix(".yaml"), compile.symbol) for ir in (module, alone))
-    optimised = step_of("", text, compile.symbol)
+    optimised = dump_of("", text, compile.symbol)
     return _Dumps(alone, optimised, text.count("\n  "), backend, set().union(*remarks))
 
 
-def _optimiser(compile: Compile, folder: Path, loops: bool) -> list[Step]:
+def _optimiser(compile: Compile, folder: Path, loops: bool) -> list[PassDump]:
     module, flags = folder / "module.bc", _printing(compile)
     if not loops:
         pipeline = compile.to_ir(module, "-mllvm", "-print-pipeline-passes")
         names = set(re.findall(r"[\w-]+", _LOOP_PIPELINE.sub("", re.sub("<.*?>", "", pipeline))))
         flags += ["-mllvm", f"-filter-passes={','.join(sorted(names))}"]
-    return steps_in(compile.to_ir(module, *flags), compile.symbol)
+    return dumps_in(compile.to_ir(module, *flags), compile.symbol)
 
 
 def _on_the_same_ir(compiles: list[Compile], base: _Dumps, exp: _Dumps) -> Parting | None:
@@ -88,12 +88,12 @@ def _on_the_same_ir(compiles: list[Compile], base: _Dumps, exp: _Dumps) -> Parti
     return parting(_backend(compiles[0], exp.ir), exp.backend)
 
 
-def _backend(compile: Compile, ir: Path, *flags: str) -> list[Step]:
+def _backend(compile: Compile, ir: Path, *flags: str) -> list[PassDump]:
     printing = [*_printing(compile), "-mllvm", _IR_PASSES]
     printed = compile.to_assembly(ir, ir.with_suffix(".s"), *printing, *flags)
     if "# Machine code" not in printed:
         raise OptbenchError(f"{compile.clang.version} does not print its machine passes.")
-    return steps_in(printed, compile.symbol)
+    return dumps_in(printed, compile.symbol)
 
 
 def _printing(compile: Compile) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compiler_opt.building.replays import build_of, origin, served_models
 from compiler_opt.errors import OptbenchError
-from compiler_opt.explaining import tools
+from compiler_opt.explaining import disassembly
 from compiler_opt.explaining.compiles import Compile
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.results.profiles_format import Function
@@ -14,7 +14,7 @@ from compiler_opt.toolchain.installed import find_toolchain
 
 def build_behind(counts: Counts, function: Function) -> Path:
     """Finds a function's build, which must not have moved: its records hold full paths."""
-    module = tools.locate(function.module, counts.compiler).path
+    module = disassembly.locate(function.module, counts.compiler).path
     if module.resolve() != function.module.path.resolve():
         raise OptbenchError("The build has moved since the run. Run the experiment again.")
     return build_of(module)

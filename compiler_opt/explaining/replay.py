@@ -16,7 +16,7 @@ from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.config import BUILTIN, Experiment, validated
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.recorded_compiles import build_behind
-from compiler_opt.explaining.results import Variant
+from compiler_opt.explaining.stored_variants import StoredVariant
 from compiler_opt.explaining.trials import Replay, Tally
 from compiler_opt.harnesses.base import CannotListError, Request
 from compiler_opt.harnesses.detect import harness_of
@@ -34,7 +34,7 @@ def open_replay(counts: Counts, function: Function) -> Iterator[Replay]:
         yield _Replay(counts, function, build, scratch)
 
 
-def experiment_of(variant: Variant, **settings: Any) -> Experiment:
+def experiment_of(variant: StoredVariant, **settings: Any) -> Experiment:
     """The suite that gave a result, and the settings that say how its cases run."""
     if "local" in variant.context and "suite" not in variant.context:
         raise UsageError(

@@ -28,7 +28,7 @@ _ATTRIBUTES = {
 _VECTORISERS = ("-vectorize-loops", "-vectorize-slp")
 
 
-class Tools(NamedTuple):
+class LlvmTools(NamedTuple):
     """Holds the folder of one side's opt and llc, and their arguments."""
 
     folder: Path
@@ -40,7 +40,7 @@ class Tools(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Script:
     symbol: str
-    sides: Sequence[Tools]
+    sides: Sequence[LlvmTools]
     optimises: bool  # Whether its IR is the front end's, and not the optimiser's.
     counter: str
     in_loops: bool  # Whether it counts only inside loops.
@@ -95,7 +95,7 @@ class _Template(string.Template):
     delimiter = "@"
 
 
-def tools_of(compiles: Sequence[Compile]) -> tuple[list[Tools], list[str]]:
+def tools_of(compiles: Sequence[Compile]) -> tuple[list[LlvmTools], list[str]]:
     """Gives each side's tools, and the attributes to strip since the sides differ in them."""
     options = [each.options() for each in compiles]
     differing = [key for key in _ATTRIBUTES if _values(options[0], key) != _values(options[1], key)]
@@ -109,7 +109,7 @@ def without_attributes(ir: str, names: Sequence[str]) -> str:
     return ir
 
 
-def _tools(compile: Compile, options: list[str], differing: list[str]) -> Tools:
+def _tools(compile: Compile, options: list[str], differing: list[str]) -> LlvmTools:
     level = next((word[2:] for word in reversed(options) if re.fullmatch("-O.", word)), "0")
     # The optimiser too asks what an address costs.
     shared = [f"-relocation-model={model}" for model in _values(options, "-mrelocation-model")]
@@ -123,7 +123,7 @@ def _tools(compile: Compile, options: list[str], differing: list[str]) -> Tools:
     opt = [f"-O{level if level in '0123sz' else 1}", *off, *shared]
     llc = [f"-O{level if level in '013' else 2}"]
     llc += ["-fp-contract=fast"] if "-ffp-contract=fast" in options else []
-    return Tools(compile.clang.tool("llc").parent, opt, llc + shared, compile.models)
+    return LlvmTools(compile.clang.tool("llc").parent, opt, llc + shared, compile.models)
 
 
 def _values(options: list[str], key: str) -> list[str]:

@@ -17,7 +17,7 @@ from compiler_opt.experiment.config import Experiment
 from compiler_opt.explaining.functions import demangled
 from compiler_opt.explaining.halving import Effect, carriers
 from compiler_opt.explaining.replay import experiment_of
-from compiler_opt.explaining.results import Variant, find_cases, open_variant
+from compiler_opt.explaining.stored_variants import StoredVariant, find_cases, open_variant
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import sample
@@ -98,7 +98,7 @@ def _carriers(mixer: Mixer, timer: "_Timer", whole: Effect) -> list[dict[str, An
     ]
 
 
-def _plain_build(variant: Variant, executable: str) -> tuple[Path, Program]:
+def _plain_build(variant: StoredVariant, executable: str) -> tuple[Path, Program]:
     """The very one that was timed."""
     suite = experiment_of(variant).suite
     alias = build_dirs.alias(variant.context["variant"])

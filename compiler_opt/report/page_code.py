@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compiler_opt.analysis.comparison import Comparison, in_turns
 from compiler_opt.errors import OptbenchError
-from compiler_opt.explaining.api import explain_case
+from compiler_opt.explaining.explanation import explain_case
 from compiler_opt.report.explanation.side_by_side import Line
 from compiler_opt.report.explanation.table import LINES, styled
 from compiler_opt.results.model import Case

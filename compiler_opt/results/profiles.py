@@ -17,7 +17,7 @@ from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results import profiles_format as stored
 from compiler_opt.results.functions import MARKED_COUNTERS, Noted, marks_spills, noted_functions
-from compiler_opt.results.profiles_format import Origin, plain_name
+from compiler_opt.results.profiles_format import SymbolOrigin, plain_name
 from compiler_opt.support.files import data_hash
 from compiler_opt.support.private import keep_local, without_paths
 
@@ -144,7 +144,7 @@ class ProfileWriter:
                 # The block table has it as the assembly did, where it may need escapes.
                 is_plain = (plain_name(spelled), address) in origins
                 symbol = spelled if is_plain else re.sub(r'\\([\\"])', r"\1", spelled)
-                origin = origins.get((plain_name(symbol), address), Origin())
+                origin = origins.get((plain_name(symbol), address), SymbolOrigin())
                 functions.append((module, address, symbol, *origin))
             blocks = zip(itertools.repeat(module), new, addresses, texts)
             database.executemany("INSERT OR IGNORE INTO functions VALUES (?,?,?,?,?,?)", functions)
@@ -161,11 +161,11 @@ class ProfileWriter:
 @functools.lru_cache(maxsize=_OPEN_MODULES)
 def _tables(
     path: Path, sha256: str
-) -> tuple[_core.BlockTable, dict[tuple[str, int], Origin], dict[int, Noted]]:
+) -> tuple[_core.BlockTable, dict[tuple[str, int], SymbolOrigin], dict[int, Noted]]:
     return _core.BlockTable(path), _origins(path), noted_functions(path)
 
 
-def _origins(module: Path) -> dict[tuple[str, int], Origin]:
+def _origins(module: Path) -> dict[tuple[str, int], SymbolOrigin]:
     """Reads each function's origin from the symbol table, keyed by plain name and address."""
     by_name: dict[str, dict[int, str]] = {}
     for name, address, file in _core.ElfFile(module).functions():
@@ -174,11 +174,13 @@ def _origins(module: Path) -> dict[tuple[str, int], Origin]:
     origins = {}
     for name, files in by_name.items():
         if len(files) == 1:
-            origins.update({(name, address): Origin(file) for address, file in files.items()})
+            origins.update({(name, address): SymbolOrigin(file) for address, file in files.items()})
             continue
         namesakes = data_hash(list(files.values()))[:16]
         alike, seen = Counter(files.values()), Counter[str]()
         for address, file in files.items():
             seen[file] += 1
-            origins[name, address] = Origin(file, seen[file] if alike[file] > 1 else 0, namesakes)
+            origins[name, address] = SymbolOrigin(
+                file, seen[file] if alike[file] > 1 else 0, namesakes
+            )
     return origins

@@ -68,7 +68,7 @@ _NOTED = "SELECT source, static FROM noted WHERE module = ? AND address = ?"
 _RENAMING = re.compile(r"(?<=.)\.(?:llvm\.|__uniq\.)?\d+(?=\.|$)")
 
 
-class Origin(NamedTuple):
+class SymbolOrigin(NamedTuple):
     """Where a function stands among its namesakes. Variants link their files in one order."""
 
     file: str = ""  # The source file's name; empty for a global function.
@@ -87,7 +87,7 @@ class Function:
     module: Module
     address: int
     symbol: str
-    origin: Origin
+    origin: SymbolOrigin
     source: str = ""  # The source file, which unlike `origin.file` a global function has too.
     static: dict[str, int] = dataclasses.field(default_factory=dict)
 
@@ -168,7 +168,12 @@ class ProfileReader:
                     noted = has_noted and database.execute(_NOTED, (number, address)).fetchone()
                     source, static = noted or ("", "{}")
                     functions[address] = Function(
-                        module, address, named[0], Origin(*named[1:]), source, json.loads(static)
+                        module,
+                        address,
+                        named[0],
+                        SymbolOrigin(*named[1:]),
+                        source,
+                        json.loads(static),
                     )
                 facts = msgspec.json.decode(description)
                 probe = range(*facts.get("probe") or [0])

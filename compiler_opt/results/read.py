@@ -26,7 +26,7 @@ _EXPECTED = "Use a file written by optbench, by Google Benchmark's --benchmark_o
 
 def read_table(path: Path) -> Table:
     with _naming(path):
-        file = _File(path)
+        file = _ResultFile(path)
         return table_of(file.context, file.samples(), file.failures, file.warnings)
 
 
@@ -36,14 +36,14 @@ def read_result(path: Path) -> Result:
     Only samples stay in `benchmarks`. Errored and skipped rows move to `failures`.
     """
     with _naming(path):
-        file = _File(path)
+        file = _ResultFile(path)
         rows = [as_row(sample) for samples in file.samples() for sample in samples]
         return Result(file.context, rows, file.failures)
 
 
 def read_context(path: Path) -> Row:
     with _naming(path):
-        return _File(path).context
+        return _ResultFile(path).context
 
 
 @contextlib.contextmanager
@@ -62,7 +62,7 @@ class _Parts(msgspec.Struct):
     failures: msgspec.Raw = msgspec.Raw(b"null")
 
 
-class _File:
+class _ResultFile:
     def __init__(self, path: Path) -> None:
         data = read_utf8(path, "result file", LIMIT_MB)
         # Rows stay text until their turn, since all of them as dicts take several times the memory.

@@ -12,7 +12,7 @@ import msgspec
 from pydantic import Field, InstanceOf
 
 from compiler_opt.advisors import embedding
-from compiler_opt.advisors.inputs import Input
+from compiler_opt.advisors.inputs import ModelInput
 from compiler_opt.advisors.kinds import EVICTION, KINDS, Kind
 from compiler_opt.advisors.models import Model
 from compiler_opt.errors import UsageError
@@ -34,7 +34,7 @@ _BASE_OPTIONS = (
     *(f"-DCOMPILER_RT_BUILD_{part}=OFF" for part in _UNUSED_RUNTIMES),
 )
 _SLOTS = {key: kind.slot for key, kind in KINDS.items() if kind.slot}
-_MANIFEST = Path(build_dirs.MARKER, "llvm.json")
+_STATE_FILE = Path(build_dirs.MARKER, "llvm.json")
 
 
 class LlvmBuild(Llvm):
@@ -51,7 +51,7 @@ class LlvmBuild(Llvm):
 
 
 @dataclasses.dataclass
-class Manifest:
+class LlvmBuildState:
     """Says how far a build of LLVM has come.
 
     A field is cleared before its step starts and set after it ends, so a kill loses nothing.
@@ -67,7 +67,7 @@ class Manifest:
     @classmethod
     def load(cls, build: Path) -> Self:
         try:
-            return cls(**json.loads((build / _MANIFEST).read_bytes()))
+            return cls(**json.loads((build / _STATE_FILE).read_bytes()))
         except (OSError, ValueError, TypeError):
             return cls()
 
@@ -75,22 +75,22 @@ class Manifest:
         return self.models[key][1] if key in self.models else None
 
     def save(self, build: Path) -> None:
-        write_atomically(build / _MANIFEST, json.dumps(dataclasses.asdict(self), indent=2) + "\n")
+        write_atomically(build / _STATE_FILE, json.dumps(dataclasses.asdict(self), indent=2) + "\n")
 
 
 def embedded_model(toolchain: Toolchain, kind: Kind = EVICTION) -> Model | None:
     """The name and hash of the model that we built into this very binary."""
-    manifest = Manifest.load(toolchain.cc.parent.parent)
-    if manifest.clang_sha256 == toolchain.sha256 and kind.key in manifest.models:
-        name, sha256, mock = manifest.models[kind.key]
+    state = LlvmBuildState.load(toolchain.cc.parent.parent)
+    if state.clang_sha256 == toolchain.sha256 and kind.key in state.models:
+        name, sha256, mock = state.models[kind.key]
         return Model(name, sha256, mock, kind=kind)
     return None
 
 
-def embedded_inputs(toolchain: Toolchain, kind: Kind) -> list[Input]:
+def embedded_inputs(toolchain: Toolchain, kind: Kind) -> list[ModelInput]:
     """Gives the inputs of the model that embedded_model() finds."""
-    stored = Manifest.load(toolchain.cc.parent.parent).inputs.get(kind.key, [])
-    return msgspec.convert(stored, list[Input])
+    stored = LlvmBuildState.load(toolchain.cc.parent.parent).inputs.get(kind.key, [])
+    return msgspec.convert(stored, list[ModelInput])
 
 
 def check_llvm_build(plan: LlvmBuild) -> None:
@@ -122,35 +122,35 @@ def build_llvm(plan: LlvmBuild) -> Path:
     cache = build / "CMakeCache.txt"
     options = _options(plan)
 
-    manifest = Manifest.load(build)
-    if cache.exists() and file_hash(cache) != manifest.cache_sha256:
+    state = LlvmBuildState.load(build)
+    if cache.exists() and file_hash(cache) != state.cache_sha256:
         kept = shutil.copyfile(cache, log.with_name("CMakeCache.before.txt"))
         console.note(f"Configuring {build} anew. Its former CMake settings are in {kept}")
-        manifest = Manifest()
-    manifest.clang_sha256 = None
-    manifest.save(build)
+        state = LlvmBuildState()
+    state.clang_sha256 = None
+    state.save(build)
 
     for key in _SLOTS:
-        _update_model(plan, key, manifest)
+        _update_model(plan, key, state)
     try:
-        if manifest.options != options or not (cache.exists() and (build / "build.ninja").exists()):
-            manifest.options = None
-            manifest.save(build)
+        if state.options != options or not (cache.exists() and (build / "build.ninja").exists()):
+            state.options = None
+            state.save(build)
             build_dirs.forget_configuration(build)
             # compiler-rt is configured apart, with caches of its own.
             for folder in [*build.glob("runtimes/*-bins"), *build.glob("runtimes/*-stamps")]:
                 shutil.rmtree(folder)
             process.run_logged(["cmake", *options], title="Configuring LLVM", log=log, cwd=build)
-            manifest.options, manifest.cache_sha256 = options, file_hash(cache)
-            manifest.save(build)
+            state.options, state.cache_sha256 = options, file_hash(cache)
+            state.save(build)
         targets = plan.targets or DEFAULT_TARGETS
         process.run_logged(["ninja", "--", *targets], title="Building LLVM", log=log, cwd=build)
         if (build / "bin" / "clang").exists():
-            manifest.clang_sha256 = find_toolchain(str(build)).sha256
+            state.clang_sha256 = find_toolchain(str(build)).sha256
     finally:
         # Ninja runs CMake again when LLVM's own CMake files change.
-        manifest.cache_sha256 = file_hash(cache) if cache.exists() else None
-        manifest.save(build)
+        state.cache_sha256 = file_hash(cache) if cache.exists() else None
+        state.save(build)
     return build
 
 
@@ -196,11 +196,11 @@ def _staged(plan: LlvmBuild, key: str) -> Path:
     return plan.build / build_dirs.MARKER / key
 
 
-def _update_model(plan: LlvmBuild, key: str, manifest: Manifest) -> None:
+def _update_model(plan: LlvmBuild, key: str, state: LlvmBuildState) -> None:
     build, model = plan.build, plan.models.get(key)
-    if manifest.sha256(key) != (model.sha256 if model else None):
-        manifest.models.pop(key, None)
-        manifest.save(build)
+    if state.sha256(key) != (model.sha256 if model else None):
+        state.models.pop(key, None)
+        state.save(build)
         # LLVM's rule for the compiled model depends on no file, so Ninja reruns it only if its
         # outputs are gone. The tools go too: the targets may not include them.
         tools = [(build / "bin" / name).resolve() for name in ("clang", "lld")]
@@ -210,7 +210,7 @@ def _update_model(plan: LlvmBuild, key: str, manifest: Manifest) -> None:
         shutil.rmtree(_staged(plan, key), ignore_errors=True)
     if model:
         tensorflow, llvm = embedding.find_tensorflow(plan.tensorflow), _llvm_folder(plan)
-        if key not in manifest.models:
+        if key not in state.models:
             embedding.stage_model(model, tensorflow, llvm, _staged(plan, key))
-        manifest.inputs[key] = embedding.compiled_inputs(model, tensorflow, llvm)
-        manifest.models[key] = [model.name, model.sha256, model.mock]
+        state.inputs[key] = embedding.compiled_inputs(model, tensorflow, llvm)
+        state.models[key] = [model.name, model.sha256, model.mock]

@@ -18,7 +18,7 @@ from compiler_opt.errors import OptbenchError, UsageError, did_you_mean
 from compiler_opt.experiment.config import Experiment, open_config, validated
 from compiler_opt.experiment.runner import Places, run_experiment
 from compiler_opt.model.variant import Variant
-from compiler_opt.report.api import samples
+from compiler_opt.report.frames import samples
 from compiler_opt.results.functions import STATIC_COUNTERS
 from compiler_opt.support import console
 from compiler_opt.support.files import StrPath, scratch_folder, user_path

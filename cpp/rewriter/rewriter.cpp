@@ -212,7 +212,7 @@ class Rewriter {
   }
 
   // Sends a conditional branch through `detour` and a jump that lies outside every block, and so is
-  // not counted. compiler_opt/explaining/code.py knows this layout.
+  // not counted. compiler_opt/explaining/function_code.py knows this layout.
   void Divert(size_t index, const std::string& detour) {
     const Line& line = assembly_.lines[index];
     const std::string jump = assembly_.dialect == Dialect::kX86 ? "jmp " : "b ";

@@ -8,7 +8,7 @@ from result_fixtures import EXACT, PERF, failure, google_row, measured, plain
 from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.analysis.ranking import rank
 from compiler_opt.errors import UsageError
-from compiler_opt.report.api import compare, load, samples
+from compiler_opt.report.frames import compare, load, samples
 from compiler_opt.report.headline import headline
 
 pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error")]

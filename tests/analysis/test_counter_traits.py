@@ -7,7 +7,7 @@ from compare_kit import compare_in_words
 from result_fixtures import EXACT, PERF, failure, measured
 
 from compiler_opt.analysis.geomeans import geomean_report
-from compiler_opt.report.api import samples
+from compiler_opt.report.frames import samples
 from compiler_opt.results.table import tabulate
 
 pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error")]

@@ -18,7 +18,7 @@ from compiler_opt.results.read import read_result
 from compiler_opt.suites.chromium.descriptions import read_description
 from compiler_opt.suites.commands import NamedCommand
 from compiler_opt.suites.kinds import SUITES
-from compiler_opt.support.ready import find_config
+from compiler_opt.support.ready_configs import find_config
 
 pytestmark = pytest.mark.quick
 

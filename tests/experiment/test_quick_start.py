@@ -9,7 +9,7 @@ from experiment_kit import ROOT, needs_exact, read
 
 from compiler_opt.cli.main import main
 from compiler_opt.errors import UsageError
-from compiler_opt.experiment.quick_start import as_toml, made_up
+from compiler_opt.experiment.quick_start import as_toml, config_for_sources
 
 pytestmark = pytest.mark.newest
 
@@ -93,7 +93,7 @@ def test_the_only_program_of_a_folder_is_found(tmp_path, capsys):
 def test_a_folder_is_built_by_what_it_holds(tmp_path, files, program):
     for name in files:
         (tmp_path / name).touch()
-    build = made_up(".")["suite"].get("build", [None])[0]
+    build = config_for_sources(".")["suite"].get("build", [None])[0]
     assert (build[0] if isinstance(build, list) else build) == program
 
 
@@ -102,13 +102,16 @@ def test_paths_in_flags_start_where_they_were_typed(tmp_path):
         (tmp_path / name).touch()
     flags = "-I. -I basic -fprofile-use=p.prof -mllvm -regalloc=basic -DF=a.c -march=armv8.2-a"
     whole = f"-I{tmp_path} -I {tmp_path}/basic -fprofile-use={tmp_path}/p.prof".split()
-    assert made_up("a.c", [f"a={flags}"])["variants"]["a"]["flags"] == whole + flags.split()[4:]
+    assert (
+        config_for_sources("a.c", [f"a={flags}"])["variants"]["a"]["flags"]
+        == whole + flags.split()[4:]
+    )
 
 
 def test_gtest_is_linked_and_any_text_survives_the_config(tmp_path):
     (tmp_path / "a.cc").write_bytes(b"\xef\xbb\xbf# include <gtest/gtest.h>\r\n")
     words = ['a"b\\c\n\x1b\x7f😀', ""]
-    table = made_up("a.cc", ["a.b=gcc -O3"], arguments=words)
+    table = config_for_sources("a.cc", ["a.b=gcc -O3"], arguments=words)
     assert {"{cxx}", "-lgtest_main", "-lgtest"} <= set(table["suite"]["build"])
     assert table["variants"] == {"a.b": {"compiler": "gcc", "flags": ["-O3"]}}
     assert table["suite"]["commands"][0]["arguments"] == words
@@ -135,4 +138,4 @@ def test_bad_starts_are_refused(tmp_path, names, keys, words):
     (tmp_path / "a.c").touch()
     (tmp_path / "input.txt").touch()
     with pytest.raises(UsageError, match=words):
-        made_up(names, **keys)
+        config_for_sources(names, **keys)

@@ -7,7 +7,7 @@ from experiment_kit import ROOT, read, write_config, write_project
 
 from compiler_opt.cli.main import main
 from compiler_opt.errors import UsageError
-from compiler_opt.support.ready import find_config
+from compiler_opt.support.ready_configs import find_config
 
 
 @pytest.fixture(autouse=True)

@@ -11,11 +11,11 @@ from build_kit import CLANGS
 
 import compiler_opt
 from compiler_opt.advisors.channel import Question
-from compiler_opt.advisors.features import Layout
+from compiler_opt.advisors.features import FeatureLayout
 from compiler_opt.advisors.kinds import INLINER
 from compiler_opt.building import replays
 from compiler_opt.cli.main import main
-from compiler_opt.explaining.search import Outcome, Search
+from compiler_opt.explaining.decision_search import Outcome, Search
 from compiler_opt.explaining.trials import Trial
 
 pytestmark = pytest.mark.newest
@@ -85,7 +85,9 @@ def search(out, capsys, *flags):
 
 def fake_search(harmful, disputed, has_other=True):
     """A compile of 1,000 calls, in which each one that is inlined brings a further one."""
-    layout = Layout([{"name": n, "type": "int64_t", "shape": [1]} for n in ("id", "node_count")])
+    layout = FeatureLayout(
+        [{"name": n, "type": "int64_t", "shape": [1]} for n in ("id", "node_count")]
+    )
 
     def replay(choose):
         def other(question):

@@ -11,7 +11,7 @@ from compiler_opt.explaining.assembly import parse
 from compiler_opt.explaining.functions import match_functions
 from compiler_opt.explaining.loops import find_loops
 from compiler_opt.report.explanation.side_by_side import amount, pair_lines
-from compiler_opt.results.profiles_format import Function, Module, Origin, plain_name
+from compiler_opt.results.profiles_format import Function, Module, SymbolOrigin, plain_name
 
 pytestmark = pytest.mark.quick
 
@@ -120,12 +120,16 @@ def matched(base, exp):
 
 
 def test_libraries_of_one_name_stay_apart():
-    base = side("/base", ("a/x.so", Origin()), ("b/x.so", Origin()), ("b/y.so", Origin()))
-    exp = side("/exp", ("b/x.so", Origin()), ("b/y.so", Origin()))
+    base = side(
+        "/base", ("a/x.so", SymbolOrigin()), ("b/x.so", SymbolOrigin()), ("b/y.so", SymbolOrigin())
+    )
+    exp = side("/exp", ("b/x.so", SymbolOrigin()), ("b/y.so", SymbolOrigin()))
     assert matched(base, exp) == [("a/x.so", "", "base"), ("b/x.so", "", None), ("y.so", "", None)]
 
 
 def test_a_namesake_that_was_inlined_does_not_shift_the_others():
-    base = side("/base", ("x.so", Origin("a.c", 0, "ab")), ("x.so", Origin("b.c", 0, "ab")))
-    exp = side("/exp", ("x.so", Origin("b.c")))
+    base = side(
+        "/base", ("x.so", SymbolOrigin("a.c", 0, "ab")), ("x.so", SymbolOrigin("b.c", 0, "ab"))
+    )
+    exp = side("/exp", ("x.so", SymbolOrigin("b.c")))
     assert matched(base, exp) == [("x.so", "a.c", "base"), ("x.so", "b.c", None)]

@@ -24,8 +24,8 @@ from explain_kit import (
 import compiler_opt
 from compiler_opt import explain
 from compiler_opt.errors import UsageError
-from compiler_opt.explaining import tools
-from compiler_opt.explaining.api import explain_case
+from compiler_opt.explaining import disassembly
+from compiler_opt.explaining.explanation import explain_case
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the plant is x86-64")
 
@@ -207,11 +207,13 @@ def test_counters_that_the_run_did_not_ask_for(out):
 
 
 def test_listings_from_the_cache_equal_new_ones(out, monkeypatch):
-    tools._disassemble.cache_clear()
+    disassembly._disassemble.cache_clear()
     new = planted(out).data["listings"]
-    tools._disassemble.cache_clear()
-    run = tools._run
-    monkeypatch.setattr(tools, "_run", lambda name, *a: name != "llvm-objdump" and run(name, *a))
+    disassembly._disassemble.cache_clear()
+    run = disassembly._run
+    monkeypatch.setattr(
+        disassembly, "_run", lambda name, *a: name != "llvm-objdump" and run(name, *a)
+    )
     assert planted(out).data["listings"] == new
     assert new[0]["blocks"][0]["exp"]["instructions"]
 

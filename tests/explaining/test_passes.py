@@ -10,7 +10,7 @@ from build_kit import CLANGS
 
 import compiler_opt
 from compiler_opt.cli.main import main
-from compiler_opt.explaining.dumps import Parting, Step, parting
+from compiler_opt.explaining.dumps import Parting, PassDump, parting
 
 pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64" or CLANGS[0].major < 19, reason="tried on x86-64 only"
@@ -101,7 +101,7 @@ def test_an_edited_source_is_not_compiled_again(out):
 
 def steps(text):
     """A pass is a letter. A digit after it is the new state that it left."""
-    return [Step(word[0], word[1:].encode() or None, len(word) > 1) for word in text.split()]
+    return [PassDump(word[0], word[1:].encode() or None, len(word) > 1) for word in text.split()]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from build_kit import CLANGS, build
 
 from compiler_opt import measure
-from compiler_opt.explaining.api import explain_case
+from compiler_opt.explaining.explanation import explain_case
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the assembly is x86-64")
 

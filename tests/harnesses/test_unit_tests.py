@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from build_kit import CLANGS, Measured, build, run
 
-from compiler_opt.experiment.quick_start import made_up
+from compiler_opt.experiment.quick_start import config_for_sources
 
 pytestmark = pytest.mark.newest
 
@@ -109,7 +109,9 @@ def test_catch2(tmp_path):
 
 def test_a_file_of_catch2_3_gets_its_libraries(tmp_path):
     (tmp_path / "a.cc").write_text(CATCH_3_HEADER)
-    assert {"-lCatch2Main", "-lCatch2"} <= set(made_up(tmp_path / "a.cc")["suite"]["build"])
+    assert {"-lCatch2Main", "-lCatch2"} <= set(
+        config_for_sources(tmp_path / "a.cc")["suite"]["build"]
+    )
 
 
 def test_doctest(tmp_path):

@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 
 from compiler_opt.analysis.comparison import compare_results
-from compiler_opt.report.api import compare, samples
 from compiler_opt.report.commands import FORMATS
+from compiler_opt.report.frames import compare, samples
 
 
 def compare_in_words(base, exp, counters=None):

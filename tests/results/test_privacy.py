@@ -11,7 +11,7 @@ from experiment_kit import BASIC, needs_exact, write_config
 
 from compiler_opt.cache.store import cache_dir
 from compiler_opt.cli.main import main
-from compiler_opt.explaining.results import open_variant
+from compiler_opt.explaining.stored_variants import open_variant
 from compiler_opt.results.model import Result
 from compiler_opt.support.files import write_atomically
 from compiler_opt.support.private import LOCAL_FOLDER, digest, without_paths

@@ -11,7 +11,7 @@ from compare_kit import compare_in_words
 from result_fixtures import failure, google_row, measured, saved
 
 from compiler_opt.errors import UsageError
-from compiler_opt.report.api import load
+from compiler_opt.report.frames import load
 from compiler_opt.results import read, samples
 from compiler_opt.results.fields import split_counters
 from compiler_opt.results.read import read_result

@@ -10,7 +10,7 @@ from experiment_kit import BASIC, needs_exact, run_here
 from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.experiment.quick_start import made_up
+from compiler_opt.experiment.quick_start import config_for_sources
 from compiler_opt.suites.commands import CommandsSuite
 from compiler_opt.toolchain.installed import find_toolchain
 
@@ -264,7 +264,7 @@ def test_rust_is_refused(tmp_path):
             run_here(tmp_path, suite=suite | keys, variants={"base": {}})
     for what in (tmp_path / "src", "main.rs"):
         with pytest.raises(UsageError, match="Rust is not supported"):
-            made_up(what)
+            config_for_sources(what)
 
 
 def test_a_warning_flag_reaches_a_vendored_harness(tmp_path):

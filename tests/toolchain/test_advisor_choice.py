@@ -12,7 +12,7 @@ from compiler_opt.benchmark import llvm_flags
 from compiler_opt.errors import UsageError
 from compiler_opt.toolchain.advisor_choice import choose_advisor
 from compiler_opt.toolchain.installed import find_toolchain, installed_clangs
-from compiler_opt.toolchain.llvm_build import Manifest
+from compiler_opt.toolchain.llvm_build import LlvmBuildState
 
 CLANGS = [clang for clang in installed_clangs() if clang.major >= 19]
 RELEASE = ["-mllvm", "-regalloc-enable-advisor=release"]
@@ -44,7 +44,7 @@ def embedding_clang(build, model=None, ignores_channel=False, inputs=()):
     clang = find_toolchain(str(build))
     if model:
         models = {"model": [model.name, model.sha256, model.mock]}
-        Manifest(None, None, models, clang.sha256, {"model": inputs}).save(build)
+        LlvmBuildState(None, None, models, clang.sha256, {"model": inputs}).save(build)
     return clang
 
 

@@ -12,7 +12,7 @@ from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.harnesses.program import Program
 from compiler_opt.support import console
 from compiler_opt.support.files import read_text, user_path
-from compiler_opt.support.ready import READY_FOLDER
+from compiler_opt.support.ready_configs import READY_FOLDER
 
 _SHAPE = '{"executable": "base_unittests", "tests": ["Suite.Test", "Other.*"]}'
 # Chromium's names for executables that start a browser while they initialise.

@@ -19,14 +19,14 @@ _SHARED_LINK = re.compile(r"\s-shared\s.*\s-o\s+['\"]?(?:\./)?([^\s/'\"]+\.so)")
 
 
 @dataclasses.dataclass(frozen=True)
-class Tools:
+class GnTools:
     gn: str
     ninja: str  # It answers questions about a build, and `builder` runs one.
     builder: str
     environment: dict[str, str]
 
 
-def find_tools(source: Path, depot_tools: Path | None) -> Tools:
+def find_tools(source: Path, depot_tools: Path | None) -> GnTools:
     """Finds gn and Ninja in depot_tools, or else in the checkout, or else on PATH."""
 
     def find(name: str, in_checkout: str, package: str) -> str:
@@ -42,10 +42,10 @@ def find_tools(source: Path, depot_tools: Path | None) -> Tools:
     gn = find("gn", "buildtools/linux64", "generate-ninja")
     ninja = find("ninja", "third_party/ninja", "ninja-build")
     if not depot_tools:
-        return Tools(gn, ninja, ninja, {})
+        return GnTools(gn, ninja, ninja, {})
     path = os.pathsep.join([str(depot_tools), *os.get_exec_path()])
     environment = {"PATH": path, "DEPOT_TOOLS_UPDATE": "0"}
-    return Tools(gn, ninja, str(depot_tools / "autoninja"), environment)
+    return GnTools(gn, ninja, str(depot_tools / "autoninja"), environment)
 
 
 def toolchain_variables(job: BuildJob, dropped_flags: Sequence[str]) -> dict[str, str]:
@@ -88,7 +88,7 @@ def _write_compiler(job: BuildJob, compiler: Path, dropped_flags: Sequence[str])
 
 
 def check_commands(
-    tools: Tools, directory: Path, executables: Sequence[str], variables: Mapping[str, str]
+    tools: GnTools, directory: Path, executables: Sequence[str], variables: Mapping[str, str]
 ) -> None:
     """Refuses a build that bypasses the launcher.
 

@@ -58,14 +58,14 @@ def build(job: BuildJob, source: Path | None, commands: Sequence[Sequence[str]])
 def _build_anew(
     job: BuildJob,
     source: Path | None,
-    entries: Sequence[tree.Entry],
+    entries: Sequence[tree.TreeEntry],
     commands: Sequence[Sequence[str]],
 ) -> None:
     sources, compiled = tree.split_off_compiled(entries)
     copy = job.directory.resolve() / COPY
     wrapper = CompilerWrapper(job, copy, source)
 
-    def attempt(ready_made: Sequence[tree.Entry]) -> None:
+    def attempt(ready_made: Sequence[tree.TreeEntry]) -> None:
         """A command that had to run twice may have failed for that, or left other files."""
         while True:
             _clear(job.directory)

@@ -23,7 +23,7 @@ _LIBTOOL_SUFFIXES = (".lo", ".la")
 
 
 @dataclasses.dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     name: Path  # Its path within the tree.
     path: Path
     link: str | None = None  # Where it leads in the copy.
@@ -41,7 +41,7 @@ class Entry:
         return by_libtool or start.startswith(_COMPILED_STARTS)
 
 
-def entries(source: Path) -> list[Entry]:
+def entries(source: Path) -> list[TreeEntry]:
     """Lists what is to be copied. A folder comes before its contents."""
     try:
         return list(_walk(source.resolve(), Path(), {source.resolve(): Path()}))
@@ -49,7 +49,7 @@ def entries(source: Path) -> list[Entry]:
         raise _unreadable(error) from None
 
 
-def fingerprint(tree: Iterable[Entry], memo: Memo) -> str:
+def fingerprint(tree: Iterable[TreeEntry], memo: Memo) -> str:
     return data_hash(
         [
             (each.name, each.link or memo.hash(each.path), os.access(each.path, os.X_OK))
@@ -58,9 +58,9 @@ def fingerprint(tree: Iterable[Entry], memo: Memo) -> str:
     )
 
 
-def split_off_compiled(tree: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
+def split_off_compiled(tree: Iterable[TreeEntry]) -> tuple[list[TreeEntry], list[TreeEntry]]:
     """Splits the entries into sources and compiled files."""
-    groups: tuple[list[Entry], list[Entry]] = [], []
+    groups: tuple[list[TreeEntry], list[TreeEntry]] = [], []
     try:
         for entry in tree:
             groups[entry.is_compiled].append(entry)
@@ -69,7 +69,7 @@ def split_off_compiled(tree: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]
     return groups
 
 
-def copy(tree: Iterable[Entry], into: Path, *, ready_made: bool = False) -> None:
+def copy(tree: Iterable[TreeEntry], into: Path, *, ready_made: bool = False) -> None:
     """Copies the entries that are not there yet.
 
     Times are kept is there. Times are kept, or `make` would run autoconf again.
@@ -89,7 +89,7 @@ def copy(tree: Iterable[Entry], into: Path, *, ready_made: bool = False) -> None
                 os.utime(target, (READY_MADE, READY_MADE))
 
 
-def _walk(folder: Path, name: Path, copied: dict[Path, Path]) -> Iterator[Entry]:
+def _walk(folder: Path, name: Path, copied: dict[Path, Path]) -> Iterator[TreeEntry]:
     """`copied` has the name of each folder that is copied whole, by its real path."""
     for path in sorted(folder.iterdir()):
         if path.name in _LEFT_OUT:
@@ -98,16 +98,18 @@ def _walk(folder: Path, name: Path, copied: dict[Path, Path]) -> Iterator[Entry]
         if path.is_symlink():
             real = Path(os.path.realpath(path))
             if home := next(filter(real.is_relative_to, copied), None):
-                yield Entry(own, real, os.path.relpath(copied[home] / real.relative_to(home), name))
+                yield TreeEntry(
+                    own, real, os.path.relpath(copied[home] / real.relative_to(home), name)
+                )
                 continue
             if real.is_dir() and not any(each.is_relative_to(real) for each in copied):
                 copied[real] = own
             elif real.is_dir():
                 continue  # It leads to a folder around the tree.
         if real.is_file():
-            yield Entry(own, real)
+            yield TreeEntry(own, real)
         elif real.is_dir() and not _holds_output(real):
-            yield Entry(own, real)
+            yield TreeEntry(own, real)
             yield from _walk(real, own, copied)
 
 

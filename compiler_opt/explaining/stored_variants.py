@@ -16,7 +16,7 @@ from compiler_opt.support.console import printable, some_of
 _NAMES_SHOWN = 8
 
 
-class Variant:
+class StoredVariant:
     def __init__(self, path: Path) -> None:
         result = read_result(path)
         self.path, self.name = path, path.stem
@@ -34,13 +34,13 @@ def _stamp(path: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def open_variant(path: Path) -> Variant:
+def open_variant(path: Path) -> StoredVariant:
     return _open_variant(path, *map(_stamp, filter(os.path.exists, (path, profiles_path(path)))))
 
 
 @functools.lru_cache(maxsize=4)
-def _open_variant(path: Path, *stamps: object) -> Variant:
-    return Variant(path)
+def _open_variant(path: Path, *stamps: object) -> StoredVariant:
+    return StoredVariant(path)
 
 
 def choose_variants(places: Sequence[Path], base: str | None, exp: str | None) -> tuple[Path, Path]:
@@ -107,7 +107,9 @@ def _check(directory: Path, *names: str | None) -> None:
             raise UsageError(f"{directory} has no variant {name!r}.{hint}")
 
 
-def find_cases(base: Variant, exp: Variant, executable: str | None, name: str) -> tuple[Case, Case]:
+def find_cases(
+    base: StoredVariant, exp: StoredVariant, executable: str | None, name: str
+) -> tuple[Case, Case]:
     """Finds a case on both sides. Its executables may differ if its name is unique on each."""
     if executable is not None and all((executable, name) in each.rows for each in (base, exp)):
         return (executable, name), (executable, name)

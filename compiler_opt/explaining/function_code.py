@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from compiler_opt.errors import OptbenchError
-from compiler_opt.explaining import tools
+from compiler_opt.explaining import disassembly
 from compiler_opt.explaining.assembly import Instruction, parse
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.loops import find_loops
@@ -29,17 +29,17 @@ class Stretch:
     loops: list[str] = dataclasses.field(default_factory=list)
 
 
-class Code:
+class FunctionCode:
     def __init__(self, function: Function, counts: Counts, first_label: int) -> None:
         self._function, self._counts = function, counts
-        self._binary: tools.Binary | None = None
-        self._disassembly = tools.Disassembly([], [], has_lines=False)
+        self._binary: disassembly.Binary | None = None
+        self._disassembly = disassembly.Disassembly([], [], has_lines=False)
         self.problem: str | None = None  # Why instructions or source lines are missing.
         blocks = sorted(counts.blocks[function], key=lambda block: block.start)
         try:
-            self._binary = tools.locate(function.module, counts.compiler)
+            self._binary = disassembly.locate(function.module, counts.compiler)
             end = blocks[-1].end + _LONGEST_DETOUR
-            self._disassembly = tools.disassemble(self._binary, function.address, end)
+            self._disassembly = disassembly.disassemble(self._binary, function.address, end)
         except (OptbenchError, OSError) as error:
             self.problem = str(error)
         self.stretches = _joined([self._stretch(block) for block in blocks])
@@ -80,7 +80,7 @@ class Code:
     def _sources(self, addresses: list[int]) -> dict[int, dict[str, Any]]:
         if self._binary and self._disassembly.has_lines:
             try:
-                return tools.source_lines(self._binary, addresses)
+                return disassembly.source_lines(self._binary, addresses)
             except OptbenchError as error:
                 self.problem = str(error)
         return {}

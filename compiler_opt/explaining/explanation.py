@@ -12,7 +12,7 @@ from compiler_opt.explaining.functions import Match, match_functions
 from compiler_opt.explaining.listings import listing
 from compiler_opt.explaining.passes import cause
 from compiler_opt.explaining.ranking import Scale
-from compiler_opt.explaining.results import find_cases, open_variant
+from compiler_opt.explaining.stored_variants import find_cases, open_variant
 from compiler_opt.results.fields import EXTERNAL_CALLS
 from compiler_opt.results.folders import distinct_names
 from compiler_opt.results.functions import MARKED_COUNTERS, STATIC_COUNTERS

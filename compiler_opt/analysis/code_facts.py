@@ -9,7 +9,7 @@ from compiler_opt.results.model import Row
 from compiler_opt.results.remarks import Count, Remark, remark
 
 
-class Code:
+class CodeFacts:
     def __init__(self, sides: Sides, matching: Matching) -> None:
         base, exp = (side.about for side in sides)
         numbers, names = matching.executables
