@@ -59,11 +59,11 @@ class History:
         return max((int(name) for name in names if name.isdecimal()), default=0)
 
     def _changes(self, number: int, before: Row, now: Row) -> list[str]:
-        changes = [key for key in _MADE_WITH if before.get(key) != now.get(key)]
+        changes = [key for key in _MADE_WITH if _differs(before.get(key), now.get(key))]
         for key in MODEL_KEYS:
             field = "advisor" if key == "model" else key
             kept = self._folder / f"{number}.{key}.py"
-            edited = (kept.read_bytes() if kept.exists() else None) != self._policies.get(key)
+            edited = kept.exists() and kept.read_bytes() != self._policies.get(key)
             advisors = [{**(each.get(field) or {}), "decisions": None} for each in (before, now)]
             changes += [key] if edited or advisors[0] != advisors[1] else []
         return changes or (["code"] if _code(before) != _code(now) else [])
@@ -79,6 +79,18 @@ def _read(path: Path) -> Result | None:
         if path.is_file() and _ours(result := read_result(path)):
             return result
     return None
+
+
+def _differs(before: object, now: object) -> bool:
+    """A key that a later optbench added to a table is no change of the user's."""
+    if isinstance(before, list) and isinstance(now, list):
+        return len(before) != len(now) or any(map(_differs, before, now))
+    if isinstance(before, dict) and isinstance(now, dict):
+        return any(
+            _differs(value, now.get(key)) if isinstance(value, list) else value != now.get(key)
+            for key, value in before.items()
+        )
+    return before != now
 
 
 def _ours(result: Result) -> Row:

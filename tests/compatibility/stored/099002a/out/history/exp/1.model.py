@@ -1,0 +1,2 @@
+def policy(features):
+    return features["mask"].argmax()
