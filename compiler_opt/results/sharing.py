@@ -1,5 +1,6 @@
 """A result as it may be passed on: without local paths, host names or values of `environment`."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,13 +13,13 @@ _Row = dict[str, Any]
 _HOSTS = ("host", "host_name")
 _PROSE = ("message", "output", "warnings")  # A program may have printed anything into these.
 _NO_PATHS = ("name", "filter", "variant", "variants", "outputs")
-_SHORTEST_SECRET = 6  # A value such as 1 or true would match by chance.
+_PIECE = 6  # Less of a secret, or a value such as 1 or true, would match by chance.
 
 
 def public(context: _Row, failures: list[_Row]) -> tuple[_Row, list[_Row]]:
     """Gives the context and failures without private values. Doing so twice changes nothing."""
-    long = {each for each in _secrets(context) if len(each) >= _SHORTEST_SECRET}
-    secrets = sorted(long, key=len, reverse=True)
+    secrets = {each for each in _secrets(context) if each != digest(each)}
+    pieces = {piece for each in secrets for piece in _pieces(without_paths(each))}
 
     def cleaned(value: Any, key: str, is_secret: bool) -> Any:
         if key in _NO_PATHS and not is_secret:
@@ -31,11 +32,22 @@ def public(context: _Row, failures: list[_Row]) -> tuple[_Row, list[_Row]]:
             return value
         if is_secret or key in _HOSTS:
             return digest(value)
-        for secret in secrets if key in _PROSE else ():
-            value = value.replace(secret, digest(secret))
-        return without_paths(value)
+        return _without(pieces, without_paths(value)) if key in _PROSE else without_paths(value)
 
     return cleaned(context, "", False), cleaned(failures, "", False)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (text[start : start + _PIECE] for start in range(len(text) - _PIECE + 1))
+
+
+def _without(pieces: set[str], text: str) -> str:
+    """A message quotes only a stretch of the output, which may cut a secret in two."""
+    starts = [start for start, piece in enumerate(_pieces(text)) if piece in pieces]
+    hidden = {start + offset for start in starts for offset in range(_PIECE)}
+    runs = itertools.groupby(range(len(text)), hidden.__contains__)
+    parts = ((is_secret, "".join(text[at] for at in run)) for is_secret, run in runs)
+    return "".join(digest(part) if is_secret else part for is_secret, part in parts)
 
 
 def _secrets(value: Any, key: str = "") -> Iterator[str]:

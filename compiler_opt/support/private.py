@@ -17,8 +17,8 @@ LOCAL_FOLDER = ".optbench-local"
 _DIGEST = re.compile(r"<[0-9a-f]{8}>")
 _ENDS = r"""\s'"`:,;=()<>|&"""  # These characters end a path within other text.
 _PLAIN = re.compile(rf"[^{_ENDS}]*")
-# A path with two parts or more. It may follow an option, as in -I/a/b.
-_START = re.compile(rf"(?<![^{_ENDS}@\[])(?:-[\w-]+|file://)?(?=/[^/\s][^/\n]*/)")
+# A path with two parts or more. It may follow an option, as in -I/a/b, a scheme or a colour's code.
+_START = re.compile(r"(?:(?<![\w./~*+}\]-])(?:-[\w-]+|\w+://)?|\x1b\[[\d;]*m)(?=/[^/\s][^/\n]*/)")
 _SYSTEM = re.compile(r"(/usr(/local)?)?/(s?bin|lib|lib64|libexec|include|share)/|/(proc|sys)/")
 _LONGEST_PATH = 1024
 

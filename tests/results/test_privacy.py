@@ -13,6 +13,7 @@ from compiler_opt.cache.store import cache_dir
 from compiler_opt.cli.main import main
 from compiler_opt.explaining.stored_variants import open_variant
 from compiler_opt.results.model import Result
+from compiler_opt.results.sharing import public
 from compiler_opt.support.files import write_atomically
 from compiler_opt.support.private import LOCAL_FOLDER, digest, without_paths
 
@@ -118,11 +119,23 @@ def test_reports_on_a_result_of_version_1_give_nothing_away(tmp_path, capsys):
         ("-Wl,-rpath,/opt/a:/opt/b", f"-Wl,-rpath,{digest('/opt/a')}:{digest('/opt/b')}"),
         ("a >/usr/lib/../../x/y", f"a >{digest('/usr/lib/../../x/y')}"),
         ("line 1 of '/x/y/z.txt' differs", f"line 1 of '{digest('/x/y')}/z.txt' differs"),
+        ("{/x/y/z.c}", f"{{{digest('/x/y')}/z.c}}"),
+        ("\u2018/x/y/z.c\u2019", f"\u2018{digest('/x/y')}/z.c\u2019"),
+        ("\x1b[1;31m/x/y/z.c:1", f"\x1b[1;31m{digest('/x/y')}/z.c:1"),
+        ("sqlite:///x/y/z.db", f"sqlite://{digest('/x/y')}/z.db"),
         *((each, each) for each in ("/usr/bin/cc", "BM_x/8/a", "{build}/a/b", "https://a.org/b/c")),
     ],
 )
 def test_paths_in_text(text, shown):
     assert without_paths(text) == shown == without_paths(shown)
+
+
+@pytest.mark.parametrize("quoted", [TOKEN, TOKEN[4:], TOKEN[:-3]])
+def test_a_secret_that_a_message_cuts_short_is_hidden_too(quoted):
+    context = {"suite": {"environment": {"API_TOKEN": TOKEN, "FAST": "1"}}}
+    shown = public(context, [{"message": f"line 1 has '{quoted}'"}])
+    assert shown[1] == [{"message": f"line 1 has '{digest(quoted)}'"}]
+    assert public(*shown) == shown
 
 
 def test_what_was_private_stays_so(tmp_path, monkeypatch):
