@@ -15,7 +15,12 @@ ABSENT = "-"
 # These tell of the machine, or lead to files that were opened by another name.
 _NO_FILE = re.compile(r"/(proc|sys)(/|$)|/dev(/(null|zero|full|u?random|tty|std\w+|fd(/\d+)?))?$")
 _BACK_DOOR = re.compile(r"/proc/.*/(cwd|root)/")
-_RANDOM = ("/dev/random", "/dev/urandom")
+_RANDOM = re.compile(r"/dev/u?random$|/(proc|sys)/")
+# What libc, Valgrind and the harnesses read there is the same in every run. A case that names a
+# process by its number, as a death test does, is doubted for getpid(), and the others need not be.
+_CONSTANT = re.compile(
+    r"/proc/(\d|self/(exe|fd|maps|cmdline|auxv)|cpuinfo|version|sys/vm/)|/sys/devices/system/cpu/"
+)
 
 _current = contextvars.ContextVar["Trace | None"]("trace", default=None)
 
@@ -122,7 +127,7 @@ class Trace:
         self.traces |= use == "t"
         self.complete &= use not in "ut" and not _BACK_DOOR.match(path)
         self.asks_its_place |= use == "p" and self._counted
-        self.reads_random |= path in _RANDOM
+        self.reads_random |= use in "rm" and bool(_RANDOM.match(path)) and not _CONSTANT.match(path)
         self.memory = max(self.memory, int(name) << 10 if use == "k" else 0)
         if use in "sputk" or _NO_FILE.match(path):
             return

@@ -15,6 +15,7 @@ constexpr const char* kTimesOfDay[] = {
     "timespec_get",
     "_ZNSt6chrono3_V212system_clock3nowEv",
     "_ZNSt3__16chrono12system_clock3nowEv",
+    "popen",  // Another program, such as `date`, may read it.
 };
 
 constexpr const char* kOthers[] = {

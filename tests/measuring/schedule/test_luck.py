@@ -15,6 +15,7 @@ SOURCE = r"""
 #include <fcntl.h>
 #include <unistd.h>
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <random>
@@ -30,6 +31,8 @@ int main(int, char** words) {
   if (way == "steady") sink = std::chrono::steady_clock::now().time_since_epoch().count();
   if (way == "device") sink = std::random_device()();
   if (way == "file") (void)!read(open("/dev/urandom", O_RDONLY), (void*)&sink, 1);
+  if (way == "proc") (void)!read(open("/proc/self/stat", O_RDONLY), (void*)&sink, 1);
+  if (way == "date") for (long n = fgetc(popen("date +%S | cut -c2", "r")); n; --n) sink = n;
   if (way == "thread") std::thread([] {}).join();
   if (way == "counter") sink = __builtin_readsteadycounter() + __builtin_readcyclecounter();
   if (way == "seed") for (long n = time(nullptr) % 8; n; --n) sink = n;
@@ -67,7 +70,7 @@ def values(program, way, *flags):
 
 
 @pytest.mark.parametrize(
-    "way", ["nothing", "pid", "clock", "steady", "device", "file", "thread", "counter"]
+    "way", ["nothing", "pid", "clock", "steady", "device", "file", "proc", "thread", "counter"]
 )
 def test_equal_counts_are_taken_ten_times_if_they_could_have_differed(program, runs, way):
     first, second = values(program, way)
@@ -80,9 +83,10 @@ def test_the_cache_remembers_that_they_were_confirmed(program, runs):
     assert runs.stat().st_size == 10
 
 
-def test_a_seed_from_the_time_of_day_is_seen_to_vary(program, runs):
+@pytest.mark.parametrize("way", ["seed", "date"])
+def test_a_seed_from_the_time_of_day_is_seen_to_vary(program, runs, way):
     time.sleep(1.05 - time.time() % 1)  # Unless they wait, all the runs are then in one second.
-    assert len(set(values(program, "seed", "--repetitions=3"))) == 3
+    assert len(set(values(program, way, "--repetitions=3"))) == 3
 
 
 def test_a_prebuilt_library_may_make_any_call_that_it_imports(program, runs, tmp_path):
