@@ -24,6 +24,7 @@ from compiler_opt.measuring.sampling import Session, sample
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.results.model import FILE_START, Result
 from compiler_opt.results.profiles_format import PROFILES_START, profiles_path
+from compiler_opt.suites.base import Role
 from compiler_opt.suites.build import Build
 from compiler_opt.support.files import StrPath, check_replaceable, scratch_folder, user_path
 
@@ -104,7 +105,8 @@ def measure_path(
             measurement.counters, measurement.engine, unusable_for_program(program)
         )
         announce(passes)
-        builds = {program.instrumented: Build([program], {}, {})}
+        role: Role = "instrumented" if program.instrumented else "plain"
+        builds = {role: Build([program], {}, {})}
         built = BuiltVariant({"arguments": list(arguments)}, builds, file, mirror_of=mirror_of)
         return sample([built], passes, measurement, Session(fresh, executor))[0]
 

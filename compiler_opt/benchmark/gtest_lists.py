@@ -56,8 +56,8 @@ def filter_tests(
         selected = select(cases, description.tests)
         names = [*(cases[index] for index in selected.indices), *selected.missing_names]
         passes = [_counting_pass(program, steady) if steady else UNCOUNTED]
-        builds = {passes[0].instrumented: Build([program], {}, {})}
-        (result,) = sample([BuiltVariant({}, builds, None)], passes, settings)
+        built = BuiltVariant({}, {passes[0].role: Build([program], {}, {})}, None)
+        (result,) = sample([built], passes, settings)
 
     dropped = {
         name: f"{each['status']}{' after it passed' * ('after' in each)}: {each['message']}"

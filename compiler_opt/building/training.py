@@ -13,6 +13,7 @@ from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits, Requ
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.standby import Standby
+from compiler_opt.results.model import Failure
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.files import scratch_folder, write_atomically
@@ -73,9 +74,9 @@ def _profile(program: Program, standby: Standby, profdata: Path, folder: Path) -
         for listing in folder.iterdir():
             listing.unlink()
         request = dataclasses.replace(request, cases=cases, chosen=range(len(cases)))
-        failures = [each for each in harness.outcomes(request) if "status" in each]
+        failures = [each for _, each in harness.collect(request) if isinstance(each, Failure)]
         # A process that crashes writes no profile, and takes that of its earlier cases with it.
-        if any(failure["status"] in ("crashed", "timeout") for failure in failures):
+        if any(failure.status in ("crashed", "timeout") for failure in failures):
             console.warn(f"A case of {program.name} crashed or hung, so its profile is partial.")
         if not any(folder.iterdir()):
             harness.list_cases(writing, _LIMITS)
@@ -86,6 +87,6 @@ def _profile(program: Program, standby: Standby, profdata: Path, folder: Path) -
     merged = folder / "merged"
     output = process.capture([profdata, "merge", "-o", merged, *folder.iterdir()])
     if not output.ok:
-        cause = failures[0]["message"] if failures else output.text
+        cause = failures[0].message if failures else output.text
         raise OptbenchError(f"Training {program.name} gave no profile:\n{cause}")
     return merged.read_bytes()

@@ -39,7 +39,7 @@ class _OnCluster(Executor):
 
     def run(self, pairs: Iterable[Pair]) -> None:
         waiting = iter(pairs)
-        running: dict[Any, tuple[Pair, worker.Task]] = {}
+        running: dict[Any, tuple[Pair, worker.WorkerTask]] = {}
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         said = False
         ahead: list[Pair] = []
@@ -78,10 +78,9 @@ class _OnCluster(Executor):
                     self._sends = self._sends or self._task(pair, None).named == task.named
                     start(pair, answer)
                 else:
-                    outcomes, (end,) = answer
-                    for position, outcome in outcomes:
-                        pair.deliver(position, outcome)
-                    pair.finish(*end)
+                    for received in answer.outcomes:
+                        pair.receive(*received)
+                    pair.finish(answer.seconds, answer.pinning)
                     in_use = {each for other, _ in running.values() for each in other.layouts}
                     for layout in placed.keys() - in_use:
                         placed.pop(layout).close()
@@ -91,7 +90,7 @@ class _OnCluster(Executor):
             for stack in placed.values():
                 stack.close()
 
-    def _task(self, pair: Pair, lack: Lack | None) -> worker.Task:
+    def _task(self, pair: Pair, lack: Lack | None) -> worker.WorkerTask:
         task = worker.task_for(pair, self._sender, self._cluster.run, self._mirror_of)
         if not self._sends:
             return task

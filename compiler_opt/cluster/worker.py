@@ -6,6 +6,9 @@ import os
 import platform
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
 
 from compiler_opt.cache.store import remembered_hash
 from compiler_opt.cluster.connection import Lack, refusal
@@ -15,18 +18,39 @@ from compiler_opt.engines.cpu import performance_cores
 from compiler_opt.engines.events import find_event
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.harnesses.base import Request
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+)
 from compiler_opt.measuring.schedule.cores import Pinning, exclusive_cpus
 from compiler_opt.measuring.schedule.pairs import Pair, steering_variables, take_pair
-from compiler_opt.results.model import Row
 from compiler_opt.support import process
 from compiler_opt.support.files import scratch_folder
 
-# The arguments of each call to Pair.deliver, and of the one to Pair.finish.
-Calls = tuple[list[tuple[int, Row]], list[tuple[float, Pinning]]]
+
+class TakenPair(NamedTuple):
+    """What the sender's pair is to receive, and the arguments of its `finish`."""
+
+    outcomes: list[tuple[int, int, Outcome]]
+    seconds: float
+    pinning: Pinning
+
+
+class _WorkerPair(Pair):
+    def __init__(self, task: "WorkerTask", requests: Sequence[Request]) -> None:
+        from distributed import get_worker
+
+        super().__init__(requests, task.pinning, patient=task.patient)
+        self._worker = get_worker()
+        self._key = self._worker.get_current_task()
+
+    def receive(self, position: int, index: int, outcome: Outcome) -> None:
+        if getattr(self._worker.state.tasks.get(self._key), "state", "cancelled") == "cancelled":
+            raise OptbenchError("The run that asked for this has ended.")
+        super().receive(position, index, msgspec.structs.replace(outcome, host=platform.node()))
 
 
 @dataclasses.dataclass(frozen=True)
-class Task:
+class WorkerTask:
     """A pair, without what cannot be pickled or is true of the sender's machine only."""
 
     requests: Sequence[Request]
@@ -41,7 +65,7 @@ class Task:
     whole: Needs | None = None
     contents: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
 
-    def serve(self) -> Calls | Lack:
+    def serve(self) -> TakenPair | Lack:
         from distributed import get_worker
 
         if self.runtime != _runtime_hash():
@@ -56,8 +80,16 @@ class Task:
                 self._moved(request, modules, mirror)
                 for request, modules in zip(requests, self.modules, strict=True)
             ]
-        outcomes, ends = self._take(requests)
-        return [(position, mirror.unmoved(outcome)) for position, outcome in outcomes], ends
+        taken = self._take(requests)
+        outcomes = [
+            (
+                position,
+                index,
+                msgspec.convert(mirror.unmoved(msgspec.to_builtins(each)), type(each)),
+            )
+            for position, index, each in taken.outcomes
+        ]
+        return taken._replace(outcomes=outcomes)
 
     def _moved(self, request: Request, modules: Sequence[Path], mirror: Mirror) -> Request:
         program = mirror.moved(request.program, self.named)
@@ -75,11 +107,7 @@ class Task:
                 raise refusal(f"has another {module}, which it would run. Install this one there")
         return dataclasses.replace(request, program=program)
 
-    def _take(self, requests: Sequence[Request]) -> Calls:
-        from distributed import get_worker
-
-        worker = get_worker()
-        key = worker.get_current_task()
+    def _take(self, requests: Sequence[Request]) -> TakenPair:
         events = {name: event for name in self.codes if (event := find_event(name))}
         for name, code in self.codes.items():
             if name not in events or (events[name].type, events[name].config) != code:
@@ -87,24 +115,17 @@ class Task:
         counting = dataclasses.replace(
             requests[0].counting, events=events, cpus=performance_cores() if events else []
         )
-        calls: Calls = [], []
-
-        def deliver(position: int, outcome: Row) -> None:
-            if getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled":
-                raise OptbenchError("The run that asked for this has ended.")
-            calls[0].append((position, {**outcome, "host": platform.node()}))
-
         folder = requests[0].program.directory
         with scratch_folder(folder) if self.in_scratch else contextlib.nullcontext() as scratch:
             requests = [
                 dataclasses.replace(_in(scratch, each), counting=counting) for each in requests
             ]
-            pair = Pair(requests, self.pinning, deliver, lambda *end: calls[1].append(end))
-            take_pair(dataclasses.replace(pair, patient=self.patient), exclusive_cpus)
-        return calls
+            pair = _WorkerPair(self, requests)
+            seconds, pinning = take_pair(pair, exclusive_cpus)
+        return TakenPair(pair.outcomes, seconds, pinning)
 
 
-def task_for(pair: Pair, sender: Sender, run: str, mirror_of: Path | None) -> Task:
+def task_for(pair: Pair, sender: Sender, run: str, mirror_of: Path | None) -> WorkerTask:
     def portable(request: Request) -> Request:
         environment = {**steering_variables(), **request.program.environment}
         program = dataclasses.replace(
@@ -115,7 +136,7 @@ def task_for(pair: Pair, sender: Sender, run: str, mirror_of: Path | None) -> Ta
 
     requests, events = list(map(portable, pair.requests)), pair.requests[0].counting.events
     modules = [own_modules(each.program) for each in pair.requests]
-    return Task(
+    return WorkerTask(
         requests,
         pair.pinning,
         pair.patient,

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from compiler_opt import _core
 from compiler_opt.harnesses.program import Program
@@ -37,6 +37,11 @@ class Pass:
     simulated: bool = False  # Under Callgrind.
     # Its harness warms up and chooses the iterations, within each process.
     self_paced: bool = False
+
+    @property
+    def role(self) -> Literal["plain", "instrumented"]:
+        """Which build it measures."""
+        return "instrumented" if self.instrumented else "plain"
 
     @property
     def traced(self) -> bool:

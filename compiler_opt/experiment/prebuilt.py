@@ -14,6 +14,7 @@ from compiler_opt.measuring.engine_limits import unusable_engines, unusable_for_
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import Session, sample
 from compiler_opt.results.model import Result
+from compiler_opt.suites.base import Role
 from compiler_opt.suites.build import Build
 from compiler_opt.support import build_dirs, console
 
@@ -27,7 +28,10 @@ def measure_build(
 ) -> Result:
     """Measures the experiment's one variant without building it."""
     (name,) = experiment.variants
-    folders = {False: directory, True: experiment.suite.directory_of("instrumented", directory)}
+    folders: dict[Role, Path] = {
+        "plain": directory,
+        "instrumented": experiment.suite.directory_of("instrumented", directory),
+    }
     with contextlib.ExitStack() as stack:
         for folder in filter(Path.is_dir, folders.values()):
             stack.enter_context(build_dirs.locked(folder, shared=True))
@@ -37,22 +41,22 @@ def measure_build(
 
 
 def _usable_builds(
-    experiment: Experiment, folders: dict[bool, Path], how_to_build: str
-) -> tuple[list[Pass], dict[bool, Build]]:
+    experiment: Experiment, folders: dict[Role, Path], how_to_build: str
+) -> tuple[list[Pass], dict[Role, Build]]:
     (name,) = experiment.variants
-    suite, directory = experiment.suite, folders[False]
-    builds = {}
+    suite, directory = experiment.suite, folders["plain"]
+    builds: dict[Role, Build] = {}
     if any(map(has_summary, folders.values())):
         wanted = prepare_compilers(experiment.variants, Path(), directory, suite)[name]
-        for instrumented, folder in folders.items():
+        for role, folder in folders.items():
             if build := finished_build(suite, folder, wanted):
-                builds[instrumented] = build
+                builds[role] = build
     programs = suite.programs(directory)
     missing = [program.path for program in programs if not program.path.exists()]
     if not has_summary(directory) and not missing:
         # Made by hand. Nothing says that an instrumented build beside it holds the same code.
         console.warn(f"optbench did not make {directory}, so its compiler and flags are unknown.")
-        builds = {False: Build(programs, {}, {})}
+        builds = {"plain": Build(programs, {}, {})}
 
     stale = f"no such build in {directory} is up to date with this compiler. {how_to_build}"
     if not builds:
@@ -60,7 +64,7 @@ def _usable_builds(
         raise UsageError(f"{what}, and no instrumented build matches. {how_to_build}.")
 
     def why_not(engine: Engine) -> str | None:
-        if not (build := builds.get(bool(engine.instrumented))):
+        if not (build := builds.get("instrumented" if engine.instrumented else "plain")):
             kind = "an instrumented" if engine.instrumented else "a plain"
             return f"it needs {kind} build, and {stale}"
         reasons = (why_not_on(engine, each) for each in build.programs)
@@ -72,4 +76,4 @@ def _usable_builds(
         unusable_engines(why_not) | unusable_for_suite(suite),
     )
     announce(passes)
-    return passes, {counting.instrumented: builds[counting.instrumented] for counting in passes}
+    return passes, {counting.role: builds[counting.role] for counting in passes}

@@ -103,9 +103,9 @@ def _directories(
     """Where each variant's measured builds go."""
     suite = experiment.suite
     directories: dict[tuple[str, Role], Path] = {}
+    roles = sorted({counting.role for counting in passes}, key=lambda role: role != "plain")
     for name, variant in experiment.variants.items():
-        for instrumented in sorted({counting.instrumented for counting in passes}):
-            role: Role = "instrumented" if instrumented else "plain"
+        for role in roles:
             if variant.build_path:
                 folder = suite.directory_of(role, variant.build_path)
             else:
@@ -147,8 +147,8 @@ def _build_all(
             if not named:
                 link = suite.default_directory(role, name, places.builds)
                 build_dirs.link(link, directories[name, role])
-            folders[role == "instrumented"] = directories[name, role]
-            builds[role == "instrumented"] = make_build(
+            folders[role] = directories[name, role]
+            builds[role] = make_build(
                 suite,
                 compiler,
                 role,
@@ -163,5 +163,5 @@ def _build_all(
         built.append(BuiltVariant(label(experiment, name), builds, output, folders))
     if relinks:
         flags = [each.flags for each in compilers.values()]
-        keep_unlike_orders([each.builds[False].programs for each in built], flags)
+        keep_unlike_orders([each.builds["plain"].programs for each in built], flags)
     return built

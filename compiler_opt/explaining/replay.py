@@ -20,6 +20,7 @@ from compiler_opt.explaining.stored_variants import StoredVariant
 from compiler_opt.explaining.trials import Replay, Tally
 from compiler_opt.harnesses.base import CannotListError, Request
 from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.results.model import Failure
 from compiler_opt.results.profiles_format import Function, plain_name
 from compiler_opt.support import build_dirs
 from compiler_opt.support.files import file_hash, scratch_folder
@@ -91,14 +92,15 @@ class _Replay:
 
 
 def _run(request: Request, replaced: Path) -> Tally:
-    outcomes = harness_of(request.program).outcomes(request)
-    failure = next((each for each in outcomes if "status" in each), None)
-    if failure or not outcomes:
-        raise OptbenchError(f"The case failed in a replay: {(failure or {}).get('message')}")
-    if str(replaced) not in outcomes[0]["profile"]:
+    profile: dict[str, list[int]] = {}
+    for _, outcome in harness_of(request.program).collect(request):
+        if isinstance(outcome, Failure):
+            raise OptbenchError(f"The case failed in a replay: {outcome.message}")
+        profile = outcome.profile or {}
+    if str(replaced) not in profile:
         raise OptbenchError(f"The case did not run the {replaced.name} that was linked for it.")
     tally = defaultdict[str, Counter[str]](Counter)
-    for module, pairs in outcomes[0]["profile"].items():
+    for module, pairs in profile.items():
         blocks = _core.BlockTable(Path(module)).describe(pairs[::2], ())
         for (symbol, _, text), times in zip(blocks, pairs[1::2], strict=True):
             weights = json.loads(text)["weights"]

@@ -131,7 +131,7 @@ class _Timer:
     def effect(self, mix: Program) -> Effect:
         self.timings += 1
         sides = [
-            BuiltVariant({"variant": name}, {False: Build([program], {}, {})}, None)
+            BuiltVariant({"variant": name}, {"plain": Build([program], {}, {})}, None)
             for name, program in (("base", self._base), ("mix", mix))
         ]
         # What a run says of itself would be said for each mix, and name the wrong flags.

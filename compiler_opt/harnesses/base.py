@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import json
 import os
 import re
 import tempfile
@@ -13,15 +12,20 @@ from typing import Any, Literal
 from compiler_opt import _core
 from compiler_opt.cache.trace import Trace
 from compiler_opt.engines.base import Pass
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+    Receive,
+    decode_line,
+    encode_line,
+)
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.standby import Standby
 from compiler_opt.model.layout import Layout
 from compiler_opt.model.options import USUAL_ITERATIONS, Options
-from compiler_opt.results.model import Row
+from compiler_opt.results.model import Failure
 from compiler_opt.support import process
 from compiler_opt.toolchain.emulation import emulated_runtime
 
-WHOLE_PROGRAM_INDEX = -1  # The "case" of a failure that belongs to no one case.
 UNCOUNTED = Pass("none", default_repetitions=1)
 
 # These differ from one shell or call to the next, so no count would ever be used twice.
@@ -61,7 +65,7 @@ class Request:
     chosen: Sequence[int]  # Indices into `cases`.
     counting: Pass
     limits: Limits
-    samples: Path = Path()  # Gets a line of JSON a case, with its index as "case".
+    samples: Path = Path()  # Gets a line of JSON a case, as harnesses/outcome.py describes.
     on_case: Callable[[], None] = lambda: None
     profile: bool = False  # Whether each line is to say where the counts arose, as "profile".
     layout: Layout | None = None  # Whoever runs the request puts it in place.
@@ -71,6 +75,11 @@ class Request:
     trace: Trace | None = None  # For whoever runs it to record into.
     standby: Standby | None = None
     unhashed: Sequence[bytes] = ()  # Left out of its output, as its build's folder is.
+
+    def report(self, index: int, outcome: Outcome) -> None:
+        with self.samples.open("ab") as log:
+            log.write(encode_line(index, outcome))
+        self.on_case()
 
     def job(
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
@@ -151,7 +160,7 @@ class Harness(abc.ABC):
         """How the case can be timed while other variants run on its CPU."""
         return None
 
-    def check(self, request: Request) -> list[Row]:
+    def check(self, request: Request) -> list[Failure]:
         """Failures of the whole program that measuring these cases would not show."""
         return []
 
@@ -168,10 +177,11 @@ class Harness(abc.ABC):
         return self.list_cases(request.program, request.limits)
 
     @abc.abstractmethod
-    def run(self, request: Request) -> None: ...
+    def run(self, request: Request) -> None:
+        """Appends a line to `request.samples` for each case, and calls `request.on_case`."""
 
-    def follow(self, request: Request, on_outcome: Callable[[Row], None]) -> None:
-        """Runs the request, and hands over each of its lines as it comes."""
+    def follow(self, request: Request, receive: Receive) -> None:
+        """Runs the request, and hands over each outcome as it comes."""
         # The file has no name, so that a kill leaves nothing behind.
         with tempfile.TemporaryFile() as log:
 
@@ -180,15 +190,16 @@ class Harness(abc.ABC):
                     if not line.endswith(b"\n"):
                         log.seek(-len(line), os.SEEK_CUR)
                         break
-                    on_outcome(json.loads(line))
+                    receive(*decode_line(line))
 
             path = Path(f"/proc/{os.getpid()}/fd/{log.fileno()}")
             self.run(dataclasses.replace(request, samples=path, on_case=read_new))
             read_new()
 
-    def outcomes(self, request: Request) -> list[Row]:
-        found: list[Row] = []
-        self.follow(request, found.append)
+    def collect(self, request: Request) -> list[tuple[int, Outcome]]:
+        """Runs the request, and gives each outcome with its case's index."""
+        found: list[tuple[int, Outcome]] = []
+        self.follow(request, lambda index, outcome: found.append((index, outcome)))
         return found
 
 

@@ -1,10 +1,10 @@
 """Any program, counted from its start to its end: one case, or those of a ScriptedProgram."""
 
-import json
 from typing import Literal
 
 from compiler_opt.harnesses.base import Harness, Limits, Request
-from compiler_opt.harnesses.command_steps import Outcome, cases_of, run_case
+from compiler_opt.harnesses.command_steps import cases_of, run_case
+from compiler_opt.harnesses.outcome import Outcome
 from compiler_opt.harnesses.program import Program
 
 
@@ -30,10 +30,7 @@ class Command(Harness):
 
     def run(self, request: Request) -> None:
         for index in request.chosen:
-            outcome = {**self.outcome(request, index), "case": index}
-            with request.samples.open("a") as log:
-                log.write(json.dumps(outcome, separators=(",", ":")) + "\n")
-            request.on_case()
+            request.report(index, self.outcome(request, index))
 
     def outcome(self, request: Request, index: int) -> Outcome:
         return run_case(cases_of(request.program)[index], request)

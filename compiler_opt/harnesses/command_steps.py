@@ -4,21 +4,25 @@ import collections
 import dataclasses
 import fcntl
 import itertools
-import json
 import operator
 import os
 import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from compiler_opt import _core
 from compiler_opt.cache.trace import Trace
 from compiler_opt.harnesses.base import UNCOUNTED, Limits, Request
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+    Reading,
+    decode_line,
+)
 from compiler_opt.harnesses.program import Program
-
-Outcome = dict[str, Any]  # A sample, or a failure, which has a "status".
+from compiler_opt.results.model import Failure
 
 _TAIL_BYTES = 600
 _KEPT_BYTES = 1 << 20  # Of the output of a step that failed, which may have printed without end.
@@ -64,54 +68,53 @@ def cases_of(program: Program) -> Sequence[Case]:
 def run_case(
     case: Case, request: Request, scope: _core.Scope = _core.Scope.PROCESS, mark: str = ""
 ) -> Outcome:
-    """`mark` names the region of optbench.h that counts. With none, "regions" lists them."""
+    """`mark` names the region of optbench.h that counts. With none, the reading lists them."""
     path = request.program.path
     request = dataclasses.replace(request, unhashed=request.program.build_stamps)
     if not isinstance(request.program, ScriptedProgram):
-        return _run(request, scope, mark)
+        return run_job(request.job(), scope, mark)
     # Workers on a cluster would otherwise overwrite each other's output.
     with path.with_name(f".{path.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         return _run_steps(case, request, scope, mark)
 
 
-def _run(request: Request, scope: _core.Scope, mark: str) -> Outcome:
+def run_job(job: _core.Job, scope: _core.Scope = _core.Scope.PROCESS, mark: str = "") -> Outcome:
     with tempfile.NamedTemporaryFile(prefix="optbench-") as log:
-        _core.run_command(request.job(), scope, mark, Path(log.name))
-        outcome: Outcome = json.loads(log.readline())
-    return outcome
+        _core.run_command(job, scope, mark, Path(log.name))
+        return decode_line(log.readline())[1]
 
 
 def _run_steps(case: Case, request: Request, scope: _core.Scope, mark: str) -> Outcome:
     folder, limits = request.program.directory, request.limits
     if complaint := first_complaint(case.prepare, folder, limits):
-        return {"status": "failed", "message": f"preparing it failed: {complaint}"}
-    samples = []
+        return Failure(status="failed", message=f"preparing it failed: {complaint}")
+    readings = []
     for step in case.run:
-        samples.append(run_step(step, request, case.exit_status, scope, mark))
-        if "status" in samples[-1]:
-            return samples[-1]
+        outcome = run_step(step, request, case.exit_status, scope, mark)
+        if isinstance(outcome, Failure):
+            return outcome
+        readings.append(outcome)
     output, complaint = case.run[-1].stdout, None
     if case.expected_output and output:
         if trace := Trace.current():
             trace.add_input(case.expected_output)
         complaint = first_difference(output, case.expected_output)
     if complaint := complaint or first_complaint(case.verify, folder, limits):
-        return {"status": "wrong_output", "message": complaint}
-    return samples[0] if len(samples) == 1 else _total(samples)
+        return Failure(status="wrong_output", message=complaint)
+    return readings[0] if len(readings) == 1 else _total(readings)
 
 
-def _total(samples: Sequence[Outcome]) -> Outcome:
-    total = dict(samples[0])
-    for group in filter(total.get, ("counts", "times")):
-        total[group] = {key: sum(each[group][key] for each in samples) for key in total[group]}
-    total.pop("printed", None)
-    if "profile" in total:
+def _total(readings: Sequence[Reading]) -> Reading:
+    total = msgspec.structs.replace(readings[0], printed=None)
+    total.counts = {key: sum(each.counts[key] for each in readings) for key in total.counts}
+    total.times = {key: sum(each.times[key] for each in readings) for key in total.times}
+    if total.profile is not None:
         modules: dict[str, collections.Counter[int]] = collections.defaultdict(collections.Counter)
-        for sample in samples:
-            for module, pairs in sample["profile"].items():
+        for reading in readings:
+            for module, pairs in (reading.profile or {}).items():
                 modules[module].update(dict(zip(pairs[::2], pairs[1::2], strict=True)))
-        total["profile"] = {
+        total.profile = {
             module: [number for pair in sorted(blocks.items()) for number in pair]
             for module, blocks in modules.items()
         }
@@ -138,11 +141,11 @@ def run_step(
         file and directory / file for file in (step.stdin, step.stdout, step.stderr)
     )
     if path is None:
-        return {"status": "failed", "message": f"{name} is not found or not executable"}
+        return Failure(status="failed", message=f"{name} is not found or not executable")
     if not directory.is_dir():
-        return {"status": "failed", "message": f"there is no folder {directory} to run in"}
+        return Failure(status="failed", message=f"there is no folder {directory} to run in")
     if stdin and not stdin.exists():
-        return {"status": "failed", "message": f"there is no input file {stdin}"}
+        return Failure(status="failed", message=f"there is no input file {stdin}")
     for file in filter(None, (stdout, stderr)):
         file.parent.mkdir(parents=True, exist_ok=True)
 
@@ -157,17 +160,16 @@ def run_step(
         stderr=stderr,
         exit_status=exit_status,
     )
-    outcome = _run(dataclasses.replace(request, program=program), scope, mark)
-    status = outcome.pop("exit_status", None)
-    if "status" in outcome:
-        if not outcome.get("output") and (written := stderr or stdout):
-            outcome["output"] = _tail(written)
+    outcome = run_job(dataclasses.replace(request, program=program).job(), scope, mark)
+    if isinstance(outcome, Failure):
+        if not outcome.output and (written := stderr or stdout):
+            outcome = msgspec.structs.replace(outcome, output=_tail(written))
         for file in filter(None, (stdout, stderr)):
             if file.stat().st_size > _KEPT_BYTES:
                 os.truncate(file, _KEPT_BYTES)
     elif exit_status is None and stdout:
         with stdout.open("a") as output:
-            output.write(f"exit {status}\n")
+            output.write(f"exit {outcome.exit_status}\n")
     return outcome
 
 
@@ -177,8 +179,8 @@ def first_complaint(steps: Sequence[Step], folder: Path, limits: Limits) -> str 
         tool = Program(Path(step.argv[0]).name, Path(step.argv[0]), folder)
         request = Request(tool, (), (), UNCOUNTED, limits)
         outcome = run_step(step, request, 0)
-        if "status" in outcome:
-            said = outcome.get("output", "").strip()[-300:] or outcome["message"]
+        if isinstance(outcome, Failure):
+            said = (outcome.output or "").strip()[-300:] or outcome.message
             return f"{' '.join([tool.name, *step.argv[1:]])}: {said}"
     return None
 

@@ -8,14 +8,18 @@ from pathlib import Path
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import (
-    WHOLE_PROGRAM_INDEX,
     Harness,
     Limits,
     Request,
     run_for_listing,
 )
+from compiler_opt.harnesses.command_steps import run_job
+from compiler_opt.harnesses.outcome import (
+    WHOLE_PROGRAM_INDEX,
+    Reading,
+)
 from compiler_opt.harnesses.program import Program
-from compiler_opt.results.model import Row
+from compiler_opt.results.model import Failure
 from compiler_opt.support import console
 
 # Whatever the user's shell has set, each test runs once, in order, and whatever the others do.
@@ -61,7 +65,7 @@ class GoogleTest(Harness):
     def shares_a_process(self, limits: Limits) -> bool:
         return limits.isolation == "none"
 
-    def check(self, request: Request) -> list[Row]:
+    def check(self, request: Request) -> list[Failure]:
         """A fork ends before its suite and the program are torn down, which may find a fault."""
         if _isolation(request) != "fork" or self.region(request.program) != "test":
             return []
@@ -69,8 +73,12 @@ class GoogleTest(Harness):
         if len(request.chosen) == len(request.cases) and _ends_well(request):
             return []
         limits = dataclasses.replace(request.limits, isolation="none", num_threads=1)
-        outcomes = self.outcomes(dataclasses.replace(request, limits=limits))
-        return [each for each in outcomes if each["case"] == WHOLE_PROGRAM_INDEX]
+        outcomes = self.collect(dataclasses.replace(request, limits=limits))
+        return [
+            each
+            for index, each in outcomes
+            if index == WHOLE_PROGRAM_INDEX and isinstance(each, Failure)
+        ]
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         with tempfile.TemporaryDirectory(prefix="optbench-") as scratch:
@@ -107,11 +115,7 @@ def _job(request: Request, *flags: str) -> _core.Job:
 
 
 def _ends_well(request: Request) -> bool:
-    with tempfile.NamedTemporaryFile(prefix="optbench-") as log:
-        _core.run_command(
-            _job(request, "--gtest_filter=*"), _core.Scope.PROCESS, "", Path(log.name)
-        )
-        return "status" not in json.loads(log.readline())
+    return isinstance(run_job(_job(request, "--gtest_filter=*")), Reading)
 
 
 def _isolation(request: Request) -> str:

@@ -3,8 +3,10 @@
 from compiler_opt import _core
 from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits, Request
 from compiler_opt.harnesses.command import Command
-from compiler_opt.harnesses.command_steps import Case, Outcome, cases_of, run_case
+from compiler_opt.harnesses.command_steps import Case, cases_of, run_case
+from compiler_opt.harnesses.outcome import Outcome
 from compiler_opt.harnesses.program import Program
+from compiler_opt.results.model import Failure
 from compiler_opt.support.process import Output
 
 
@@ -25,13 +27,13 @@ class Marks(Command):
         for prefix, command in _commands(program).items():
             request = Request(program, (), (), UNCOUNTED, limits)
             outcome = run_case(command, request, _core.Scope.MARKS)
-            if "status" in outcome:
-                error = CannotListError(Output(outcome.get("output", ""), outcome["message"]))
-                error.status = outcome["status"]
+            if isinstance(outcome, Failure):
+                error = CannotListError(Output(outcome.output or "", outcome.message or ""))
+                error.status = outcome.status or error.status
                 raise error
-            if not outcome["regions"]:
+            if not outcome.regions:
                 raise CannotListError(Output("", f"'{command.name}' never calls optbench_begin()"))
-            names += [prefix + region for region in sorted(outcome["regions"])]
+            names += [prefix + region for region in sorted(outcome.regions)]
         return names
 
     def outcome(self, request: Request, index: int) -> Outcome:

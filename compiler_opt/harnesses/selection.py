@@ -9,13 +9,13 @@ _DISABLED = re.compile(r"(^|[./])DISABLED_")
 
 
 @dataclasses.dataclass(frozen=True)
-class Selected:
+class Selection:
     indices: list[int]  # In the order of the selection.
     missing_names: list[str]
     unmatched_patterns: list[str]
 
 
-def select(cases: Sequence[str], selection: Sequence[str]) -> Selected:
+def select(cases: Sequence[str], selection: Sequence[str]) -> Selection:
     """An entry that starts with `-` excludes. Patterns leave disabled tests out."""
     indices_of: dict[str, list[int]] = {}  # Cases can share a name.
     for index, case in enumerate(cases):
@@ -40,7 +40,7 @@ def select(cases: Sequence[str], selection: Sequence[str]) -> Selected:
             indices += [index for case in matches if kept(case) for index in indices_of[case]]
         else:
             unmatched.append(entry)
-    return Selected(list(dict.fromkeys(indices)), missing, unmatched)
+    return Selection(list(dict.fromkeys(indices)), missing, unmatched)
 
 
 def _is_pattern(entry: str) -> bool:

@@ -10,17 +10,17 @@ from compiler_opt.support.threads import for_each
 
 
 @dataclasses.dataclass(eq=False)
-class Task:
+class TracedTask:
     trace: Trace
     cases: set[object]  # Whatever names the work that it runs.
-    run: Callable[["Task"], None]
+    run: Callable[["TracedTask"], None]
     alone: bool = True  # In its latest run.
 
 
-def run_side_by_side(tasks: Sequence[Task], cores: int) -> None:
+def run_side_by_side(tasks: Sequence[TracedTask], cores: int) -> None:
     """A task's last run is the one that stands."""
 
-    def run_beside_others(task: Task) -> None:
+    def run_beside_others(task: TracedTask) -> None:
         task.alone = False
         with task.trace.recording():
             task.run(task)

@@ -14,20 +14,24 @@ from xml.sax import saxutils
 from compiler_opt import _core
 from compiler_opt.harnesses.base import CannotListError, Limits, Request, run_for_listing
 from compiler_opt.harnesses.command import Command
-from compiler_opt.harnesses.command_steps import Outcome, cases_of, run_step
+from compiler_opt.harnesses.command_steps import cases_of, run_step
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+)
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.self_paced import CATCH_BENCHMARK, OWN_CLOCK
+from compiler_opt.results.model import Failure
 from compiler_opt.support.files import scratch_folder
 from compiler_opt.support.process import Output
 
 _CATCH_TESTS_RUN = re.compile(r"(?:test cases: |assertions? in )(\d+)(?: \|| test cases?\))")
 _CATCH_FAILED = re.compile(r"^test cases: .* 1 failed$", re.MULTILINE)
 _CATCH_BENCHMARK = re.compile(r"^benchmark name +samples", re.MULTILINE)
-_ANOTHER_RAN = {
-    "status": "failed",
-    "message": "the program did not run the test that it listed in this place. Take options that "
+_ANOTHER_RAN = Failure(
+    status="failed",
+    message="the program did not run the test that it listed in this place. Take options that "
     "reorder its tests or pick them by number out of its arguments and its `main`",
-}
+)
 # An application that ships its tests turns them off, or silences them, by default.
 _DOCTEST_FLAGS = (
     *("--dt-no-run=false", "--dt-quiet=false", "--dt-minimal=false"),
@@ -92,19 +96,19 @@ class Catch2(_OneByOne):
             proofs = []
         outcome, printed = self.run_with(request, flags, mark)
         if _reports(printed, f":test-result: SKIP {name}\n"):
-            return {"status": "skipped", "message": "the test skipped itself"}
-        if "status" in outcome:
+            return Failure(status="skipped", message="the test skipped itself")
+        if isinstance(outcome, Failure):
             return outcome
         tests = _CATCH_TESTS_RUN.findall(printed)
         if not tests or _CATCH_FAILED.search(printed):  # A `main` may drop the exit status.
             return _unreported(printed)
         if tests[-1] != "1" and not proofs:
             message = f"its name selects {tests[-1]} tests. Keep Catch2's symbols to run it alone"
-            return {"status": "failed", "message": message}
+            return Failure(status="failed", message=message)
         if proofs and (tests[-1] != "1" or not any(_reports(printed, each) for each in proofs)):
             return _ANOTHER_RAN
         if _CATCH_BENCHMARK.search(printed):
-            outcome["warning"] = OWN_CLOCK.format(CATCH_BENCHMARK)
+            outcome.warning = OWN_CLOCK.format(CATCH_BENCHMARK)
         return outcome
 
 
@@ -142,7 +146,7 @@ class Doctest(_OneByOne):
         # The duration comes with the test's name, after the region has ended.
         flags = [*place, *_DOCTEST_FLAGS, "--dt-reporters=console", "--dt-duration=true"]
         outcome, printed = self.run_with(request, flags)
-        if "status" in outcome:
+        if isinstance(outcome, Failure):
             return outcome
         # A test that is marked no_output has no duration, and a minimal report has no status.
         timed = re.search(r"\d\.\d{6} s: ", printed)
@@ -158,7 +162,7 @@ class Doctest(_OneByOne):
 
 def _unreported(printed: str) -> Outcome:
     message = "the program did not report that it passed"
-    return {"status": "failed", "message": message, "output": printed[-600:]}
+    return Failure(status="failed", message=message, output=printed[-600:])
 
 
 def _unescaped(names: Iterable[str]) -> list[str]:

@@ -4,14 +4,16 @@ import random
 from collections.abc import Sequence
 
 from compiler_opt.engines.base import Pass
-from compiler_opt.measuring.executables import Executable
+from compiler_opt.harnesses.outcome import (
+    Reading,
+)
+from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.sampler import lacking_sides
-from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, values_of
-from compiler_opt.model.sample import Sample
+from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, narrowed
 
 
 def measure_executables(
-    sides: Sequence[Executable], number: int, counting: Pass, pairs: int, run: str
+    sides: Sequence[Side], number: int, counting: Pass, pairs: int, run: str
 ) -> None:
     """A pass that runs no case, over one executable in every variant."""
     assert counting.of_executable
@@ -20,12 +22,12 @@ def measure_executables(
     order = [
         each
         for each in sides
-        if each.passed() and (not optional or each.programs[False].facts[0].elf)
+        if each.passed() and (not optional or each.programs["plain"].facts[0].elf)
     ]
     for pair in range(pairs):
         order = order[::-1] if pair % 2 else random.sample(order, len(order))
         taken = [side.samples.of(WHOLE_PROGRAM, number).get(pair) for side in order]
         for side in lacking_sides(order, taken, not counting.deterministic):
-            program = side.programs[counting.instrumented]
-            values = values_of(counting, {"counts": counting.of_executable(program)})
-            side.samples.add(WHOLE_PROGRAM, number, pair, Sample(values, run))
+            counts = dict(counting.of_executable(side.programs[counting.role]))
+            reading = narrowed(Reading(counts=counts, run=run), counting)
+            side.samples.add(WHOLE_PROGRAM, number, pair, reading)

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import functools
-import json
 import re
 import time
 import zlib
@@ -16,13 +15,19 @@ from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.harnesses.base import CannotListError, Harness, Limits, Request
 from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+    Reading,
+    encode_line,
+)
 from compiler_opt.harnesses.program import Program
-from compiler_opt.harnesses.selection import Selected, select
+from compiler_opt.harnesses.selection import Selection, select
 from compiler_opt.harnesses.standby import Standby
 from compiler_opt.measuring.settings import Measurement
-from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, Samples
-from compiler_opt.results.model import Row
+from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, SampleStore
+from compiler_opt.results.model import Failure
 from compiler_opt.results.profiles import ProfileWriter
+from compiler_opt.suites.base import Role
 from compiler_opt.suites.build import Build
 from compiler_opt.support import console
 
@@ -34,9 +39,9 @@ class BuiltVariant:
     """A variant, built."""
 
     label: dict[str, Any]  # Goes into the result's context.
-    builds: Mapping[bool, Build]  # By whether it is instrumented.
+    builds: Mapping[Role, Build]
     output: Path | None
-    directories: Mapping[bool, Path] = dataclasses.field(default_factory=dict)  # Of the builds.
+    directories: Mapping[Role, Path] = dataclasses.field(default_factory=dict)  # Of the builds.
     mirror_of: Path | None = None  # If its programs run in a scratch copy of this folder.
 
     @property
@@ -46,23 +51,24 @@ class BuiltVariant:
         return output if output and (output.is_file() or not output.exists()) else None
 
     @property
-    def programs(self) -> dict[str, dict[bool, Program]]:
-        programs: dict[str, dict[bool, Program]] = {}
-        for instrumented, build in self.builds.items():
-            for program in build.programs:
-                programs.setdefault(program.name, {})[instrumented] = program
+    def programs(self) -> dict[str, dict[Role, Program]]:
+        """By name and role, with the plain one first."""
+        programs: dict[str, dict[Role, Program]] = {}
+        for role in sorted(self.builds, key=lambda role: role != "plain"):
+            for program in self.builds[role].programs:
+                programs.setdefault(program.name, {})[role] = program
         return programs
 
 
 @dataclasses.dataclass(eq=False)
-class Executable:
-    """One executable of one variant."""
+class Side:
+    """One executable of one variant, which is one side of each pair."""
 
-    programs: Mapping[bool, Program]  # By whether it is instrumented.
+    programs: Mapping[Role, Program]  # The plain one comes first.
     harness: Harness
     cases: list[str]  # As the executable lists them.
     chosen: dict[int, str]  # Index into `cases`, and the case's name in the result.
-    samples: Samples
+    samples: SampleStore
     start_up_seconds: float = 0.0
     profiles: ProfileWriter | None = None
     fewer: dict[int, int] = dataclasses.field(default_factory=dict)  # Iterations, by index.
@@ -74,7 +80,7 @@ class Executable:
 
     @functools.cached_property
     def index_of(self) -> dict[str, int]:
-        """Only once it has its cases."""
+        """Each chosen case's index, by name. It is cached, so ask only after listing."""
         return {name: index for index, name in self.chosen.items()}
 
     @property
@@ -91,11 +97,11 @@ class Executable:
         names: Sequence[str],
         counting: Pass,
         limits: Limits,
-        build: bool | None = None,
+        role: Role | None = None,
         **more: Any,
     ) -> Request:
-        """`build` says whether to run the instrumented one, if not as the pass does."""
-        program = self.programs[counting.instrumented if build is None else build]
+        """`role` names the build to run, if it is not the one that the pass measures."""
+        program = self.programs[role or counting.role]
         chosen = sorted(self.index_of[name] for name in names)
         return Request(program, self.cases, chosen, counting, limits, fewer=self.fewer, **more)
 
@@ -106,11 +112,13 @@ class Executable:
             more |= {"trace": self.trace, "standby": self.standby}
         return self.request(names, counting, limits, **more)
 
-    def note_steady(self, engine: str, pair: int, outcome: Row) -> None:
+    def note_steady(self, engine: str, pair: int, index: int, outcome: Outcome) -> None:
         if self.trace:
-            packed = zlib.compress(json.dumps(outcome).encode(), 1)
-            self.steady_outcomes[engine, outcome["case"], pair] = packed
-            self.profiled_modules.update(outcome.get("profile", ()))
+            self.steady_outcomes[engine, index, pair] = zlib.compress(
+                encode_line(index, outcome), 1
+            )
+            if isinstance(outcome, Reading):
+                self.profiled_modules.update(outcome.profile or ())
 
     def stand_down(self) -> None:
         """From now on, each run starts afresh."""
@@ -120,11 +128,11 @@ class Executable:
 
 
 def list_executables(
-    sides: Sequence[Executable], counting: Pass | None, settings: Measurement
-) -> list[list[Executable]]:
+    sides: Sequence[Side], counting: Pass | None, settings: Measurement
+) -> list[list[Side]]:
     """Gives them their cases, and groups them by name. `counting` is their first traced pass."""
     _list_all([side for side in sides if not side.samples.twin], counting, settings)
-    by_name: dict[str, list[Executable]] = {}
+    by_name: dict[str, list[Side]] = {}
     failed = False
     for side in sides:
         program, samples = next(iter(side.programs.values())), side.samples
@@ -148,20 +156,20 @@ def list_executables(
     return list(by_name.values())
 
 
-def unlisted(programs: Mapping[bool, Program], samples: Samples, traced: bool) -> Executable:
-    side = Executable(programs, harness_of(next(iter(programs.values()))), [], {}, samples)
+def unlisted(programs: Mapping[Role, Program], samples: SampleStore, traced: bool) -> Side:
+    side = Side(programs, harness_of(next(iter(programs.values()))), [], {}, samples)
     if traced and side.can_be_traced:
         side.trace = Trace()
         side.standby = Standby(side.trace)
     return side
 
 
-def _list_all(sides: Sequence[Executable], counting: Pass | None, settings: Measurement) -> None:
-    """Not again on a resume."""
+def _list_all(sides: Sequence[Side], counting: Pass | None, settings: Measurement) -> None:
+    """Lists the cases of those that have no listing from the journal or the cache."""
     sides = [side for side in sides if side.samples.listing is None]
-    found: dict[Executable, tuple[list[str], float] | CannotListError] = {}
+    found: dict[Side, tuple[list[str], float] | CannotListError] = {}
 
-    def list_one(side: Executable) -> None:
+    def list_one(side: Side) -> None:
         started, limits = time.monotonic(), settings.limits
         try:
             if side.trace and counting:
@@ -180,8 +188,9 @@ def _list_all(sides: Sequence[Executable], counting: Pass | None, settings: Meas
             else:
                 list_one(side)
             if isinstance(outcome := found[side], CannotListError):
-                failure = {"status": outcome.status, "message": str(outcome)}
-                side.samples.failures[WHOLE_PROGRAM] = failure | {"output": outcome.output}
+                side.samples.failures[WHOLE_PROGRAM] = Failure(
+                    status=outcome.status, message=str(outcome), output=outcome.output
+                )
             else:
                 side.samples.add_listing(*outcome)
 
@@ -199,15 +208,15 @@ def _choose(cases: Sequence[str], pattern: str | None) -> dict[int, str]:
 
 
 def _report_absent(
-    program: Program, selected: Selected, cases: list[str], samples: Samples
+    program: Program, selected: Selection, cases: list[str], samples: SampleStore
 ) -> bool:
-    """Whether any name is missing."""
+    """Records each name that the executable lacks as a failure. True if there is one."""
     if selected.unmatched_patterns:
         console.warn(f"{program.name} has no case like {', '.join(selected.unmatched_patterns)}")
     for number, name in enumerate(selected.missing_names):
         hint = did_you_mean(name, cases) if number < _MAX_HINTS else ""
         message = f"the executable does not list it.{hint}"
-        samples.failures[name] = {"status": "missing", "message": message}
+        samples.failures[name] = Failure(status="missing", message=message)
     return bool(selected.missing_names)
 
 

@@ -1,12 +1,11 @@
 """One core's peak arithmetic rate and bandwidth, measured by peaks.c."""
 
-import json
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from compiler_opt.errors import OptbenchError
-from compiler_opt.results.model import Result
+from compiler_opt.results.model import Peaks
 from compiler_opt.support import console, process
 from compiler_opt.support.files import scratch_folder
 from compiler_opt.toolchain.installed import find_toolchain
@@ -15,15 +14,11 @@ _SOURCE = Path(__file__).with_suffix(".c")
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast")
 
 
-def peaks_for(results: Iterable[Result]) -> dict[str, Any] | None:
-    """For `context.optbench.peaks`, if any row has a rate to set against them."""
-    rows = (row for result in results for row in result.benchmarks)
-    if not any("bytes_per_second" in row or "flops_per_second" in row for row in rows):
-        return None
+def measure_peaks() -> Peaks | None:
     try:
         with scratch_folder() as folder:
             _run(find_toolchain(None).cc, *_FLAGS, _SOURCE, "-o", folder / "peaks")
-            return dict(json.loads(_run(folder / "peaks")))
+            return msgspec.json.decode(_run(folder / "peaks"), type=Peaks)
     except OptbenchError as error:
         console.warn(f"No efficiency is given, as this machine's peaks are unknown. {error}")
         return None

@@ -13,9 +13,9 @@ from compiler_opt.cache import store
 from compiler_opt.engines.base import Pass
 from compiler_opt.errors import OptbenchError
 from compiler_opt.measuring.executable_counters import measure_executables
-from compiler_opt.measuring.executables import BuiltVariant, Executable, list_executables, unlisted
+from compiler_opt.measuring.executables import BuiltVariant, Side, list_executables, unlisted
 from compiler_opt.measuring.output_checks import check_cases
-from compiler_opt.measuring.peaks import peaks_for
+from compiler_opt.measuring.peaks import measure_peaks
 from compiler_opt.measuring.schedule.iterations import choose_iterations
 from compiler_opt.measuring.schedule.layout_sampler import LayoutSampler
 from compiler_opt.measuring.schedule.pairs import Executor
@@ -95,11 +95,13 @@ def sample(
         )
         store.trim()
 
-        results = [record.result(complete=True) for record in records]
-        peaks = None if spreads else peaks_for(results)  # They would not be the workers'.
+        # On a cluster, this machine's peaks would not be the workers'.
+        has_rates = any(
+            samples.has_rates() for each in records for samples in each.samples.values()
+        )
+        peaks = measure_peaks() if has_rates and not spreads else None
+        results = [record.result(stopped_by=reason, peaks=peaks) for record in records]
         for variant, result in zip(variants, results, strict=True):
-            result.context["optbench"]["settings"]["stopped_by"] = reason
-            result.context["optbench"].update({"peaks": peaks} if peaks else {})
             if variant.output:
                 result.write(variant.output)
         try:
@@ -113,7 +115,7 @@ def sample(
 def _take_samples(
     variants: Sequence[BuiltVariant],
     records: Sequence[Record],
-    groups: Sequence[Sequence[Executable]],
+    groups: Sequence[Sequence[Side]],
     passes: Sequence[Pass],
     settings: Measurement,
     run: str,
@@ -127,7 +129,7 @@ def _take_samples(
         started = time.monotonic()
         for variant, record in zip(variants, records, strict=True):
             if variant.file:
-                record.result(complete=False).write(variant.file)
+                record.result().write(variant.file)
         due = time.monotonic() + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVE_SHARE)
 
     def checkpoint() -> None:

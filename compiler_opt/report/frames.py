@@ -11,7 +11,7 @@ from compiler_opt.errors import UsageError
 from compiler_opt.report import records
 from compiler_opt.report.headline import headline
 from compiler_opt.report.wording import words
-from compiler_opt.results.model import Result, Sample
+from compiler_opt.results.model import BOOKKEEPING, Result
 from compiler_opt.results.read import read_table
 from compiler_opt.results.remarks import remark
 from compiler_opt.results.table import Floats, Labels, Table, Values, tabulate
@@ -115,6 +115,6 @@ def _table(source: StrPath | pd.DataFrame) -> Table:
         {
             name: Values(everyone, numbers(name)).finite()
             for name in source.select_dtypes("number").columns
-            if name not in Sample.__struct_fields__
+            if name not in BOOKKEEPING
         },
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from compiler_opt.results.model import Case, Row, Sample, checked
+from compiler_opt.results.model import BOOKKEEPING, Case, Row, checked
 from compiler_opt.results.remarks import Remark, remark
 
 OUR_CONTEXT = "optbench_context"  # In our own exports, it says how each metric was measured.
@@ -15,7 +15,7 @@ _STATUSES = {"TIMEOUT": "timeout"} | dict.fromkeys(
     ("UNSUPPORTED", "SKIPPED", "EXCLUDED", "XFAIL"), "skipped"
 )
 _NAME = re.compile(r"(?:.*? :: )?(?:(?P<executable>.*?)\.test(?::|$))?(?P<name>.*)", re.DOTALL)
-_NOT_MEASURED = ("MicroBenchmarks", "hash", *Sample.__struct_fields__)
+_NOT_MEASURED = ("MicroBenchmarks", "hash", *BOOKKEEPING)
 _SECONDS = {"unit": "s"}
 _STEADY = {"engine": "lit", "noisy": False}
 _MESSAGE_LENGTH = 2000

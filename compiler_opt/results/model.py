@@ -1,12 +1,13 @@
 """The result format, which docs/results.md explains.
 
-Null means the same as absent. Fields that are not named here are kept, and not checked.
+Every field that optbench writes is declared here, but for counters, which the user names. Null
+means the same as absent. Other tools' fields are kept, and not checked.
 """
 
 import dataclasses
 import json
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypedDict, TypeVar
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -23,7 +24,7 @@ Case = tuple[str, str]  # The executable and the name.
 _Shape = TypeVar("_Shape")
 
 
-class Method(msgspec.Struct, frozen=True):
+class Method(msgspec.Struct, frozen=True, omit_defaults=True):
     """How a counter was measured."""
 
     engine: str | None = None
@@ -40,17 +41,29 @@ class Method(msgspec.Struct, frozen=True):
     weights: dict[str, int | float] | None = None  # If it is a weighted sum of block counters.
 
 
-class Executable(msgspec.Struct):
-    counters: dict[str, Method | None] | None = None  # What differs from the run's.
+class Executable(msgspec.Struct, omit_defaults=True):
+    """An entry of `context.optbench.executables`."""
+
+    sha256: str | None = None
+    code_sha256: str | None = None  # Covers its libraries, and leaves out where it was built.
     harness: Any = None
     instrumented_sha256: Any = None
-    code_sha256: str | None = None
-    same_code_as: str | None = None
     block_table: int | None = None  # The version that it was instrumented with.
+    profile_sha256: str | None = None
+    counters: dict[str, Method | None] | None = None  # Only if they differ from the run's.
+    same_code_as: str | None = None  # The variant whose samples stand for it.
+    counted: str | None = None  # When its counts were taken, if they are from the cache.
     outputs: dict[str, str] | None = None  # A digest by case.
-    # That its times and perf events were drawn from. Absent is 1.
+    # How many layouts its times and perf events were drawn from. Absent is 1.
     layouts: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None
+    interleaved: dict[str, float] | None = None  # What sharing the CPU cost each case.
     warnings: list[str] | None = None
+    # The rest describe a runtime of the wasm suite.
+    command: Any = None
+    version: Any = None
+    v8_flags: Any = None
+    settings: Any = None
+    work: Any = None
 
     @property
     def counts_corrected(self) -> bool:
@@ -58,17 +71,79 @@ class Executable(msgspec.Struct):
         return (self.block_table or 0) >= 3
 
 
-class Run(msgspec.Struct):
+class CompilerUsed(TypedDict, total=False):
+    path: str | None
+    version: str | None
+    sha256: str | None
+
+
+class AdvisorUsed(TypedDict, total=False):
+    mode: str | None
+    model: str | None
+    model_sha256: str | None
+    mock: bool | None
+    decisions: int | None  # How many it made, if it was served.
+
+
+class SettingsUsed(TypedDict, total=False):
+    """The options of model/options.py, and how they worked out."""
+
+    counters: list[str] | None
+    engine: str | None
+    filter: str | None
+    repetitions: int | None
+    iterations: int | None
+    min_time: float | None
+    timeout: float | None
+    num_threads: int | None
+    isolation: str | None
+    precision: float | None
+    time_budget: float | None
+    warmup: int | None
+    layouts: int | None
+    pin: bool | None
+    measure_same_code: bool | None
+    fewer_if_heavy: bool | None  # Whether rows may have fewer iterations.
+    stopped_by: str | None  # repetitions, precision, time_budget or limit.
+    # A result from the wasm suite's page also has these.
+    warmup_iterations: int | None
+    warmup_time: float | None
+
+
+class Peaks(TypedDict, total=False):
+    """What one core of the machine can do at best."""
+
+    vector_bits: int
+    flops_per_second: dict[str, float]  # By the bits of a number.
+    bytes_per_second: dict[str, float]  # By the bytes that are streamed.
+
+
+class Run(msgspec.Struct, omit_defaults=True):
     """`context.optbench`. Other tools' files have none, which reads as an empty one."""
 
     format_version: int | None = None
-    run: Any = None
+    version: str | None = None
     cpu: Any = None
-    variant: str | None = None
+    kernel: str | None = None
+    run: Any = None
     complete: bool | None = None
-    busy_sibling: float | None = None  # The share of the timing in which the core was shared.
+    resumed_samples: int | None = None
     counters: dict[str, Method | None] | None = None
+    variant: str | None = None
+    variants: list[str] | None = None
+    suite: Row | None = None  # Its table in the config.
+    arguments: list[str] | None = None  # Those of `optbench measure`'s executable.
+    compiler: CompilerUsed | None = None
+    flags: list[str] | None = None
+    advisor: AdvisorUsed | None = None
+    inliner: AdvisorUsed | None = None
+    priority: AdvisorUsed | None = None
+    parameters: Row | None = None  # The keyword arguments of its policies.
+    settings: SettingsUsed | None = None
     executables: dict[str, Executable | None] | None = None
+    busy_sibling: float | None = None  # The share of the timing in which the core was shared.
+    peaks: Peaks | None = None
+    local: str | None = None  # The key to what results/sharing.py kept back.
 
     def executable(self, name: str | None) -> Executable:
         return (name is not None and (self.executables or {}).get(name)) or Executable()
@@ -83,6 +158,15 @@ class Run(msgspec.Struct):
         return _migrated(Method(**fields))
 
 
+class Context(msgspec.Struct):
+    """`context` as optbench writes it."""
+
+    date: str
+    host_name: str
+    num_cpus: int | None
+    optbench: Run
+
+
 def _migrated(method: Method) -> Method:
     """Release 0.1.0 left these traits to be told from the engine's name."""
     if method.noisy is None:
@@ -94,7 +178,7 @@ def _migrated(method: Method) -> Method:
     return replace(method, definition=method.definition or 1, automatic=bool(method.automatic))
 
 
-class Sample(msgspec.Struct, gc=False):
+class Sample(msgspec.Struct, omit_defaults=True, gc=False):
     """A row of `benchmarks`. Every other number in it is a counter."""
 
     name: str
@@ -104,6 +188,8 @@ class Sample(msgspec.Struct, gc=False):
     iterations: float | None = None
     time_iterations: Any = None
     time_unit: str | None = None
+    busy_sibling: bool | None = None  # Whether another thread was using the core.
+    host: Any = None  # On a cluster, the worker. In other tools' files it may be a counter.
     # The rest are Google Benchmark's.
     run_name: str | None = None
     run_type: str | None = None
@@ -126,11 +212,20 @@ class Sample(msgspec.Struct, gc=False):
     counters: ClassVar[dict[str, str]] = {}
 
 
-class Failure(msgspec.Struct):
+# The fields of a row that are never counters.
+BOOKKEEPING = frozenset(Sample.__struct_fields__) - {"host"}
+
+
+class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Why a case gave no sample. It gets its name and executable when it goes into `failures`."""
+
     name: str | None = None
     executable: str | None = None
-    status: str | None = None
+    status: str | None = None  # failed, crashed, timeout, wrong_output, skipped or missing.
     message: str | None = None
+    output: str | None = None  # The end of what the program printed.
+    after: list[str] | None = None  # Tests whose own process failed once they had passed.
+    host: str | None = None
 
 
 class ShapeError(Exception):
@@ -149,13 +244,18 @@ def checked(value: object, shape: type[_Shape], where: str, first: int = 0) -> _
         raise ShapeError(f"{where}{path}: {problem[0].lower()}{problem[1:]}") from None
 
 
+def as_builtins(value: object) -> Any:
+    """As dicts, lists and numbers, ready for JSON. Users' code may give NumPy's floats."""
+    return msgspec.to_builtins(value, enc_hook=float)
+
+
 def run_of(context: object) -> Run:
     ours = checked(context, Row, "context").get("optbench")
     return Run() if ours is None else checked(ours, Run, "context.optbench")
 
 
 def case_of(row: Row) -> Case:
-    """Of a sample or a failure. A failure without a name is that of a whole executable."""
+    """The case of a sample or a failure. A failure without a name is that of a whole executable."""
     return row.get("executable") or "", row.get("name") or ""
 
 

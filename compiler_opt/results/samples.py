@@ -9,7 +9,7 @@ import msgspec
 import pydantic_core
 
 from compiler_opt.results.fields import TIMES
-from compiler_opt.results.model import Row, Sample, ShapeError, checked
+from compiler_opt.results.model import BOOKKEEPING, Row, Sample, ShapeError, checked
 
 COUNTER_LIMIT = 1000  # `load` gives every sample a cell for each.
 _ROWS_IN_CACHE = 256
@@ -46,7 +46,7 @@ class SampleReader:
     def _learn(self, rows: list[Row]) -> None:
         fields = {}
         for key, value in (item for row in rows for item in row.items()):
-            if key not in Sample.__struct_fields__:
+            if key not in BOOKKEEPING:
                 if value is not None and key not in self._types:
                     is_number = key in TIMES or _is_number(value)
                     self._types[key] = _NUMBER if is_number else _NO_NUMBER
@@ -74,7 +74,7 @@ def _spelled(key: str) -> str:
 
 
 def _shape(types: dict[str, Any]) -> type[list[Sample]]:
-    types = {"host": None, **types}  # It is a counter if it holds numbers, so Sample cannot say.
+    types = {"host": None, **types}  # It is a counter if it holds numbers.
     # A counter's name need not be an identifier.
     names = {key if key == "host" else f"field{at}": key for at, key in enumerate(types)}
     counters = {field: key for field, key in names.items() if types[key] is _NUMBER}

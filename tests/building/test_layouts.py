@@ -87,7 +87,7 @@ def timed(build, trace, **settings):
     """The result; and each run's name, and where a function lay in it and in its library."""
     trace.write_text("")
     passes = plan_passes(["time"], "auto", {})
-    (result,) = sample([BuiltVariant({}, {False: build}, None)], passes, Measurement(**settings))
+    (result,) = sample([BuiltVariant({}, {"plain": build}, None)], passes, Measurement(**settings))
     assert not result.failures
     runs = [line.split() for line in trace.read_text().splitlines()]
     return result, [(name, int(own), int(other)) for name, own, other in runs]

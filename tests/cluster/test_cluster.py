@@ -12,6 +12,7 @@ import types
 
 import pytest
 from experiment_kit import BASIC, needs_exact, read, write_config, write_project
+from result_fixtures import undeclared
 from resume_kit import CASES, counted, traced, traced_benchmark, wait_for
 
 from compiler_opt.api.commands import measure_path, run_config
@@ -71,6 +72,7 @@ def test_an_experiment_gives_the_counts_of_a_local_run(dask, tmp_path, shared):
     remote = run_config(config, tmp_path / "out", scheduler=dask.address)
     for name, result in remote.items():
         assert counted(vars(result)) == counted(vars(local[name]))
+        assert not undeclared(vars(result))
         assert {row["host"] for row in result.benchmarks} == {platform.node()}
         assert all(row["real_time"] > 0 and row["code_size"] > 0 for row in result.benchmarks)
         assert (tmp_path / "out" / f"{name}.json.profiles").exists()

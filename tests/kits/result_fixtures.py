@@ -2,7 +2,17 @@
 
 import json
 
-from compiler_opt.results.model import Result
+import msgspec
+
+from compiler_opt.results.model import Context, Failure, Result, Sample
+
+UNASKED_COUNTERS = (
+    "real_time",
+    "cpu_time",
+    "items_per_second",
+    "bytes_per_second",
+    "external_calls",
+)
 
 EXACT = {"engine": "exact", "region": "loop", "iterations": 100}
 PERF = EXACT | {"engine": "perf"}
@@ -61,3 +71,20 @@ def plain(*rows):
 def saved(path, *rows, **document):
     path.write_text(json.dumps({"benchmarks": rows, **document}))
     return path
+
+
+def undeclared(document: dict) -> set[str]:
+    """The fields of a written result that results/model.py lacks, but for its counters."""
+
+    def fields(value, path):
+        if isinstance(value, list):
+            return {found for each in value for found in fields(each, path)}
+        items = value.items() if isinstance(value, dict) else ()
+        return {path}.union(*(fields(each, f"{path}.{key}") for key, each in items))
+
+    shapes = {"context": Context, "benchmarks": list[Sample], "failures": list[Failure]}
+    known = {
+        key: msgspec.to_builtins(msgspec.convert(document[key], shapes[key])) for key in shapes
+    }
+    counters = {*document["context"]["optbench"]["counters"], *UNASKED_COUNTERS}
+    return fields(document, "") - fields(known, "") - {f".benchmarks.{each}" for each in counters}

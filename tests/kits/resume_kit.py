@@ -1,6 +1,5 @@
 """A benchmark that tells what ran where, and the means to break off a run of it."""
 
-import dataclasses
 import functools
 import os
 import subprocess
@@ -95,12 +94,15 @@ class Breaking(Executor):
 
     def run(self, pairs):
         def breaking(pair):
-            def deliver(position, outcome):
-                pair.deliver(position, outcome)
+            keep = pair.receive
+
+            def receive(*outcome):
+                keep(*outcome)
                 self.left -= 1
                 if not self.left:
                     raise KeyboardInterrupt
 
-            return dataclasses.replace(pair, deliver=deliver)
+            pair.receive = receive
+            return pair
 
         super().run(map(breaking, pairs))

@@ -39,7 +39,7 @@ def measure(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outputs")
     (folder / "p.c").write_text(SOURCE)
     paths = {
-        counted: build(
+        name: build(
             folder / name / "p", [folder / "p.c"], [f"-DANSWER={1 + counted}"], instrument=counted
         )
         for counted, name in ((False, "plain"), (True, "instrumented"))

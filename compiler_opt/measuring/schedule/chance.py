@@ -8,8 +8,10 @@ from pathlib import Path
 
 from compiler_opt import _core
 from compiler_opt.cache.trace import Trace
+from compiler_opt.harnesses.outcome import (
+    Chance,
+)
 from compiler_opt.harnesses.program import Program, contains
-from compiler_opt.model.sample import Chance
 
 # These offer clocks and random numbers, but use none unless they are asked to.
 _RUNTIME_LIBRARY = re.compile(

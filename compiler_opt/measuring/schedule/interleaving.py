@@ -7,11 +7,15 @@ is interleaved by the kernel, and judged by its CPU time.
 from collections.abc import Callable, Iterator, Sequence
 
 from compiler_opt.cache.trace import Trace
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+    Reading,
+)
 from compiler_opt.harnesses.side_by_side import independent
-from compiler_opt.measuring.executables import Executable
+from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.cores import Pinning
 from compiler_opt.measuring.schedule.sampler import Batch, Sampler
-from compiler_opt.results.model import Row
+from compiler_opt.results.model import Failure
 from compiler_opt.support.memory import how_many_fit
 
 # All times are in nanoseconds.
@@ -27,7 +31,7 @@ _MOST_VARIANTS = 32  # With more, a round of turns outlasts the bursts that it i
 _MOST_COLD_COST, _MOST_RARE_COST = 0.1, 0.25
 _WAITING = 1.05  # Above this ratio of wall time to CPU time, in every slice, a case waits.
 
-Outcomes = dict[tuple[Executable, int], Row]  # By the case's index.
+Outcomes = dict[tuple[Side, int], Outcome]  # By side and the case's index.
 _Try = Callable[[list[Batch]], Outcomes]
 
 
@@ -43,7 +47,7 @@ def arrange(sampler: Sampler, alone: Outcomes, attempt: _Try) -> None:
     for batch in filter(lambda batch: batch.pinning is Pinning.BUSY, sampler.batches):
         for name in batch.names:
             own = {
-                side.harness.interleaves(side.programs[False], side.cases[side.index_of[name]])
+                side.harness.interleaves(side.programs["plain"], side.cases[side.index_of[name]])
                 for side in sampler.live(name)
             }
             usable = len(own) == 1 and len(_of(sampler, alone, name)) > 1
@@ -56,7 +60,7 @@ def arrange(sampler: Sampler, alone: Outcomes, attempt: _Try) -> None:
     sampler.regroup(batches)
     for side in sampler.sides:
         names = (name for batch in sampler.batches if batch in batches for name in batch.names)
-        side.samples.facts["interleaved"] = {name: round(costs[name], 4) for name in names}
+        side.samples.facts.interleaved = {name: round(costs[name], 4) for name in names}
 
 
 def _sliced(
@@ -75,7 +79,7 @@ def _sliced(
     patience = 10 + 10 * max(side.start_up_seconds for side in sampler.sides)
     tried = attempt([batch(list(iterations), 1, patience)])
     set_ups = {
-        name: max(each["set_up"] for each in own)
+        name: max(each.set_up for each in own)
         for name in iterations
         if (own := _of(sampler, tried, name))
     }
@@ -94,12 +98,8 @@ def _sliced(
         tried = attempt([batch(doubtful, _TRIAL_TURNS, patience)])
         for name in doubtful:
             own = _of(sampler, tried, name)
-            if (
-                own
-                and own[0]["rare_cost"] <= _MOST_RARE_COST
-                and own[0]["cold_cost"] <= _MOST_COLD_COST
-            ):
-                costs[name] = own[0]["cold_cost"]
+            if own and own[0].rare_cost <= _MOST_RARE_COST and own[0].cold_cost <= _MOST_COLD_COST:
+                costs[name] = own[0].cold_cost
             else:
                 iterations[name] *= 3
         doubtful = [name for name in doubtful if name not in costs]
@@ -127,40 +127,42 @@ def _whole(
                 break
 
 
-def _of(sampler: Sampler, outcomes: Outcomes, name: str) -> list[Row]:
-    """Every variant's outcome for the case, or none if one is not a time."""
-    own = [outcomes.get((side, side.index_of[name]), {}) for side in sampler.live(name)]
-    return own if all("cpu_time" in each.get("times", {}) for each in own) else []
+def _of(sampler: Sampler, outcomes: Outcomes, name: str) -> list[Reading]:
+    """Every variant's reading of the case, or none unless all have a time."""
+    own = [outcomes.get((side, side.index_of[name])) for side in sampler.live(name)]
+    timed = [each for each in own if isinstance(each, Reading) and "cpu_time" in each.times]
+    return timed if len(timed) == len(own) else []
 
 
 def _cpu_times(sampler: Sampler, outcomes: Outcomes, name: str) -> list[float]:
-    return [each["times"]["cpu_time"] for each in _of(sampler, outcomes, name)]
+    return [each.times["cpu_time"] for each in _of(sampler, outcomes, name)]
 
 
-def timed(outcomes: Sequence[tuple[Executable, Row]]) -> Sequence[tuple[Executable, Row]]:
-    """Gives the outcomes of an interleaved pair the times that they would have alone."""
-    by_name: dict[str, list[Row]] = {}
-    for side, outcome in outcomes:
-        if "slices" in outcome:
-            by_name.setdefault(side.chosen[outcome["case"]], []).append(outcome)
-        elif "times" in outcome:
-            outcome["times"]["real_time"] = outcome["times"]["cpu_time"]
+def time_as_if_alone(outcomes: Outcomes) -> None:
+    """Gives the readings of an interleaved pair the times that they would have alone."""
+    by_name: dict[str, list[Reading]] = {}
+    for (side, index), outcome in outcomes.items():
+        if isinstance(outcome, Failure):
+            continue
+        if outcome.slices:
+            by_name.setdefault(side.chosen[index], []).append(outcome)
+        elif outcome.times:
+            outcome.times["real_time"] = outcome.times["cpu_time"]
     for own in by_name.values():
         import numpy as np  # Other runs need not wait for it.
 
         from compiler_opt.statistics import slices
 
         real, cpu = (
-            np.array([[each[key] for each in o["slices"]] for o in own]).clip(1e-3)
+            np.array([[each[key] for each in reading.slices] for reading in own]).clip(1e-3)
             for key in ("real_time", "cpu_time")
         )
         # CPU time leaves out what a neighbour or the hypervisor took.
         real = real if (real / cpu).min(axis=1).max() > _WAITING else cpu
-        for outcome, real_time, cpu_time in zip(
-            own, slices.typical(real), slices.typical(cpu), strict=True
+        for reading, real_time, cpu_time in zip(
+            own, slices.typical(real).tolist(), slices.typical(cpu).tolist(), strict=True
         ):
-            first, *_ = outcome.pop("slices")
+            first = reading.slices[0]
             rates = {key: value * first["cpu_time"] / cpu_time for key, value in first.items()}
-            outcome["times"] = rates | {"real_time": float(real_time), "cpu_time": float(cpu_time)}
-            outcome |= {"cold_cost": slices.cold_cost(cpu), "rare_cost": slices.rare_cost(cpu)}
-    return outcomes
+            reading.times = rates | {"real_time": real_time, "cpu_time": cpu_time}
+            reading.cold_cost, reading.rare_cost = slices.cold_cost(cpu), slices.rare_cost(cpu)

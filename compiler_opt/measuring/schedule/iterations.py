@@ -6,7 +6,8 @@ case chooses for all, and the cache keeps that choice for later calls.
 
 import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -14,12 +15,15 @@ import msgspec
 from compiler_opt.cache import store
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.perf import weighing_pass
-from compiler_opt.measuring.executables import Executable
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+    Reading,
+)
+from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.cores import Pinning
 from compiler_opt.measuring.schedule.pairs import Executor, Pair
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.options import USUAL_ITERATIONS
-from compiler_opt.results.model import Row
 from compiler_opt.support import console
 from compiler_opt.support.files import data_hash
 
@@ -30,7 +34,7 @@ _KIND = "iterations"
 
 
 def choose_iterations(
-    groups: Sequence[Sequence[Executable]],
+    groups: Sequence[Sequence[Side]],
     passes: Sequence[Pass],
     suite: Mapping[str, Any],
     settings: Measurement,
@@ -41,13 +45,12 @@ def choose_iterations(
     if not counting and not any(each.events for each in passes):
         return
     counting = counting or weighing_pass()
-    build = counting.instrumented
     project = [counting.engine, suite.get("kind"), suite.get("source")]
     keys = {
         # With no suite, only its cases tell an executable from others of that name.
         data_hash([project, sides[0].samples.executable, suite == {} and sides[0].cases]): sides
         for sides in groups
-        if sides[0].harness.region(sides[0].programs[build]) == "loop"
+        if sides[0].harness.region(sides[0].programs[counting.role]) == "loop"
     }
     chosen = {key: _remembered(key) for key in keys}
     trials = []
@@ -70,37 +73,48 @@ def choose_iterations(
 
 
 def _try_once(
-    trials: Sequence[tuple[Executable, dict[str, int]]],
+    trials: Sequence[tuple[Side, dict[str, int]]],
     counting: Pass,
     settings: Measurement,
     executor: Executor,
 ) -> None:
     limits = dataclasses.replace(settings.limits, iterations=1)
-    done, total = 0, sum(len(side.passed()) for side, _ in trials)
+    done, total = itertools.count(1), sum(len(side.passed()) for side, _ in trials)
 
-    def trial(side: Executable, chosen: dict[str, int]) -> Pair:
-        def deliver(position: int, outcome: Row) -> None:
-            nonlocal done
-            done += 1
-            advance(min(done, total), total)
-            if (name := side.chosen.get(outcome["case"])) is None:
-                return
-            if outcome.get("status") == "timeout":  # It would take no less with more iterations.
-                del outcome["case"]
-                side.samples.add_failure(name, 0, outcome)
-            else:
-                counts = outcome.get("counts", {})
-                weight = counts.get("instructions", counts.get("task-clock", 0) * _PER_NANOSECOND)
-                fitting = (each for each in _STEPS if each * weight <= MOST_INSTRUCTIONS)
-                chosen.setdefault(name, next(fitting, 1))
-
+    def trial(side: Side, chosen: dict[str, int]) -> Pair:
         request = side.steady_request(side.passed(), counting, limits)
         unchecked = dataclasses.replace(request.program, verify=None)
-        request = dataclasses.replace(request, program=unchecked)
-        return Pair([request], Pinning.NONE, deliver, cores=settings.cores)
+        requests = [dataclasses.replace(request, program=unchecked)]
+        return _Weighing(requests, Pinning.NONE, side, chosen, tick, cores=settings.cores)
+
+    def tick() -> None:
+        advance(min(next(done), total), total)
 
     with console.progress("Choosing iterations") as advance:
         executor.run(trial(*each) for each in trials)
+
+
+@dataclasses.dataclass(eq=False)
+class _Weighing(Pair):
+    """One iteration of each case, which shows how many it can be given."""
+
+    side: Side
+    chosen: dict[str, int]  # Gets the iterations, by case.
+    after_case: Callable[[], None]
+
+    def receive(self, position: int, index: int, outcome: Outcome) -> None:
+        self.after_case()
+        if (name := self.side.chosen.get(index)) is None:
+            return
+        if isinstance(outcome, Reading):
+            counts = outcome.counts
+            weight = counts.get("instructions", counts.get("task-clock", 0) * _PER_NANOSECOND)
+            fitting = (each for each in _STEPS if each * weight <= MOST_INSTRUCTIONS)
+            self.chosen.setdefault(name, next(fitting, 1))
+        elif outcome.status == "timeout":  # It would take no less with more iterations.
+            self.side.samples.add_failure(name, outcome)
+        else:
+            self.chosen.setdefault(name, USUAL_ITERATIONS)
 
 
 def _remembered(key: str) -> dict[str, int]:

@@ -6,13 +6,17 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from compiler_opt.cache.trace import Trace
-from compiler_opt.measuring.executables import Executable
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+    Reading,
+)
+from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.interleaving import Outcomes
 from compiler_opt.model.layout import Layout
-from compiler_opt.results.model import Row
+from compiler_opt.results.model import Failure
 
-Layouts = Mapping[Executable, Layout]
-_Key = tuple[Executable, int]
+Layouts = Mapping[Side, Layout]
+_Key = tuple[Side, int]
 
 # A program that prints a time or a random number differs now and then, whatever its layout.
 _RERUNS = 3
@@ -20,16 +24,18 @@ _RERUNS = 3
 
 class LayoutCheck:
     def __init__(self, as_linked: Outcomes) -> None:
-        self._printed = {key: each.get("printed") for key, each in as_linked.items()}
+        self._printed = {
+            key: each.printed for key, each in as_linked.items() if isinstance(each, Reading)
+        }
         self.doubted: set[_Key] = set()
         self._layouts: Layouts = {}  # The first in which a case was doubted.
 
-    def accepts(self, side: Executable, outcome: Row, layouts: Layouts) -> bool:
+    def accepts(self, side: Side, index: int, outcome: Outcome, layouts: Layouts) -> bool:
         """If not, the outcome is no sample, and `objection` has to be asked."""
-        if not layouts or not self._departs((side, outcome["case"]), outcome):
+        if not layouts or not self._departs((side, index), outcome):
             return True
         if not self.doubted or layouts is self._layouts:
-            self.doubted.add((side, outcome["case"]))
+            self.doubted.add((side, index))
             self._layouts = layouts
         return False
 
@@ -40,7 +46,7 @@ class LayoutCheck:
             relinked = run(self._layouts)
             blamed &= self._departing(relinked)
             blamed -= self._departing(run({})) if blamed else set()
-            failed = any("status" in relinked[key] for key in blamed)
+            failed = any(isinstance(relinked[key], Failure) for key in blamed)
             if failed or not blamed:
                 break
         self._printed |= dict.fromkeys(self.doubted)  # What they print says nothing.
@@ -51,8 +57,8 @@ class LayoutCheck:
     def _departing(self, outcomes: Outcomes) -> set[_Key]:
         return {key for key, outcome in outcomes.items() if self._departs(key, outcome)}
 
-    def _departs(self, key: _Key, outcome: Row) -> bool:
-        return "status" in outcome or self._printed.get(key) not in (None, outcome.get("printed"))
+    def _departs(self, key: _Key, outcome: Outcome) -> bool:
+        return isinstance(outcome, Failure) or self._printed.get(key) not in (None, outcome.printed)
 
 
 def other_code(layout: Layout, trace: Trace) -> str | None:

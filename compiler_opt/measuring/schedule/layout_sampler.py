@@ -2,26 +2,32 @@
 
 import concurrent.futures
 import dataclasses
-import functools
 import math
 import os
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import msgspec
 
 from compiler_opt.cache.trace import Trace
 from compiler_opt.engines.base import Pass
 from compiler_opt.errors import OptbenchError
-from compiler_opt.measuring.executables import Executable
+from compiler_opt.harnesses.outcome import (
+    Numbers,
+    Outcome,
+    Reading,
+)
+from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule import interleaving
 from compiler_opt.measuring.schedule.cores import Pinning
 from compiler_opt.measuring.schedule.interleaving import Outcomes
 from compiler_opt.measuring.schedule.layout_check import LayoutCheck, Layouts, other_code
 from compiler_opt.measuring.schedule.pairs import Executor, Pair
-from compiler_opt.measuring.schedule.sampler import Batch, Run, Sampler
+from compiler_opt.measuring.schedule.sampler import Batch, RunPairs, Sampler
 from compiler_opt.measuring.settings import Measurement
-from compiler_opt.results.model import Row
+from compiler_opt.results.model import Failure
 from compiler_opt.support import console
 
 # A short process keeps the two sides of a pair close in time, but start-up must not dominate it.
@@ -37,7 +43,7 @@ _SHIFTING_SECONDS = 3
 class LayoutSampler(Sampler):
     def __init__(
         self,
-        sides: Sequence[Executable],
+        sides: Sequence[Side],
         number: int,
         counting: Pass,
         settings: Measurement,
@@ -53,11 +59,12 @@ class LayoutSampler(Sampler):
             settings.layouts != 1
             and self.pairs > 1
             and not counting.self_paced
-            and all(side.programs[False].relink for side in sides)
+            and all(side.programs["plain"].relink for side in sides)
         )
         self._shifts: Sequence[int] = _SHIFTS[:1]
         self._repeats = 1
         self._check = LayoutCheck({})
+        self._runs: dict[tuple[Side, int], list[Reading]] = {}  # Of samples that lack some yet.
         if self.relinks and settings.layouts:  # A layout is one sample, however often it is run.
             self.most_pairs = settings.layouts
             self._repeats = (
@@ -65,11 +72,7 @@ class LayoutSampler(Sampler):
             )
             self.pairs = min(self.pairs, settings.layouts)
 
-    @property
-    def runs_a_sample(self) -> int:
-        return len(self._shifts) * self._repeats
-
-    def warm_up(self, run: Run) -> None:
+    def warm_up(self, run: RunPairs) -> None:
         """Runs each case unrecorded, and learns how it can be measured."""
         warmups = self._settings.warmup
         if warmups is None:  # One sample gives no verdict anyway.
@@ -79,8 +82,8 @@ class LayoutSampler(Sampler):
         for _ in range(max(warmups, 1)):
             started = time.monotonic()
             alone = self._try(run, self._all_batches(), {})
-            for key in [key for key, outcome in alone.items() if "status" in outcome]:
-                self.keep(key[0], 0, alone.pop(key))
+            for side, index in [key for key, each in alone.items() if isinstance(each, Failure)]:
+                self.keep(side, 0, index, alone.pop((side, index)))
         (layouts,) = self._link([0])
         if self.relinks and time.monotonic() - started < _SHIFTING_SECONDS * len(self.sides):
             self._shifts = _SHIFTS
@@ -95,7 +98,7 @@ class LayoutSampler(Sampler):
                 lambda batches: self._try(run, batches, layouts if self.relinks else {}),
             )
 
-    def review(self, run: Run) -> bool:
+    def review(self, run: RunPairs) -> bool:
         if not self._check.doubted:
             return False
         names = {side.chosen.get(index) for side, index in self._check.doubted}
@@ -105,19 +108,7 @@ class LayoutSampler(Sampler):
         return True
 
     def lacking(self, number: int) -> Iterator[Pair]:
-        runs: dict[tuple[Executable, int], list[Row]] = {}
-
-        def collect(layouts: Layouts, side: Executable, outcome: Row) -> None:
-            if "status" not in outcome and not self._check.accepts(side, outcome, layouts):
-                return
-            if "status" in outcome or self.runs_a_sample == 1:
-                self.keep(side, number, outcome)
-                return
-            key = side, outcome["case"]
-            runs.setdefault(key, []).append(outcome)
-            if len(runs[key]) == self.runs_a_sample:
-                self.keep(side, number, _mean(runs.pop(key)))
-
+        self._runs = {}
         layouts: list[Layouts] = []
         for batch, wanted in self._wanted(number):
             layouts = layouts or self._link(self._shifts) * self._repeats
@@ -127,61 +118,76 @@ class LayoutSampler(Sampler):
                     for side, names in wanted.items()
                 }
                 if any(live.values()):
-                    own = functools.partial(collect, layout)
-                    yield self._noisy_pair(batch, live, number * len(layouts) + turn, layout, own)
+                    yield self._noisy_pair(
+                        batch, live, layout, number, number * len(layouts) + turn
+                    )
         if self.relinks:
-            for side in self.sides:
-                side.samples.facts["layouts"] = max(
-                    number + 1, side.samples.facts.get("layouts", 0)
-                )
+            for facts in (side.samples.facts for side in self.sides):
+                facts.layouts = max(number + 1, facts.layouts or 0)
+
+    def add_run(
+        self, side: Side, number: int, index: int, outcome: Outcome, layouts: Layouts
+    ) -> None:
+        """Keeps a failure at once, and a sample when it has had its run in each layout."""
+        if isinstance(outcome, Failure):
+            self.keep(side, number, index, outcome)
+        elif self._check.accepts(side, index, outcome, layouts):
+            self._runs.setdefault((side, index), []).append(outcome)
+            if len(self._runs[side, index]) == len(self._shifts) * self._repeats:
+                self.keep(side, number, index, _mean(self._runs.pop((side, index))))
+
+    def size_batches(self, first: Batch, sides: Sequence[Side], seconds: float) -> None:
+        """Sizes the batches to come by the `seconds` that a batch's first pair took."""
+        if self._splits and len(self.sides) > 1:
+            start_up = max(side.start_up_seconds for side in sides)
+            target = max(_PROCESS_SECONDS, _START_UPS_A_PROCESS * start_up)
+            size = round(len(first.names) * min(target / max(seconds, 1e-6), 8))
+            self._batch_size = max(size, self._settings.num_threads)
 
     def _observe(self, layouts: Layouts) -> list[Trace]:
         """Runs each variant alone on this machine, to see which code and files it uses."""
         limits, traces = self._settings.limits, []
         limits = dataclasses.replace(limits, min_time=min(limits.min_time, _WARM_UP_MIN_TIME))
-        for side in filter(Executable.passed, self.sides):
+        for side in filter(Side.passed, self.sides):
             layout, trace = layouts.get(side), Trace()
             request = side.request(side.passed(), self.counting, limits, layout=layout)
-
-            def deliver(position: int, outcome: Row, side: Executable = side) -> None:
-                self._check.accepts(side, outcome, layouts)
-
             request = dataclasses.replace(request, trace=trace if side.can_be_traced else None)
-            Executor().run([Pair([request], Pinning.NONE, deliver)])
+            Executor().run([pair := Pair([request], Pinning.NONE)])
+            for _, index, outcome in pair.outcomes:
+                self._check.accepts(side, index, outcome, layouts)
             traces.append(trace)
             if layout and self.relinks and (why := other_code(layout, trace)):
                 self._keep_one_layout(why)
         return traces
 
-    def _try(self, run: Run, batches: Iterable[Batch], layouts: Layouts) -> Outcomes:
-        outcomes: Outcomes = {}
-
-        def collect(side: Executable, outcome: Row) -> None:
-            outcomes[side, outcome["case"]] = outcome
+    def _try(self, run: RunPairs, batches: Iterable[Batch], layouts: Layouts) -> Outcomes:
+        """Runs the batches without keeping their outcomes."""
+        trials: list[_NoisyPair] = []
 
         def pairs() -> Iterator[Pair]:
             for batch in batches:
                 wanted = {s: [n for n in batch.names if s in self.live(n)] for s in self.sides}
                 if any(wanted.values()):
-                    yield self._noisy_pair(batch, wanted, -1, layouts, collect)
+                    trials.append(self._noisy_pair(batch, wanted, layouts))
+                    yield trials[-1]
 
         run(pairs())
-        return outcomes
+        return {key: outcome for trial in trials for key, outcome in trial.by_case().items()}
 
     def _noisy_pair(
         self,
         batch: Batch,
-        wanted: Mapping[Executable, list[str]],
-        turn: int,  # -1 for a trial.
+        wanted: Mapping[Side, list[str]],
         layouts: Layouts,
-        collect: Callable[[Executable, Row], None],
-    ) -> Pair:
+        number: int | None = None,  # None for a trial.
+        turn: int = -1,
+    ) -> "_NoisyPair":
         new = not batch.order
         sides = self._ordered(batch, wanted, turn)
         limits = self._settings.limits
         min_time = (
             min(limits.min_time, _WARM_UP_MIN_TIME)
-            if turn < 0
+            if number is None
             else limits.min_time / len(self._shifts)
         )
         limits = dataclasses.replace(
@@ -197,34 +203,16 @@ class LayoutSampler(Sampler):
             )
             for side in sides
         ]
-        together: list[tuple[Executable, Row]] = []
-
-        def deliver(position: int, outcome: Row) -> None:
-            if batch.pinning is Pinning.TOGETHER:
-                together.append((sides[position], outcome))
-            else:
-                collect(sides[position], outcome)
-
-        def finish(seconds: float, pinning: Pinning) -> None:
-            for side, outcome in interleaving.timed(together):
-                collect(side, outcome)
-            batch.pinning = pinning
-            if new and self._splits and len(self.sides) > 1:
-                target = max(
-                    _PROCESS_SECONDS,
-                    _START_UPS_A_PROCESS * max(side.start_up_seconds for side in sides),
-                )
-                size = round(len(batch.names) * min(target / max(seconds, 1e-6), 8))
-                self._batch_size = max(size, self._settings.num_threads)
-
-        return Pair(requests, batch.pinning, deliver, finish, patient=self.patient)
+        return _NoisyPair(
+            requests, batch.pinning, self, batch, new, sides, layouts, number, patient=self.patient
+        )
 
     def _link(self, shifts: Sequence[int]) -> list[Layouts]:
         """One new layout at each shift. Every variant gets the same seed."""
         seed = random.getrandbits(64)
         if self.relinks:
             with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-                relinks = {s: relink for s in self.sides if (relink := s.programs[False].relink)}
+                relinks = {s: relink for s in self.sides if (relink := s.programs["plain"].relink)}
                 links = [
                     {s: pool.submit(relinks[s], seed, shift) for s in relinks} for shift in shifts
                 ]
@@ -238,20 +226,56 @@ class LayoutSampler(Sampler):
         self.relinks = False
         console.warn(f"{self.sides[0].samples.executable} is measured in one layout only: {why}.")
         for side in self.sides:
-            side.samples.facts["layouts"] = 1
+            side.samples.facts.layouts = 1
 
 
-def _mean(outcomes: Sequence[Row]) -> Row:
-    """Of the runs of one sample."""
+@dataclasses.dataclass(eq=False)
+class _NoisyPair(Pair):
+    sampler: LayoutSampler
+    batch: Batch
+    is_first: bool  # Whether the batch has had no pair before.
+    sides: Sequence[Side]  # One for each request.
+    linked_as: Layouts
+    number: int | None  # None for a trial, which only collects its outcomes.
+
+    def receive(self, position: int, index: int, outcome: Outcome) -> None:
+        # An interleaved time follows from those of all sides, so it waits for the end.
+        if self.number is None or self.pinning is Pinning.TOGETHER:
+            super().receive(position, index, outcome)
+        else:
+            self.sampler.add_run(self.sides[position], self.number, index, outcome, self.linked_as)
+
+    def finish(self, seconds: float, pinning: Pinning) -> None:
+        if self.pinning is Pinning.TOGETHER:
+            interleaving.time_as_if_alone(self.by_case())
+        self.batch.pinning = pinning
+        if self.is_first:
+            self.sampler.size_batches(self.batch, self.sides, seconds)
+        if self.number is not None:
+            for position, index, each in self.outcomes:
+                self.sampler.add_run(self.sides[position], self.number, index, each, self.linked_as)
+            self.sampler.after_pair()
+
+    def by_case(self) -> Outcomes:
+        return {(self.sides[position], index): each for position, index, each in self.outcomes}
+
+
+def _mean(runs: Sequence[Reading]) -> Reading:
+    """Makes one sample of a case's runs in the layouts of one link."""
+    if len(runs) == 1:
+        return runs[0]
 
     def mean(values: list[float]) -> float:
         positive = min(values) > 0 and len(set(values)) > 1
         return statistics.geometric_mean(values) if positive else statistics.mean(values)
 
-    result = dict(outcomes[0])
-    for group in filter(result.get, ("times", "counts")):
-        keys = [key for key in result[group] if all(key in each[group] for each in outcomes)]
-        result[group] = {key: mean([each[group][key] for each in outcomes]) for key in keys}
-    if "busy_sibling" in result:
-        result["busy_sibling"] = statistics.mode(each.get("busy_sibling") for each in outcomes)
-    return result
+    def means(groups: list[Numbers]) -> Numbers:
+        keys = [key for key in groups[0] if all(key in each for each in groups)]
+        return {key: mean([each[key] for each in groups]) for key in keys}
+
+    return msgspec.structs.replace(
+        runs[0],
+        times=means([each.times for each in runs]),
+        counts=means([each.counts for each in runs]),
+        busy_sibling=statistics.mode(each.busy_sibling for each in runs),
+    )

@@ -1,4 +1,7 @@
-"""A pair runs the same cases in each variant, back to back or together, in fresh processes."""
+"""A pair runs the same cases in each variant, back to back or together, in fresh processes.
+
+Each outcome goes from the harness to `_RequestRun`, which checks it, and on to `Pair.receive`.
+"""
 
 import concurrent.futures
 import contextlib
@@ -15,31 +18,43 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from compiler_opt import _core
 from compiler_opt.harnesses.base import Request
 from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+    Reading,
+)
 from compiler_opt.harnesses.program import Program
-from compiler_opt.harnesses.side_by_side import Task, run_side_by_side
+from compiler_opt.harnesses.side_by_side import TracedTask, run_side_by_side
 from compiler_opt.measuring.schedule.cores import Pinning, ThreadWatch, local_cpus
 from compiler_opt.model.layout import Layout
-from compiler_opt.results.model import Row
+from compiler_opt.results.model import Failure
 
 WITHDRAWN = -2  # In place of a case's index: the program's output was wrong.
 
 _FULL_BELOW_BYTES = 1 << 16
 _STEERING = ("LD_", "GLIBC_", "MALLOC_", "OMP_", "KMP_", "ASAN_", "BENCHMARK_", "GTEST_")
 
-# Gets a request's position in its pair, and a line from the harness.
-Deliver = Callable[[int, Row], None]
+_receiving = threading.Lock()  # Requests may run side by side, but pairs receive one at a time.
+
 Reserve = Callable[[Pinning], contextlib.AbstractContextManager[Sequence[int]]]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(eq=False)
 class Pair:
+    """Collects its outcomes. A subclass may act on each at once instead."""
+
     requests: Sequence[Request]  # In the order to run them.
     pinning: Pinning
-    deliver: Deliver
-    # Gets the seconds of the longest request, and the pinning that the cases turned out to need.
-    finish: Callable[[float, Pinning], None] = lambda seconds, pinning: None
+    _: dataclasses.KW_ONLY
     cores: int = 1  # How many requests may run at once, if they are traced.
     patient: bool = False  # Whether slices wait for the core's other thread to rest.
+    outcomes: list[tuple[int, int, Outcome]] = dataclasses.field(default_factory=list)
+
+    def receive(self, position: int, index: int, outcome: Outcome) -> None:
+        """`position` is the request's in this pair, and `index` the case's in its executable."""
+        self.outcomes.append((position, index, outcome))
+
+    def finish(self, seconds: float, pinning: Pinning) -> None:
+        """Gets the seconds of the longest request, and the pinning that the cases need."""
 
     @property
     def layouts(self) -> list[Layout]:
@@ -58,7 +73,7 @@ class Executor:
                 traced.append(pair)
             else:
                 with layouts_in_place([pair]):
-                    take_pair(pair, local_cpus)
+                    pair.finish(*take_pair(pair, local_cpus))
         if traced:
             with layouts_in_place(traced):
                 _take_side_by_side(traced)
@@ -77,54 +92,34 @@ def steering_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith(_STEERING)}
 
 
-def take_pair(pair: Pair, reserve: Reserve) -> None:
+def take_pair(pair: Pair, reserve: Reserve) -> tuple[float, Pinning]:
+    """Runs its requests, and gives the arguments for `Pair.finish`."""
     with reserve(pair.pinning) as cpus, contextlib.ExitStack() as stack:
         watch = stack.enter_context(ThreadWatch(cpus)) if pair.pinning is Pinning.WATCH else None
         counting = pair.requests[0].counting
         counting = dataclasses.replace(counting, cpus=cpus or counting.cpus)
         requests = [dataclasses.replace(each, counting=counting) for each in pair.requests]
-        regime = (
-            {"busy_sibling": _core.sibling_is_busy(cpus)}
-            if len(cpus) == 1 and counting.timed
-            else {}
-        )
-
-        def deliver(position: int, outcome: Row) -> None:
-            pair.deliver(position, outcome if "status" in outcome else regime | outcome)
-
+        busy = _core.sibling_is_busy(cpus) if len(cpus) == 1 and counting.timed else None
         longest = 0.0
         if pair.pinning is Pinning.TOGETHER:
-            _run_together(requests, deliver, pair.patient)
+            _take_together(pair, requests, busy)
         else:
             for position, request in enumerate(requests):
                 started = time.monotonic()
-                _run(request, functools.partial(deliver, position))
+                _RequestRun(pair, position, request, busy).take()
                 longest = max(longest, time.monotonic() - started)
-    pair.finish(longest, watch.pinning if watch else pair.pinning)
+    return longest, watch.pinning if watch else pair.pinning
 
 
 def _take_side_by_side(pairs: Sequence[Pair]) -> None:
-    lock = threading.Lock()
-    # A failure is final, so one that a neighbour or the tracing may have caused has to wait.
-    doubtful: dict[Task, list[Callable[[], None]]] = {}
+    latest: dict[TracedTask, _RequestRun] = {}
 
-    def run(pair: Pair, position: int, task: Task) -> None:
-        doubtful[task] = []
-        was_traced = not task.trace.traces
-
-        def deliver(outcome: Row) -> None:
-            if "status" in outcome:
-                task.trace.update()
-                if not task.alone or (was_traced and task.trace.traces):
-                    doubtful[task].append(functools.partial(pair.deliver, position, outcome))
-                    return
-            with lock:
-                pair.deliver(position, outcome)
-
-        _run(pair.requests[position], deliver)
+    def run(pair: Pair, position: int, task: TracedTask) -> None:
+        latest[task] = _RequestRun(pair, position, pair.requests[position], task=task)
+        latest[task].take()
 
     tasks = [
-        Task(
+        TracedTask(
             request.trace,
             {(request.program.path, index) for index in request.chosen},
             functools.partial(run, pair, position),
@@ -134,62 +129,90 @@ def _take_side_by_side(pairs: Sequence[Pair]) -> None:
         if request.trace
     ]
     run_side_by_side(tasks, min(pair.cores for pair in pairs))
-    for delivery in (each for task in tasks for each in doubtful.pop(task)):
-        delivery()
+    for stands in map(latest.pop, tasks):
+        for index, failure in stands.doubtful:
+            stands.pair.receive(stands.position, index, failure)
     for pair in pairs:
         pair.finish(0, pair.pinning)
 
 
-def _run_together(requests: Sequence[Request], deliver: Deliver, patient: bool) -> None:
-    rota = _core.Rota(len(requests), patient)
+def _take_together(pair: Pair, requests: Sequence[Request], busy: bool | None) -> None:
+    """The outcomes wait for the end, when it is known how busy the core's other thread was."""
+    rota, waiting = _core.Rota(len(requests), pair.patient), Pair(requests, pair.pinning)
 
-    def run(seat: int) -> list[Row]:
-        outcomes: list[Row] = []
+    def run(seat: int) -> None:
         try:
-            _run(dataclasses.replace(requests[seat], seat=(rota, seat)), outcomes.append)
+            _RequestRun(
+                waiting, seat, dataclasses.replace(requests[seat], seat=(rota, seat))
+            ).take()
         finally:
             rota.leave(seat)
-        return outcomes
 
     with concurrent.futures.ThreadPoolExecutor(len(requests)) as pool:
         try:
-            every = list(pool.map(run, range(len(requests))))
+            list(pool.map(run, range(len(requests))))
         finally:
             rota.close()  # Only this thread sees Ctrl-C.
     share = rota.busy_share()
-    regime = {} if share is None else {"busy_sibling": share > 0.5}
-    for seat, outcomes in enumerate(every):
-        for outcome in outcomes:
-            deliver(seat, outcome if "status" in outcome else outcome | regime)
+    for seat, index, outcome in sorted(waiting.outcomes, key=lambda each: each[0]):
+        if isinstance(outcome, Reading):
+            outcome.busy_sibling = busy if share is None else share > 0.5
+        pair.receive(seat, index, outcome)
 
 
-def _run(request: Request, deliver: Callable[[Row], None]) -> None:
-    program = request.program
-    unverified: list[Row] = []
-    unreported = set(request.chosen)
-    cut_short = False
+class _RequestRun:
+    """Runs one request, and hands each outcome to the pair as soon as it is known to stand."""
 
-    def receive(outcome: Row) -> None:
-        nonlocal cut_short
-        unreported.discard(outcome["case"])
-        cut_short |= outcome.get("status") in ("crashed", "timeout")
-        if "status" in outcome:
+    def __init__(
+        self,
+        pair: Pair,
+        position: int,
+        request: Request,
+        busy_sibling: bool | None = None,
+        task: TracedTask | None = None,
+    ) -> None:
+        self.pair, self.position = pair, position
+        self.doubtful: list[tuple[int, Failure]] = []  # They stand only if the task's run does.
+        self._request, self._busy_sibling, self._task = request, busy_sibling, task
+        self._was_traced = bool(task and not task.trace.traces)
+        self._unreported = set(request.chosen)
+        self._unverified: list[tuple[int, Outcome]] = []
+        self._cut_short = False
+
+    def take(self) -> None:
+        program = self._request.program
+        harness_of(program).follow(self._request, self._receive)
+        outcomes = self._unverified
+        # A program that was cut short may not have written its output.
+        if program.verify and not self._cut_short and (wrong := program.verify()):
             _check_space(program)
-        if program.verify and "status" not in outcome:
-            unverified.append(outcome)
-        else:
-            deliver(outcome)
+            failure = Failure(status="wrong_output", message=wrong)
+            outcomes = [(WITHDRAWN, failure), *((index, failure) for index, _ in outcomes)]
+        missing = Failure(status="missing", message="it was not reported")
+        for index, outcome in [*outcomes, *((each, missing) for each in sorted(self._unreported))]:
+            self._hand_over(index, outcome)
 
-    harness_of(program).follow(request, receive)
-    # A program that was cut short may not have written its output.
-    if program.verify and not cut_short and (wrong := program.verify()):
-        _check_space(program)
-        cases = [WITHDRAWN, *(outcome["case"] for outcome in unverified)]
-        unverified = [{"case": case, "status": "wrong_output", "message": wrong} for case in cases]
-    for outcome in unverified:
-        deliver(outcome)
-    for index in sorted(unreported):
-        deliver({"case": index, "status": "missing", "message": "it was not reported"})
+    def _receive(self, index: int, outcome: Outcome) -> None:
+        self._unreported.discard(index)
+        if isinstance(outcome, Failure):
+            self._cut_short |= outcome.status in ("crashed", "timeout")
+            _check_space(self._request.program)
+        else:
+            outcome.busy_sibling = self._busy_sibling
+            if self._request.program.verify:
+                self._unverified.append((index, outcome))
+                return
+        self._hand_over(index, outcome)
+
+    def _hand_over(self, index: int, outcome: Outcome) -> None:
+        # A failure is final, so one that a neighbour or the tracing may have caused has to wait.
+        if isinstance(outcome, Failure) and (task := self._task):
+            task.trace.update()
+            if not task.alone or (self._was_traced and task.trace.traces):
+                self.doubtful.append((index, outcome))
+                return
+        with _receiving:
+            self.pair.receive(self.position, index, outcome)
 
 
 def _check_space(program: Program) -> None:

@@ -5,19 +5,18 @@ A disturbance then costs each case one sample, and a run that ends early has tre
 
 import collections
 import dataclasses
+import functools
 import itertools
 import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
 
-from compiler_opt.measuring.executables import Executable
-from compiler_opt.measuring.schedule.cores import Pinning
+from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.layout_sampler import LayoutSampler
-from compiler_opt.measuring.schedule.pairs import Executor, Pair
+from compiler_opt.measuring.schedule.pairs import Executor
 from compiler_opt.measuring.schedule.sampler import MOST_PAIRS, Sampler
 from compiler_opt.measuring.settings import Measurement
-from compiler_opt.results.model import Row
 from compiler_opt.support import console
 
 # With several variants, and no way to stop given.
@@ -40,11 +39,14 @@ class Schedule:
 
     def __post_init__(self) -> None:
         kept = {side.samples for sampler in self.samplers for side in sampler.sides}
-        self._done: float = sum(samples.count() for samples in kept)
+        self._done = sum(samples.count() for samples in kept)
         self._total = sum(sampler.size * sampler.pairs for sampler in self.samplers)
         self._spent = sum(samples.seconds for samples in kept)
         self._last = self.clock()
         self._second = int(time.time())  # In which the latest round began.
+        for sampler in self.samplers:
+            sampler.after_case = functools.partial(self._after_case, sampler)
+            sampler.after_pair = functools.partial(self._after_pair, sampler)
 
     def run(self) -> str:
         """Gives what ended the sampling: repetitions, precision, time_budget or limit."""
@@ -114,7 +116,7 @@ class Schedule:
         for pairs in range(1, max(each.most_pairs for each in samplers) + 1):
             before = self._spent
             due = [each for each in samplers if pairs <= each.most_pairs]
-            self._total = max(self._total, round(self._done) + sum(each.size for each in due))
+            self._total = max(self._total, self._done + sum(each.size for each in due))
             self._round(due, pairs - 1)
             # A round that was all in the journal took no time now.
             last_round = self._spent - before or self._spent / pairs
@@ -175,31 +177,26 @@ class Schedule:
         for counting in sorted({sampler.number for sampler in due}):
             alike = (sampler for sampler in due if sampler.number == counting)
             self.executor.run(
-                self._watched(each, p)
+                pair
                 for each in alike
-                for p in (each.retakes if retake else each.lacking)(number)
+                for pair in (each.retakes if retake else each.lacking)(number)
             )
         if held_back := [sampler for sampler in due if sampler.review(self.executor.run)]:
             self._round(held_back, number)
 
-    def _watched(self, sampler: Sampler, pair: Pair) -> Pair:
-        def deliver(position: int, outcome: Row) -> None:
-            pair.deliver(position, outcome)
-            self._done += 1 / sampler.runs_a_sample
-            self.advance(round(self._done), max(round(self._done), self._total))
-            if not sampler.noisy:
-                self.checkpoint()
-
-        def finish(longest: float, pinning: Pinning) -> None:
-            pair.finish(longest, pinning)
+    def _after_case(self, sampler: Sampler) -> None:
+        self._done += 1
+        self.advance(self._done, max(self._done, self._total))
+        if not sampler.noisy:
             self.checkpoint()
-            if sampler.noisy or self.settings.time_budget:
-                seconds = self.clock() - self._last
-                self._last += seconds
-                self._spent += seconds
-                sampler.sides[0].samples.spend(seconds)
 
-        return dataclasses.replace(pair, deliver=deliver, finish=finish)
+    def _after_pair(self, sampler: Sampler) -> None:
+        self.checkpoint()
+        if sampler.noisy or self.settings.time_budget:
+            seconds = self.clock() - self._last
+            self._last += seconds
+            self._spent += seconds
+            sampler.sides[0].samples.spend(seconds)
 
 
 def _half_widths(sampler: Sampler, pairs: int, cases: int, relinked: bool) -> dict[str, float]:
@@ -213,9 +210,9 @@ def _half_widths(sampler: Sampler, pairs: int, cases: int, relinked: bool) -> di
     counting = sampler.counting
     keys = ["real_time"] if counting.timed else [counter.name for counter in counting.counters]
 
-    def series(side: Executable, name: str, key: str) -> list[float]:
-        samples = sampler.taken(side, name)
-        return [samples[pair].values.get(key, math.nan) for pair in range(pairs)]
+    def series(side: Side, name: str, key: str) -> list[float]:
+        readings = map(sampler.taken(side, name).__getitem__, range(pairs))
+        return [(each.times or each.counts).get(key, math.nan) for each in readings]
 
     alone, compared = [], []
     for name, key in itertools.product(sampler.names, keys):

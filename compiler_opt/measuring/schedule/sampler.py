@@ -10,21 +10,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.exact import as_counted
 from compiler_opt.harnesses.base import Slices
-from compiler_opt.measuring.executables import Executable
+from compiler_opt.harnesses.outcome import (
+    Chance,
+    Outcome,
+    Reading,
+)
+from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.chance import chance_in_code, chance_in_files
 from compiler_opt.measuring.schedule.cores import Pinning
 from compiler_opt.measuring.schedule.pairs import WITHDRAWN, Pair
 from compiler_opt.measuring.settings import Measurement
-from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, values_of, vary
-from compiler_opt.model.sample import Chance, Sample
-from compiler_opt.results.model import Row
+from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, narrowed, vary
 
 MOST_PAIRS = 1000
 _CLUSTER_SHARES = 32  # Not by the number of workers, which must not change what a process runs.
 # This many equal counts are taken for steady, even if chance could have made them differ.
 _CONVINCING = Pass.default_repetitions
 
-Run = Callable[[Iterable[Pair]], None]
+RunPairs = Callable[[Iterable[Pair]], None]
 
 
 @dataclasses.dataclass(eq=False)
@@ -33,13 +36,13 @@ class Batch:
 
     names: list[str]
     pinning: Pinning
-    order: list[Executable] = dataclasses.field(default_factory=list)
+    order: list[Side] = dataclasses.field(default_factory=list)
     iterations: dict[str, int] = dataclasses.field(default_factory=dict)  # Of a slice, by case.
     turns: int = 0
     timeout: float = 0  # In place of the user's.
     varies: bool = False  # A count that should be steady has.
 
-    def slices_of(self, side: Executable) -> Slices | None:
+    def slices_of(self, side: Side) -> Slices | None:
         own = {
             side.index_of[name]: n for name, n in self.iterations.items() if name in side.index_of
         }
@@ -49,7 +52,7 @@ class Batch:
 class Sampler:
     def __init__(
         self,
-        sides: Sequence[Executable],
+        sides: Sequence[Side],
         number: int,
         counting: Pass,
         settings: Measurement,
@@ -59,7 +62,7 @@ class Sampler:
         """`number` is the pass's, and `spreads` says that pairs run on several machines at once."""
         self.sides = list(sides)
         self.number, self.counting = number, counting
-        self._counted = {s: as_counted(counting, s.programs[counting.instrumented]) for s in sides}
+        self._counted = {s: as_counted(counting, s.programs[counting.role]) for s in sides}
         self.names = list(dict.fromkeys(name for side in self.sides for name in side.index_of))
         self._all_names = self.names
         self.noisy = counting.noisy
@@ -71,8 +74,11 @@ class Sampler:
         self.most_pairs = MOST_PAIRS
         self.patient = not settings.time_budget  # As in Pair.
         self.batches: list[Batch] = []
+        # The schedule follows the progress through these.
+        self.after_case: Callable[[], None] = lambda: None
+        self.after_pair: Callable[[], None] = lambda: None
         self._first_pinning = Pinning.NONE
-        program = sides[0].programs[counting.instrumented]
+        program = sides[0].programs[counting.role]
         # A check of its output may need every case's.
         self._splits = not program.verify and sides[0].harness.can_split(
             program, settings.limits, spreads
@@ -82,24 +88,20 @@ class Sampler:
         )
 
     @property
-    def runs_a_sample(self) -> int:
-        return 1
-
-    @property
     def size(self) -> int:
         return len(self.names) * len(self.sides)
 
-    def live(self, name: str) -> list[Executable]:
+    def live(self, name: str) -> list[Side]:
         """A case that failed once is not tried again: a hang would cost its timeout every time."""
         return [s for s in self.sides if name in s.index_of and not s.samples.has_failed(name)]
 
-    def taken(self, side: Executable, name: str) -> dict[int, Sample]:
+    def taken(self, side: Side, name: str) -> dict[int, Reading]:
         return side.samples.of(name, self.number)
 
     def lacking(self, number: int) -> Iterator[Pair]:
         return (self._pair(batch, wanted, number) for batch, wanted in self._wanted(number))
 
-    def review(self, run: Run) -> bool:
+    def review(self, run: RunPairs) -> bool:
         """Looks into outcomes that were held back. True if their samples are then to be taken."""
         return False
 
@@ -111,7 +113,7 @@ class Sampler:
                 batch.names = [name for name in batch.names if name not in moved]
             self.batches += batches
 
-    def _wanted(self, number: int) -> Iterator[tuple[Batch, dict[Executable, list[str]]]]:
+    def _wanted(self, number: int) -> Iterator[tuple[Batch, dict[Side, list[str]]]]:
         """Made one by one, since each batch's size may follow from how long the last one took."""
         lacking = {name: sides for name in self.names if (sides := self._lacking(name, number))}
         for batch in self._all_batches():
@@ -169,22 +171,22 @@ class Sampler:
 
     def _chance(self, name: str) -> int:
         taken = (each for side in self.live(name) for each in self.taken(side, name).values())
-        return max((each.chance for each in taken), default=Chance.NONE)
+        return max((each.chance for each in taken if each.chance), default=Chance.NONE)
 
-    def _find_chance_in_code(self, side: Executable) -> Chance:
+    def _find_chance_in_code(self, side: Side) -> Chance:
         traced = bool(side.trace and side.trace.started and not side.trace.traces)
-        return chance_in_code(side.programs[self.counting.instrumented], traced)
+        return chance_in_code(side.programs[self.counting.role], traced)
 
-    def _planned(self, side: Executable, name: str) -> list[Sample]:
+    def _planned(self, side: Side, name: str) -> list[Reading]:
         return [each for number, each in self.taken(side, name).items() if number < self.pairs]
 
-    def _lacking(self, name: str, number: int) -> list[Executable]:
+    def _lacking(self, name: str, number: int) -> list[Side]:
         live = self.live(name)
         return lacking_sides(
             live, [self.taken(side, name).get(number) for side in live], self.noisy
         )
 
-    def _doubtful(self, side: Executable, name: str, number: int) -> bool:
+    def _doubtful(self, side: Side, name: str, number: int) -> bool:
         sample = self.taken(side, name).get(number)
         if not sample or not sample.midway or side.samples.has_failed(name):
             return False
@@ -201,20 +203,18 @@ class Sampler:
             start += self._batch_size
             yield self.batches[-1]
 
-    def _ordered(
-        self, batch: Batch, wanted: Mapping[Executable, list[str]], number: int
-    ) -> list[Executable]:
+    def _ordered(self, batch: Batch, wanted: Mapping[Side, list[str]], number: int) -> list[Side]:
         """A random order and then its reverse, so that steady drift favours no variant."""
         shuffled = random.sample(self.sides, len(self.sides))
         batch.order = batch.order[::-1] if number % 2 and batch.order else shuffled
         return [side for side in batch.order if wanted.get(side)]
 
-    def _pair(self, batch: Batch, wanted: dict[Executable, list[str]], number: int) -> Pair:
+    def _pair(self, batch: Batch, wanted: dict[Side, list[str]], number: int) -> Pair:
         sides = self._ordered(batch, wanted, number)
         midway = [self._is_midway(side, wanted[side], batch) for side in sides]
         profile = self.counting.instrumented and number == 0 and any(s.profiles for s in sides)
         limits = self._settings.limits
-        request = Executable.request if self.noisy else Executable.steady_request
+        request = Side.request if self.noisy else Side.steady_request
         for side in sides:
             # Forks share their set-up, and all that chance did in it.
             if number and side.standby and any(map(self._chance, wanted[side])):
@@ -222,53 +222,68 @@ class Sampler:
         requests = [
             request(side, wanted[side], self.counting, limits, profile=profile) for side in sides
         ]
-
-        def deliver(position: int, outcome: Row) -> None:
-            side = sides[position]
-            if "chance" in outcome and self._asked > 1:
-                of_files = chance_in_files(side.trace) if side.trace else Chance.NONE
-                outcome["chance"] = max(outcome["chance"], of_files, self._chance_in_code(side))
-            self.keep(side, number, outcome, midway[position])
-
         # Side by side, a race would decide the order, which matters to counts that drift.
         if number > 1 and not self.noisy and not batch.varies:
             cases = (self.taken(side, name) for side in sides for name in wanted[side])
             ends = ([each[n] for n in (0, number - 1) if n in each] for each in cases)
             batch.varies = any(vary(samples, self.counting) for samples in ends)
-        return Pair(
-            requests, batch.pinning, deliver, cores=1 if batch.varies else self._settings.cores
-        )
+        cores = 1 if batch.varies else self._settings.cores
+        return _SteadyPair(requests, batch.pinning, self, sides, midway, number, cores=cores)
 
-    def _is_midway(self, side: Executable, names: list[str], batch: Batch) -> bool:
+    def _is_midway(self, side: Side, names: list[str], batch: Batch) -> bool:
         if self.noisy or not side.harness.shares_a_process(self._settings.limits):
             return False
         return len(names) < sum(side in self.live(name) for name in batch.names)
 
-    def keep(self, side: Executable, number: int, outcome: Row, midway: bool = False) -> None:
+    def add_chance(self, side: Side, reading: Reading) -> None:
+        """Adds what the program's files and its code without counters show of chance."""
+        if reading.chance is not None and self._asked > 1:
+            of_files = chance_in_files(side.trace) if side.trace else Chance.NONE
+            reading.chance = max(reading.chance, of_files, self._chance_in_code(side))
+
+    def keep(
+        self, side: Side, number: int, index: int, outcome: Outcome, midway: bool = False
+    ) -> None:
+        """Journals a case's outcome in the pair of that `number`."""
         if self.counting.traced and not self.noisy:
-            side.note_steady(self.counting.engine, number, outcome)
-        samples, index = side.samples, outcome.pop("case")
-        name = side.chosen.get(index, WHOLE_PROGRAM)
-        if index == WITHDRAWN:
-            samples.withdraw(number, outcome)
-        elif "status" in outcome:
-            samples.add_failure(name, number, outcome)
-        else:
+            side.note_steady(self.counting.engine, number, index, outcome)
+        samples, name = side.samples, side.chosen.get(index, WHOLE_PROGRAM)
+        if isinstance(outcome, Reading):
             # First, because a journalled case is never asked for its profile again.
-            if "profile" in outcome and side.profiles:
-                iterations = outcome["iterations"]
-                side.profiles.add(samples.executable, name, iterations, outcome["profile"])
-            if "warning" in outcome:
-                samples.add_warning(f"{name}: {outcome['warning']}")
-            values = values_of(self._counted[side], outcome)
-            host, printed = outcome.get("host"), outcome.get("printed")
-            sample = Sample(values, self._run, host, midway, printed, outcome.get("chance", 0))
-            samples.add(name, self.number, number, sample)
+            if outcome.profile is not None and side.profiles:
+                iterations = int(outcome.iterations or 1)
+                side.profiles.add(samples.executable, name, iterations, outcome.profile)
+            if outcome.warning:
+                samples.add_warning(f"{name}: {outcome.warning}")
+            outcome.run, outcome.midway = self._run, midway
+            samples.add(name, self.number, number, narrowed(outcome, self._counted[side]))
+        elif index == WITHDRAWN:
+            samples.withdraw(outcome)
+        else:
+            samples.add_failure(name, outcome)
+        self.after_case()
+
+
+@dataclasses.dataclass(eq=False)
+class _SteadyPair(Pair):
+    sampler: Sampler
+    sides: Sequence[Side]  # One for each request, as in `midway`.
+    midway: Sequence[bool]
+    number: int
+
+    def receive(self, position: int, index: int, outcome: Outcome) -> None:
+        side = self.sides[position]
+        if isinstance(outcome, Reading):
+            self.sampler.add_chance(side, outcome)
+        self.sampler.keep(side, self.number, index, outcome, self.midway[position])
+
+    def finish(self, seconds: float, pinning: Pinning) -> None:
+        self.sampler.after_pair()
 
 
 def lacking_sides(
-    sides: Sequence[Executable], taken: Sequence[Sample | None], noisy: bool
-) -> list[Executable]:
+    sides: Sequence[Side], taken: Sequence[Reading | None], noisy: bool
+) -> list[Side]:
     """Which of them have yet to give their sample of one pair."""
     if not noisy:
         return [side for side, sample in zip(sides, taken, strict=True) if sample is None]

@@ -8,7 +8,6 @@ import collections
 import contextlib
 import dataclasses
 import datetime
-import json
 import os
 import platform
 import resource
@@ -25,13 +24,17 @@ from compiler_opt.cache.trace import ABSENT, FileUse, stamp
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.harnesses.base import steady_environment
-from compiler_opt.measuring.executables import BuiltVariant, Executable
+from compiler_opt.harnesses.outcome import (
+    Outcome,
+    Reading,
+    decode_line,
+)
+from compiler_opt.measuring.executables import BuiltVariant, Side
 from compiler_opt.measuring.schedule.sampler import Sampler
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.loaded_code import invocation
 from compiler_opt.measuring.store.record import Record
 from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, vary
-from compiler_opt.results.model import Row
 from compiler_opt.support import console, process
 from compiler_opt.support.files import data_hash
 from compiler_opt.support.version import version
@@ -113,7 +116,7 @@ class CachedCounts:
         """Hands each executable that has an entry its list of cases."""
         self._passes, self._settings = passes, settings
         self._slots: dict[object, _Slot] = {}  # By the executable's samples.
-        self.checked: set[Executable] = set()
+        self.checked: set[Side] = set()
         engines = sorted(each.engine for each in passes if each.traced)
         if not engines:
             return
@@ -129,7 +132,7 @@ class CachedCounts:
                 text = repr([(each.path, invocation(each)) for each in programs.values()])
                 for folder in sorted(map(str, folders), key=len, reverse=True):
                     text = text.replace(folder, f"<{list(map(str, folders)).index(folder)}>")
-                code = record.context["optbench"]["executables"][name]["code_sha256"]
+                code = record.context.optbench.executable(name).code_sha256
                 checks = len(variants) > 1 or len(programs) > 1
                 key = data_hash([how, code, text, variant.mirror_of, checks, bool(variant.file)])
                 modules = [module for each in programs.values() for module in each.modules]
@@ -142,7 +145,7 @@ class CachedCounts:
                     samples.add_listing(slot.entry.cases, slot.entry.start_up_seconds)
 
     def restore(self, samplers: Sequence[Sampler]) -> None:
-        restored: dict[Executable, set[int]] = {}
+        restored: dict[Side, set[int]] = {}
         for sampler in (each for each in samplers if each.counting.traced):
             for side in sampler.sides:
                 slot = self._slots.get(side.samples)
@@ -154,12 +157,12 @@ class CachedCounts:
                 if entry.outputs is not None:
                     side.trace = None  # Nothing is left to run.
                 for pair, packed in entry.outcomes[sampler.counting.engine]:
-                    outcome = _placed(packed, entry, slot)
-                    restored.setdefault(side, set()).add(outcome["case"])
-                    sampler.keep(side, pair, outcome)
-                side.samples.facts["counted"] = entry.date
+                    index, outcome = _placed(packed, entry, slot)
+                    restored.setdefault(side, set()).add(index)
+                    sampler.keep(side, pair, index, outcome)
+                side.samples.facts.counted = entry.date
                 if entry.outputs is not None and not any(each.noisy for each in self._passes):
-                    side.samples.facts["outputs"] = entry.outputs
+                    side.samples.facts.outputs = entry.outputs
                     self.checked.add(side)
         if cases := sum(map(len, restored.values())):
             console.note(
@@ -167,7 +170,7 @@ class CachedCounts:
                 "nothing that they depend on has changed. --fresh measures them again."
             )
 
-    def store(self, sides: Sequence[Executable]) -> None:
+    def store(self, sides: Sequence[Side]) -> None:
         traces = [side.trace for side in sides if side.trace]
         appended = {path for trace in traces for path in trace.appended}
         writers = collections.Counter(path for trace in traces for path in trace.written)
@@ -185,7 +188,7 @@ class CachedCounts:
             with contextlib.suppress(UnicodeEncodeError):  # A case's name that is not text.
                 store.write(_KIND, slot.key, msgspec.msgpack.encode(entry) if entry else b"")
 
-    def _entry(self, side: Executable, slot: _Slot) -> _Entry | None:
+    def _entry(self, side: Side, slot: _Slot) -> _Entry | None:
         trace = side.trace
         if not trace or not trace.started or not trace.complete:
             return None
@@ -212,12 +215,12 @@ class CachedCounts:
             side.fewer,
             outcomes,
             {os.fsencode(path): slot.unplaced(path) for path in side.profiled_modules},
-            side.samples.facts.get("outputs", {}) if whole else None,
+            (side.samples.facts.outputs or {}) if whole else None,
         )
 
-    def _is_steady(self, side: Executable, name: str) -> bool:
+    def _is_steady(self, side: Side, name: str) -> bool:
         if failure := side.samples.failures.get(name):
-            return bool(failure["status"] == "skipped")
+            return failure.status == "skipped"
         for number, counting in enumerate(self._passes):
             taken = list(side.samples.of(name, number).values())
             if counting.traced and (
@@ -266,11 +269,11 @@ def _valid_entry(slot: _Slot) -> _Entry | None:
     return None
 
 
-def _placed(packed: bytes, entry: _Entry, slot: _Slot) -> Row:
-    outcome: Row = json.loads(zlib.decompress(packed))
-    if "profile" in outcome:
-        outcome["profile"] = {
+def _placed(packed: bytes, entry: _Entry, slot: _Slot) -> tuple[int, Outcome]:
+    index, outcome = decode_line(zlib.decompress(packed))
+    if isinstance(outcome, Reading) and outcome.profile:
+        outcome.profile = {
             slot.placed(entry.modules[os.fsencode(path)]): blocks
-            for path, blocks in outcome["profile"].items()
+            for path, blocks in outcome.profile.items()
         }
-    return outcome
+    return index, outcome

@@ -2,15 +2,65 @@
 
 import contextlib
 import fcntl
+import itertools
 import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from compiler_opt.errors import UsageError
-from compiler_opt.results.model import Row
+from compiler_opt.harnesses.outcome import (
+    Reading,
+)
+from compiler_opt.results.model import Failure, as_builtins
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Started(msgspec.Struct, tag="start"):
+    """Voids the entries before it."""
+
+    inputs: dict[str, str]  # The hash of each file that the command names, by path.
+
+
+class Listed(msgspec.Struct, tag="listing"):
+    cases: list[str]
+    seconds: float
+
+
+class Sampled(msgspec.Struct, tag="sample"):
+    name: str
+    number: int  # Of the pass.
+    pair: int
+    reading: Reading
+
+
+class Failed(msgspec.Struct, tag="failure"):
+    name: str
+    failure: Failure
+
+
+class Withdrawn(msgspec.Struct, tag="withdrawal"):
+    failure: Failure
+
+
+class Warned(msgspec.Struct, tag="warning"):
+    text: str
+
+
+class Spent(msgspec.Struct, tag="time"):
+    seconds: float
+
+
+JournalEntry = Started | Listed | Sampled | Failed | Withdrawn | Warned | Spent
+_OF_CASES = (Sampled, Failed, Withdrawn)
+
+
+class _KeyedEntry(msgspec.Struct, array_like=True):
+    key: str
+    entry: JournalEntry
 
 
 class Journal:
@@ -18,35 +68,35 @@ class Journal:
 
     def __init__(self, descriptor: int | None = None) -> None:
         self._descriptor = descriptor
-        self._found: dict[str, list[Row]] = {}
+        self._found: dict[str, list[JournalEntry]] = {}
         if descriptor is not None:
             self._read(descriptor)
         self.holds_cases = self.has_unclaimed_cases()
 
     def has_unclaimed_cases(self) -> bool:
-        return any("pair" in entry for entries in self._found.values() for entry in entries)
+        return any(isinstance(each, _OF_CASES) for own in self._found.values() for each in own)
 
-    def take(self, key: str) -> list[Row]:
+    def take(self, key: str) -> list[JournalEntry]:
         """What earlier runs wrote under the key."""
         return self._found.pop(key, [])
 
-    def append(self, key: str, entry: Row) -> None:
+    def append(self, key: str, entry: JournalEntry) -> None:
         """One write with no buffer, so a kill can tear the last line and no other."""
-        line = (_encode([key, entry]) + "\n").encode()
+        line = (_encode([key, as_builtins(entry)]) + "\n").encode()
         while line and self._descriptor is not None:
             line = line[os.write(self._descriptor, line) :]
-        self.holds_cases |= "pair" in entry
+        self.holds_cases |= isinstance(entry, _OF_CASES)
 
     def _read(self, descriptor: int) -> None:
         sound = 0
-        with os.fdopen(descriptor, "rb", closefd=False) as file, contextlib.suppress(ValueError):
-            for line in file:
-                match line.endswith(b"\n") and json.loads(line):
-                    case [str(key), dict(entry)]:
-                        self._found.setdefault(key, []).append(entry)
-                        sound += len(line)
-                    case _:
-                        break
+        with (
+            os.fdopen(descriptor, "rb", closefd=False) as file,
+            contextlib.suppress(ValueError, msgspec.ValidationError),
+        ):
+            for line in itertools.takewhile(lambda line: line.endswith(b"\n"), file):
+                written = msgspec.convert(json.loads(line), _KeyedEntry)
+                self._found.setdefault(written.key, []).append(written.entry)
+                sound += len(line)
         os.ftruncate(descriptor, sound)
 
 

@@ -5,7 +5,9 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from compiler_opt.results.model import FORMAT_VERSION, Row
+from msgspec.structs import replace
+
+from compiler_opt.results.model import FORMAT_VERSION, Failure, Row, as_builtins
 from compiler_opt.results.sharing import public
 from compiler_opt.suites.wasm import CATALOGUE, PAGES
 from compiler_opt.suites.wasm.engine import TRAITS
@@ -58,10 +60,12 @@ def write_runner(folder: Path, runtime: str, names: Iterable[str], how: Row) -> 
 def _answer(folder: Path, name: str, timeout: float) -> Row:
     report, outputs = run_native(folder, name, [], timeout)
     write_if_changed(folder / "expected" / f"{name}.bin", outputs)
-    if report.get("status") == "timeout":
-        report["message"] += ", which is the suite's answer_timeout"
-    if "status" in report:
-        return {"failure": report}
+    if isinstance(report, Failure):
+        if report.status == "timeout":
+            report = replace(
+                report, message=f"{report.message}, which is the suite's answer_timeout"
+            )
+        return {"failure": as_builtins(report)}
     return {"work": {key: amount for key, amount in report.items() if amount}}
 
 

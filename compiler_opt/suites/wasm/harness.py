@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.harnesses.base import Harness, Limits, Request
+from compiler_opt.harnesses.outcome import Outcome, Reading
 from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Row
 from compiler_opt.suites.wasm import CATALOGUE, runs
@@ -44,10 +45,9 @@ class Kernel(Harness):
         return [kernel["name"] for kernel in _kernels(program)]
 
     def run(self, request: Request) -> None:
-        with request.samples.open("a", buffering=1) as log, _pinned(request.counting.cpus):
+        with _pinned(request.counting.cpus):
             for index, outcome in zip(request.chosen, _outcomes(request), strict=True):
-                log.write(json.dumps({"case": index, **outcome}) + "\n")
-                request.on_case()
+                request.report(index, outcome)
 
 
 @contextlib.contextmanager
@@ -61,12 +61,12 @@ def _pinned(cpus: Sequence[int]) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def _outcomes(request: Request) -> Iterable[Row]:
+def _outcomes(request: Request) -> Iterable[Outcome]:
     program, limits = request.program, request.limits
     runner, listed = _read(program.path), _kernels(program)
     kernels = [listed[index] for index in request.chosen]
     if request.counting.deterministic:
-        return [{"counts": {} if runner["runtime"] == NATIVE else k["sizes"]} for k in kernels]
+        return [Reading(counts={} if runner["runtime"] == NATIVE else k["sizes"]) for k in kernels]
     runner["settings"].update(
         iterations=limits.iterations, min_time=limits.min_time, timeout=limits.timeout
     )

@@ -1,7 +1,4 @@
-"""Takes samples of kernels: natively, in Node and in Chromium.
-
-An outcome is a line of the sample log without its "case": `counts` and `iterations`, or a failure.
-"""
+"""Takes samples of kernels: natively, in Node and in Chromium."""
 
 import json
 import sys
@@ -9,7 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.results.model import Row
+import msgspec
+
+from compiler_opt.harnesses.outcome import Outcome, Reading, outcome_of
+from compiler_opt.results.model import Failure, Row
 from compiler_opt.suites.wasm.browser import STARTED
 from compiler_opt.suites.wasm.engine import RATES
 from compiler_opt.support import process
@@ -27,7 +27,7 @@ _PLAIN_NODE = {"NODE_OPTIONS": "", "NODE_EXTRA_CA_CERTS": ""}
 
 def run_native(
     folder: Path, name: str, numbers: Sequence[float], timeout: float
-) -> tuple[Row, bytes]:
+) -> tuple[Row | Failure, bytes]:
     """The report of suites/kernels/native.c, or a failure; and the kernel's outputs."""
     with scratch_folder() as scratch:
         report, outputs = scratch / "report", scratch / "outputs"
@@ -35,18 +35,21 @@ def run_native(
         output = process.capture(argv, cwd=folder, timeout=timeout)
         if not output.ok and _WRONG in output.text:
             message = output.text.rpartition(_WRONG)[2].strip()
-            return {"status": "wrong_output", "message": message}, b""
+            return Failure(status="wrong_output", message=message), b""
         if not output.ok or not report.read_bytes().endswith(b"}\n"):
             return _failure(output, timeout), b""
         return json.loads(report.read_bytes()), outputs.read_bytes()
 
 
-def sample_native(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Row]:
+def sample_native(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Outcome]:
     for kernel in kernels:
-        yield kernel.get("failure") or _native_outcome(folder, kernel["name"], job["settings"])
+        if failure := kernel.get("failure"):
+            yield msgspec.convert(failure, Failure)
+        else:
+            yield _native_outcome(folder, kernel["name"], job["settings"])
 
 
-def sample_node(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Row]:
+def sample_node(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Outcome]:
     settings = job["settings"]
     for kernel in kernels:
         script = [folder / "node.js", kernel["name"], json.dumps(settings)]
@@ -60,7 +63,7 @@ def sample_node(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Row]
         yield outcomes[-1] if outcomes else _failure(output, settings["timeout"])
 
 
-def sample_chromium(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Row]:
+def sample_chromium(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[Outcome]:
     """One browser takes all the kernels, as it is slow to start.
 
     If it dies, another takes the rest.
@@ -76,39 +79,40 @@ def sample_chromium(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[
         outcomes = _outcomes(output)
         if len(outcomes) < len(names):
             lines = output.text.splitlines() or [output.failure]
-            failure = {"status": "crashed", "message": lines[-1], "output": said}
             if STARTED in lines:
-                outcomes.append(failure)
+                outcomes.append(Failure(status="crashed", message=lines[-1], output=said))
             else:
                 message = f"{job['command']} did not open the page: {lines[-1]}"
-                outcomes = [{**failure, "status": "failed", "message": message}] * len(names)
+                outcomes = [Failure(status="failed", message=message, output=said)] * len(names)
         yield from outcomes
         names = names[len(outcomes) :]
 
 
-def _native_outcome(folder: Path, name: str, settings: Row) -> Row:
+def _native_outcome(folder: Path, name: str, settings: Row) -> Outcome:
     numbers = [
         settings[key] for key in ("warmup_iterations", "warmup_time", "iterations", "min_time")
     ]
     report, outputs = run_native(folder, name, numbers, settings["timeout"])
-    if "status" in report:
+    if isinstance(report, Failure):
         return report
     if outputs != (folder / "expected" / f"{name}.bin").read_bytes():
         message = "its output differs from run to run. Declare all that a run changes as a buffer"
-        return {"status": "wrong_output", "message": message}
+        return Failure(status="wrong_output", message=message)
     counts = {key: report[key] for key in ("inner_call_time", "call_time")}
     for rate, amount in RATES.items():
         if report[amount]:
             counts[rate] = report[amount] / report["inner_call_time"] * 1e9
-    return {"counts": counts, "iterations": report["iterations"]}
+    return Reading(report["iterations"], counts)
 
 
-def _outcomes(output: process.Output) -> list[Row]:
+def _outcomes(output: process.Output) -> list[Outcome]:
     """Picks the outcomes from the output, since an engine may print warnings between them."""
-    return [json.loads(line) for line in output.text.split("\n") if line.startswith('{"')]
+    return [
+        outcome_of(json.loads(line)) for line in output.text.split("\n") if line.startswith('{"')
+    ]
 
 
-def _failure(output: process.Output, timeout: float) -> Row:
+def _failure(output: process.Output, timeout: float) -> Failure:
     said = output.text[-_OUTPUT_KEPT:].strip()
     if output.failure == "timeout":
         status, message = "timeout", f"no result within {timeout:g} s"
@@ -117,4 +121,4 @@ def _failure(output: process.Output, timeout: float) -> Row:
     else:
         last = said.rpartition("\n")[2]
         status, message = "failed", (output.failure or "exit status 0") + (last and f": {last}")
-    return {"status": status, "message": message, **({"output": said} if said else {})}
+    return Failure(status=status, message=message, output=said or None)

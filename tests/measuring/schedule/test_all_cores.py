@@ -70,7 +70,7 @@ def overlaps(programs, tmp_path, monkeypatch):
             environment = {"LOG": f"{tmp_path}/{name}", "SHARED": f"{tmp_path}/shared"}
             environment |= {"MODE": mode, "FROM": str(first)}
             built = Build([Program("p", path, path.parent, (), environment)], {}, {})
-            variants.append(BuiltVariant({"variant": name}, {counting.instrumented: built}, None))
+            variants.append(BuiltVariant({"variant": name}, {counting.role: built}, None))
         for result in sample(variants, [counting], Measurement(repetitions=2)):
             assert not result.failures
         a, b = ((tmp_path / name).read_text().split() for name in "ab")

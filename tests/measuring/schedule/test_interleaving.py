@@ -93,7 +93,7 @@ def timed(path, folder, *arguments, **settings):
     def variant(name):
         environment = {"VARIANT": name, "TRACE": f"{folder}/{name}", "BREAK": f"{folder}/break"}
         program = Program("p", path, path.parent, arguments, environment)
-        return BuiltVariant({"variant": name}, {False: Build([program], {}, {})}, None)
+        return BuiltVariant({"variant": name}, {"plain": Build([program], {}, {})}, None)
 
     passes = plan_passes(["time"], "auto", {})
     return sample(list(map(variant, "ab")), passes, Measurement(**{"repetitions": 3, **settings}))

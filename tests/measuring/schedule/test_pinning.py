@@ -26,7 +26,7 @@ def widths(tmp_path, tmp_path_factory):
     program = Program("traced", path, tmp_path, environment={"TRACE": str(tmp_path / "trace")})
 
     def widths(**settings):
-        subject = BuiltVariant({}, {False: Build([program], {}, {})}, None)
+        subject = BuiltVariant({}, {"plain": Build([program], {}, {})}, None)
         time = Pass("time", [Counter("time", "time")], timed=True)
         # So short that the library runs each case once.
         (result,) = sample(

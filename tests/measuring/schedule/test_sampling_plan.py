@@ -13,8 +13,11 @@ from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import BUILTIN, Experiment, overridden, validated
 from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
+from compiler_opt.harnesses.outcome import (
+    Reading,
+)
 from compiler_opt.harnesses.program import Program
-from compiler_opt.measuring.executables import Executable
+from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.cores import Pinning
 from compiler_opt.measuring.schedule.layout_sampler import LayoutSampler
 from compiler_opt.measuring.schedule.pairs import Executor
@@ -22,7 +25,7 @@ from compiler_opt.measuring.schedule.rounds import LOOKS, Schedule
 from compiler_opt.measuring.schedule.sampler import Sampler
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.journal import Journal, open_journal
-from compiler_opt.measuring.store.samples import Samples
+from compiler_opt.measuring.store.samples import SampleStore
 from compiler_opt.statistics import yuen
 from compiler_opt.statistics.stopping import half_widths
 
@@ -50,8 +53,8 @@ class Machine(Executor):
                     self.now += self.case_seconds
                     self.log.append((request.program.name, request.cases[index]))
                     value = self.value(*self.log[-1], place)
-                    sample = {"times": {"real_time": value}, "counts": {"loads": value}}
-                    pair.deliver(position, {"case": index, "iterations": 1, **sample})
+                    reading = Reading(1, counts={"loads": value}, times={"real_time": value})
+                    pair.receive(position, index, reading)
             pinning = Pinning.ONE if pair.pinning is Pinning.WATCH else pair.pinning
             pair.finish(len(pair.requests[0].chosen) * self.case_seconds, pinning)
 
@@ -63,11 +66,11 @@ def measure(
     settings = Measurement(**{"warmup": 0, **settings})
     sides = []
     for variant in ("base", "exp"):
-        samples = Samples("bench", journal or Journal(), variant, {})
+        samples = SampleStore("bench", journal or Journal(), variant, {})
         samples.order = cases
-        programs = {False: Program(variant, Path(variant), Path(), relink=relink)}
+        programs = {"plain": Program(variant, Path(variant), Path(), relink=relink)}
         chosen = dict(enumerate(cases))
-        sides.append(Executable(programs, GoogleBenchmark(), cases, chosen, samples, start_up))
+        sides.append(Side(programs, GoogleBenchmark(), cases, chosen, samples, start_up))
     sampler = (LayoutSampler if counting.noisy else Sampler)(
         sides, 0, counting, settings, run, spreads=False
     )

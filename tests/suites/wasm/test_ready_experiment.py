@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from build_kit import ROOT
+from result_fixtures import undeclared
 from wasm_kit import WASM, Run, optbench
 
 from compiler_opt.report.kernels import data as kernel_data
@@ -37,6 +38,10 @@ def test_every_kernel_has_its_times_and_the_sizes_of_its_files(run, variant, run
         for kind, path in (("program", program), ("runtime", run.build(variant) / "runtime.wasm")):
             assert row[f"{kind}_size"] == path.stat().st_size
             assert row[f"{kind}_size_gzip"] == len(gzip.compress(path.read_bytes()))
+
+
+def test_the_schema_declares_all_that_is_written(run):
+    assert not undeclared(run.result("O2"))
 
 
 def test_a_program_imports_the_library_from_the_runtime(run):

@@ -95,9 +95,9 @@ def test_a_browser_that_does_not_start_fails_every_kernel_at_once(tmp_path):
     browser.chmod(0o755)
     job = {"command": str(browser), "v8_flags": [], "settings": {}}
     outcomes = list(runs.sample_chromium(tmp_path, job, [{"name": "a"}, {"name": "b"}]))
-    assert [each["status"] for each in outcomes] == ["failed", "failed"]
-    assert "ended with status 7" in outcomes[0]["message"]
-    assert outcomes[0]["output"] == "no display\n"
+    assert [each.status for each in outcomes] == ["failed", "failed"]
+    assert "ended with status 7" in outcomes[0].message
+    assert outcomes[0].output == "no display\n"
     assert (tmp_path / "runs").read_text() == "run\n"
 
 
@@ -121,4 +121,4 @@ def test_a_browser_that_dies_costs_only_the_kernel_that_it_was_running(tmp_path)
     job = {"command": str(browser), "v8_flags": [], "settings": {}}
     kernels = [{"name": name} for name in ("a", "fatal", "b")]
     outcomes = runs.sample_chromium(tmp_path, job, kernels)
-    assert [each["status"] for each in outcomes] == ["a", "crashed", "b"]
+    assert [each.status for each in outcomes] == ["a", "crashed", "b"]

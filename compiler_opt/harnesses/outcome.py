@@ -1,0 +1,77 @@
+"""What one run of a case gave: a reading or a failure. Harnesses write each as a line of JSON."""
+
+import enum
+import json
+from collections.abc import Callable
+
+import msgspec
+
+from compiler_opt.errors import OptbenchError
+from compiler_opt.results.model import Failure, Row
+
+WHOLE_PROGRAM_INDEX = -1  # The index of a failure that belongs to no one case.
+
+Numbers = dict[str, int | float]
+
+
+class Chance(enum.IntEnum):
+    """What could have made another run differ, as in cpp/binary/chance.h."""
+
+    NONE = 0
+    EACH_RUN = 1
+    EACH_SECOND = 2
+
+
+class Reading(msgspec.Struct, omit_defaults=True, gc=False):
+    """The measurements of a run that succeeded. Times are in nanoseconds."""
+
+    iterations: int | float | None = None
+    counts: Numbers = {}  # Per iteration.
+    times: Numbers = {}  # Per iteration, with any rates that the benchmark reports.
+    profile: dict[str, list[int]] | None = None  # By module: a block, its executions, and so on.
+    printed: int | None = None  # A hash of the output, where nothing else checks that.
+    chance: Chance | None = None  # None if the engine cannot tell.
+    warning: str | None = None
+    exit_status: int | None = None
+    regions: list[str] = []  # Those of optbench.h that the program entered.
+    slices: list[Numbers] = []  # The times of each, if the variants took turns.
+    set_up: float = 0  # How long a slice takes to start.
+
+    # The harness leaves the rest to the schedule.
+    cold_cost: float = 0  # The share of the time that other variants' use of the caches added.
+    rare_cost: float = 0  # The share of the time in slices that a median leaves out.
+    busy_sibling: bool | None = None  # Whether another thread was using the core.
+    host: str | None = None  # The cluster's worker that took it.
+    run: str | None = None  # New at every start of optbench, so that no pair spans a break.
+    midway: bool = False  # Its process left out cases that had finished before a break.
+
+
+Outcome = Reading | Failure
+Receive = Callable[[int, Outcome], None]  # Gets a case's index and its outcome.
+
+
+def encode_line(index: int, outcome: Outcome) -> bytes:
+    # Unlike msgspec's, this JSON takes paths that are not UTF-8.
+    fields = {"case": index, **msgspec.to_builtins(outcome)}
+    return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
+
+
+def outcome_of(fields: Row) -> Outcome:
+    if "status" in fields:
+        return msgspec.convert(fields, Failure)
+    return msgspec.convert(fields, Reading)
+
+
+def decode_line(line: bytes) -> tuple[int, Outcome]:
+    try:
+        fields = json.loads(line)
+        return msgspec.convert(fields, _Line).case, outcome_of(fields)
+    except (ValueError, msgspec.ValidationError) as error:
+        shown = line[:200].decode(errors="replace").strip()
+        raise OptbenchError(
+            f"A harness wrote a line that is no outcome ({error}): {shown}"
+        ) from None
+
+
+class _Line(msgspec.Struct):
+    case: int
