@@ -32,7 +32,7 @@ from compiler_opt.toolchain.launcher import (
     write_launcher,
 )
 
-_ROUNDS = 3  # A build may itself write a file that an earlier output was made from.
+_REPEATS = 2  # A build may itself write a file that an earlier output was made from.
 _HARNESS_SOURCES = ("/gtest.cc", "/gtest-all.cc", "/benchmark_runner.cc")
 
 
@@ -119,16 +119,21 @@ def make_build(
 
 
 def _bring_up_to_date(suite: Suite, job: BuildJob) -> None:
-    for _ in range(_ROUNDS):
+    def build() -> None:
         try:
             suite.build(job)
         except UsesPtraceError:  # As LeakSanitizer does.
             job.steps.undo_makers(None, "a command of the build uses ptrace itself")
             job.steps.notes.traces = False
             suite.build(job)
+
+    build()
+    for _ in range(_REPEATS):
         if not job.steps.undo_overtaken():
             return
-    console.warn(f"Files that {job.title} is made from keep changing. --verbose names them.")
+        build()
+    if not job.steps.files_are_unchanged():
+        console.warn(f"Files that {job.title} is made from keep changing. --verbose names them.")
 
 
 def _warn_if_mixed_with_harness(step: Step, inputs: Collection[str]) -> None:

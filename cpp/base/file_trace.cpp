@@ -267,7 +267,9 @@ void FileTrace::NotePath(Use use, pid_t task, int folder, const char* name) {
   // The links there would lead to our own files.
   const std::string_view text = path;
   const bool special = text.starts_with("/proc/") || text.starts_with("/dev/");
-  if (!special && realpath(path, real) && text != real) Note(task, use, real);
+  if (!special && realpath(path, real) && text != real) {
+    Note(task, use == kRuns ? kReads : use, real);
+  }
   Note(task, use, path);
 }
 

@@ -5,13 +5,22 @@
 
 #include <cstdio>
 #include <ctime>
+#include <filesystem>
 
 #include "base/fd.h"
 #include "base/file_trace.h"
 
 namespace optbench {
+namespace {
 
 using enum FileTrace::Use;
+
+std::string Normal(const std::string& path) {
+  return path.find("/.") == path.npos ? path
+                                      : std::filesystem::path(path).lexically_normal().string();
+}
+
+}  // namespace
 
 StepNotes::StepNotes(std::string folder, bool splits)
     : folder_(std::move(folder)), splits_(splits) {}
@@ -38,11 +47,12 @@ void StepNotes::Runs(pid_t task, const std::string& program) {
 bool StepNotes::IsNews(pid_t task, char use, const std::string& path) {
   Step& step = *steps_.at(task);
   if (splits_ && &step == command_.get()) {  // The build tool looks at its files anew every time.
-    if (use == kOverwrites) made_by_tool_.insert(path);
+    if (use == kOverwrites) made_by_tool_.insert(Normal(path));
     if (use != kStarted && use != kTraces) return false;
   }
   const bool only_reads = use == kReads || use == kLooks;
-  return !(only_reads && made_by_tool_.contains(path)) && step.noted.insert(use + path).second;
+  return !(only_reads && made_by_tool_.contains(Normal(path))) &&
+         step.noted.insert(use + path).second;
 }
 
 void StepNotes::Add(pid_t task, std::string_view note) { steps_.at(task)->notes += note; }
