@@ -40,12 +40,12 @@ class Cluster:
             raise _lost(error) from None
 
     def submit(self, task: Callable[[], object], lack: Lack | None) -> Any:
-        """A future. The files go inside the task, so that it needs nothing from a lost worker."""
+        """Gives a future. The files go inside the task, so it needs nothing from a lost worker."""
         place = {"workers": [lack.worker], "allow_other_workers": True} if lack else {}
         return self._client.submit(task, key=f"optbench-{uuid.uuid4()}", **place)
 
     def result(self, future: Any) -> Any:
-        """None if it has not come in a few seconds, as when its worker was lost."""
+        """The future's answer, or None after a few seconds, as when its worker was lost."""
         try:
             return future.result(timeout=QUIET_SECONDS)
         except TimeoutError:

@@ -14,7 +14,7 @@ from compiler_opt.measuring.schedule.pairs import Executor, Pair
 from compiler_opt.model.layout import Layout
 from compiler_opt.support import console
 
-_LOOK_AHEAD = 4  # Of a sample's four runs, only one can have its layout in place.
+_LOOK_AHEAD = 4  # Only one of a sample's four runs can have its layout in place.
 
 
 @contextlib.contextmanager
@@ -35,7 +35,7 @@ class _OnCluster(Executor):
     def __init__(self, cluster: Cluster, mirror_of: Path | None) -> None:
         self._cluster, self._mirror_of = cluster, mirror_of
         self._sender = shipping.Sender()
-        self._sends = False  # Until a worker turns out not to see our files.
+        self._sends = False  # We send files once a worker turns out not to see them.
 
     def run(self, pairs: Iterable[Pair]) -> None:
         waiting = iter(pairs)
@@ -101,7 +101,7 @@ class _OnCluster(Executor):
 
 
 def _put_in_place(pair: Pair, placed: dict[Layout, contextlib.ExitStack]) -> bool:
-    """False while a running pair has another layout of one of its files."""
+    """Puts the pair's layouts in place, unless a running pair has another of the same file."""
     new = [layout for layout in pair.layouts if layout not in placed]
     if any(each.files.keys() & other.files.keys() for each in new for other in placed):
         return False

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 from compiler_opt.cache import store
 
-# Each machine's own affair.
+# These paths belong to each machine's system, and are never sent.
 SYSTEM = re.compile(
     r"(/usr)?/(s?bin|lib|lib64|libexec)(/|$)|/(etc|proc|sys|dev(?!/shm/))(/|$)|(/var)?/(tmp/?)?$"
 )
 _NO_PATHS = ("name", "selection", "harness", "PATH", "LD_LIBRARY_PATH")
-_START = r"(?:^|(?<=[=:,@]))"  # Of a path within a word.
+_START = r"(?:^|(?<=[=:,@]))"  # Matches where a path can start within a word.
 _PARCEL_BYTES = 32 << 20
-_KIND = "files"  # In the cache.
+_KIND = "files"  # The cache keeps received files under this kind.
 
 
 class File(NamedTuple):
@@ -34,7 +34,7 @@ class File(NamedTuple):
 class Needs:
     files: Mapping[Path, File]
     folders: Collection[Path]
-    spellings: Collection[str]  # Of those, and of outputs, as the programs are given them.
+    spellings: Collection[str]  # How the commands spell those paths, and their outputs' paths.
 
 
 def described(paths: Iterable[Path], memo: store.Memo) -> dict[Path, File]:
@@ -48,7 +48,7 @@ def described(paths: Iterable[Path], memo: store.Memo) -> dict[Path, File]:
 
 
 def parcel(needs: Needs, wanted: Collection[str]) -> dict[str, bytes]:
-    """The contents of the first few, by hash. The rest are asked for again."""
+    """The first few wanted files' contents, by hash. The worker asks again for the rest."""
     paths = {file.sha256: path for path, file in needs.files.items() if file.sha256 in wanted}
     contents: dict[str, bytes] = {}
     room = _PARCEL_BYTES
@@ -77,7 +77,7 @@ class Mirror:
     def fill(
         self, needs: Needs, contents: Mapping[str, bytes], code: Collection[Path] = ()
     ) -> set[str]:
-        """From `contents` and the cache. Gives the hashes of what is in neither.
+        """Lays files out from `contents` and the cache, and gives the hashes of those in neither.
 
         Files stay as the programs leave them, but for those of `code`, whose layout changes.
         """
@@ -109,7 +109,7 @@ class Mirror:
         return lacking
 
     def moved(self, value: Any, needs: Needs) -> Any:
-        """With its paths leading here."""
+        """A copy of the value whose paths lead into this mirror."""
         if not needs.spellings:
             return value
         spellings = "|".join(map(re.escape, needs.spellings))
@@ -117,7 +117,7 @@ class Mirror:
         return mapped(value, lambda _, word: start.sub(lambda _: str(self.root), word))
 
     def unmoved(self, value: Any) -> Any:
-        """An outcome, with the sender's paths."""
+        """A copy of an outcome's fields with the sender's paths in place of the mirror's."""
         if isinstance(value, dict):
             return {self.unmoved(key): self.unmoved(item) for key, item in value.items()}
         return value.replace(str(self.root), "") if isinstance(value, str) else value

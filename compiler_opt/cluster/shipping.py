@@ -42,7 +42,7 @@ class Sender:
         return Needs(described(files, self._memo), folders, spellings)
 
     def whole(self, named: Needs) -> Needs:
-        """With what is in the folders, where a program may look by itself."""
+        """Adds the contents of the named folders, where a program may look by itself."""
         inside = [self._inside(folder) for folder in named.folders]
         files = described({file for files, _ in inside for file in files}, self._memo)
         folders = {folder for _, folders in inside for folder in folders}

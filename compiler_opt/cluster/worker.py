@@ -56,8 +56,8 @@ class WorkerTask:
     requests: Sequence[Request]
     pinning: Pinning
     patient: bool
-    codes: Mapping[str, tuple[int, int]]  # Of the events.
-    modules: Sequence[Sequence[Path]]  # Of each request.
+    codes: Mapping[str, tuple[int, int]]  # Each event's type and config.
+    modules: Sequence[Sequence[Path]]  # Each request's executable and own libraries.
     runtime: str
     run: str
     in_scratch: bool  # Whether the programs run in a scratch copy of their folder.
@@ -155,7 +155,7 @@ def _in(folder: Path | None, request: Request) -> Request:
 
 
 def _is_here(needs: Needs) -> bool:
-    """As on a shared file system."""
+    """Whether this machine has the very same files, as it does on a shared file system."""
     try:
         same = all(remembered_hash(path) == file.sha256 for path, file in needs.files.items())
         return same and all(map(Path.is_dir, needs.folders))

@@ -32,9 +32,9 @@ class Pass:
     default_repetitions: int = 10
     # Whether a second run should give the same values, whatever else the machine is doing.
     deterministic: bool = False
-    # For counters of the executable itself, by source. No case runs, and each gets these values.
+    # Gives counters of the executable itself, by source. No case runs, and each gets these values.
     of_executable: Callable[[Program], Mapping[str, float]] | None = None
-    simulated: bool = False  # Under Callgrind.
+    simulated: bool = False  # Whether it runs under Callgrind.
     # Its harness warms up and chooses the iterations, within each process.
     self_paced: bool = False
 

@@ -43,7 +43,7 @@ def engine_choices() -> tuple[str, ...]:
 def plan_passes(
     names: Sequence[str] | None, engine: str, unusable: Mapping[str, str]
 ) -> list[Pass]:
-    """`unusable` says why an engine cannot be used on these programs. No names: what can be had."""
+    """With no names, plans the default counters that work. `unusable` bars engines, with why."""
     chosen: dict[Engine, list[Counter]] = {}
     refusals = []
     for name in _distinct(names or DEFAULT_COUNTERS):
@@ -71,7 +71,7 @@ def announce(passes: Sequence[Pass]) -> None:
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    """The first spelling of each."""
+    """Drops repeated names, whatever their letter case, and keeps the first spelling."""
     spellings: dict[str, str] = {}
     for name in names:
         spellings.setdefault(name.strip().lower(), name.strip())

@@ -50,7 +50,7 @@ def is_hybrid(pmus: Path = PMUS) -> bool:
 
 
 def lacks_arm_event(kind: int, config: int, pmus: Path = PMUS) -> bool:
-    """The driver opens any code, and one that the CPU lacks reads 0. It lists the common ones."""
+    """Whether Arm's driver does not list this common event. It would open it, and read 0."""
     drivers = [
         each for each in pmus.glob("armv[89]*") if kind in (_RAW, int((each / "type").read_text()))
     ]

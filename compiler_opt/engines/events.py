@@ -1,4 +1,4 @@
-"""From an event's name to what perf_event_open needs."""
+"""Turns an event's name into what perf_event_open needs."""
 
 import functools
 import re
@@ -18,7 +18,7 @@ _RAW_CODE = re.compile(r"(?:0x|r)([0-9a-f]+)(:[uk]+)?", re.IGNORECASE)
 
 @functools.cache
 def find_event(name: str) -> _core.Event | None:
-    """A portable name, a libpfm4 name, a `perf list` name, or a raw code: r81d0 or 0x81d0."""
+    """Takes a portable, libpfm4 or `perf list` name, or a raw code such as r81d0 or 0x81d0."""
     if raw := _RAW_CODE.fullmatch(name):
         name = f"r{raw[1]}{raw[2] or ''}".lower()
     name = this_cpu().portable_events().get(name, name)
@@ -84,6 +84,6 @@ def _fields(block: str) -> dict[str, int]:
 
 
 def _is_for_big_cores(fields: dict[str, int]) -> bool:
-    """Their PMU has the type RAW. A generic event names its PMU in the upper half of its config."""
+    """The big cores' PMU has the type RAW. A generic event names it in its config's upper half."""
     kind = fields.get("type", HARDWARE)
     return (fields.get("config", 0) >> 32 if kind in (HARDWARE, CACHE) else kind) == RAW

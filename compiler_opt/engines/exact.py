@@ -1,4 +1,4 @@
-"""Block counts times static weights. Needs no PMU, but a build of its own."""
+"""Multiplies block counts by static weights. This needs no PMU, but a build of its own."""
 
 import dataclasses
 import functools
@@ -104,7 +104,7 @@ class Exact(Engine):
 
 
 def as_counted(counting: Pass, program: Program) -> Pass:
-    """Without the counters that GCC's code lacks."""
+    """The pass without the counters of spills, if GCC built the program and so marked none."""
     if not counting.instrumented or all(map(marks_spills, program.modules)):
         return counting
     counters = [each for each in counting.counters if each.source not in _NEED_MARKS]
@@ -112,7 +112,7 @@ def as_counted(counting: Pass, program: Program) -> Pass:
 
 
 def _static_counts(program: Program) -> dict[str, float]:
-    """Over the functions that were instrumented, whether they run or not."""
+    """Sums the static counts of the instrumented functions, whether they run or not."""
     noted = [each for module in own_modules(program) for each in noted_functions(module).values()]
     return {
         name: sum(each.static[name] for each in noted)

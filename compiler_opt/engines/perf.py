@@ -29,7 +29,7 @@ class Perf(Engine):
         return _advice(error, event) if error else None
 
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
-        """As few groups as fit on the PMU. Multiplexing would turn counts into estimates."""
+        """Makes as few groups as fit on the PMU, since multiplexing would give only estimates."""
         cpus = performance_cores()
         groups: list[list[Counter]] = []
         for counter in counters:
@@ -45,7 +45,7 @@ class Perf(Engine):
 
 
 def weighing_pass() -> Pass:
-    """To tell how heavy a case is: its instructions or, without a PMU, its time on the CPU."""
+    """The pass that tells how heavy a case is, by instructions or else by CPU time."""
     name = "task-clock" if Perf().why_not("instructions") else "instructions"
     return Perf().passes([Counter(name, name)])[0]
 
@@ -55,7 +55,7 @@ def _sources(counters: Sequence[Counter]) -> list[str]:
 
 
 def _events(names: Sequence[str]) -> dict[str, _core.Event]:
-    """Those of one group, with its leader first."""
+    """The events of one group by name, with its leader first."""
     events = {name: event for name in names if (event := find_event(name))}
     return _events([SLOTS]) | events if any(map(needs_slots, events.values())) else events
 

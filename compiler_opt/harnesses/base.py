@@ -52,8 +52,8 @@ class Limits:
 
 @dataclasses.dataclass(frozen=True)
 class Slices:
-    iterations: Mapping[int, int]  # Of each, by the case's index.
-    turns: int  # Each has two slices.
+    iterations: Mapping[int, int]  # The iterations of one slice, by the case's index.
+    turns: int  # A turn has two slices.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,11 +70,11 @@ class Request:
     profile: bool = False  # Whether each line is to say where the counts arose, as "profile".
     layout: Layout | None = None  # Whoever runs the request puts it in place.
     slices: Slices | None = None  # Each line then has their times, as "slices".
-    seat: tuple[_core.Rota, int] | None = None  # If other variants run meanwhile.
+    seat: tuple[_core.Rota, int] | None = None  # Its place among variants that take turns.
     fewer: Mapping[int, int] = dataclasses.field(default_factory=dict)  # Iterations, by index.
-    trace: Trace | None = None  # For whoever runs it to record into.
+    trace: Trace | None = None  # Whoever runs the request records its files here.
     standby: Standby | None = None
-    unhashed: Sequence[bytes] = ()  # Left out of its output, as its build's folder is.
+    unhashed: Sequence[bytes] = ()  # The hash of its output leaves these out.
 
     def report(self, index: int, outcome: Outcome) -> None:
         with self.samples.open("ab") as log:
@@ -84,9 +84,9 @@ class Request:
     def job(
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
     ) -> _core.Job:
-        """`arguments` follow the program's own, and `environment` replaces its own."""
+        """Describes the run to the C++. `arguments` are added, and `environment` replaces."""
         program, counting = self.program, self.counting
-        # As by hand, and so the same text in every build.
+        # A user would start it so, and then argv[0] is the same in every build.
         path = (
             f"./{program.path.name}" if program.path.parent == program.directory else program.path
         )
@@ -165,15 +165,15 @@ class Harness(abc.ABC):
         return []
 
     def describe(self, program: Program) -> dict[str, Any]:
-        """More for the program's entry in the result's context."""
+        """Further fields for the program's entry in the result's context."""
         return {}
 
     @abc.abstractmethod
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
-        """Raises CannotListError."""
+        """The names of its cases, in the program's order. Raises CannotListError."""
 
     def list_for(self, request: Request) -> list[str]:
-        """The same, where `request` is like those that will follow, but has no cases yet."""
+        """Lists the cases for a `request` that is like those to follow, but has none yet."""
         return self.list_cases(request.program, request.limits)
 
     @abc.abstractmethod

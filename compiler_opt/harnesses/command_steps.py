@@ -25,7 +25,7 @@ from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Failure
 
 _TAIL_BYTES = 600
-_KEPT_BYTES = 1 << 20  # Of the output of a step that failed, which may have printed without end.
+_KEPT_BYTES = 1 << 20  # A failed step's output is cut here, as it may have no end.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Case:
     run: tuple[Step, ...]  # Only these count, and their counts are added up.
     prepare: tuple[Step, ...] = ()
     verify: tuple[Step, ...] = ()
-    # None: any, and "exit N" is appended to the step's stdout for `verify` to judge.
+    # None accepts any, and then "exit N" is appended to the step's stdout for `verify` to judge.
     exit_status: int | None = 0
-    expected_output: Path | None = None  # Of the last step that counts.
+    expected_output: Path | None = None  # The last step that counts must print this.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -139,7 +139,7 @@ def _reported_names(report: str) -> list[str]:
 
 
 def printed_names(listing: str) -> list[str]:
-    """For a program that overrides --gtest_output, or whose gtest is older than 1.8.1."""
+    """Reads the console's listing, as is needed if --gtest_output is overridden or too old."""
     return [
         suite + line.split()[0]
         for suite, tests in _PRINTED_SUITE.findall(listing)

@@ -43,6 +43,6 @@ class Marks(Command):
 
 
 def _commands(program: Program) -> dict[str, Case]:
-    """By what goes before the names of their regions."""
+    """The program's commands, by the prefix that the names of their regions get."""
     cases = cases_of(program)
     return {f"{case.name}/" * (len(cases) > 1): case for case in cases}

@@ -16,7 +16,7 @@ from compiler_opt.support.process import loaded_libraries
 from compiler_opt.toolchain import emulation
 
 _MONTH = rb"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-# As __TIME__, __DATE__, `date -I` and `date` spell them.
+# Times and dates, as __TIME__, __DATE__, `date -I` and `date` spell them.
 _STAMP = re.compile(
     rb"\d\d:\d\d:\d\d|%b [ \d]\d 20\d\d|20\d\d-\d\d-\d\d|[A-Z][a-z]{2} %b [ \d]\d(?= \d\d:)"
     % (_MONTH, _MONTH)
@@ -41,10 +41,10 @@ class Program:
     stdin: Path | None = None
     stdout: Path | None = None
     stderr: Path | None = None  # May be the same file as stdout.
-    exit_status: int | None = 0  # None: any, because `verify` judges it.
+    exit_status: int | None = 0  # None accepts any, and leaves it to `verify`.
     # Compiles it afresh and gives the CPU seconds that took. Only in the process that built it.
     recompile: Callable[[], float] | None = None
-    harness: str | None = None  # By name, if it is not to be told from the executable.
+    harness: str | None = None  # Its harness's name. None detects it from the executable.
     # Links it again, for a seed and a shift. Only in the process that built it.
     relink: Callable[[int, int], Layout] | None = None
 
@@ -64,7 +64,7 @@ class Program:
 
     @functools.cached_property
     def emulator(self) -> tuple[str, ...]:
-        """The words that go before it, if it is for another CPU."""
+        """The command that emulates it if it is for another CPU, and else nothing."""
         foreign = _core.inspect_module(self.path).machine == "aarch64" != platform.machine()
         return emulation.emulator() if foreign else ()
 
@@ -108,7 +108,7 @@ class Program:
         return self.facts[0].dynamic
 
     def contains(self, text: bytes) -> bool:
-        """Strings survive stripping, and looking for them does not run the program."""
+        """Whether its files hold the text, which survives stripping and needs no run to see."""
         if text not in self._found:
             modules = zip(self.modules, self.facts, strict=True)
             self._found[text] = any(facts.elf and contains(path, text) for path, facts in modules)

@@ -14,11 +14,11 @@ class TracedTask:
     trace: Trace
     cases: set[object]  # Whatever names the work that it runs.
     run: Callable[["TracedTask"], None]
-    alone: bool = True  # In its latest run.
+    alone: bool = True  # Whether its latest run had nothing beside it.
 
 
 def run_side_by_side(tasks: Sequence[TracedTask], cores: int) -> None:
-    """A task's last run is the one that stands."""
+    """Runs every task, some of them twice. A task's last run is the one that stands."""
 
     def run_beside_others(task: TracedTask) -> None:
         task.alone = False
@@ -39,7 +39,7 @@ def run_side_by_side(tasks: Sequence[TracedTask], cores: int) -> None:
 
 
 def independent(traces: Collection[Trace]) -> set[Trace]:
-    """Those that were seen in full, and use no file that one of them changes and another uses."""
+    """The traces that are complete, and share no file that any of them changes."""
     whole = [trace for trace in traces if trace.started and trace.complete]
     used = {trace: trace.changed | trace.inputs.keys() for trace in whole}
     users = collections.Counter(path for paths in used.values() for path in paths)

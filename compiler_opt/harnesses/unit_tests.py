@@ -37,7 +37,7 @@ _DOCTEST_FLAGS = (
     *("--dt-no-run=false", "--dt-quiet=false", "--dt-minimal=false"),
     *("--dt-no-colors=true", "--dt-no-breaks=true", "--dt-exit=true"),
 )
-_READ_BYTES = 1 << 20  # Of each end of the output.
+_READ_BYTES = 1 << 20  # This much is read from each end of the output.
 
 
 class _OneByOne(Command):
@@ -48,7 +48,7 @@ class _OneByOne(Command):
         return "test" if found else "process"
 
     def run_with(self, request: Request, flags: list[str], mark: str = "") -> tuple[Outcome, str]:
-        """Also gives what the program printed."""
+        """Runs the program with these flags, and gives the outcome and what it printed."""
         ((step,),) = (case.run for case in cases_of(request.program))
         whole = self.region(request.program) == "process"
         scope = _core.Scope.PROCESS if whole else _core.Scope.UNIT_TEST
@@ -117,7 +117,7 @@ def _is_catch_2(program: Program) -> bool:
 
 
 def _fixed_order(program: Program) -> list[str]:
-    """Catch2 refuses an option that is given twice."""
+    """The options that fix the order, but for the user's own, since Catch2 refuses repeats."""
     given = {re.split("[=:]", word)[0] for word in program.arguments}
     options = {"--order": "lex", "--rng-seed": "1"}
     return [word for option in options.items() if option[0] not in given for word in option]
@@ -170,7 +170,7 @@ def _unescaped(names: Iterable[str]) -> list[str]:
 
 
 def _reports(printed: str, line: str) -> bool:
-    """Leaves out the bytes that a listing in XML spells in another way than the console."""
+    """Whether the line was printed, ignoring bytes that XML and the console spell differently."""
     unusual = re.compile(r"\\x[0-9A-F]{2}|[^\n -~]")
     return unusual.sub("", line) in unusual.sub("", printed)
 

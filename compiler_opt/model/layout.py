@@ -10,7 +10,7 @@ from compiler_opt.support.stand_ins import standing_in
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Layout:
-    """Its files last as long as this object."""
+    """The files of one more link, which last as long as this object."""
 
     ours: Path  # optbench's folder in the program's build.
     files: Mapping[Path, Path]  # By the real path of the executable or library that each replaces.

@@ -35,10 +35,10 @@ class Method(msgspec.Struct, frozen=True, omit_defaults=True):
     higher_is_better: bool | None = None
     automatic: Any = None
     noisy: bool | None = None
-    iterations: int | None = None  # If they are fixed. 0 leaves their number to the rows.
+    iterations: int | None = None  # Set if they are fixed. 0 leaves their number to the rows.
     blind_to_prebuilt: bool | None = None  # It counts the blocks of instrumented code.
     definition: int | None = None  # Rises from 1 whenever what is counted is corrected.
-    weights: dict[str, int | float] | None = None  # If it is a weighted sum of block counters.
+    weights: dict[str, int | float] | None = None  # Set for a weighted sum of block counters.
 
 
 class Executable(msgspec.Struct, omit_defaults=True):
@@ -149,7 +149,7 @@ class Run(msgspec.Struct, omit_defaults=True):
         return (name is not None and (self.executables or {}).get(name)) or Executable()
 
     def method(self, counter: str, executable: str | None = None) -> Method:
-        """With every trait stated."""
+        """How the counter was measured in that executable, with every trait filled in."""
         fields: Row = {"engine": "time", "region": "loop"} if is_time(counter) else {}
         counter = "time" if counter == "cpu_time" else counter  # They come from one run.
         for methods in filter(None, (self.counters, self.executable(executable).counters)):
@@ -168,7 +168,7 @@ class Context(msgspec.Struct):
 
 
 def _migrated(method: Method) -> Method:
-    """Release 0.1.0 left these traits to be told from the engine's name."""
+    """Fills in the traits that release 0.1.0 left to be told from the engine's name."""
     if method.noisy is None:
         method = replace(method, noisy=method.engine not in ("exact", "valgrind"))
         if method.engine in ("exact", "valgrind", "perf") and method.region != "executable":
@@ -233,7 +233,7 @@ class ShapeError(Exception):
 
 
 def checked(value: object, shape: type[_Shape], where: str, first: int = 0) -> _Shape:
-    """`where` names the value in errors. If it is a slice of a list, `first` is its start."""
+    """Converts the value, which errors call `where`. A slice of a list starts at `first`."""
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
@@ -245,7 +245,7 @@ def checked(value: object, shape: type[_Shape], where: str, first: int = 0) -> _
 
 
 def as_builtins(value: object) -> Any:
-    """As dicts, lists and numbers, ready for JSON. Users' code may give NumPy's floats."""
+    """Turns a value into what JSON takes. Users' code may have put NumPy's floats in it."""
     return msgspec.to_builtins(value, enc_hook=float)
 
 

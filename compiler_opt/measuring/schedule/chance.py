@@ -20,7 +20,7 @@ _RUNTIME_LIBRARY = re.compile(
 
 
 def chance_in_code(program: Program, traced: bool) -> Chance:
-    """Of code without counters, which may make any call that it has been linked for."""
+    """The chance in code without counters, which may make any call that it is linked for."""
     if not program.takes_runtime:  # A static executable does not say what it calls.
         return Chance.EACH_SECOND
     found = [Chance.NONE]
@@ -37,7 +37,7 @@ def chance_in_code(program: Program, traced: bool) -> Chance:
 
 
 def chance_in_files(trace: Trace) -> Chance:
-    """It read random bytes, or changed a file that its next run will read."""
+    """Runs may differ if one read random bytes, or changed a file that the next will read."""
     trace.update()
     rereads = any(path in trace.inputs and trace.inputs[path].opened for path in trace.changed)
     return Chance.EACH_RUN if trace.reads_random or rereads else Chance.NONE

@@ -30,7 +30,7 @@ _ON_ONE = (Pinning.ONE, Pinning.BUSY, Pinning.TOGETHER)
 
 @contextlib.contextmanager
 def local_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
-    """Nothing means wherever the program likes."""
+    """Gives the CPUs to run on. An empty list leaves the program unpinned."""
     usable = _usable()
     if pinning in _ON_ONE:
         import psutil
@@ -118,7 +118,7 @@ class ThreadWatch:
 
 
 def _usable() -> list[int]:
-    """On a hybrid CPU the big cores, because a time from a small one is of another machine."""
+    """The CPUs that we may use. A hybrid CPU's small cores are left out, as their times differ."""
     allowed = os.sched_getaffinity(0)
     return sorted(allowed.intersection(performance_cores()) or allowed)
 

@@ -36,7 +36,7 @@ _Try = Callable[[list[Batch]], Outcomes]
 
 
 def can_run_together(traces: Sequence[Trace]) -> bool:
-    """`traces` has a run alone of each variant."""
+    """Whether the variants fit in memory and leave each other be, by a traced run of each."""
     fitting = how_many_fit(trace.memory for trace in traces)
     return 1 < len(traces) <= min(_MOST_VARIANTS, fitting, len(independent(traces)))
 

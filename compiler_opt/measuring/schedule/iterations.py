@@ -27,7 +27,7 @@ from compiler_opt.model.options import USUAL_ITERATIONS
 from compiler_opt.support import console
 from compiler_opt.support.files import data_hash
 
-MOST_INSTRUCTIONS = 10**8  # Of one case.
+MOST_INSTRUCTIONS = 10**8  # A case gets fewer iterations if it would execute more.
 _PER_NANOSECOND = 4  # About the instructions that a CPU executes, where they cannot be counted.
 _STEPS = (USUAL_ITERATIONS, 10, 1)
 _KIND = "iterations"
@@ -40,7 +40,7 @@ def choose_iterations(
     settings: Measurement,
     executor: Executor,
 ) -> None:
-    """Sets each side's `fewer`."""
+    """Finds the heavy cases, and writes their iterations into each side's `fewer`."""
     counting = next((each for each in passes if each.traced), None)
     if not counting and not any(each.events for each in passes):
         return
@@ -124,7 +124,7 @@ def _remembered(key: str) -> dict[str, int]:
 
 
 def _remember(key: str, chosen: dict[str, int]) -> dict[str, int]:
-    """Another run may have chosen meanwhile, and then its choice stands."""
+    """Stores the choice and gives it back. Where another run has chosen meanwhile, that stands."""
     with store.locked():
         earlier = _remembered(key)
         if (agreed := chosen | earlier) != earlier:

@@ -31,7 +31,7 @@ class LayoutCheck:
         self._layouts: Layouts = {}  # The first in which a case was doubted.
 
     def accepts(self, side: Side, index: int, outcome: Outcome, layouts: Layouts) -> bool:
-        """If not, the outcome is no sample, and `objection` has to be asked."""
+        """Whether the case behaved as it does when linked as usual. If not, ask `objection`."""
         if not layouts or not self._departs((side, index), outcome):
             return True
         if not self.doubted or layouts is self._layouts:
@@ -40,7 +40,7 @@ class LayoutCheck:
         return False
 
     def objection(self, run: Callable[[Layouts], Outcomes]) -> str | None:
-        """`run` runs the doubted cases, which are to blame only if they differ every time."""
+        """Why layouts cannot be used, if a doubted case differs every time that `run` runs it."""
         blamed, failed = set(self.doubted), False
         for _ in range(_RERUNS):
             relinked = run(self._layouts)

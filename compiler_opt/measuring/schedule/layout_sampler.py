@@ -64,7 +64,7 @@ class LayoutSampler(Sampler):
         self._shifts: Sequence[int] = _SHIFTS[:1]
         self._repeats = 1
         self._check = LayoutCheck({})
-        self._runs: dict[tuple[Side, int], list[Reading]] = {}  # Of samples that lack some yet.
+        self._runs: dict[tuple[Side, int], list[Reading]] = {}  # The runs of unfinished samples.
         if self.relinks and settings.layouts:  # A layout is one sample, however often it is run.
             self.most_pairs = settings.layouts
             self._repeats = (
@@ -208,7 +208,7 @@ class LayoutSampler(Sampler):
         )
 
     def _link(self, shifts: Sequence[int]) -> list[Layouts]:
-        """One new layout at each shift. Every variant gets the same seed."""
+        """Links one new layout at each shift. Every variant gets the same seed."""
         seed = random.getrandbits(64)
         if self.relinks:
             with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -28,7 +28,7 @@ from compiler_opt.measuring.schedule.cores import Pinning, ThreadWatch, local_cp
 from compiler_opt.model.layout import Layout
 from compiler_opt.results.model import Failure
 
-WITHDRAWN = -2  # In place of a case's index: the program's output was wrong.
+WITHDRAWN = -2  # This index says that the whole program's output was wrong.
 
 _FULL_BELOW_BYTES = 1 << 16
 _STEERING = ("LD_", "GLIBC_", "MALLOC_", "OMP_", "KMP_", "ASAN_", "BENCHMARK_", "GTEST_")
@@ -216,7 +216,7 @@ class _RequestRun:
 
 
 def _check_space(program: Program) -> None:
-    """A case that could not write its files has not failed, and must not be kept as if it had."""
+    """Raises on a full disk, since a case that could not write its files has not failed."""
     for folder in (program.directory, tempfile.gettempdir()):
         usage = shutil.disk_usage(folder)
         if usage.total and usage.free < _FULL_BELOW_BYTES and os.access(folder, os.W_OK):

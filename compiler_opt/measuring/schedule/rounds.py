@@ -19,11 +19,11 @@ from compiler_opt.measuring.schedule.sampler import MOST_PAIRS, Sampler
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.support import console
 
-# With several variants, and no way to stop given.
+# Sampling of several variants stops at these, unless the user says otherwise.
 _USUAL_PERCENT, _USUAL_SECONDS = 0.5, 30
 _PATIENT_ROUNDS = 30  # A budget for fewer would not hold ten rounds that wait for a calm core.
 _NEW_SECOND = 1.02  # time() lags behind the exact clock by up to a tick of the kernel.
-_FEWEST_PAIRS = 2  # One cannot show the noise.
+_FEWEST_PAIRS = 2  # A single pair cannot show the noise.
 # When to ask whether a case is precise enough: from 10 pairs on, each time a fifth more.
 LOOKS = [pairs for step in range(26) if (pairs := 2 * round(5 * 1.2**step)) <= MOST_PAIRS]
 
@@ -43,7 +43,7 @@ class Schedule:
         self._total = sum(sampler.size * sampler.pairs for sampler in self.samplers)
         self._spent = sum(samples.seconds for samples in kept)
         self._last = self.clock()
-        self._second = int(time.time())  # In which the latest round began.
+        self._second = int(time.time())  # The latest round began in this second.
         for sampler in self.samplers:
             sampler.after_case = functools.partial(self._after_case, sampler)
             sampler.after_pair = functools.partial(self._after_pair, sampler)
@@ -200,7 +200,7 @@ class Schedule:
 
 
 def _half_widths(sampler: Sampler, pairs: int, cases: int, relinked: bool) -> dict[str, float]:
-    """After the first `pairs` pairs: each case's widest, among counters and variants."""
+    """Each case's widest interval among counters and variants, after the first `pairs` pairs."""
     import numpy as np
 
     from compiler_opt.statistics.stopping import half_widths

@@ -23,7 +23,7 @@ from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, narrowed, vary
 
 MOST_PAIRS = 1000
-_CLUSTER_SHARES = 32  # Not by the number of workers, which must not change what a process runs.
+_CLUSTER_SHARES = 32  # Fixed, as the number of workers must not change what a process runs.
 # This many equal counts are taken for steady, even if chance could have made them differ.
 _CONVINCING = Pass.default_repetitions
 
@@ -37,10 +37,10 @@ class Batch:
     names: list[str]
     pinning: Pinning
     order: list[Side] = dataclasses.field(default_factory=list)
-    iterations: dict[str, int] = dataclasses.field(default_factory=dict)  # Of a slice, by case.
+    iterations: dict[str, int] = dataclasses.field(default_factory=dict)  # In one slice, by case.
     turns: int = 0
-    timeout: float = 0  # In place of the user's.
-    varies: bool = False  # A count that should be steady has.
+    timeout: float = 0  # If not 0, it replaces the user's.
+    varies: bool = False  # Whether a count that should be steady has varied.
 
     def slices_of(self, side: Side) -> Slices | None:
         own = {
@@ -72,7 +72,7 @@ class Sampler:
         self._chance_in_code = functools.cache(self._find_chance_in_code)
         self._settings, self._run = settings, run
         self.most_pairs = MOST_PAIRS
-        self.patient = not settings.time_budget  # As in Pair.
+        self.patient = not settings.time_budget  # Whether slices wait for a calm core.
         self.batches: list[Batch] = []
         # The schedule follows the progress through these.
         self.after_case: Callable[[], None] = lambda: None
@@ -106,7 +106,7 @@ class Sampler:
         return False
 
     def regroup(self, batches: Sequence[Batch]) -> None:
-        """Takes their cases out of the other batches, if it can."""
+        """Adds these batches and takes their cases out of the others, if the harness allows it."""
         moved = {name for batch in batches for name in batch.names}
         if self._splits or (len(batches) == 1 and moved >= set(filter(self.live, self.names))):
             for batch in self.batches:
@@ -114,7 +114,7 @@ class Sampler:
             self.batches += batches
 
     def _wanted(self, number: int) -> Iterator[tuple[Batch, dict[Side, list[str]]]]:
-        """Made one by one, since each batch's size may follow from how long the last one took."""
+        """Yields each batch with the cases that it lacks. A batch's size may depend on the last."""
         lacking = {name: sides for name in self.names if (sides := self._lacking(name, number))}
         for batch in self._all_batches():
             wanted = {
@@ -284,7 +284,7 @@ class _SteadyPair(Pair):
 def lacking_sides(
     sides: Sequence[Side], taken: Sequence[Reading | None], noisy: bool
 ) -> list[Side]:
-    """Which of them have yet to give their sample of one pair."""
+    """The sides that have yet to give their sample of one pair."""
     if not noisy:
         return [side for side, sample in zip(sides, taken, strict=True) if sample is None]
     # Half a pair from before a break is no neighbour of anything that runs now.
