@@ -76,7 +76,7 @@ add_layer(compile_cache command binary ${CRYPTO})
 target_compile_definitions(compile_cache PUBLIC OPENSSL_SUPPRESS_DEPRECATED)
 
 pybind11_add_module(_core NO_EXTRAS ${bindings_SOURCES})
-target_link_libraries(_core PRIVATE bindings-headers harness)
+target_link_libraries(_core PRIVATE bindings-headers command harness)
 add_executable(optbench-launcher ${launcher_SOURCES})
 target_link_libraries(optbench-launcher PRIVATE launcher-headers compile_cache rewriter)
 add_executable(optbench-guard cpp/base/guard_main.cpp)

@@ -15,7 +15,7 @@ _LISTS = re.compile(rb"\w+|\.(init|fini|preinit)_array")  # Linker sets have nam
 
 
 def loaded_bytes(file: Path) -> list[tuple[bytes, int, bytes]]:
-    """Without the notes, since a build ID also covers the debug information."""
+    """The loaded sections but for the notes, since a build ID covers the debug information too."""
     elf = _core.ElfFile(file)
     return [
         (name, size, bytes(data))
@@ -46,7 +46,7 @@ def outline(file: Path) -> tuple[set[str], dict[bytes, list[str]]]:
 
 
 def orders_differ(files: Sequence[Path]) -> bool:
-    """Of the functions that all have.
+    """Whether the functions that all these files have lie in different orders.
 
     Inline and merged functions do not count: where they lie follows from the code of others.
     """

@@ -1,22 +1,28 @@
 """Links a variant's program with some of its objects or functions taken from the baseline's."""
 
 import dataclasses
-import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from compiler_opt import _core
 from compiler_opt.advisors.server import AdvisorServer, Policies
+from compiler_opt.building.commands.record import (
+    RecordedCommand,
+    recorded_command,
+    recorded_compiles,
+)
+from compiler_opt.building.commands.repeating import repeat
+from compiler_opt.building.commands.search import input_with
 from compiler_opt.building.contents import loaded_bytes
 from compiler_opt.building.layouts import with_layouts
-from compiler_opt.building.replays import Command, holds, recorded_commands, replaced, served_models
+from compiler_opt.building.replays import served_models
 from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.program import Program
 from compiler_opt.support import process
-from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.toolchain.arguments import Role
 from compiler_opt.toolchain.installed import Toolchain
-from compiler_opt.toolchain.launcher import LINKS
+from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE
 
 _DISASSEMBLE = ("objdump", "--disassemble", "--no-addresses", "--no-show-raw-insn")
 _LISTED = re.compile(r"(?m)^<(.+)>:\n((?:\t.*\n)*)")
@@ -30,16 +36,14 @@ _PLACE_IN_IR = re.compile(r"^(; ModuleID|source_filename).*", re.MULTILINE)
 class Part:
     """An object that differs between the two builds."""
 
-    compiles: tuple[Command, Command]
+    compiles: tuple[RecordedCommand, RecordedCommand]
     module: Path  # The variant's executable or library that holds it.
-    input: str  # The link's word for it.
+    input: str  # The link's name for it, or for its archive.
     functions: list[str]  # Those whose code differs.
 
     @property
     def source(self) -> str:
-        words = self.compiles[1].words
-        sources = (word for word in reversed(words) if re.search(r"\.(c|cc|cpp|cxx|C|ll)$", word))
-        return next(sources, self.compiles[1].output.name)
+        return self.compiles[1].source
 
 
 class Mixer:
@@ -47,33 +51,26 @@ class Mixer:
         self, builds: tuple[Path, Path], program: Program, toolchain: Toolchain, scratch: Path
     ) -> None:
         """`program` is the variant's, in the second build."""
-        self._builds, self._program, self._toolchain, self._scratch = (
-            builds,
-            program,
-            toolchain,
-            scratch,
-        )
+        self._builds, self._program = builds, program
+        self._toolchain, self._scratch = toolchain, scratch
         self._models = [served_models(build) for build in builds]
-        self._modules = [each.resolve() for each in program.modules]
-        self._modules = [each for each in self._modules if _record(builds[1], each).exists()]
+        links = (recorded_command(builds[1], module) for module in program.modules)
+        self._links = {link.output: link for link in links if link}
         self._assembly: dict[Part, list[dict[str, str]]] = {}
         self.parts = list(self._differing())
 
     def mixed(self, parts: Collection[Part], functions: Collection[str] | None = None) -> Program:
-        """Its layouts have the baseline's code but for these parts, or only for these functions."""
-        for module in self._modules:
-            cwd, *words = os.fsdecode(_record(self._builds[1], module).read_bytes()).split("\0")[
-                :-1
-            ]
-            for part in (each for each in self.parts if each.module == module):
-                if part not in parts:
-                    words = replaced(words, part.input, part.compiles[0].output)
-                elif functions is not None:
-                    words = replaced(words, part.input, self._spliced(part, functions))
-            record = _record(self._scratch, module)
-            record.parent.mkdir(parents=True, exist_ok=True)
-            record.write_bytes(os.fsencode("".join(f"{word}\0" for word in [cwd, *words])))
-        return with_layouts([self._program], self._builds[1], self._toolchain, self._scratch)[0]
+        """A program with the variant's code only in these objects, or in these functions."""
+        links = dict(self._links)
+        for part in self.parts:
+            if part not in parts:
+                substitute = part.compiles[0].output
+            elif functions is not None:
+                substitute = self._spliced(part, functions)
+            else:
+                continue
+            links[part.module] = links[part.module].with_object(part.input, substitute)
+        return with_layouts([self._program], self._builds[1], self._toolchain, links)[0]
 
     def separable(self, part: Part) -> list[str]:
         """The functions that can be mixed. None can unless both sides generate the same IR's code:
@@ -95,27 +92,28 @@ class Mixer:
         return names
 
     def _differing(self) -> Iterator[Part]:
-        base, exp = map(recorded_commands, self._builds)
         before, after = (str(build.resolve())[1:] for build in self._builds)
-        for module in filter(exp.__contains__, self._modules):
+        compiles = recorded_compiles(self._builds[1])
+        for module, link in self._links.items():
             linked = {name for name, _, _ in _core.ElfFile(module).functions()}
-            inputs = list(exp[module].inputs())
-            for output, command in sorted(exp.items()):
-                other = base.get(Path(str(output).replace(after, before)))
-                if "-c" not in command.words or not other or not _are_elf(other.output, output):
+            for command in compiles:
+                output = command.output
+                other = recorded_command(self._builds[0], Path(str(output).replace(after, before)))
+                if not other or not _are_elf(other.output, output):
                     continue
                 own = [name for name, _, _ in _core.ElfFile(output).functions() if name in linked]
                 if loaded_bytes(other.output) == loaded_bytes(output) or not own:
                     continue
-                if word := next((word for word, file in inputs if holds(file, output)), None):
+                if input := input_with(link, output):
                     old, new = _code(other.output), _code(output)
                     changed = [name for name in own if old.get(name) != new.get(name)]
-                    yield Part((other, command), module, word, changed)
+                    yield Part((other, command), module, input, changed)
 
     def _text(self, part: Part, side: int, flag: str) -> str:
         output = self._scratch / "text"
+        command = part.compiles[side].without(Role.SIDE_OUTPUT).plus("-S", "-g0", flag)
         with AdvisorServer(Policies(self._models[side]), self._scratch) as server:
-            part.compiles[side].run(output, self._scratch, ["-S", "-g0", flag], server.address)
+            repeat(command, output, {ADVISOR_VARIABLE: server.address})
         return output.read_text("latin-1")
 
     def _spliced(self, part: Part, functions: Collection[str]) -> Path:
@@ -131,10 +129,6 @@ class Mixer:
         return output
 
 
-def _record(build: Path, module: Path) -> Path:
-    return build / MARKER / LINKS / module.relative_to("/") / "command"
-
-
 def _are_elf(*files: Path) -> bool:
     return all(file.is_file() and _core.inspect_module(file).elf for file in files)
 
@@ -146,6 +140,6 @@ def _code(file: Path) -> dict[str, str]:
 
 
 def _by_function(assembly: str) -> dict[str, str]:
-    """The data that follows the last is under the empty name."""
+    """Each function's assembly. The data that follows the last is under the empty name."""
     pieces = _FUNCTION_END.split(assembly)
     return {found[1] if (found := _FUNCTION_NAME.search(each)) else "": each for each in pieces}

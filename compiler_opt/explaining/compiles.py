@@ -4,64 +4,41 @@ import dataclasses
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from compiler_opt.advisors.models import Model
-from compiler_opt.errors import OptbenchError
+from compiler_opt.building.commands.record import RecordedCommand
+from compiler_opt.building.commands.repeating import jobs_of, run
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.results.profiles_format import Function
-from compiler_opt.support import process
 from compiler_opt.support.files import StrPath
+from compiler_opt.toolchain.arguments import Role
 from compiler_opt.toolchain.installed import Toolchain
-
-# These write into the build, or choose what is written.
-_OUTPUTS_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics")
-_OUTPUTS = re.compile(
-    r"-c|-MM?D|-MP|-M[FTQJ].+|-Wp,-MM?D,.*|-save-temps.*|-ftime-trace.*|-gsplit-dwarf.*"
-    r"|-fstack-usage|-fsave-optimization-record.*|-foptimization-record-.*|-Rpass.*"
-)
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_SOURCES = (".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".i", ".ii", ".ll", ".bc")
 
 
 @dataclasses.dataclass(frozen=True)
-class Compile:
-    symbol: str  # The function to be compiled again.
+class FunctionCompile:
+    symbol: str  # Of the function.
     clang: Toolchain
-    directory: Path
-    command: list[str]  # It lacks its source, its outputs, and what switches its models on.
-    source: str
-    models: Sequence[Model]  # The models that are served to the compile.
+    command: RecordedCommand  # Without its side outputs, and what switches its models on.
+    models: Sequence[Model]  # That are served to it.
 
     @classmethod
     def of(
-        cls,
-        symbol: str,
-        clang: Toolchain,
-        directory: Path,
-        words: list[str],
-        models: Sequence[Model],
-    ) -> "Compile":
+        cls, symbol: str, clang: Toolchain, command: RecordedCommand, models: Sequence[Model]
+    ) -> "FunctionCompile":
         switches = {each for model in models for each in model.kind.served_options(clang.major)}
-        command, sources = list[str](), list[str]()
-        for last, word in _without_outputs(words):
-            is_value = last.startswith(("-X", "-include")) or last == "-mllvm"
-            if not is_value and not word.startswith("-") and word.lower().endswith(_SOURCES):
-                sources.append(word)
-            elif last == "-mllvm" and word in switches:
-                command.pop()
-            else:
-                command.append(word)
-        if len(sources) != 1:
-            raise OptbenchError(f"The command that made {symbol} has not one C or C++ source.")
+        command = command.where(
+            lambda each: each.role is not Role.LLVM or switches.isdisjoint(each.values)
+        )
         # The code generator splits f.cold off f.
-        return cls(symbol.removesuffix(".cold"), clang, directory, command, sources[0], models)
+        return cls(symbol.removesuffix(".cold"), clang, command.without(Role.SIDE_OUTPUT), models)
 
     def to_ir(self, output: Path, *flags: str) -> str:
         """Writes the bitcode as the code generator got it. Gives what clang printed."""
-        words = [*self.command, *flags, "-w", "-c", "-emit-llvm", self.source, "-o", str(output)]
-        return self.run([*serving(self.models, optimiser=True), *words])
+        words = self.command.plus(*flags, "-w", "-emit-llvm").writing(output).words
+        return self.run([*serving(self.models, optimiser=True), self.command.compiler, *words])
 
     def extract(self, module: Path, output: Path, *flags: str) -> None:
         tool = self.clang.tool("llvm-extract")
@@ -70,28 +47,19 @@ class Compile:
 
     def to_assembly(self, ir: Path, output: Path, *flags: str) -> str:
         """Runs code generation alone. Gives what clang printed."""
-        only_backend = ["-Xclang", "-disable-llvm-passes", "-Qunused-arguments", "-w"]
-        words = [*self.command, *only_backend, *flags, "-S", "-x", "ir", f"{ir}", "-o", f"{output}"]
-        return self.run([*serving(self.models, optimiser=False), *words])
+        words = self.command.from_ir(ir).plus(*flags, "-w", "-S").writing(output).words
+        return self.run([*serving(self.models, optimiser=False), self.command.compiler, *words])
 
     def options(self) -> list[str]:
         """What the driver makes of the command: the words of `clang -cc1`."""
-        printed = self.run([*self.command, "-###", "-c", self.source])
-        # Each word is in quotes, within which there may be a line break.
-        jobs = re.findall(rf"^(?: {_QUOTED})+$", printed, re.MULTILINE)
-        job = next(each for each in jobs if '"-cc1"' in each)
-        return [re.sub(r"\\(.)", r"\1", word[1:-1]) for word in re.findall(_QUOTED, job)]
+        return next(job for job in jobs_of(self.command) if "-cc1" in job)
 
-    def run(self, words: Sequence[StrPath]) -> str:
-        output = process.capture(words, cwd=self.directory)
-        if not output.ok:
-            said = output.text.strip()[-1000:]
-            raise OptbenchError(f"Compiling {self.source} again failed ({output.failure}):\n{said}")
-        return output.text
+    def run(self, argv: Sequence[StrPath]) -> str:
+        return run(self.command, argv)
 
 
 # An OptbenchError says why a compile cannot be repeated.
-FindCompile = Callable[[Counts, Function], Compile]
+FindCompile = Callable[[Counts, Function], FunctionCompile]
 
 
 def serving(models: Sequence[Model], *, optimiser: bool) -> list[str]:
@@ -107,12 +75,3 @@ def serving(models: Sequence[Model], *, optimiser: bool) -> list[str]:
         *(f"--parameter={name}={json.dumps(value)}" for name, value in own[0].parameters.items()),
         "--",
     ]
-
-
-def _without_outputs(words: list[str]) -> Iterator[tuple[str, str]]:
-    """Drops the output options, and yields each other word with the one before it."""
-    for last, word in zip(["", *words], words, strict=False):
-        passed_on = last.startswith("-X") or last == "-mllvm"
-        is_output = word in _OUTPUTS_WITH_VALUE or _OUTPUTS.fullmatch(word)
-        if passed_on or not (is_output or last in _OUTPUTS_WITH_VALUE):
-            yield last, word

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import OptbenchError
-from compiler_opt.explaining.compiles import Compile, FindCompile
+from compiler_opt.explaining.compiles import FindCompile, FunctionCompile
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.dumps import FRONT_END, Parting, PassDump, dump_of, dumps_in, parting
 from compiler_opt.explaining.functions import Match
@@ -42,7 +42,7 @@ def cause(match: Match, sides: Sequence[Counts], find_compile: FindCompile) -> d
         return found | {"remarks": [], "problem": str(error)}
 
 
-def _cause(compiles: list[Compile], folders: list[Path]) -> dict[str, Any]:
+def _cause(compiles: list[FunctionCompile], folders: list[Path]) -> dict[str, Any]:
     with ThreadPoolExecutor() as pool:
         base, exp = pool.map(_dump_passes, compiles, folders)
         found: dict[str, Any] = {"remarks": differing(base.remarks, exp.remarks)}
@@ -60,7 +60,7 @@ def _cause(compiles: list[Compile], folders: list[Path]) -> dict[str, Any]:
     }
 
 
-def _dump_passes(compile: Compile, folder: Path) -> _Dumps:
+def _dump_passes(compile: FunctionCompile, folder: Path) -> _Dumps:
     folder.mkdir()
     module, alone = folder / "module.bc", folder / "function.ll"
     compile.to_ir(module, *_recording(module))
@@ -72,7 +72,7 @@ def _dump_passes(compile: Compile, folder: Path) -> _Dumps:
     return _Dumps(alone, optimised, text.count("\n  "), backend, set().union(*remarks))
 
 
-def _optimiser(compile: Compile, folder: Path, loops: bool) -> list[PassDump]:
+def _optimiser(compile: FunctionCompile, folder: Path, loops: bool) -> list[PassDump]:
     module, flags = folder / "module.bc", _printing(compile)
     if not loops:
         pipeline = compile.to_ir(module, "-mllvm", "-print-pipeline-passes")
@@ -81,14 +81,14 @@ def _optimiser(compile: Compile, folder: Path, loops: bool) -> list[PassDump]:
     return dumps_in(compile.to_ir(module, *flags), compile.symbol)
 
 
-def _on_the_same_ir(compiles: list[Compile], base: _Dumps, exp: _Dumps) -> Parting | None:
+def _on_the_same_ir(compiles: list[FunctionCompile], base: _Dumps, exp: _Dumps) -> Parting | None:
     """Whether the code generators differ too. An older one cannot read a newer one's IR."""
     if compiles[0].clang.major <= compiles[1].clang.major:
         return parting(base.backend, _backend(compiles[1], base.ir))
     return parting(_backend(compiles[0], exp.ir), exp.backend)
 
 
-def _backend(compile: Compile, ir: Path, *flags: str) -> list[PassDump]:
+def _backend(compile: FunctionCompile, ir: Path, *flags: str) -> list[PassDump]:
     printing = [*_printing(compile), "-mllvm", _IR_PASSES]
     printed = compile.to_assembly(ir, ir.with_suffix(".s"), *printing, *flags)
     if "# Machine code" not in printed:
@@ -96,7 +96,7 @@ def _backend(compile: Compile, ir: Path, *flags: str) -> list[PassDump]:
     return dumps_in(printed, compile.symbol)
 
 
-def _printing(compile: Compile) -> list[str]:
+def _printing(compile: FunctionCompile) -> list[str]:
     names = f"{compile.symbol},\1{compile.symbol}"
     return ["-mllvm", "-print-changed", "-mllvm", f"-filter-print-funcs={names}"]
 

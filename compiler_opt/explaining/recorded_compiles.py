@@ -1,12 +1,12 @@
 """Gives `explaining` the compile that made a function, from the records of its build."""
 
-import json
 from pathlib import Path
 
-from compiler_opt.building.replays import build_of, origin, served_models
+from compiler_opt.building.commands.search import commands_behind
+from compiler_opt.building.replays import build_of, served_models
 from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining import disassembly
-from compiler_opt.explaining.compiles import Compile
+from compiler_opt.explaining.compiles import FunctionCompile
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.results.profiles_format import Function
 from compiler_opt.toolchain.installed import find_toolchain
@@ -20,7 +20,7 @@ def build_behind(counts: Counts, function: Function) -> Path:
     return build_of(module)
 
 
-def find_compile(counts: Counts, function: Function) -> Compile:
+def find_compile(counts: Counts, function: Function) -> FunctionCompile:
     """Finds the compile that made a function, unless it would no longer make the same code."""
     name, recorded = counts.variant.name, counts.variant.context.get("compiler")
     if not recorded:
@@ -34,11 +34,8 @@ def find_compile(counts: Counts, function: Function) -> Compile:
     if clang.is_gcc:
         raise OptbenchError(f"'{name}' was built by GCC, which has no LLVM IR.")
     models = served_models(build)
-    if not (command := origin(build, function).compile):
+    if not (command := commands_behind(build, function).compile):
         raise OptbenchError(
             f"The code of '{name}' was made by the link. Run the experiment without LTO."
         )
-    settings = json.loads(command.settings.read_bytes())
-    is_c = any(word.endswith(".c") for word in command.words) and "c++" not in command.words
-    words = [*command.words, *settings["c_flags" if is_c else "cxx_flags"]]
-    return Compile.of(function.symbol, clang, command.directory, words, models)
+    return FunctionCompile.of(function.symbol, clang, command, models)

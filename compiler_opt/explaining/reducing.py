@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import OptbenchError
-from compiler_opt.explaining.compiles import Compile
+from compiler_opt.explaining.compiles import FunctionCompile
 from compiler_opt.explaining.reproducer import Script, tools_of, without_attributes
 from compiler_opt.support import console, process
 from compiler_opt.toolchain.installed import Toolchain
@@ -39,7 +39,9 @@ class Reproducer(NamedTuple):
     counted: Counted
 
 
-def reproduce(compiles: Sequence[Compile], counter: str, in_loop: bool, folder: Path) -> Reproducer:
+def reproduce(
+    compiles: Sequence[FunctionCompile], counter: str, in_loop: bool, folder: Path
+) -> Reproducer:
     """One IR that shows, under both sides' tools, what the two real compiles do."""
     tools, attributes = tools_of(compiles)
     with ThreadPoolExecutor() as pool:
@@ -103,7 +105,7 @@ def run_script(script: Script, ir: str, folder: Path) -> tuple[Counted | None, p
     return (int(found[1]), int(found[2])) if found else None, output
 
 
-def _optimised(compile: Compile, stem: Path) -> str:
+def _optimised(compile: FunctionCompile, stem: Path) -> str:
     compile.to_ir(stem.with_suffix(".bc"))
     compile.extract(stem.with_suffix(".bc"), stem.with_suffix(".alone.bc"))
     return _text(compile, stem.with_suffix(".alone.bc"))
@@ -132,7 +134,7 @@ def _showing(script: Script, own: list[str], folder: Path) -> tuple[Script, Coun
 
 
 def _candidates(
-    compiles: Sequence[Compile], own: list[str], folder: Path
+    compiles: Sequence[FunctionCompile], own: list[str], folder: Path
 ) -> Iterator[tuple[bool, str, Toolchain]]:
     """Yields IR to try, the simplest first, with whether it has yet to be optimised."""
     for compile, ir in zip(compiles, own, strict=True):
@@ -146,7 +148,7 @@ def _candidates(
         yield True, _text(compile, module), compile.clang
 
 
-def _text(compile: Compile, bitcode: Path) -> str:
+def _text(compile: FunctionCompile, bitcode: Path) -> str:
     text = bitcode.with_suffix(".ll")
     flags = ["-S", "-strip-debug", "-passes=strip-dead-prototypes"]
     compile.run([compile.clang.tool("opt"), *flags, bitcode, "-o", text])

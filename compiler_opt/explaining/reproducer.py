@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from compiler_opt.advisors.models import Model
 from compiler_opt.analysis.cases import SIDES
-from compiler_opt.explaining.compiles import Compile, serving
+from compiler_opt.explaining.compiles import FunctionCompile, serving
 
 # Lines of assembly, as awk matches them.
 PATTERNS = {"spills": " Spill$", "reloads": " Reload$", "instructions": r"^\t[a-z]"}
@@ -95,7 +95,7 @@ class _Template(string.Template):
     delimiter = "@"
 
 
-def tools_of(compiles: Sequence[Compile]) -> tuple[list[LlvmTools], list[str]]:
+def tools_of(compiles: Sequence[FunctionCompile]) -> tuple[list[LlvmTools], list[str]]:
     """Gives each side's tools, and the attributes to strip since the sides differ in them."""
     options = [each.options() for each in compiles]
     differing = [key for key in _ATTRIBUTES if _values(options[0], key) != _values(options[1], key)]
@@ -109,7 +109,7 @@ def without_attributes(ir: str, names: Sequence[str]) -> str:
     return ir
 
 
-def _tools(compile: Compile, options: list[str], differing: list[str]) -> LlvmTools:
+def _tools(compile: FunctionCompile, options: list[str], differing: list[str]) -> LlvmTools:
     level = next((word[2:] for word in reversed(options) if re.fullmatch("-O.", word)), "0")
     # The optimiser too asks what an address costs.
     shared = [f"-relocation-model={model}" for model in _values(options, "-mrelocation-model")]

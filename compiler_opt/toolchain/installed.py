@@ -14,9 +14,8 @@ from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.support import process
 from compiler_opt.support.files import data_hash, user_path
 from compiler_opt.support.process import loaded_libraries
+from compiler_opt.toolchain.arguments import Role, parse_flags
 from compiler_opt.toolchain.probe import compile_probe
-
-_TAKES_AN_OPTION = ("-mllvm", "-Xclang", "-Xlinker", "-Xassembler", "-Xpreprocessor")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,14 +107,13 @@ def check_flags(toolchain: Toolchain, flags: Sequence[str]) -> None:
 
 def backend_flags(flags: Sequence[str]) -> list[str]:
     """The -mllvm options among the flags, also those meant for the linker."""
+    passed = (each.words if each.role is Role.LLVM else each.values for each in parse_flags(flags))
     options = []
-    for group in grouped(flags):
-        words = group[0].split(",")[1:] if group[0].startswith("-Wl,") else group
-        for word, value in itertools.pairwise([*words, ""]):
-            if word == "-mllvm":
-                options += [word, value]
-            elif word.startswith("-mllvm="):
-                options += word.split("=", 1)
+    for word, value in itertools.pairwise([*itertools.chain(*passed), ""]):
+        if word == "-mllvm":
+            options += [word, value]
+        elif word.startswith("-mllvm="):
+            options += word.split("=", 1)
     return options
 
 
@@ -155,14 +153,7 @@ def _complaint(toolchain: Toolchain, groups: list[list[str]]) -> str | None:
 
 def grouped(flags: Sequence[str]) -> list[list[str]]:
     """Groups each flag with its value."""
-    groups: list[list[str]] = []
-    for flag in flags:
-        last = groups[-1] if groups else []
-        if len(last) == 1 and (last[0] in _TAKES_AN_OPTION or not flag.startswith("-")):
-            last.append(flag)
-        else:
-            groups.append([flag])
-    return groups
+    return [argument.words for argument in parse_flags(flags)]
 
 
 def _inspect(program: Path) -> Toolchain:

@@ -9,12 +9,13 @@ from pathlib import Path
 from compiler_opt.cache.store import cache_dir, remembered_hash
 from compiler_opt.support.files import data_hash, write_if_changed
 from compiler_opt.support.process import native_file
-from compiler_opt.toolchain.installed import Toolchain, grouped, without_backend_flags
+from compiler_opt.toolchain.arguments import Role, parse_flags, words_of
+from compiler_opt.toolchain.installed import Toolchain, without_backend_flags
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 
 REPORTS = "reports"  # If this folder is beside the settings, each call is recorded.
-LINKS = "links"  # A folder beside the settings, with what it takes to repeat each link.
+LINKS = "links"  # A folder beside the settings, in which links under LTO keep their code.
 INCLUDE = Path(__file__).parents[1] / "include"  # Has optbench.h.
 
 _VARIABLES = (
@@ -25,7 +26,6 @@ _VARIABLES = (
 _TOOLS = ("as", "ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold")
 _QUIET = "-Qunused-arguments"
 _WITH_OUR_HEADER = f"-idirafter{INCLUDE}"
-_LINKER_INPUTS = ("-Wl,", "-Xlinker", "-l")
 # Sources beside these files are Google Benchmark, GoogleTest and the test suite's output checker.
 # They are built alike in every variant, and without counters.
 # gtest-all.cc would not do: projects copy its fused form in among their own sources.
@@ -112,12 +112,12 @@ def probe_flags(toolchain: Toolchain, flags: Sequence[str]) -> dict[str, list[st
     flags = without_backend_flags(flags)
     if toolchain.lld and any(flag.startswith("-flto") for flag in flags):
         flags.append("-fuse-ld=lld")  # As the launcher links.
-    asking = [group for group in grouped(flags) if not group[0].startswith(_LINKER_INPUTS)]
+    asking = [each for each in parse_flags(flags) if each.role not in (Role.LINKER, Role.LIBRARY)]
     flags.append(_WITH_OUR_HEADER)
     lists = {
         "c_probe_flags": _for_language("c", flags),
         "cxx_probe_flags": _for_language("c++", flags),
-        "question_flags": [flag for group in asking for flag in group],
+        "question_flags": words_of(asking),
     }
     if toolchain.is_gcc:
         return lists

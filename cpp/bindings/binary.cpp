@@ -1,6 +1,7 @@
 #include <cxxabi.h>
 
 #include "binary/block_table.h"
+#include "binary/zero_object.h"
 #include "bindings/bindings.h"
 #include "session/hook_plan.h"
 
@@ -145,6 +146,12 @@ void bind_binary(py::module_& module) {
       .def(py::init([](const Path& path) { return std::make_unique<BlockTable>(path); }))
       .def("describe", &DescribeBlocks)
       .def("calls", &BlockTable::Calls);
+  py::class_<ZeroSection>(module, "ZeroSection")
+      .def(py::init<std::string, uint64_t, uint64_t, std::string>());
+  module.def("write_zero_object",
+             [](const Path& path, int machine, const std::vector<ZeroSection>& sections) {
+               WriteZeroObject(path, machine, sections);
+             });
   module.def("demangle", &Demangle);
   module.def("dropped_functions", [](const std::vector<Path>& modules) {
     return DroppedFunctions({modules.begin(), modules.end()});

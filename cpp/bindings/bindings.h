@@ -14,6 +14,7 @@ namespace optbench {
 namespace py = pybind11;
 
 void bind_binary(py::module_& module);
+void bind_command(py::module_& module);
 void bind_harness(py::module_& module);
 void bind_pmu(py::module_& module);
 void bind_process(py::module_& module);

@@ -6,6 +6,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_exception<optbench::Error>(
       module, "Error", py::module_::import("compiler_opt.errors").attr("OptbenchError"));
   optbench::bind_binary(module);
+  optbench::bind_command(module);
   optbench::bind_pmu(module);
   optbench::bind_process(module);
   optbench::bind_harness(module);

@@ -1,24 +1,21 @@
-// Keeps what it takes to repeat a compile or link, for compiler_opt/building/replays.py.
-//
-// A record is a file of fields that each end in a NUL: the output, the working directory, the
-// launcher's settings, the compiler and its arguments.
+// The one record of each compile and link. compiler_opt/building/commands/record.py reads it, and
+// says what the fields mean.
 #pragma once
 
-#include "base/files.h"
 #include "command/invocation.h"
 
 namespace optbench {
 
-// In the folder `commands` beside the settings. `call` is as the build tool gave it.
-inline void RecordCommand(const std::filesystem::path& settings, const Invocation& call) {
-  namespace fs = std::filesystem;
-  if (call.output().empty() || !(call.links() || call.makes_object())) return;
-  const std::string output = fs::weakly_canonical(fs::absolute(call.output()));
-  Words fields{output, fs::current_path(), settings, call.command()[0]};
-  fields.insert(fields.end(), call.arguments().begin(), call.arguments().end());
-  const fs::path folder = settings.parent_path() / "commands";
-  fs::create_directories(folder);
-  WriteFile(folder / std::to_string(std::hash<std::string>()(output)), NulEnded(fields));
-}
+struct CommandRecord {
+  std::string settings;  // The launcher's file. The records are in `commands` beside it.
+  bool is_harness = false;
+  bool generates_code = false;  // Of a link under LTO.
+  Words kept_code;              // With these words first, that link takes the code that it made.
+
+  // Before the command runs, so that a failure leaves no record of an earlier one.
+  void Forget(const Invocation& call) const;
+  // Once it has succeeded. `call` has the variant's flags.
+  void Write(const Invocation& call) const;
+};
 
 }  // namespace optbench

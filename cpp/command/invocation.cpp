@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
+#include <limits>
 
 #include "base/files.h"
 
@@ -63,22 +63,50 @@ std::string ResponseFile(const Words& words) {
   return text;
 }
 
-Invocation::Invocation(Words command) : command_(std::move(command)) {
-  Expand({command_.begin() + 1, command_.end()}, arguments_, 0);
+std::vector<Words> JobsIn(const std::string& printed) {
+  std::vector<Words> jobs;
+  // Each word of a job follows a space. Within its quotes there may be a line break.
+  for (std::istringstream text(printed); text.good();
+       text.ignore(std::numeric_limits<std::streamsize>::max(), '\n')) {
+    Words job;
+    for (std::string word; text.peek() == ' ' && text >> std::quoted(word);) job.push_back(word);
+    if (!job.empty() && job[0] != "(in-process)") jobs.push_back(job);
+  }
+  return jobs;
+}
+
+Invocation::Invocation(const Words& command) : command_{command[0]} {
+  Add({command.begin() + 1, command.end()});
 }
 
 void Invocation::Add(const Words& words) {
+  Words expanded;
+  Expand(words, expanded, 0);
   command_.insert(command_.end(), words.begin(), words.end());
-  Expand(words, arguments_, 0);
+  arguments_.insert(arguments_.end(), expanded.begin(), expanded.end());
+  ParseArguments(expanded, parsed_);
 }
 
-bool Invocation::Has(std::string_view flag) const {
-  return std::find(arguments_.begin(), arguments_.end(), flag) != arguments_.end();
+Invocation Invocation::Without(const std::function<bool(const Argument&)>& is_unwanted) const {
+  Words kept{command_[0]};
+  for (const Argument& each : parsed_) {
+    if (!is_unwanted(each)) kept.insert(kept.end(), each.words.begin(), each.words.end());
+  }
+  return Invocation(kept);
 }
 
-std::string Invocation::ValueOf(std::string_view flag) const {
-  const auto found = std::find(arguments_.rbegin(), arguments_.rend(), flag);
-  return found == arguments_.rend() || found == arguments_.rbegin() ? "" : found[-1];
+const Argument* Invocation::Last(Role role) const {
+  const auto found = std::ranges::find(parsed_.rbegin(), parsed_.rend(), role, &Argument::role);
+  return found == parsed_.rend() ? nullptr : &*found;
+}
+
+bool Invocation::Has(std::string_view word) const {
+  return std::ranges::any_of(parsed_, [&](const Argument& each) { return each.words[0] == word; });
+}
+
+std::string Invocation::ValueOf(std::string_view name) const {
+  const auto found = std::ranges::find(parsed_.rbegin(), parsed_.rend(), name, &Argument::name);
+  return found == parsed_.rend() ? "" : found->value();
 }
 
 std::string Invocation::SuffixOf(std::string_view prefix) const {
@@ -88,63 +116,62 @@ std::string Invocation::SuffixOf(std::string_view prefix) const {
   return found == arguments_.rend() ? "" : found->substr(prefix.size());
 }
 
-std::string Invocation::source() const {
-  static const std::set<std::string> kExtensions = {
-      ".c",   ".cc",   ".cpp",  ".cxx", ".c++", ".C", ".cp", ".CPP", ".CC", ".cppm",
-      ".ccm", ".cxxm", ".c++m", ".ixx", ".pcm", ".i", ".ii", ".ll",  ".bc", ".ast"};
-  for (size_t i = arguments_.size(); i-- > 0;) {
-    static const std::set<std::string> kTakeFiles = {"-include", "-Xclang", "-o", "-MT", "-MQ"};
-    const bool is_value = i > 0 && kTakeFiles.contains(arguments_[i - 1]);
-    if (!is_value && !arguments_[i].starts_with('-') &&
-        kExtensions.contains(std::filesystem::path(arguments_[i]).extension())) {
-      return arguments_[i];
-    }
+bool Invocation::writes_file() const {
+  return !output().empty() && output() != "-" && !output().starts_with("/dev/");
+}
+
+std::string Invocation::dependency_list() const {
+  for (const char* name : {"-Wp,-MD,", "-Wp,-MMD,"}) {
+    if (std::string list = ValueOf(name); !list.empty()) return list;
   }
-  return "";
+  if (!Has("-MD") && !Has("-MMD")) return "";
+  if (std::string list = ValueOf("-MF"); !list.empty()) return list;
+  return std::filesystem::path(output()).replace_extension(".d");
+}
+
+Words Invocation::sources() const {
+  Words sources;
+  for (const Argument& each : parsed_) {
+    if (each.role == Role::kSource) sources.push_back(each.value());
+  }
+  return sources;
+}
+
+std::string Invocation::source() const {
+  const auto found = std::find_if(parsed_.rbegin(), parsed_.rend(), [](const Argument& each) {
+    return each.role == Role::kSource && !LanguageOf(each).starts_with("assembler");
+  });
+  return found == parsed_.rend() ? "" : found->value();
+}
+
+std::string Invocation::language() const {
+  const Argument* file = Last(Has(Role::kSource) ? Role::kSource : Role::kHeader);
+  return file ? file->language : "";
+}
+
+bool Invocation::compiles_c() const {
+  const Argument* file = Last(Has(Role::kSource) ? Role::kSource : Role::kHeader);
+  return file && (LanguageOf(*file) == "c" || LanguageOf(*file) == "c-header");
 }
 
 bool Invocation::stops_before_object() const {
-  static const std::set<std::string> kActions = {"-E",
-                                                 "-S",
-                                                 "-M",
-                                                 "-MM",
-                                                 "-###",
-                                                 "--analyze",
-                                                 "--precompile",
-                                                 "-fsyntax-only",
-                                                 "-fdriver-only",
-                                                 "-emit-ast",
-                                                 "-emit-llvm",
-                                                 "-emit-llvm-bc",
-                                                 "-cc1",
-                                                 "-emit-pch",
-                                                 "-emit-header-unit",
-                                                 "-extract-api"};
-  const auto stops = [](const std::string& word) {
-    return kActions.contains(word) || word.starts_with("-fmodule-header") ||
-           word.starts_with("-emit-module") || word.starts_with("-emit-reduced-module");
+  const auto stops = [](const Argument& each) {
+    return (each.name == "-Xclang" ? RoleOfOption(each.value()) : each.role) == Role::kEarlyStop;
   };
-  return std::any_of(arguments_.begin(), arguments_.end(), stops) ||
-         language().find("-header") != std::string::npos;
-}
-
-std::string Invocation::language() const { return Has("-x") ? ValueOf("-x") : SuffixOf("-x"); }
-
-bool Invocation::compiles_c() const {
-  const std::string named = language();
-  return named.empty() ? source().ends_with(".c") : named == "c" || named == "c-header";
+  return std::ranges::any_of(parsed_, stops) || language().find("-header") != std::string::npos;
 }
 
 bool Invocation::makes_object() const {
-  const bool c_family = language() == "c" || language().starts_with("c++") || !source().empty();
-  return Has("-c") && c_family && !stops_before_object();
+  return Has(Role::kCompileOnly) && !source().empty() && !stops_before_object();
 }
 
 bool Invocation::assembles() const {
-  return Has("-c") && !makes_object() && !stops_before_object();
+  return Has(Role::kCompileOnly) && source().empty() && !stops_before_object();
 }
 
-bool Invocation::links() const { return !output().empty() && !Has("-c") && !stops_before_object(); }
+bool Invocation::links() const {
+  return !output().empty() && !Has(Role::kCompileOnly) && !stops_before_object();
+}
 
 bool Invocation::uses_lto() const {
   bool lto = false;
@@ -155,15 +182,66 @@ bool Invocation::uses_lto() const {
   return lto;
 }
 
-std::string Invocation::target() const {
-  return Has("-target") ? ValueOf("-target") : SuffixOf("--target=");
-}
-
 bool Invocation::targets_aarch64() const {
 #ifdef __aarch64__
   if (target().empty()) return true;
 #endif
   return target().starts_with("aarch64-") || target().starts_with("arm64-");
+}
+
+Words Invocation::LinkerWords() const {
+  Words words;
+  for (const Argument& each : parsed_) {
+    const Words& own = each.role == Role::kLinker ? each.values : each.words;
+    if (each.is_for_linker() || each.is_file() || each.name == "-T") {
+      words.insert(words.end(), own.begin(), own.end());
+    }
+  }
+  return words;
+}
+
+bool Invocation::PassesToLinker(std::initializer_list<std::string_view> starts) const {
+  const auto has_start = [](const std::string& word, std::string_view start) {
+    return word.starts_with(start);
+  };
+  const Words words = LinkerWords();
+  return std::ranges::find_first_of(words, starts, has_start) != words.end();
+}
+
+bool Invocation::has_linker_script() const { return PassesToLinker({"-T", "-script", "--script"}); }
+
+Words Invocation::LinkedFiles() const {
+  // The linker spells -l and -L as the compiler does, but its -x takes no value.
+  Words words = LinkerWords();
+  std::erase(words, "-x");
+  std::vector<Argument> linker;
+  ParseArguments(words, linker);
+  Words folders, files;
+  for (const Argument& each : linker) {
+    if (each.role == Role::kLibraryFolder) folders.push_back(each.value() + "/");
+  }
+  const auto add = [&](const std::string& file) {
+    std::error_code too_long;
+    const bool found = file != output() && std::filesystem::is_regular_file(file, too_long);
+    if (found) files.push_back(file);
+    return found;
+  };
+  bool is_static = Has("-static") || Has("-static-pie");
+  for (const Argument& each : linker) {
+    const std::string name = each.value();
+    if (each.words[0] == "-Bstatic" || each.words[0] == "-Bdynamic") {
+      is_static = each.words[0] == "-Bstatic";
+    }
+    if (each.is_file()) add(name);
+    if (each.role != Role::kLibrary) continue;
+    for (const std::string& folder : folders) {
+      const std::string stem = folder + "lib" + name;
+      if (name.starts_with(':') ? add(folder + name.substr(1))
+                                : (!is_static && add(stem + ".so")) || add(stem + ".a"))
+        break;
+    }
+  }
+  return files;
 }
 
 }  // namespace optbench

@@ -41,6 +41,8 @@ constexpr std::string_view kNeedOneStep[] = {
     "-ffp-contract=fast", "-exception-model", "-mthread-model", "-fxray",
     // These put the command, or an earlier stage, into the object.
     "-record-command-line", "-dwarf-debug-flags", "-fembed-bitcode",
+    // This has the compile run other passes, on code from other modules.
+    "-fthinlto-index",
     // These load code that the watcher does not see.
     "-load", "-fpass-plugin",
     // These write other files.
@@ -74,32 +76,19 @@ bool NeedsOneStep(const Words& job) {
 bool HoldsDirectory(const Words& job) { return HasAny(job, kHoldDirectory); }
 
 Invocation WithoutBackEndOptions(const Invocation& call) {
-  const Words& words = call.arguments();
-  Words kept{call.command()[0]};
-  for (size_t i = 0; i < words.size(); ++i) {
-    const bool is_value = kept.back().starts_with("-X");
-    if (!is_value && words[i] == "-mllvm" && i + 1 < words.size() &&
-        IsBackEndOption(words[i + 1])) {
-      ++i;
-    } else if (is_value ||
-               (words[i] != "-ffunction-sections" && words[i] != "-funique-section-names" &&
-                !(words[i].starts_with("-mllvm=") && IsBackEndOption(&words[i][7])))) {
-      kept.push_back(words[i]);
-    }
-  }
-  return Invocation(kept);
+  return call.Without([](const Argument& each) {
+    return each.role == Role::kBackEnd ||
+           (each.role == Role::kLlvm && IsBackEndOption(each.value()));
+  });
 }
 
 Invocation FromBitcode(const Invocation& call, const std::string& bitcode) {
-  Words words = call.arguments();
-  const auto source = std::find(words.rbegin(), words.rend(), call.source());
-  *source = bitcode;
-  words.insert(source.base() - 1, {"-x", "ir"});
-  words.insert(words.begin(), call.command()[0]);
+  Invocation rest = call.Without([](const Argument& each) { return each.role == Role::kSource; });
+  rest.Add({"-x", "ir", bitcode});
   // The first step has given the warnings about flags.
-  words.insert(words.end(), {"-Xclang", "-disable-llvm-passes", "-fno-crash-diagnostics",
-                             "-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"});
-  return Invocation(words);
+  rest.Add({"-Xclang", "-disable-llvm-passes", "-fno-crash-diagnostics",
+            "-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"});
+  return rest;
 }
 
 }  // namespace optbench

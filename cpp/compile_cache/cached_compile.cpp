@@ -9,7 +9,6 @@
 
 #include "base/files.h"
 #include "command/stages.h"
-#include "compile_cache/call_report.h"
 #include "compile_cache/compiler_call.h"
 #include "compile_cache/step_cache.h"
 #include "compile_cache/watched_compiler.h"
@@ -65,10 +64,7 @@ class TwoSteps {
     if (NeedsOneStep(job)) throw NeedsFullCompile();
     if (!list_.empty()) {
       front.Add({"-MF", list_});
-      const auto names_target = [](const std::string& word) {
-        return word.starts_with("-MT") || word.starts_with("-MQ");
-      };
-      if (std::ranges::none_of(front.arguments(), names_target)) front.Add({"-MQ", call_.output()});
+      if ((front.ValueOf("-MT") + front.ValueOf("-MQ")).empty()) front.Add({"-MQ", call_.output()});
     }
     front.Add({"-emit-llvm", "-fno-crash-diagnostics", "-o", bitcode});
     compiler().runner().Call(front.command());
@@ -113,7 +109,7 @@ class TwoSteps {
 
   const Invocation& call_;
   const Cache& cache_;
-  std::string context_, list_ = DependencyList(call_);
+  std::string context_, list_ = call_.dependency_list();
   const BackEnd& back_end_;
   ScratchFolder scratch_{call_.output() + ".two-steps"};
   std::optional<WatchedCompiler> compiler_;
@@ -124,12 +120,12 @@ class TwoSteps {
 bool CompileThroughCache(const Invocation& call, const CacheSettings& settings,
                          const BackEnd& back_end) try {
   const char* folder = std::getenv(kCacheVariable);
-  const std::string output = call.output();
+  const std::string source = call.source();
   std::error_code missing;
   if (!folder || !fs::equivalent(call.command()[0], settings.compiler, missing) ||
       std::ifstream(settings.compiler).get() == '#' ||  // A script may do anything.
-      call.source().empty() || output.empty() || output == "-" || output.starts_with("/dev/") ||
-      DependencyList(call) == "-") {
+      !fs::is_regular_file(source) || source.starts_with("/dev/") || !call.writes_file() ||
+      call.dependency_list() == "-") {
     return false;
   }
   const auto inlines = [](const std::string& word) { return word.ends_with("ml-inliner=release"); };

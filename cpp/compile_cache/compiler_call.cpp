@@ -20,15 +20,14 @@ Host AskAdvisor(const std::string& mark, const std::string& output) {
 }  // namespace
 
 Words ForLinker(const Words& flags) {
+  std::vector<Argument> arguments;
+  ParseArguments(flags, arguments);
   Words result;
-  for (size_t i = 0; i < flags.size(); ++i) {
-    const bool joined = flags[i].starts_with("-mllvm=");
-    if (joined || (flags[i] == "-mllvm" && i + 1 < flags.size())) {
-      result.insert(result.end(),
-                    {"-Xlinker", "-mllvm", "-Xlinker", joined ? flags[i].substr(7) : flags[++i]});
-    } else {
-      result.push_back(flags[i]);
-    }
+  for (const Argument& each : arguments) {
+    const Words own = each.role == Role::kLlvm
+                          ? Words{"-Xlinker", "-mllvm", "-Xlinker", each.value()}
+                          : each.words;
+    result.insert(result.end(), own.begin(), own.end());
   }
   return result;
 }

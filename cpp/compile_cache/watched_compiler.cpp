@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/files.h"
-#include "compile_cache/call_report.h"
 
 namespace optbench {
 namespace {
@@ -34,7 +33,7 @@ WatchedCompiler::WatchedCompiler(const Invocation& call, bool killable,
                                  const std::string& stdout_path)
     : compiler_(call.command()[0]),
       object_(Absolute(call.output())),
-      list_(Absolute(DependencyList(call))),
+      list_(Absolute(call.dependency_list())),
       stdout_(stdout_path),
       notes_(MemoryFile()),
       messages_(MemoryFile()),
@@ -46,13 +45,9 @@ WatchedCompiler::WatchedCompiler(const Invocation& call, bool killable,
 Words WatchedCompiler::Job(Invocation call) {
   call.Add({"-###"});
   runner_.Call(call.command());
-  const std::string jobs = TakeMessages();
-  const size_t start = jobs.find("\n \"");
-  if (start == jobs.npos || start != jobs.rfind("\n \"")) throw NeedsFullCompile();
-  Words words;
-  std::istringstream text(jobs.substr(start));
-  for (std::string word; text >> std::quoted(word);) words.push_back(word);
-  return words;
+  const std::vector<Words> jobs = JobsIn(TakeMessages());
+  if (jobs.size() != 1) throw NeedsFullCompile();
+  return jobs[0];
 }
 
 std::string WatchedCompiler::TakeMessages() {

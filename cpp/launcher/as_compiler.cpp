@@ -127,8 +127,7 @@ Attempt RunStep(const Invocation& step, const CompilerSettings& settings) {
 }
 
 Attempt Run(const Invocation& call, const CompilerSettings& settings) {
-  const CommandLine line(call);
-  if (line.reads_stdin()) KeepStdin();
+  if (call.Has("-")) KeepStdin();
   // The launcher silences complaints of unused arguments, so the driver is asked for them.
   Attempt driver = settings.has_driver_only
                        ? Try(Followed(ByHand(call, settings), {"-fdriver-only"}), false)
@@ -136,7 +135,7 @@ Attempt Run(const Invocation& call, const CompilerSettings& settings) {
   if (!driver.succeeded) return driver;
   Attempt all{true, ""};
   for (const Invocation& step :
-       line.makes_code() ? line.SingleSteps(settings.build, settings.objects) : std::vector{call}) {
+       MakesCode(call) ? SingleSteps(call, settings.build, settings.objects) : std::vector{call}) {
     const Attempt attempt = RunStep(step, settings);
     all = {attempt.succeeded, all.said + attempt.said};
     if (!all.succeeded) break;
@@ -149,15 +148,17 @@ Attempt Run(const Invocation& call, const CompilerSettings& settings) {
 bool ActAsCompiler(const std::string& settings_file, Invocation call) {
   const auto settings = nlohmann::json::parse(ReadFile(settings_file)).get<CompilerSettings>();
   RemoveFromPath(settings.compilers);
-  const CommandLine line(call);
-  const Words files = line.files();
+  Words files(!call.output().empty(), call.output());
+  for (const Argument& each : call.parsed()) {
+    if (each.is_file()) files.push_back(each.value());
+  }
   if (files.empty()) Become(Followed(call.command(), settings.question_flags));
-  const bool only_prints = !line.makes_code() && call.output().empty() && !call.Has("-S");
+  const bool only_prints = !MakesCode(call) && call.output().empty() && !call.Has("-S");
   if (only_prints || std::ranges::any_of(files, IsOfProbe)) Become(ByHand(call, settings));
 
   setenv(kStrictVariable, "1", 1);
   unsetenv(kOriginsVariable);  // Only here is it known whether the bare compiler had to step in.
-  Words names = line.sources().empty() ? Words{files[0]} : line.sources();
+  Words names = call.sources().empty() ? Words{files[0]} : call.sources();
   for (std::string& name : names)
     name = fs::absolute(name == "-" ? files[0] : name).lexically_normal();
   if (std::ranges::find_first_of(names, settings.forgiven) != names.end()) call.Add({"-w"});

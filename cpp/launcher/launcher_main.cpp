@@ -1,7 +1,8 @@
-// optbench-launcher SETTINGS.json COMPILER ARGUMENTS...
+// optbench-launcher [--repeat] SETTINGS.json COMPILER ARGUMENTS...
 //
 // Wraps every compile and link of a build: adds the variant's flags, connects a served advisor,
-// and for the exact engine stops at assembly, adds counters and assembles.
+// and for the exact engine stops at assembly, adds counters and assembles. It records each command.
+// With --repeat it runs such a record, which has the flags already, and leaves no record itself.
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -10,7 +11,6 @@
 #include "base/files.h"
 #include "base/usage.h"
 #include "command/command_record.h"
-#include "command/single_steps.h"
 #include "compile_cache/cached_compile.h"
 #include "compile_cache/call_report.h"
 #include "compile_cache/compiler_call.h"
@@ -35,7 +35,7 @@ struct Settings {
   std::string nm;
   std::string path;     // Of the settings themselves.
   std::string reports;  // The folder for each CallReport.
-  std::string links;    // The folder for each link's record, if any is wanted.
+  std::string links;    // The folder in which links under LTO keep their code, if any.
   CacheSettings cache;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CacheSettings, compiler, toolchain, build)
@@ -58,10 +58,8 @@ bool IsHarness(const fs::path& source, const Settings& settings) {
 bool OnlyIncludesHarness(const Invocation& call, const Settings& settings) {
   if (!fs::is_regular_file(call.source())) return false;
   Words folders{fs::path(call.source()).parent_path()};
-  for (const std::string& word : call.arguments()) {
-    if (!word.starts_with('-') || word.starts_with("-I")) {
-      folders.push_back(word.substr(word.starts_with("-I") ? 2 : 0));
-    }
+  for (const Argument& each : call.parsed()) {
+    if (each.role == Role::kIncludeFolder) folders.push_back(each.value());
   }
   bool found = false;
   std::ifstream file(call.source());
@@ -100,7 +98,7 @@ void AddCounters(Runner& runner, const Invocation& call, const std::string& orig
 
 // Some builds compile with -S, perhaps edit the assembly, and then assemble it.
 void AddCountersToAssembled(const Invocation& call) {
-  const Words sources = CommandLine(call).sources();
+  const Words sources = call.sources();
   if (sources.empty() || !IsCompilersWork(call.output())) return;
   const ScratchFolder scratch(call.output() + ".optbench");
   const std::string& source = sources[0];
@@ -109,10 +107,10 @@ void AddCountersToAssembled(const Invocation& call) {
     WriteFile(scratch / "plain.s", ReadFile(source == "-" ? "/dev/stdin" : source));
   } else {
     lseek(STDIN_FILENO, 0, SEEK_SET);  // If that is the source, as_compiler.cpp has made it a file.
-    Words command = call.command();
-    std::ranges::replace(command, call.output(), scratch / "plain.s");
-    command.insert(command.end(), {"-E", "-P"});
-    runner.Call(command);
+    Invocation preprocess =
+        call.Without([](const auto& each) { return each.role == Role::kOutput; });
+    preprocess.Add({"-E", "-P", "-o", scratch / "plain.s"});
+    runner.Call(preprocess.command());
   }
   AssembleWithCounters(runner, call, scratch / "plain.s", call.output(), source);
 }
@@ -151,8 +149,10 @@ void MakeObject(const Invocation& call, const Settings& settings, bool instrumen
   back_end.finish(runner, call);
 }
 
-void Compile(Invocation& call, const Settings& settings, CallReport& report) {
-  if (IsHarness(call.source(), settings) || OnlyIncludesHarness(call, settings)) {
+void Compile(Invocation& call, const Settings& settings, CommandRecord& record,
+             CallReport& report) {
+  record.is_harness = IsHarness(call.source(), settings) || OnlyIncludesHarness(call, settings);
+  if (record.is_harness) {
     call.Add(settings.harness_flags);
     call.Add({"-fno-lto"});  // Inlined into a benchmark, its functions could not mark a region.
     return call.makes_object() ? MakeObject(call, settings, false, false)
@@ -173,34 +173,20 @@ void Compile(Invocation& call, const Settings& settings, CallReport& report) {
   }
 }
 
-// For compiler_opt/building/layouts.py: fields that each end in a NUL.
-void RecordLink(const fs::path& folder, const Invocation& call, Words words = {}) {
-  words.insert(words.begin(), {fs::current_path(), call.command()[0]});
-  words.insert(words.end(), call.arguments().begin(), call.arguments().end());
-  if (!folder.empty()) WriteFile(folder / "command", NulEnded(words));
-}
-
-void Link(Invocation call, const Settings& settings, CallReport& report) {
+void Link(Invocation& call, const Settings& settings, CommandRecord& record, CallReport& report) {
   if (!call.source().empty()) {
     throw Error("cannot compile and link " + call.source() + " in one command. Use -c first");
   }
   report.Add({settings.path});
   report.Add(settings.link_flags);
-  fs::path record;
-  if (!settings.links.empty() && !std::getenv("OPTBENCH_COSTS")) {
-    record = settings.links / fs::weakly_canonical(fs::absolute(call.output())).relative_path();
-    fs::remove_all(record);
-    fs::create_directories(record);
-  }
   Invocation with_flags = call;
   with_flags.Add(settings.link_flags);
-  if (!settings.is_clang && settings.instrument) {
-    return LinkWithGccCounters(with_flags, settings.path);
-  }
   if (!settings.is_clang || (!with_flags.uses_lto() && !LinksBitcode(call))) {
-    Runner().Call(with_flags.command());
-    return RecordLink(record, with_flags);
+    call = with_flags;
+    return !settings.is_clang && settings.instrument ? LinkWithGccCounters(call, settings.path)
+                                                     : Runner().Call(call.command());
   }
+  record.generates_code = true;
   call.Add(ForLinker(settings.link_flags));
   if (!settings.has_lld && call.SuffixOf("--ld-path=").empty()) {  // clang would search PATH.
     throw Error(
@@ -211,10 +197,14 @@ void Link(Invocation call, const Settings& settings, CallReport& report) {
   report.Add({"-fuse-ld=lld"});
   if (settings.instrument) {
     report.Add(LinkWithCounters(call, settings.served, settings.nm));
-  } else if (record.empty()) {
+  } else if (settings.links.empty()) {
     GeneratePlain(call, settings);
   } else {
-    RecordLink(record, call, LinkKeepingObjects(call, settings.served, record));
+    const fs::path folder =
+        settings.links / fs::weakly_canonical(fs::absolute(call.output())).relative_path();
+    fs::remove_all(folder);
+    fs::create_directories(folder);
+    record.kept_code = LinkKeepingObjects(call, settings.served, folder);
   }
   if (switched) RefuseOldConstructors(call.output());
 }
@@ -227,10 +217,28 @@ void OverlookWarnings(Invocation& call) {
   if (std::ranges::any_of(call.arguments(), is_strict)) call.Add({"-w"});
 }
 
-// For `compile_time`: appends the CPU microseconds of this call, and its output.
-void ReportCost(const Invocation& call, const char* log) {
-  const std::string output = fs::absolute(call.output()).lexically_normal();
-  std::ofstream(log, std::ios::app) << std::to_string(ChildrenMicroseconds()) + " " + output + "\n";
+void Launch(Settings settings, Invocation call, bool repeats) {
+  if (call.Has(kAsAssembler)) return ActAsAssembler(call);
+  if (repeats) {
+    settings.c_flags = settings.cxx_flags = settings.link_flags = settings.harness_flags = {};
+    settings.links = settings.reports = "";
+  } else if (!std::getenv(kStrictVariable)) {
+    OverlookWarnings(call);
+  }
+  CommandRecord record;
+  record.settings = settings.path;
+  if (!repeats) record.Forget(call);
+  CallReport report(settings.reports, call);
+  call.links() ? Link(call, settings, record, report) : Compile(call, settings, record, report);
+  if (!repeats) record.Write(call);
+  if (const char* records = std::getenv(kOriginsVariable)) {
+    const Origins origins(records, settings.cache.build);
+    origins.Record(call, origins.OfInputs(call));
+  }
+  report.Write(call);
+  if (const char* log = std::getenv("OPTBENCH_COSTS")) {  // For `compile_time`.
+    std::ofstream(log, std::ios::app) << std::to_string(ChildrenMicroseconds()) + "\n";
+  }
 }
 
 }  // namespace
@@ -244,23 +252,10 @@ int main(int argc, char** argv) {
     if (mode == "--content-name") return !(std::cout << ContentName(argv[2]));
     if (mode == "--as-compiler" && argc > 3)
       return !ActAsCompiler(argv[2], Invocation({argv + 3, argv + argc}));
-    const auto settings = nlohmann::json::parse(ReadFile(argv[1])).get<Settings>();
-    Invocation call({argv + 2, argv + argc});
-    if (call.Has(kAsAssembler)) {
-      ActAsAssembler(call);
-      return 0;
-    }
-    if (!std::getenv(kStrictVariable)) OverlookWarnings(call);
-    const char* costs = std::getenv("OPTBENCH_COSTS");  // The output is then thrown away.
-    if (!costs && fs::exists(settings.reports)) RecordCommand(argv[1], call);
-    CallReport report(costs ? "" : settings.reports, call);
-    call.links() ? Link(call, settings, report) : Compile(call, settings, report);
-    if (const char* records = std::getenv(kOriginsVariable)) {
-      const Origins origins(records, settings.cache.build);
-      origins.Record(call, origins.OfInputs(call));
-    }
-    report.Write(call);
-    if (costs) ReportCost(call, costs);
+    const bool repeats = mode == "--repeat" && argc > 3;
+    char** const words = argv + (repeats ? 2 : 1);
+    Launch(nlohmann::json::parse(ReadFile(words[0])).get<Settings>(),
+           Invocation({words + 1, argv + argc}), repeats);
     return 0;
   } catch (const CompilerFailed&) {
     return 1;

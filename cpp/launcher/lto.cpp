@@ -193,10 +193,7 @@ std::string PatternFor(const std::string& input, const Inputs& inputs) {
 // of those linker sets that `files` have, back into the order of the first link's `trace`.
 Words KeepOrder(const Invocation& call, const Words& trace, const Inputs& inputs,
                 const Words& files, const std::string& script) {
-  const auto names_script = [](const std::string& word) {
-    return word.starts_with("-T") || word.find(",-T") != word.npos || word.find("-script") < 6;
-  };
-  if (std::ranges::any_of(call.arguments(), names_script)) return {};  // That one has the say.
+  if (call.has_linker_script()) return {};  // That one has the say.
   std::set<std::string> names{".init_array", ".fini_array"};
   for (const std::string& path : files) {
     const ElfFile file(path);
@@ -226,9 +223,10 @@ Words KeepOrder(const Invocation& call, const Words& trace, const Inputs& inputs
 }  // namespace
 
 bool LinksBitcode(const Invocation& call) {
-  return std::any_of(call.arguments().begin(), call.arguments().end(), [](const std::string& word) {
-    return (word.ends_with(".o") || word.ends_with(".a")) && fs::is_regular_file(word) &&
-           HasBitcode(MembersOf(word));
+  return std::ranges::any_of(call.parsed(), [](const Argument& each) {
+    const std::string file = each.value();
+    return (file.ends_with(".o") || file.ends_with(".a")) && each.role != Role::kOutput &&
+           fs::is_regular_file(file) && HasBitcode(MembersOf(file));
   });
 }
 

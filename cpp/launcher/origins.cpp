@@ -7,7 +7,6 @@
 
 #include "base/files.h"
 #include "binary/elf_file.h"
-#include "command/single_steps.h"
 
 namespace optbench {
 namespace {
@@ -29,45 +28,12 @@ std::string CommentOf(const ElfFile& object) {
   return {comment.begin(), comment.end()};
 }
 
-// Also those in -Wl, and what -l finds through -L.
-Words LinkedFiles(const Invocation& link) {
-  Words words, folders, files;
-  for (const std::string& word : link.arguments()) {
-    std::istringstream parts(word);
-    const char separator = word.starts_with("-Wl,") ? ',' : '\0';
-    for (std::string part; std::getline(parts, part, separator);) {
-      const bool is_value = !words.empty() && (words.back() == "-L" || words.back() == "-l");
-      (is_value ? words.back() : words.emplace_back()) += part;
-    }
-  }
-  for (const std::string& word : words) {
-    if (word.starts_with("-L")) folders.push_back(word.substr(2) + "/");
-  }
-  const auto add = [&](const std::string& file) {
-    std::error_code too_long;
-    const bool found = file != link.output() && fs::is_regular_file(file, too_long);
-    if (found) files.push_back(file);
-    return found;
-  };
-  for (const std::string& word : words) {
-    if (!word.starts_with('-')) add(word);
-    if (!word.starts_with("-l")) continue;
-    for (const std::string& folder : folders) {
-      const std::string stem = folder + "lib" + word.substr(2);
-      if (word[2] == ':' ? add(folder + word.substr(3)) : add(stem + ".so") || add(stem + ".a"))
-        break;
-    }
-  }
-  return files;
-}
-
 // The C and C++ files that it says it was made from.
 Words SourcesOf(const ElfFile& object) {
   Words sources;
   object.ForEachSymbol([&](const Symbol& symbol) {
     const std::string name = fs::path(symbol.name).filename();
-    if (symbol.name == symbol.source && !Invocation({"cc", name}).source().empty())
-      sources.push_back(name);
+    if (symbol.name == symbol.source && IsSourceName(name)) sources.push_back(name);
   });
   return sources;
 }
@@ -98,7 +64,7 @@ bool Origins::IsInBuild(const fs::path& real) const {
 Notes Origins::OfInputs(const Invocation& step) const {
   Notes notes;
   if (!step.links()) return notes;
-  for (const std::string& file : LinkedFiles(step)) {
+  for (const std::string& file : step.LinkedFiles()) {
     const fs::path real = fs::canonical(file);
     if (!IsInBuild(real)) continue;
     const std::string name = fs::path(file).filename();
@@ -153,7 +119,7 @@ void Origins::AddAssembly(const Invocation& step, const std::string& assembly, N
 }
 
 void Origins::Record(const Invocation& step, Notes notes) const {
-  const Words sources = CommandLine(step).sources();
+  const Words sources = step.sources();
   if (step.Has("-S") && !step.Has("-emit-llvm") && notes.empty()) {
     for (const std::string& source : sources) WriteFile(records_ / AsAssembly(source), "");
   }

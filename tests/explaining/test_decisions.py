@@ -13,7 +13,7 @@ import compiler_opt
 from compiler_opt.advisors.channel import Question
 from compiler_opt.advisors.features import FeatureLayout
 from compiler_opt.advisors.kinds import INLINER
-from compiler_opt.building import replays
+from compiler_opt.building.commands import repeating
 from compiler_opt.cli.main import main
 from compiler_opt.explaining.decision_search import Outcome, Search
 from compiler_opt.explaining.trials import Trial
@@ -178,7 +178,7 @@ def test_where_the_policies_part_is_said_unless_one_was_edited_since(planted, ca
 
 @needs_exact
 def test_the_objects_of_another_launcher_are_not_linked_and_counted(planted, monkeypatch, capsys):
-    monkeypatch.setattr(replays, "remembered_hash", lambda launcher: "a later launcher's")
+    monkeypatch.setattr(repeating, "remembered_hash", lambda launcher: "a later launcher's")
     assert main(["explain", str(planted[0] / "out"), "app", *NO_HURRY])
     assert "Another optbench made hot.c.o. Run the experiment again" in capsys.readouterr().err
 

@@ -19,7 +19,7 @@ def outputs(folder, words, instrument=True):
     (folder / "o").mkdir(parents=True, exist_ok=True)
     for name, text in SOURCES.items():
         (folder / name).write_text(text)
-    launcher = write_launcher(folder, CLANG, [], instrument=instrument)
+    launcher = write_launcher(folder.with_suffix(".ours"), CLANG, [], instrument=instrument)
     before = set(folder.rglob("*"))
     run(*launcher, CLANG.cxx, "-O2", "-std=c++20", *words.split(), cwd=folder)
     return {str(p.relative_to(folder)): p.read_bytes() for p in set(folder.rglob("*")) - before}
