@@ -21,7 +21,10 @@ _TRAINED, _EXPLORING = "saved_policy", "saved_collect_policy"
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """A folder may hold both forms: `tflite` is then served, and `saved_model` embedded."""
+    """Names a model or policy.
+
+    A folder may hold both forms: `tflite` is then served, and `saved_model` embedded.
+    """
 
     name: str
     sha256: str
@@ -33,7 +36,7 @@ class Model:
     call: Callable[..., Any] | None = None  # A policy in this process, from `scorer`.
     kind: Kind = EVICTION
     selector: str | None = None  # From the flags: which of the policies that it combines decides.
-    # The variant's. A Python policy gets those that it takes.
+    # These are the variant's. A Python policy gets those that it takes.
     parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
 
     @property
@@ -89,7 +92,7 @@ def resolve_model(spec: str, base: Path = Path(), kind: Kind = EVICTION) -> Mode
 def resolve_models(
     specs: Mapping[str, str], base: Path, parameters: Mapping[str, Any], flags: Sequence[str] = ()
 ) -> dict[str, Model]:
-    """Both are by the keys of their kinds."""
+    """Resolves several models. The specs and the models are keyed by their kinds' keys."""
     return {
         key: dataclasses.replace(
             resolve_model(spec, base, KINDS[key]).for_flags(flags), parameters=parameters
@@ -156,7 +159,7 @@ def _from_folder(root: Path, name: str) -> Model:
 
 
 def _content_hash(model: Model) -> str:
-    """The same wherever the model lies, packed or not."""
+    """Hashes a model's content, which is the same wherever it lies, packed or not."""
     parts = {}
     if model.script:
         parts[f"function {model.function}"] = file_hash(model.script)

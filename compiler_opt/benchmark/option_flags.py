@@ -24,7 +24,7 @@ def define(values: flags.FlagValues, names: Collection[str] = _USUAL) -> None:
 
 
 def settings(values: flags.FlagValues) -> dict[str, Any]:
-    """The same as keys of a config."""
+    """Turns the flags that were given into keys of a config."""
     return {
         name: values[name].value
         for name in OPTIONS

@@ -26,7 +26,8 @@ class BuildJob:
     environment: Mapping[str, str]
     profiles: Mapping[str, Path]  # By program name.
     jobs: int | None
-    flags: Sequence[str]  # The variant's and its advisor's, for what the launcher does not see.
+    # The variant's and its advisors' flags, for commands that bypass the launcher.
+    flags: Sequence[str]
     steps: Steps
 
     def run(
@@ -58,20 +59,20 @@ class Suite(Settings, abc.ABC):
 
     @property
     def default_counters(self) -> Sequence[str] | None:
-        """For a config that names none, if the usual ones do not suit."""
+        """Gives the counters for a config that names none, or None if the usual ones suit."""
         return None
 
     @property
     def barred_engines(self) -> Mapping[str, str]:
-        """Why an engine would mislead on this suite, by its name."""
+        """Maps the name of each engine that would mislead on this suite to the reason."""
         return {}
 
     def host_flags(self, clang: Toolchain, flags: Sequence[str]) -> Sequence[str]:
-        """Those of a variant's flags that are for this machine, if it builds for another too."""
+        """Picks the flags that are for this machine, if the suite also builds for another."""
         return flags
 
     def training_flags(self, flags: Sequence[str]) -> Sequence[str]:
-        """Those of a variant's flags that can change the code which a profile describes."""
+        """Picks the flags that can change the code which a profile describes."""
         return without_backend_flags(flags)
 
     def ninja(self) -> tuple[str, Mapping[str, str]]:
@@ -79,7 +80,7 @@ class Suite(Settings, abc.ABC):
         return "ninja", {}
 
     def ninja_targets(self, directory: Path) -> Sequence[str]:
-        """What it builds there, if not all."""
+        """Lists the Ninja targets that it builds, or none if it builds them all."""
         return ()
 
     def directory_of(self, role: Role, build_path: Path) -> Path:
@@ -87,7 +88,7 @@ class Suite(Settings, abc.ABC):
         return build_path if role == "plain" else build_path / build_dirs.MARKER / role
 
     def default_directory(self, role: Role, variant: str, builds: Path) -> Path:
-        """For a variant that names no path. `builds` is the run's own folder for them."""
+        """Places the build of a variant that names no path. `builds` is the run's own folder."""
         return builds / f"{variant}-{role}"
 
     def check_directory(self, directory: Path) -> None:
@@ -103,7 +104,7 @@ class Suite(Settings, abc.ABC):
 
     @abc.abstractmethod
     def programs(self, directory: Path) -> list[Program]:
-        """What there is to measure in a finished build."""
+        """Lists the programs to measure in a finished build."""
 
     def is_current(self, directory: Path) -> bool:
         """Whether building again would do nothing. Ninja's dry run does not regenerate."""

@@ -32,7 +32,7 @@ from compiler_opt.support.settings import Settings, UserPath
 
 
 def _from_config_folder(argv: list[str], info: ValidationInfo) -> list[str]:
-    """A program with a slash in its name is a path like any other. The rest are on PATH."""
+    """Makes a program's name absolute if it has a slash. Other names are looked up on PATH."""
     if not argv or "/" not in argv[0] or PLACEHOLDER.match(argv[0]):
         return argv
     return [str(user_path(argv[0], (info.context or {}).get("base", Path()))), *argv[1:]]
@@ -80,7 +80,7 @@ class NamedCommand(Settings):
         return not self.target and not any(whole)
 
     def placed(self, places: dict[str, Path]) -> Self:
-        """With these folders in its paths, which must then exist."""
+        """Fills these folders into the command's paths, which must then exist."""
         keys = {"stdin": "file", "expected_output": "file", "directory": "folder"}
         paths = {key: expand_path(getattr(self, key), places) for key in keys}
         for key, path in paths.items():
@@ -101,7 +101,7 @@ class NamedCommand(Settings):
                 )
 
     def started(self, program: Program, places: dict[str, Path]) -> Program:
-        """With this command's folder, arguments and environment."""
+        """Gives the program with this command's folder, arguments and environment."""
         environment = {name: expand(value, places) for name, value in self.environment.items()}
         if libraries := program.environment.get("LD_LIBRARY_PATH"):
             others = {**os.environ, **environment}.get("LD_LIBRARY_PATH", "").split(":")
@@ -239,7 +239,10 @@ class CommandsSuite(Suite):
         return programs
 
     def _programs_of(self, command: NamedCommand, directory: Path) -> list[Program]:
-        """One that names none is for every benchmark and test, or else for the only program."""
+        """Finds the programs that a command runs.
+
+        If it names none, that is every benchmark and test, or else the only program.
+        """
         if self.build_commands:
             names = (
                 [command.executable] if command.executable else own_programs.executables(directory)

@@ -75,7 +75,7 @@ class CompilerWrapper:
         _write_script(self._folder / "launch", f'{is_variants} && exec {ours} "$@"\nexec "$@"')
 
     def run(self, command: Callable[[], None]) -> None:
-        """Runs it again as long as only warnings stop it.
+        """Runs a build command again as long as only warnings stop it.
 
         The compiler under test is often newer than a project that uses -Werror. But a feature test
         uses that too, so warnings are overlooked only in the files at which the build has stopped.
@@ -98,13 +98,13 @@ class CompilerWrapper:
                 self.forgiven |= culprits
 
     def _last_failures(self) -> set[str]:
-        """The build went on after the earlier ones."""
+        """Gives the files of the last failed command. The build went on after the earlier ones."""
         text = os.fsdecode(self._failures.read_bytes()).rstrip("\0")
         return set(text.rpartition("\0\0")[2].split("\0")) - {""}
 
 
 def outputs(directory: Path) -> set[str]:
-    """The files that it has made in this build."""
+    """Lists the files that the wrapper has made in this build."""
     log = directory / OUTPUTS
     return set(os.fsdecode(log.read_bytes()).split("\0")[:-1]) if log.exists() else set()
 

@@ -21,7 +21,10 @@ _SOURCE_FILES = ("CMakeLists.txt", "BUILD.gn", ".gn", ".git", ".hg", ".svn")
 
 
 def alias(variant: str) -> str:
-    """A program can see its own path. In every alias it finds the same letters, in some order."""
+    """Gives the name of a variant's build folders.
+
+    A program can see its own path. In every alias it finds the same letters, in some order.
+    """
     order = random.Random(variant)  # Python promises that random() keeps its sequence.
     return "".join(sorted("ghjkmnpqrvwz", key=lambda _: order.random()))
 
@@ -74,7 +77,7 @@ def reserved(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def locked(path: Path, *, shared: bool) -> Iterator[None]:
-    """Runs that only measure a folder can share it."""
+    """Locks a folder against other runs. Runs that only measure it can share the lock."""
     folder = os.open(path, os.O_RDONLY)
     try:
         try:
@@ -106,14 +109,17 @@ def empty_build_dir(path: Path) -> None:
 
 
 def forget_configuration(build: Path) -> None:
-    """CMake would keep a removed option. Objects stay, and are reused if their command does."""
+    """Deletes CMake's cache, since it would keep a removed option.
+
+    Objects stay, and are reused if their command does.
+    """
     (build / "CMakeCache.txt").unlink(missing_ok=True)
     for compiler_checks in build.glob("CMakeFiles/[0-9]*.[0-9]*.[0-9]*"):
         shutil.rmtree(compiler_checks)
 
 
 def cmake_cache(build: Path) -> dict[str, str]:
-    """The entries of a build's CMakeCache.txt; none if it was never configured."""
+    """Reads the entries of a build's CMakeCache.txt. There are none if it was never configured."""
     cache = build / "CMakeCache.txt"
     text = cache.read_text(errors="replace") if cache.is_file() else ""
     return dict(re.findall(r"^([\w.+-]+):\w+=(.*)$", text, re.MULTILINE))

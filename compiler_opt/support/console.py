@@ -52,7 +52,7 @@ def detail(line: str) -> None:
 
 
 def note(*lines: str) -> None:
-    """Each stays one line, whatever names or output it quotes."""
+    """Writes lines to stderr. Each stays one line, whatever names or output it quotes."""
     if not _quiet.get() or lines[0].startswith("warning: "):
         print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
 
@@ -62,7 +62,10 @@ def warn(message: str) -> None:
 
 
 def error(message: str) -> None:
-    """It may quote a tool's lines. They are indented, so that none passes for one of ours."""
+    """Prints an error.
+
+    Later lines may be a tool's, and are indented so that none passes for ours.
+    """
     first, *rest = message.expandtabs().splitlines() or [""]
     note(f"error: {first}", *(f"  {line}" for line in rest))
 

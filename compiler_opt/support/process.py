@@ -29,7 +29,10 @@ def native_file(name: str) -> Path:
 
 
 def environment(changes: Mapping[str, str]) -> list[bytes]:
-    """We read what programs print, so their numbers and messages must not follow the locale."""
+    """Gives a tool's environment.
+
+    We read what programs print, so their numbers and messages must not follow the locale.
+    """
     variables = dict(os.environ)
     if chosen := os.environ.get("LC_ALL"):  # It would win over the two below.
         rest = [key for key in os.environ if key.startswith("LC_")]
@@ -139,7 +142,7 @@ def loaded_libraries(
     env: Mapping[str, str] | None = None,
     emulator: tuple[str, ...] = (),
 ) -> list[Path]:
-    """In the order in which the loader searches them for a symbol."""
+    """Lists a program's shared libraries in the order in which the loader searches them."""
     lister = [*emulator, "-E", "LD_TRACE_LOADED_OBJECTS=1"] if emulator else ["ldd"]
     listing = capture([*lister, program], cwd=cwd, env=env).text
     if missing := _MISSING_LIBRARY.search(listing):

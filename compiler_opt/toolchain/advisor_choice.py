@@ -34,8 +34,9 @@ _TRIAL_QUESTIONS = 100
 class Advisor:
     mode: Literal["default", "embedded", "served"]
     model: Model | None = None  # Also None for an embedded model that we know nothing of.
-    flags: list[str] = dataclasses.field(default_factory=list, hash=False)  # That switch it on.
-    parameters: tuple[str, ...] = ()  # That it takes.
+    # The flags that switch it on.
+    flags: list[str] = dataclasses.field(default_factory=list, hash=False)
+    parameters: tuple[str, ...] = ()  # The names of the parameters that its policy takes.
 
     @property
     def kind(self) -> Kind:
@@ -61,7 +62,7 @@ def choose_advisor(
     model: Model | None,
     flags: Sequence[str] = (),
 ) -> Advisor:
-    """For the model's kind of decision, or with no model for eviction.
+    """Chooses the advisor for the model's kind of decision, or for eviction if there is no model.
 
     `flags` are the variant's own: they may pick an embedded model, or another allocator.
     """
@@ -112,7 +113,7 @@ _Probe = Callable[[], Output]
 
 
 class _Passed(msgspec.Struct):
-    parameters: tuple[str, ...]  # That the model takes.
+    parameters: tuple[str, ...]  # The names of the parameters that the model takes.
     replaces_embedded: bool
 
 
@@ -163,7 +164,7 @@ def _reply(policies: Policies, question: Question) -> Reply:
 
 
 def _served_compile(toolchain: Toolchain, kind: Kind, flags: list[str]) -> _Trial:
-    """With the mock."""
+    """Compiles the probe while serving it the mock, and keeps the questions that it asked."""
     questions: list[Question] = []
 
     def answer(question: Question) -> Reply:

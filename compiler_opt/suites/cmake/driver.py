@@ -161,7 +161,7 @@ def build(job: BuildJob, targets: Iterable[str] = ()) -> None:
 
 
 def _cross_options(job: BuildJob) -> list[str]:
-    """So that a check can run what it has compiled for AArch64."""
+    """Gives the options that let a CMake check run what it has compiled for AArch64."""
     if not emulation.is_needed_for(job.flags):
         return []
     return [
@@ -171,7 +171,10 @@ def _cross_options(job: BuildJob) -> list[str]:
 
 
 def _forget_other_builds(directory: Path) -> None:
-    """An external project or a custom command that has run once would not run again."""
+    """Deletes what was built outside Ninja's rules.
+
+    An external project or a custom command that has run once would not run again.
+    """
     if not (made := wrapper.outputs(directory)):
         return
     for path in [*map(Path, made), *_custom_outputs(directory)]:
@@ -198,7 +201,7 @@ def _run(job: BuildJob, verb: str, argv: list[str], env: dict[str, str]) -> None
 
 
 def _targets(directory: Path) -> dict[str, Any]:
-    """By id, from CMake's file API."""
+    """Reads the targets from CMake's file API, keyed by their ids."""
     reply = directory / _API / "reply"
     index = json.loads(max(reply.glob("index-*.json")).read_bytes())
     model = json.loads((reply / index["reply"]["codemodel-v2"]["jsonFile"]).read_bytes())

@@ -93,7 +93,7 @@ def _build_anew(
 
 
 def link_contents(folder: Path, directory: Path) -> None:
-    """So that a program finds its inputs as it would in `folder`, but leaves no new files there."""
+    """Links a folder's contents into the build, so that a program finds its inputs there."""
     for link in (directory / COPY).iterdir():
         if link.is_symlink() and (target := link.readlink()).is_absolute():
             is_ours = target.name == link.name and not target.is_relative_to(directory.resolve())
@@ -164,7 +164,7 @@ def _hint(source: Path | None, copy: Path, program: str) -> str:
 
 
 def _bitcode_tools(job: BuildJob) -> dict[str, str]:
-    """Under LTO, the system's own may not read the objects."""
+    """Names LLVM's ar, nm and ranlib under LTO, since the system's may not read bitcode."""
     if job.clang.is_gcc or not any(flag.startswith("-flto") for flag in job.flags):
         return {}
     tools = {name: job.clang.cc.with_name(f"llvm-{name}") for name in ("ar", "nm", "ranlib")}
