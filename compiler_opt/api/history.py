@@ -82,14 +82,12 @@ def _read(path: Path) -> Result | None:
 
 
 def _differs(before: object, now: object) -> bool:
-    """A key that a later optbench added to a table is no change of the user's."""
+    """A key that only one release of optbench records is no change of the user's."""
     if isinstance(before, list) and isinstance(now, list):
         return len(before) != len(now) or any(map(_differs, before, now))
     if isinstance(before, dict) and isinstance(now, dict):
-        return any(
-            _differs(value, now.get(key)) if isinstance(value, list) else value != now.get(key)
-            for key, value in before.items()
-        )
+        pairs = ((before[key], now[key]) for key in before.keys() & now.keys())
+        return any(_differs(a, b) if isinstance(a, list) else a != b for a, b in pairs)
     return before != now
 
 

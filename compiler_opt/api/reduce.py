@@ -14,7 +14,12 @@ from compiler_opt.explaining.reproducer import MARK
 from compiler_opt.explaining.stored_variants import find_cases, open_variant
 from compiler_opt.report.explanation.issue import issue
 from compiler_opt.support import console, process
-from compiler_opt.support.files import check_writable, scratch_folder, write_atomically
+from compiler_opt.support.files import (
+    check_writable,
+    read_leniently,
+    scratch_folder,
+    write_atomically,
+)
 
 _FILES = ("run.sh", "case.ll", "base.s", "exp.s", "issue.md")
 
@@ -62,7 +67,7 @@ def _check_output(output: Path) -> None:
     """An earlier reproducer may be replaced, but no file of the user's own."""
     script = output / "run.sh"
     check_writable(script)
-    if script.is_file() and MARK in script.read_text(errors="replace"):
+    if script.is_file() and MARK in read_leniently(script):
         return
     if taken := [file for file in _FILES if (output / file).exists()]:
         raise UsageError(f"{output / taken[0]} would be overwritten. Name another --output_dir.")

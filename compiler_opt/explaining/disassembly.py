@@ -13,7 +13,7 @@ from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results.profiles_format import Module
 from compiler_opt.support import process
-from compiler_opt.support.files import data_hash
+from compiler_opt.support.files import data_hash, read_leniently
 from compiler_opt.toolchain.installed import installed_clangs
 
 _WINDOW = 1 << 15  # Starting objdump costs more than this many bytes do, and neighbours share it.
@@ -79,7 +79,7 @@ def _lines_as_built(file: Path, module: Path) -> dict[int, str]:
     """Gives a source's lines by number, or none if it was edited after the module was built."""
     try:
         unedited = file.is_file() and file.stat().st_mtime_ns <= module.stat().st_mtime_ns
-        lines = file.read_text("utf-8-sig", "replace").split("\n") if unedited else []
+        lines = read_leniently(file).split("\n") if unedited else []
     except OSError:
         return {}
     return dict(enumerate(map(str.strip, lines), 1))

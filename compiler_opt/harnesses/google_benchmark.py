@@ -15,6 +15,7 @@ from compiler_opt.harnesses.base import CannotListError, Harness, Limits, Reques
 from compiler_opt.harnesses.program import Program, contains
 from compiler_opt.harnesses.standby import Standby
 from compiler_opt.support import process
+from compiler_opt.support.files import decode_output
 
 _OWN_RULES = re.compile(r"/(iterations|repeats|min_time|min_warmup_time|threads):|/manual_time")
 
@@ -70,7 +71,7 @@ class GoogleBenchmark(Harness):
         if (standby := self._standby(request)) and not _buffers_cout(request.program):
             started = time.monotonic()
             waiting = standby.ready(self._job(request), [], [])
-            *lines, count = waiting.list(standby.forks).decode(errors="replace").split("\n")
+            *lines, count = decode_output(waiting.list(standby.forks)).split("\n")
             if lines and count == str(len(lines)):
                 return lines
             standby.drop()
@@ -135,7 +136,7 @@ def _reported(program: Program, limits: Limits, *more: str, may_fail: bool = Fal
             f"--benchmark_out={report.name}",
         ]
         run_for_listing(program, [*flags, *more], limits, may_fail=may_fail)
-        reported = report.read().decode(errors="replace")
+        reported = decode_output(report.read())
     return {json.loads(name, strict=False) for name in re.findall(r'"run_name": (".*")', reported)}
 
 

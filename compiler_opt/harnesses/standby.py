@@ -11,15 +11,16 @@ from pathlib import Path
 
 from compiler_opt import _core
 from compiler_opt.cache.trace import Trace
+from compiler_opt.support.files import read_leniently
 
 _SLOW_SECONDS = 0.5
-_MOST_PAGES = os.sysconf("SC_PHYS_PAGES") // 4  # For all that wait.
+_MOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4  # For all that wait.
 _MOST_WAITING = 48  # Each takes a dozen descriptors.
 # A fork has no timers, and its end must be ours to see.
 _SIGNALS = (signal.SIGCHLD, signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF)
 _SHARED_MEMORY = re.compile(r"^\S+ .w.s (?!.*/memfd:optbench )", re.MULTILINE)
 
-_everyone = weakref.WeakKeyDictionary["Standby", int]()  # With its pages of memory.
+_everyone = weakref.WeakKeyDictionary["Standby", int]()  # Each has its bytes of memory.
 
 
 class Standby:
@@ -60,29 +61,30 @@ class Standby:
         self._trace.close()
 
     def _can_wait(self, pid: int) -> bool:
-        process = Path("/proc", str(pid))
+        import psutil
+
         try:
-            pages = int((process / "statm").read_text().split()[1])
-            if not _forks_safely(process):
+            process = psutil.Process(pid)
+            size = process.memory_info().rss
+            if process.num_threads() > 1 or process.children() or not _forks_safely(pid):
                 return False
-        except OSError:
+        except (OSError, psutil.Error):
             return False
         others = _everyone.copy()
-        if len(others) >= _MOST_WAITING or pages + sum(others.values()) > _MOST_PAGES:
+        if len(others) >= _MOST_WAITING or size + sum(others.values()) > _MOST_BYTES:
             return False
-        _everyone[self] = pages
+        _everyone[self] = size
         return True
 
 
-def _forks_safely(process: Path) -> bool:
-    """Whether a fork would lack nothing, and share nothing with the next one."""
-    status = (process / "status").read_text(errors="replace")
+def _forks_safely(pid: int) -> bool:
+    """Whether a fork would lack nothing, and share nothing. psutil has none of these facts."""
+    process = Path("/proc", str(pid))
+    status = read_leniently(process / "status")
     masks = [int(mask, 16) for mask in re.findall(r"^Sig(?:Ign|Cgt):\s*(\w+)", status, re.M)]
     return (
-        "\nThreads:\t1\n" in status
-        and not (process / "task" / process.name / "children").read_text()
-        and not any(mask >> (number - 1) & 1 for mask in masks for number in _SIGNALS)
-        and not _SHARED_MEMORY.search((process / "maps").read_text(errors="replace"))
+        not any(mask >> (number - 1) & 1 for mask in masks for number in _SIGNALS)
+        and not _SHARED_MEMORY.search(read_leniently(process / "maps"))
         and set(_open_files(process).values()) <= _handed_down()
     )
 

@@ -27,7 +27,7 @@ def load(path: StrPath) -> pd.DataFrame:
 
 
 def samples(result: Result) -> pd.DataFrame:
-    """What `load` gives, for a result in memory."""
+    """Gives the same frame as `load`, for a result in memory."""
     return _frame(tabulate(result))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from compiler_opt import _core
+from compiler_opt.support.files import decode_output
 
 STATIC_COUNTERS = ("static_spills", "static_reloads", "static_copies")
 MARKED_COUNTERS = ("spills", "reloads")  # Only clang says which instructions those are.
@@ -32,7 +33,7 @@ def noted_functions(module: Path) -> dict[int, Noted]:
     while start < len(records):
         address, *counts = _HEADER.unpack_from(records, start)
         end = records.index(b"\0", start + _HEADER.size)
-        source = records[start + _HEADER.size : end].decode(errors="replace")
+        source = decode_output(records[start + _HEADER.size : end])
         static = {name: n for name, n in zip(STATIC_COUNTERS, counts, strict=True) if n >= 0}
         noted[address], start = Noted(source, static), end + 1
     return noted

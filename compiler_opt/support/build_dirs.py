@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compiler_opt.errors import OptbenchError, UsageError
-from compiler_opt.support.files import make_private_folder
+from compiler_opt.support.files import make_private_folder, read_leniently
 from compiler_opt.support.stand_ins import put_back
 
 MARKER = ".optbench"
@@ -121,7 +121,7 @@ def forget_configuration(build: Path) -> None:
 def cmake_cache(build: Path) -> dict[str, str]:
     """Reads the entries of a build's CMakeCache.txt. There are none if it was never configured."""
     cache = build / "CMakeCache.txt"
-    text = cache.read_text(errors="replace") if cache.is_file() else ""
+    text = read_leniently(cache) if cache.is_file() else ""
     return dict(re.findall(r"^([\w.+-]+):\w+=(.*)$", text, re.MULTILINE))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.support import console
-from compiler_opt.support.files import StrPath
+from compiler_opt.support.files import StrPath, decode_output
 
 _LOG_TAIL_BYTES = 3000
 _NINJA_STATUS = re.compile(r"\[(\d+)/(\d+)\] ")
@@ -128,7 +128,7 @@ def stream(
         [os.fsencode(word) for word in argv],
         cwd or Path(tempfile.gettempdir()),
         environment(env or {}),
-        lambda line: on_line(line.decode(errors="replace")),
+        lambda line: on_line(decode_output(line)),
         timeout,
         drop_stderr,
         bytes(tracing.folder) if tracing else b"",

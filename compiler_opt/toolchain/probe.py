@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.support import process
-from compiler_opt.support.files import scratch_folder
+from compiler_opt.support.files import read_leniently, scratch_folder
 
 FUNCTION = "optbench_probe"
 
@@ -44,5 +44,5 @@ def compile_probe(compiler: Path, flags: Sequence[str]) -> process.Output:
         output = process.capture(argv, cwd=folder, env=crash_files, timeout=_TIMEOUT_SECONDS)
         assembly = folder / "probe.s"
         if output.ok and assembly.exists():
-            return dataclasses.replace(output, text=assembly.read_text(errors="replace"))
+            return dataclasses.replace(output, text=read_leniently(assembly))
         return dataclasses.replace(output, text=output.text or output.failure)

@@ -25,11 +25,12 @@ std::string Normal(const std::string& path) {
 StepNotes::StepNotes(std::string folder, bool splits)
     : folder_(std::move(folder)), splits_(splits) {}
 
-std::shared_ptr<StepNotes::Step> StepNotes::NewStep(pid_t leader) const {
+std::shared_ptr<StepNotes::OpenStep> StepNotes::NewStep(pid_t leader) const {
   timespec now{};
   clock_gettime(CLOCK_REALTIME_COARSE, &now);  // The clock of file systems.
   const std::string start = std::to_string(now.tv_sec * 1'000'000'000L + now.tv_nsec);
-  return std::make_shared<Step>(Step{leader, folder_ + "/" + start + "-" + std::to_string(leader)});
+  return std::make_shared<OpenStep>(
+      OpenStep{leader, folder_ + "/" + start + "-" + std::to_string(leader)});
 }
 
 void StepNotes::Adopt(pid_t task, pid_t parent) {
@@ -45,7 +46,7 @@ void StepNotes::Runs(pid_t task, const std::string& program) {
 }
 
 bool StepNotes::IsNews(pid_t task, char use, const std::string& path) {
-  Step& step = *steps_.at(task);
+  OpenStep& step = *steps_.at(task);
   if (splits_ && &step == command_.get()) {  // The build tool looks at its files anew every time.
     if (use == kOverwrites) made_by_tool_.insert(Normal(path));
     if (use != kStarted && use != kTraces) return false;
@@ -60,7 +61,7 @@ void StepNotes::Add(pid_t task, std::string_view note) { steps_.at(task)->notes 
 void StepNotes::End(pid_t task, bool succeeded) {
   const auto ended = steps_.extract(task);
   if (!ended || ended.mapped()->leader != task) return;
-  Step& step = *ended.mapped();
+  OpenStep& step = *ended.mapped();
   if (!succeeded) step.notes += std::string{kUnknown, '-', ' ', '\0'};
   const Fd file(open(step.file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   const auto size = static_cast<ssize_t>(step.notes.size());

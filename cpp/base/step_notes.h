@@ -32,19 +32,19 @@ class StepNotes {
   void EndAll();
 
  private:
-  struct Step {
+  struct OpenStep {
     pid_t leader;
     std::string file, notes = {};
     std::unordered_set<std::string> noted = {};
   };
 
-  std::shared_ptr<Step> NewStep(pid_t leader) const;
+  std::shared_ptr<OpenStep> NewStep(pid_t leader) const;
 
   std::string folder_;
   bool splits_;
-  std::shared_ptr<Step> command_;
-  std::unordered_map<pid_t, std::shared_ptr<Step>> steps_;  // By task.
-  std::unordered_set<std::string> made_by_tool_;            // Such as Ninja's response files.
+  std::shared_ptr<OpenStep> command_;
+  std::unordered_map<pid_t, std::shared_ptr<OpenStep>> steps_;  // By task.
+  std::unordered_set<std::string> made_by_tool_;                // Such as Ninja's response files.
 };
 
 }  // namespace optbench

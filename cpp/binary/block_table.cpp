@@ -31,7 +31,7 @@ bool IsOfAHarness(std::string_view function) {
 size_t MarksBefore(Bytes blocks, size_t index) {
   size_t marks = 0;
   for (size_t i = 0; i < index; ++i) {
-    const auto block = At<table::Block>(blocks, i);
+    const auto block = At<table::BlockRecord>(blocks, i);
     marks += size_t{block.spills} + block.reloads;
   }
   return marks;
@@ -41,13 +41,14 @@ size_t MarksBefore(Bytes blocks, size_t index) {
 
 BlockTable::BlockTable(const std::string& path) : path_(path), file_(path) {
   for (Bytes rest = file_.Section(table::kSection); !rest.empty();) {
-    const Function& function = functions_.emplace_back(ReadFunction(rest));
-    const auto last = At<table::Block>(function.blocks, function.header.block_count - 1);
+    const FunctionEntry& function = functions_.emplace_back(ReadFunction(rest));
+    const auto last = At<table::BlockRecord>(function.blocks, function.header.block_count - 1);
     ranges_.emplace_back(function.header.code, function.header.code + last.end);
   }
-  std::sort(functions_.begin(), functions_.end(), [](const Function& a, const Function& b) {
-    return a.header.counters < b.header.counters;
-  });
+  std::sort(functions_.begin(), functions_.end(),
+            [](const FunctionEntry& a, const FunctionEntry& b) {
+              return a.header.counters < b.header.counters;
+            });
   std::sort(ranges_.begin(), ranges_.end());
   file_.ForEachSymbol([&](const Symbol& symbol) {
     if (symbol.ifunc || (symbol.exported && Covers(symbol.address))) {
@@ -56,20 +57,21 @@ BlockTable::BlockTable(const std::string& path) : path_(path), file_(path) {
   });
 }
 
-BlockTable::Function BlockTable::ReadFunction(Bytes& rest) {
+BlockTable::FunctionEntry BlockTable::ReadFunction(Bytes& rest) {
   const auto take = [&](size_t count, size_t size) {
     if (count > rest.size() / size) throw Damaged(path_);
     return std::exchange(rest, rest.subspan(count * size)).first(count * size);
   };
-  Function function{At<table::Function>(take(1, sizeof(table::Function)), 0), {}, {}, {}, {}};
-  const table::Function& header = function.header;
+  FunctionEntry function{
+      At<table::FunctionHeader>(take(1, sizeof(table::FunctionHeader)), 0), {}, {}, {}, {}};
+  const table::FunctionHeader& header = function.header;
   if (header.magic != table::kMagic + table::kVersion || header.block_count == 0 ||
       !ArchitectureOf(file_)) {
     throw Damaged(path_);
   }
   const Bytes name = take(header.name_size, 1);
   function.name = {reinterpret_cast<const char*>(name.data()), name.size()};
-  function.blocks = take(header.block_count, sizeof(table::Block));
+  function.blocks = take(header.block_count, sizeof(table::BlockRecord));
   function.callees = take(header.block_count, sizeof(uint64_t));
   function.marks = take(MarksBefore(function.blocks, header.block_count), sizeof(uint32_t));
   return function;
@@ -83,7 +85,7 @@ bool BlockTable::Covers(uint64_t address) const {
 
 bool BlockTable::Calls(const std::string& name) const {
   const uint64_t hash = table::NameHash(name);
-  for (const Function& function : functions_) {
+  for (const FunctionEntry& function : functions_) {
     for (size_t i = 0; i < function.callees.size() / sizeof hash; ++i) {
       if (At<uint64_t>(function.callees, i) == hash) return true;
     }
@@ -93,7 +95,7 @@ bool BlockTable::Calls(const std::string& name) const {
 
 bool BlockTable::Defines(uint64_t name) {
   if (own_.empty()) {
-    for (const Function& function : functions_) own_.insert(table::NameHash(function.name));
+    for (const FunctionEntry& function : functions_) own_.insert(table::NameHash(function.name));
     file_.ForEachSymbol([&](const Symbol& alias) {
       if (alias.function && Covers(alias.address)) own_.insert(table::NameHash(alias.name));
     });
@@ -106,16 +108,16 @@ const LinkedBlock& BlockTable::BlockOf(uint64_t id) {
   const uint64_t counter = id * sizeof(uint64_t);
   const auto after = std::partition_point(
       functions_.begin(), functions_.end(),
-      [&](const Function& function) { return function.header.counters <= counter; });
+      [&](const FunctionEntry& function) { return function.header.counters <= counter; });
   if (after == functions_.begin()) throw Damaged(path_);
-  const Function& function = after[-1];
+  const FunctionEntry& function = after[-1];
   const size_t index = (counter - function.header.counters) / sizeof(uint64_t);
   if (index >= function.header.block_count) throw Damaged(path_);
   return blocks_[id] = Decode(function, index);
 }
 
-LinkedBlock BlockTable::Decode(const Function& function, size_t index) {
-  const auto stored = At<table::Block>(function.blocks, index);
+LinkedBlock BlockTable::Decode(const FunctionEntry& function, size_t index) {
+  const auto stored = At<table::BlockRecord>(function.blocks, index);
   const uint64_t base = function.header.code;
   LinkedBlock block{};
   block.function = function.name;

@@ -46,19 +46,19 @@ class BlockTable {
   bool Calls(const std::string& name) const;
 
  private:
-  struct Function {
-    table::Function header;
+  struct FunctionEntry {
+    table::FunctionHeader header;
     std::string_view name;
     Bytes blocks, callees, marks;
   };
 
-  Function ReadFunction(Bytes& rest);
-  LinkedBlock Decode(const Function& function, size_t index);
+  FunctionEntry ReadFunction(Bytes& rest);
+  LinkedBlock Decode(const FunctionEntry& function, size_t index);
   bool Defines(uint64_t name);
 
   std::string path_;
   ElfFile file_;
-  std::vector<Function> functions_;                    // By counter address.
+  std::vector<FunctionEntry> functions_;               // By counter address.
   std::vector<std::pair<uint64_t, uint64_t>> ranges_;  // Of their code, in order.
   std::unordered_set<uint64_t> exports_, own_;         // NameHashes of counted functions.
   std::unordered_map<uint64_t, LinkedBlock> blocks_;   // Decoded on first use: most never run.

@@ -11,8 +11,8 @@ constexpr char kCounterSection[] = "optbench_counts";
 
 // This section is not loaded, so its addresses are link-time ones and need no relocation. The
 // linker drops a function's record together with the function. A record is:
-//   a Function, and the function's name;
-//   a Block for each block;
+//   a FunctionHeader, and the function's name;
+//   a BlockRecord for each block;
 //   for each block, the 64-bit NameHash of the symbol that it calls or jumps to, or 0;
 //   for each block, 32-bit positions among its instructions: its spills, then its reloads.
 constexpr char kSection[] = ".optbench_blocks";
@@ -31,17 +31,17 @@ constexpr char kInlineSection[] = ".optbench_inline";
 // A module has this section if some of its code is from a compiler that marks no spills or reloads.
 constexpr char kUnmarkedSection[] = ".optbench_unmarked";
 
-struct Function {
+struct FunctionHeader {
   uint32_t magic, name_size;
   uint64_t block_count;
   uint64_t code;
   uint64_t counters;  // One 64-bit counter a block.
 };
 
-// Offsets are from Function::code. The weights come from decoding the linked code around the
+// Offsets are from FunctionHeader::code. The weights come from decoding the linked code around the
 // probe, because linkers rewrite instructions: a GOT load becomes a `lea`, a TLS call goes away.
 // A block that holds only its probe counts a conditional tail call, and the jump follows it.
-struct Block {
+struct BlockRecord {
   uint32_t start, probe_start, probe_end, end;
   uint32_t spills, reloads;
 };

@@ -11,7 +11,7 @@ namespace {
 
 using protocol::Kind;
 
-enum class State { kOutside, kRunning, kPaused };
+enum class RegionState { kOutside, kRunning, kPaused };
 
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 int running_count = 0;
@@ -22,7 +22,7 @@ pthread_key_t thread_end;
 alignas(CounterGroup) char process_storage[sizeof(CounterGroup)];
 CounterGroup* process_group = nullptr;
 
-thread_local State state = State::kOutside;
+thread_local RegionState state = RegionState::kOutside;
 // One group cannot be paused for one of its threads only, so regions that overlap get one each.
 alignas(CounterGroup) thread_local char thread_storage[sizeof(CounterGroup)];
 thread_local CounterGroup* group = nullptr;
@@ -54,7 +54,7 @@ void ReleaseGroup() {
 // The host sees that the region never ended, and fails its case.
 void AbandonRegion() {
   PauseRegion();
-  state = State::kOutside;
+  state = RegionState::kOutside;
   ReleaseGroup();
 }
 
@@ -69,7 +69,7 @@ void SwitchOn(Kind kind) {
       if (kind == Kind::kFirstOn || HasHelpers()) Ask({.kind = kind, .lane = CurrentLane()});
     }
   }
-  state = State::kRunning;
+  state = RegionState::kRunning;
   Unpark();
   group->Enable();
 }
@@ -82,7 +82,7 @@ void StartRegions() {
   pthread_key_create(&thread_end, [](void*) { AbandonRegion(); });
   pthread_atfork(nullptr, nullptr, [] {
     primary = false;
-    state = State::kOutside;
+    state = RegionState::kOutside;
     group = nullptr;
   });
 }
@@ -102,16 +102,16 @@ void PrepareRegion(bool apart) {
 }
 
 void BeginRegion() {
-  if (!primary || !group || state != State::kOutside) return;
+  if (!primary || !group || state != RegionState::kOutside) return;
   at_begin = ReadGroup();
   SwitchOn(Kind::kFirstOn);
 }
 
 void PauseRegion() {
-  if (state != State::kRunning) return;
+  if (state != RegionState::kRunning) return;
   group->Disable();
   Park();
-  state = State::kPaused;
+  state = RegionState::kPaused;
   if (!control->count_blocks && !control->callgrind) return;
   const Lock lock(mutex);
   if (--running_count > 0) return;
@@ -120,13 +120,13 @@ void PauseRegion() {
 }
 
 void ResumeRegion() {
-  if (state == State::kPaused) SwitchOn(Kind::kResumedOn);
+  if (state == RegionState::kPaused) SwitchOn(Kind::kResumedOn);
 }
 
 void EndRegion(int64_t iterations) {
   PauseRegion();
-  if (state != State::kPaused) return;
-  state = State::kOutside;
+  if (state != RegionState::kPaused) return;
+  state = RegionState::kOutside;
   const Reading reading = ReadGroup().Since(at_begin);
   ReleaseGroup();
   Ask({.kind = Kind::kRegionEnded,
@@ -136,11 +136,11 @@ void EndRegion(int64_t iterations) {
 }
 
 void EnterRegion() {
-  if (state == State::kOutside) {
+  if (state == RegionState::kOutside) {
     PrepareRegion(false);
     if (!group) return;
     Ask({.kind = Kind::kFirstEntry, .lane = CurrentLane()});
-    state = State::kPaused;
+    state = RegionState::kPaused;
   }
   at_begin = ReadGroup();
   ResumeRegion();

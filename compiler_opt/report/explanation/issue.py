@@ -17,6 +17,7 @@ from compiler_opt.report.explanation.cause import cause_sentence
 from compiler_opt.report.explanation.side_by_side import amount
 from compiler_opt.report.markdown import code, fenced, folded
 from compiler_opt.report.text import case_label, percent
+from compiler_opt.support.files import read_leniently
 from compiler_opt.support.private import without_paths
 
 _LONGEST_PASTE = 15_000  # Characters. GitHub takes 65,536 in all.
@@ -59,11 +60,11 @@ def issue(
         _pasted("case.ll", found.ir, "llvm", fold=False),
     ]
     for side in SIDES:
-        listing = _DIRECTIVE.sub("", (folder / f"{side}.s").read_text(errors="replace"))
+        listing = _DIRECTIVE.sub("", read_leniently(folder / f"{side}.s"))
         blocks.append(_pasted(f"{side}.s", listing, "asm"))
     policies = {model.script for tools in script.sides for model in tools.models if model.script}
     for policy in sorted(policies):
-        blocks.append(_pasted(policy.name, policy.read_text("utf-8-sig", "replace"), "python"))
+        blocks.append(_pasted(policy.name, read_leniently(policy), "python"))
     return "\n\n".join(blocks) + "\n"
 
 

@@ -15,7 +15,7 @@ from compiler_opt.suites.llvm_test_suite.lit_programs import (
     whole_program,
 )
 from compiler_opt.support import build_dirs
-from compiler_opt.support.files import write_if_changed
+from compiler_opt.support.files import read_leniently, write_if_changed
 from compiler_opt.support.settings import UserPath
 
 _MICRO = "MicroBenchmarks"
@@ -144,7 +144,7 @@ class LlvmTestSuite(Suite):
         """Tests that this checkout may have. CTMark's folders are links, which `**` passes over."""
         found = [path for root in _ROOTS for path in self.source.glob(f"{root}/**/CMakeLists.txt")]
         for lists in [*found, *wrong.parent.glob("CMakeLists.txt")]:
-            names = _TEST_NAME.findall(lists.read_text(errors="replace"))
+            names = _TEST_NAME.findall(read_leniently(lists))
             sources = [file.stem for file in lists.parent.iterdir() if file.stem == wrong.name]
             for test in [*map(lists.with_name, names or sources), lists.parent]:
                 yield str(test.relative_to(self.source))
@@ -165,7 +165,7 @@ def _may_exist(test: Path) -> bool:
     lists = test.with_name("CMakeLists.txt")
     if test.is_dir() or not lists.is_file():
         return test.parent.is_dir()
-    text = lists.read_text(errors="replace")
+    text = read_leniently(lists)
     return bool(
         re.search(rf"\b{re.escape(test.name)}\b", text) or _MAKES_UP_NAMES.search(text.lower())
     )
