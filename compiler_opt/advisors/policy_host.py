@@ -34,7 +34,10 @@ PULSE_BYTES = 1 << 16
 
 
 class Connection:
-    """multiprocessing's would add a quarter to a decision's time."""
+    """Carries messages between the processes.
+
+    multiprocessing's would slow a decision by a quarter.
+    """
 
     def __init__(self, end: socket.socket) -> None:
         self._socket, self._stream = end, end.makefile("rb")

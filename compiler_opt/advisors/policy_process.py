@@ -33,11 +33,14 @@ _ENVIRONMENT = {"OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
 class PolicyProcess:
-    """Passing on a question costs more than answering it, so it also takes whole compiles."""
+    """Asks a policy in its own process.
+
+    Passing on a question costs more than answering it, so that process also serves whole compiles.
+    """
 
     def __init__(self, connection: Connection, pulse: mmap.mmap, model: Model) -> None:
         self.is_loaded = False
-        self.parameters: list[str] = []  # That it takes.
+        self.parameters: list[str] = []  # The names of the parameters that the policy takes.
         self._connection, self._pulse, self._model = connection, pulse, model
         self._replied = select.poll()
         self._replied.register(connection, select.POLLIN)
@@ -47,7 +50,7 @@ class PolicyProcess:
 
     @property
     def cpu_seconds(self) -> float:
-        """That this thread's requests took."""
+        """Gives the time that this thread's requests took."""
         return getattr(self._thread, "seconds", 0)
 
     def wait_until_loaded(self) -> None:
@@ -103,7 +106,7 @@ class PolicyProcess:
         return reply
 
     def _wait(self, seconds: int) -> None:
-        """In steps, so that the time for which Ctrl-Z stops both of us does not count."""
+        """Waits in steps, so that the time for which Ctrl-Z stops both of us does not count."""
         beat, waited = self._pulse[0], 0
         while not self._replied.poll(1000):
             beat, waited = self._pulse[0], waited + 1 if beat == self._pulse[0] else 0
@@ -117,7 +120,7 @@ class PolicyProcess:
 
 @contextlib.contextmanager
 def started(model: Model) -> Iterator[PolicyProcess]:
-    """It may still be loading."""
+    """Starts a policy's process, and yields while the policy may still be loading."""
     ours, theirs = socket.socketpair()
     with theirs, tempfile.TemporaryFile() as memory:
         memory.truncate(PULSE_BYTES)

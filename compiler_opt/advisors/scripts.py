@@ -47,7 +47,7 @@ def load(script: Path, name: str) -> Callable[..., Any]:
 def parameters_taken(
     function: Callable[..., Any], parameters: Mapping[str, Any], name: str
 ) -> dict[str, Any]:
-    """Those of the variant's parameters that it takes after the features."""
+    """Picks the variant's parameters that the function takes after the features."""
     try:
         signature = inspect.signature(function)
     except ValueError:  # It is not written in Python.

@@ -30,7 +30,7 @@ from compiler_opt.support.listener import Listener, read_line, send_line
 
 @contextlib.contextmanager
 def load_policy(model: Model, *, wait: bool = True) -> Iterator[Policy]:
-    """The result is not thread-safe."""
+    """Loads a model as a policy, which only one thread at a time may call."""
     model.check_unchanged()
     if model.script and model.function:
         with policy_process.started(model) as policy:
@@ -81,7 +81,10 @@ class Policies:
             return decide(question.kind, self._loaded[question.kind.key], question.features)
 
     def serve(self, output: str, channels: Channels, until: int, records: bool) -> Transcript:
-        """As Channels.serve does. The transcript only counts the decisions unless it `records`."""
+        """Answers as Channels.serve does.
+
+        Unless it `records`, the transcript only has the counts.
+        """
         if process := self._only_process:
             return process.serve(output, channels.bases[0], until, records)
         recorder = Recorder(self.answer, records)
@@ -110,12 +113,12 @@ class Policies:
 
     @property
     def parameters(self) -> set[str]:
-        """That the Python policies take."""
+        """Names the parameters that the Python policies take."""
         return {name for each in self._loaded.values() for name in getattr(each, "parameters", ())}
 
 
 class AdvisorServer:
-    """A context manager. Leaving it raises the first fault, even if the build overlooked it."""
+    """Serves a build. Leaving its context raises the first fault, even if the build ignored it."""
 
     def __init__(
         self,

@@ -44,7 +44,10 @@ def run_config(
     show: Callable[[dict[str, Result], list["Comparison"]], None] | None = None,
     **settings: Any,
 ) -> dict[str, Result]:
-    """`settings` replace the config's. `show` also gets each comparison with the baseline."""
+    """Builds and measures an experiment.
+
+    `settings` replace the config's. `show` also gets each comparison with the baseline.
+    """
     from compiler_opt.api.history import History, add_to_histories
     from compiler_opt.experiment.runner import Places, run_experiment
 
@@ -120,7 +123,7 @@ def run_variant(
     fresh: bool = False,
     scheduler: str | None = None,
 ) -> Result:
-    """For the classic scripts: one variant with a build_path, and one output file.
+    """Runs one variant with a build_path into one output file, for the classic scripts.
 
     With `instead_of_building`, the advice for when it is out of date, nothing is built.
     """

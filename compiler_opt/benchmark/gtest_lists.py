@@ -45,7 +45,7 @@ def list_tests(executable: Path, limits: Limits) -> Description:
 def filter_tests(
     description: Description, executable: Path, settings: Measurement, steady: Steadiness | None
 ) -> tuple[Description, dict[str, str]]:
-    """Those that pass, by name, and why each other is dropped. `executable` may be its folder."""
+    """Gives the tests that pass, and why each other is dropped. `executable` may be its folder."""
     if executable.is_dir():
         executable /= description.executable
     elif executable.name != Path(description.executable).name:

@@ -15,6 +15,7 @@ from compiler_opt.building.commands.search import commands_behind
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results.profiles_format import Function
 from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.support.files import read_leniently
 from compiler_opt.toolchain.arguments import Role
 from compiler_opt.toolchain.launcher import ADVISOR_VARIABLE, compile_cache_environment
 
@@ -59,7 +60,7 @@ class Rebuild:
         remarks = self._scratch / "remarks.yaml"
         command = command.plus(*_REMARKS, f"-foptimization-record-file={remarks}")
         self._repeat(command, self.product, answer)
-        return remarks.read_text(errors="replace")
+        return read_leniently(remarks)
 
     def link(self, output: Path, answer: Answer) -> None:
         """Writes the function's module, with the latest `product` in it."""

@@ -40,7 +40,7 @@ def run_experiment(
     session: Session | None = None,
     compilers: Mapping[str, Compiler] | None = None,
 ) -> dict[str, Result]:
-    """`compilers` stand in for what the variants say of theirs."""
+    """Builds and measures every variant. `compilers` replace those that the variants name."""
     fresh = bool(session and session.fresh)
     find = functools.cache(find_toolchain)  # Most variants share a compiler.
     passes = _plan(experiment, places.base, compilers or {}, find)

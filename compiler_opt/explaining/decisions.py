@@ -30,7 +30,7 @@ _DRIFT = 0.05  # A replay with nothing changed may be off the result by this sha
 class DecisionQuery:
     open_replay: OpenReplay
     function: str | None = None  # By default the one that did most for the change.
-    search_seconds: float | None = None  # None: only find where the policies part.
+    search_seconds: float | None = None  # With no time, it only finds where the policies part.
 
 
 def find_decisions(

@@ -58,7 +58,7 @@ def _pair(base: list[Stretch], exp: list[Stretch], iterations: Sequence[int]) ->
     runs = {each: each.executions * iterations[1] for each in base}
     runs |= {each: each.executions * iterations[0] for each in exp}
     work = {each: _work(each) for each in runs}
-    likenesses: list[Callable[[Stretch], Hashable]] = [  # From the surest down.
+    likenesses: list[Callable[[Stretch], Hashable]] = [  # The surest signs come first.
         lambda each: (runs[each], work[each], frozenset(each.weights.items())),
         lambda each: (runs[each], work[each]),
         lambda each: (runs[each], _ending(each), len(each.loops), bool(work[each])),

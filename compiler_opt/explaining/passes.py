@@ -14,7 +14,7 @@ from compiler_opt.explaining.counts import Counts
 from compiler_opt.explaining.dumps import FRONT_END, Parting, PassDump, dump_of, dumps_in, parting
 from compiler_opt.explaining.functions import Match
 from compiler_opt.explaining.optimisation_remarks import Note, differing, read_remarks
-from compiler_opt.support.files import scratch_folder
+from compiler_opt.support.files import read_leniently, scratch_folder
 
 # Printing a loop costs as much as its whole function, and there are thousands of loop passes.
 _MOST_LINES_WITH_LOOPS = 2000
@@ -65,7 +65,7 @@ def _dump_passes(compile: FunctionCompile, folder: Path) -> _Dumps:
     module, alone = folder / "module.bc", folder / "function.ll"
     compile.to_ir(module, *_recording(module))
     compile.extract(module, alone, "-S", "--preserve-ll-uselistorder")
-    text = alone.read_text(errors="replace")
+    text = read_leniently(alone)
     backend = _backend(compile, alone, *_recording(alone))
     remarks = (read_remarks(ir.with_suffix(".yaml"), compile.symbol) for ir in (module, alone))
     optimised = dump_of("", text, compile.symbol)

@@ -16,7 +16,7 @@ from compiler_opt.explaining.reproducer import Script, tools_of, without_attribu
 from compiler_opt.support import console, process
 from compiler_opt.toolchain.installed import Toolchain
 
-Counted = tuple[int, int]  # By side.
+Counted = tuple[int, int]  # The baseline's count and the experiment's.
 
 _PROFILE = "function_entry_count"
 _PATHS = re.compile(r"^(?:; ModuleID|source_filename) = .*\n", re.MULTILINE)

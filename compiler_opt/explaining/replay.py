@@ -1,4 +1,4 @@
-"""Gives `explaining` its replays: a build makes the code again, and a harness counts the case."""
+"""Replays decisions for a search: a build makes the code again, and a harness counts the case."""
 
 import contextlib
 import json

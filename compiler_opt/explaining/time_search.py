@@ -29,8 +29,8 @@ from compiler_opt.support.files import file_hash, scratch_folder
 from compiler_opt.toolchain.installed import find_toolchain
 
 _FINEST = 0.25  # In percent.
-_PRECISION = 1 / 5  # Of the whole change.
-_SHARE = 1 / 4  # Of the time that is left, for one mix.
+_PRECISION = 1 / 5  # A mix is timed to this share of the whole change.
+_SHARE = 1 / 4  # One mix may take this share of the time that is left.
 
 
 def explain_time(
@@ -99,7 +99,7 @@ def _carriers(mixer: Mixer, timer: "_Timer", whole: Effect) -> list[dict[str, An
 
 
 def _plain_build(variant: StoredVariant, executable: str) -> tuple[Path, Program]:
-    """The very one that was timed."""
+    """Finds the very build and program that were timed."""
     suite = experiment_of(variant).suite
     alias = build_dirs.alias(variant.context["variant"])
     build = suite.default_directory("plain", alias, variant.path.parent / "builds")

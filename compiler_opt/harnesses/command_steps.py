@@ -23,6 +23,7 @@ from compiler_opt.harnesses.outcome import (
 )
 from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Failure
+from compiler_opt.support.files import decode_output
 
 _TAIL_BYTES = 600
 _KEPT_BYTES = 1 << 20  # A failed step's output is cut here, as it may have no end.
@@ -202,11 +203,11 @@ def _contrast(got: bytes | None, wanted: bytes | None) -> str:
         return "lacks the byte order mark"
     same = sum(itertools.takewhile(bool, map(operator.eq, got, wanted)))
     start = max(0, same - 40)
-    ours, theirs = (line[start : start + 80].decode(errors="replace") for line in (got, wanted))
+    ours, theirs = (decode_output(line[start : start + 80]) for line in (got, wanted))
     return f"has {ours!r}, against {theirs!r}"
 
 
 def _tail(path: Path) -> str:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-        return file.read(_TAIL_BYTES).decode(errors="replace")
+        return decode_output(file.read(_TAIL_BYTES))

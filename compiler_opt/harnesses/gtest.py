@@ -21,6 +21,7 @@ from compiler_opt.harnesses.outcome import (
 from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Failure
 from compiler_opt.support import console
+from compiler_opt.support.files import decode_output
 
 # Whatever the user's shell has set, each test runs once, in order, and whatever the others do.
 _ENVIRONMENT = {
@@ -135,7 +136,7 @@ def _reported_names(report: str) -> list[str]:
     suites = json.loads(report, strict=False)["testsuites"]
     names = (f"{suite['name']}.{test['name']}" for suite in suites for test in suite["testsuite"])
     # gtest writes each byte of a name as a character of its own.
-    return [name.encode("latin-1").decode(errors="replace") for name in names]
+    return [decode_output(name.encode("latin-1")) for name in names]
 
 
 def printed_names(listing: str) -> list[str]:

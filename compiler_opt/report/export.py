@@ -67,7 +67,7 @@ def _lit(table: Table) -> Row:
         for counter, values in counters.items():
             metrics["exec_time" if counter == "time" else counter] = statistics.median(values)
             if len(set(values)) > 1 and methods.get(counter):
-                methods[counter]["noisy"] = True  # Which the median alone would hide.
+                methods[counter]["noisy"] = True  # The median alone would hide that.
         if digest := table.about.executable(case[0]).code_sha256:
             metrics["hash"] = digest
         tests[name_in_lit(case)] = {"code": "PASS", "output": "", "metrics": metrics}

@@ -29,7 +29,7 @@ class _Test(msgspec.Struct):
 
 
 def name_in_lit(case: Case) -> str:
-    """As the test suite names its programs and their microbenchmarks."""
+    """Names a case as the test suite names its programs and their microbenchmarks."""
     executable, name = case
     if not executable:
         return name

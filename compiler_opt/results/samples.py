@@ -18,7 +18,10 @@ _QUOTED_NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
 class SampleReader:
-    """A field's first value says whether it is a counter. Then it may hold only numbers."""
+    """Checks rows and makes samples of them.
+
+    A field's first value says whether it is a counter. Then it may hold only numbers.
+    """
 
     def __init__(self) -> None:
         self._types: dict[str, Any] = {}
@@ -26,7 +29,7 @@ class SampleReader:
         self._count = 0
 
     def read(self, rows: list[Any]) -> Iterator[list[Sample]]:
-        """From dicts or from their JSON, some at a time, which are all of one class."""
+        """Yields blocks of samples from dicts or their JSON. A block's samples share a class."""
         for at in range(0, len(rows), _ROWS_IN_CACHE):
             yield (samples := self._block(rows[at : at + _ROWS_IN_CACHE]))
             self._count += len(samples)
@@ -62,14 +65,14 @@ def as_row(sample: Sample) -> Row:
 
 
 def _is_number(value: object) -> bool:
-    """One in quotes is meant as one, and is then refused."""
+    """A number in quotes counts too, so that it is refused and not taken for a label."""
     if isinstance(value, str):
         return bool(_QUOTED_NUMBER.fullmatch(value))
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def _spelled(key: str) -> str:
-    """A Struct has no field whose name JSON would escape."""
+    """Escapes a key, since a Struct cannot have a field whose name JSON would escape."""
     return urllib.parse.quote(key) if re.search(r'["\\\0-\x1f]', key) else key
 
 

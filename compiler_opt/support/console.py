@@ -46,7 +46,7 @@ def verbose(wanted: bool) -> Iterator[None]:
 
 
 def detail(line: str) -> None:
-    """For --verbose."""
+    """Writes a note only if --verbose was given."""
     if _verbose.get():
         note(line)
 

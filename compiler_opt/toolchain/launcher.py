@@ -56,7 +56,7 @@ def write_launcher(
     served: bool = False,
     relinks: bool = False,
 ) -> list[str]:
-    """The words that go before the compiler."""
+    """Writes the launcher's settings, and gives the words that go before the compiler."""
     launcher = native_file("optbench-launcher")
     flags = [*flags, _WITH_OUR_HEADER]
     # One list serves compiles and links.
@@ -105,13 +105,13 @@ def write_launcher(
 
 
 def probe_flags(toolchain: Toolchain, flags: Sequence[str]) -> dict[str, list[str]]:
-    """For a build's feature tests, and for its questions to the compiler, such as -v.
+    """Gives the flags for a build's feature tests, and for its queries such as -v.
 
     No test can see a backend option, but many of those fail at -O0, where tests are compiled.
     """
     flags = without_backend_flags(flags)
     if toolchain.lld and any(flag.startswith("-flto") for flag in flags):
-        flags.append("-fuse-ld=lld")  # As the launcher links.
+        flags.append("-fuse-ld=lld")  # The launcher links with lld too.
     asking = [each for each in parse_flags(flags) if each.role not in (Role.LINKER, Role.LIBRARY)]
     flags.append(_WITH_OUR_HEADER)
     lists = {

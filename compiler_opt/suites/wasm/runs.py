@@ -13,7 +13,7 @@ from compiler_opt.results.model import Failure, Row
 from compiler_opt.suites.wasm.browser import STARTED
 from compiler_opt.suites.wasm.engine import RATES
 from compiler_opt.support import process
-from compiler_opt.support.files import StrPath, scratch_folder
+from compiler_opt.support.files import StrPath, read_leniently, scratch_folder
 
 # The runner's file (catalogue.py), with the limits of the measurement added.
 Job = Mapping[str, Any]
@@ -75,7 +75,7 @@ def sample_chromium(folder: Path, job: Job, kernels: Sequence[Row]) -> Iterator[
             (scratch / "job.json").write_text(json.dumps({**job, "kernels": names, **places}))
             output = process.capture([*_DRIVER, scratch / "job.json"])
             log = scratch / "log"
-            said = log.read_text(errors="replace")[-_OUTPUT_KEPT:] if log.exists() else ""
+            said = read_leniently(log)[-_OUTPUT_KEPT:] if log.exists() else ""
         outcomes = _outcomes(output)
         if len(outcomes) < len(names):
             lines = output.text.splitlines() or [output.failure]

@@ -137,7 +137,7 @@ class WasmSuite(Suite):
 
 
 class _Runner(Program):
-    """Its file says what to run, and is no executable."""
+    """A program whose file is no executable, but says what to run."""
 
     @property
     def modules(self) -> list[Path]:
