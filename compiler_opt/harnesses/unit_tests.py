@@ -37,6 +37,7 @@ _DOCTEST_FLAGS = (
     *("--dt-no-run=false", "--dt-quiet=false", "--dt-minimal=false"),
     *("--dt-no-colors=true", "--dt-no-breaks=true", "--dt-exit=true"),
 )
+_NO_NAME = "(no name)"
 _READ_BYTES = 1 << 20  # This much is read from each end of the output.
 
 
@@ -139,7 +140,8 @@ class Doctest(_OneByOne):
                 "the program itself"
             )
             raise CannotListError(Output(listing, problem))
-        return _unescaped(re.findall(r'<TestCase name="([^"]*)"', listing))
+        names = re.findall(r'<TestCase (?:name="([^"]*)")?', listing)
+        return [name or _NO_NAME for name in _unescaped(names)]
 
     def outcome(self, request: Request, index: int) -> Outcome:
         program, place = request.program, [f"--dt-first={index + 1}", f"--dt-last={index + 1}"]
@@ -149,12 +151,12 @@ class Doctest(_OneByOne):
         if isinstance(outcome, Failure):
             return outcome
         # A test that is marked no_output has no duration, and a minimal report has no status.
-        timed = re.search(r"\d\.\d{6} s: ", printed)
+        timed = re.findall(r"\d\.\d{6} s: ", printed)
         ended = timed or "Status: SUCCESS!" in printed or self.region(program) == "test"
         if not ended or "[doctest] Status: FAILURE!" in printed:
             return _unreported(printed)
         name = request.cases[index]
-        if timed:
+        if len(timed) == 1 and name != _NO_NAME:
             return outcome if _reports(printed, f" s: {name}\n") else _ANOTHER_RAN
         alone = dataclasses.replace(program, arguments=(*program.arguments, *place))
         return outcome if self.list_cases(alone, request.limits) == [name] else _ANOTHER_RAN

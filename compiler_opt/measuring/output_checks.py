@@ -23,8 +23,8 @@ def check_cases(side: Side, passes: Sequence[Pass], limits: Limits, compared: bo
     for failure in msgspec.convert(side.harness.check(request), list[Failure]):
         side.samples.add_failure(WHOLE_PROGRAM, failure)
     agreed = side.samples.facts.outputs = side.samples.facts.outputs or {}
-    for name in names if compared or len(side.programs) > 1 else ():
-        outputs = _steady_outputs(side, name, passes, limits)
+    for name in names:
+        outputs = _steady_outputs(side, name, passes, limits, compared or len(side.programs) > 1)
         if len(set(outputs)) == 1:
             agreed[name] = outputs[0]
         elif outputs:
@@ -36,7 +36,9 @@ def check_cases(side: Side, passes: Sequence[Pass], limits: Limits, compared: bo
             side.samples.add_failure(name, Failure(status="wrong_output", message=message))
 
 
-def _steady_outputs(side: Side, name: str, passes: Sequence[Pass], limits: Limits) -> list[str]:
+def _steady_outputs(
+    side: Side, name: str, passes: Sequence[Pass], limits: Limits, may_run: bool
+) -> list[str]:
     """What each build prints, or one output for all. Nothing if a build differs from itself."""
 
     def run(role: Role) -> str:
@@ -52,6 +54,8 @@ def _steady_outputs(side: Side, name: str, passes: Sequence[Pass], limits: Limit
     known = [each for outputs in seen.values() for each in outputs]
     if not known or any(len(set(outputs)) > 1 for outputs in seen.values()):
         return []
+    if not may_run:  # The samples alone still let a later comparison see another answer.
+        return known[:1] if len(known) > 1 else []
     if len(known) == 1 or not any(counting.timed for counting in passes):
         known.append(run(next(iter(seen))))
     if len(set(known)) == 1:

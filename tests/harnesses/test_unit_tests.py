@@ -63,6 +63,7 @@ DOCTEST = """
 static void Work(long);
 TEST_CASE("twice") { Work(50000); }
 TEST_CASE("twice" * doctest::no_output()) { Work(450000); }
+TEST_CASE("") { Work(800000); }
 namespace ankerl::nanobench { void Run() {} }
 int main(int argc, char** argv) {
   doctest::Context tests;
@@ -118,12 +119,16 @@ def test_doctest(tmp_path):
     executable = built(tmp_path, DOCTEST, ["-O1"])
     measured = Measured(executable, "--counters=instructions")
     check_counts(measured)
+    assert round(measured.value("(no name)", "instructions"), -5) == 1_600_000
     assert "nanobench picks its iterations by the clock" in measured.stderr
 
     # The listing then starts at the fifth test, so its places are not those of a run.
     shifted = Measured(executable, "--counters=instructions", "--", "--dt-first=5")
     assert not shifted.rows
     assert "did not run the test that it listed" in shifted.stderr
+
+    # doctest prefers these to ours, so each run would hold both tests.
+    assert not Measured(executable, "--counters=instructions", "--", "--first=5", "--last=6").rows
 
     deaf = Measured(executable, "--counters=instructions", "--", "deaf")
     assert deaf.status == 1

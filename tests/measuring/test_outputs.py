@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from build_kit import build
 
+from compiler_opt.cli.main import main
 from compiler_opt.engines.choose import plan_passes
 from compiler_opt.harnesses.base import Limits
 from compiler_opt.harnesses.command_steps import Step, first_complaint
@@ -83,6 +84,16 @@ def test_the_time_of_the_build_is_not_output(measure):
     (result, outputs), (_, of_nothing) = measure("banner"), measure("nothing")
     assert not result.failures
     assert outputs["p"] != of_nothing["p"]
+
+
+def test_programs_that_were_measured_apart_are_held_to_one_answer(tmp_path):
+    (tmp_path / "p.c").write_text(SOURCE)
+    results = [str(tmp_path / f"{number}.json") for number in range(3)]
+    for number, answer in enumerate((1, 1, 2)):
+        program = build(tmp_path / str(number) / "p", [tmp_path / "p.c"], [f"-DANSWER={answer}"])
+        words = [str(program), "--counters=instructions", f"--output={results[number]}"]
+        assert main(["measure", *words, "--", "answer"]) == 0
+    assert [main(["compare", results[0], own, "--fail_above=1"]) for own in results[1:]] == [0, 1]
 
 
 def test_endless_output_that_is_checked_is_cut_short(tmp_path):
