@@ -20,7 +20,7 @@ from compiler_opt.advisors.features import AdviceError, FeatureLayout, Observati
 from compiler_opt.advisors.kinds import Kind, Reply
 
 
-class Question(NamedTuple):
+class AdvisorQuestion(NamedTuple):
     kind: Kind
     function: str  # The inliner names none.
     features: Observation
@@ -31,7 +31,7 @@ class Question(NamedTuple):
         return {"advisor": self.kind.key, "function": self.function or None, "features": features}
 
 
-Answer = Callable[[Question], Reply]
+Answer = Callable[[AdvisorQuestion], Reply]
 
 
 class Channel:
@@ -83,7 +83,7 @@ class Channel:
                 "several threads of the compiler asked at once. A served link needs "
                 "--thinlto-jobs=1 and --lto-partitions=1"
             )
-        reply = answer(Question(self.kind, self._function, self._layout.decode(data)))
+        reply = answer(AdvisorQuestion(self.kind, self._function, self._layout.decode(data)))
         self.decisions += 1
         return bytes(self._reply_type(reply).tobytes())
 

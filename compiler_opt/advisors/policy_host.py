@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.advisors.channel import Channel, Question
+from compiler_opt.advisors.channel import AdvisorQuestion, Channel
 from compiler_opt.advisors.features import AdviceError, FeatureLayout, Observation
 from compiler_opt.advisors.kinds import KINDS, Kind, Reply
 from compiler_opt.advisors.policies import Policy, decide
@@ -89,7 +89,7 @@ class Host:
 
     def decide(self, layout: FeatureLayout | None, data: bytearray) -> Reply:
         self._layout = layout or self._layout
-        return self._answer(Question(self._kind, "", Observation(self._layout, data)))
+        return self._answer(AdvisorQuestion(self._kind, "", Observation(self._layout, data)))
 
     def agrees(self, output: str, transcript: Transcript) -> bool:
         self._output = output
@@ -124,7 +124,7 @@ class Host:
             self._poll.unregister(compile_.channel.requests)
         compile_.seconds += time.process_time() - before
 
-    def _answer(self, question: Question) -> Reply:
+    def _answer(self, question: AdvisorQuestion) -> Reply:
         self._decisions += 1
         self._pulse[0] = self._decisions % 256
         if (place := (self._output, question.function)) != self._place:

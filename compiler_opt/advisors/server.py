@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Self
 
 from compiler_opt.advisors import networks, policy_process
-from compiler_opt.advisors.channel import Channels, Question, open_channels
+from compiler_opt.advisors.channel import AdvisorQuestion, Channels, open_channels
 from compiler_opt.advisors.features import AdviceError
 from compiler_opt.advisors.kinds import Reply
 from compiler_opt.advisors.models import Model
@@ -76,7 +76,7 @@ class Policies:
                 if isinstance(policy, policy_process.PolicyProcess):
                     policy.wait_until_loaded()
 
-    def answer(self, question: Question) -> Reply:
+    def answer(self, question: AdvisorQuestion) -> Reply:
         with self._lock:
             return decide(question.kind, self._loaded[question.kind.key], question.features)
 

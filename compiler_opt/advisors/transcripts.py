@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import msgspec
 
-from compiler_opt.advisors.channel import Answer, Question
+from compiler_opt.advisors.channel import AdvisorQuestion, Answer
 from compiler_opt.advisors.features import AdviceError, FeatureLayout, Observation
 from compiler_opt.advisors.kinds import KINDS, Reply
 
@@ -33,7 +33,7 @@ class Transcript(msgspec.Struct):
         decisions = msgspec.msgpack.decode(zlib.decompress(self.packed), type=_Decisions)
         for key, function, data, reply in decisions:
             try:
-                new = answer(Question(KINDS[key], function, Observation(layouts[key], data)))
+                new = answer(AdvisorQuestion(KINDS[key], function, Observation(layouts[key], data)))
             except AdviceError as error:
                 raise error.within(function, key) from None
             if new != reply:
@@ -50,7 +50,7 @@ class Recorder:
         self._decisions: _Decisions = []
         self._counts = Counter[str]()
 
-    def __call__(self, question: Question) -> Reply:
+    def __call__(self, question: AdvisorQuestion) -> Reply:
         reply, key, features = self._answer(question), question.kind.key, question.features
         self._counts[key] += 1
         if self._records:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.advisors.channel import Question
+from compiler_opt.advisors.channel import AdvisorQuestion
 from compiler_opt.advisors.command import run_served
 from compiler_opt.advisors.features import AdviceError
 from compiler_opt.advisors.kinds import Reply
@@ -45,7 +45,7 @@ def run_with(
             path.parent.mkdir(parents=True, exist_ok=True)
             log = stack.enter_context(path.open("w"))
 
-        def answer(question: Question) -> Reply:
+        def answer(question: AdvisorQuestion) -> Reply:
             reply = policies.answer(question)
             if log:
                 print(json.dumps({**question.describe(), "reply": reply}), file=log)

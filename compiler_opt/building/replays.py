@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Self
 
-from compiler_opt.advisors.channel import Answer, Question
+from compiler_opt.advisors.channel import AdvisorQuestion, Answer
 from compiler_opt.advisors.kinds import INLINER, KINDS, Reply
 from compiler_opt.advisors.models import Model, resolve_models
 from compiler_opt.advisors.server import AdvisorServer, Policies
@@ -87,5 +87,5 @@ class _SteeredPolicies(Policies):
     def __enter__(self) -> Self:
         return self
 
-    def answer(self, question: Question) -> Reply:
+    def answer(self, question: AdvisorQuestion) -> Reply:
         return self._answer(question)

@@ -13,7 +13,7 @@ from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.engines.perf import Perf
 from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.base import Limits
-from compiler_opt.harnesses.command_steps import Step, first_complaint
+from compiler_opt.harnesses.command_steps import CommandStep, first_complaint
 from compiler_opt.suites.corpus import corpus_libraries
 from compiler_opt.suites.wasm import wasm_tools
 from compiler_opt.suites.wasm.suite import WasmSuite
@@ -83,7 +83,7 @@ def _engines() -> list[Finding]:
 
 def _sandbox() -> list[Finding]:
     trace = Trace()
-    trace.record(lambda: first_complaint([Step(("true",))], Path("/"), Limits()))
+    trace.record(lambda: first_complaint([CommandStep(("true",))], Path("/"), Limits()))
     lacks = {
         "fixed addresses": (
             sandbox().fixes_addresses,

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from compiler_opt.advisors.channel import Question
+from compiler_opt.advisors.channel import AdvisorQuestion
 from compiler_opt.advisors.kinds import INLINER, KINDS, Kind, Reply, option_value
 from compiler_opt.advisors.server import Policies
 from compiler_opt.analysis.cases import SIDES
@@ -184,10 +184,10 @@ class _Investigation:
         trial.remarks = replay.compile(trial.answer)
         return trial
 
-    def _own(self, question: Question) -> Reply:
+    def _own(self, question: AdvisorQuestion) -> Reply:
         return self._ask(self._policies[0], question)
 
-    def _other(self, question: Question) -> Reply | None:
+    def _other(self, question: AdvisorQuestion) -> Reply | None:
         if question.kind not in self._kinds:
             return self._own(question)
         if question.kind in self._served:
@@ -195,7 +195,7 @@ class _Investigation:
         default = question.features.get("inlining_default")
         return int(default[0]) if self._by_default and default is not None else None
 
-    def _ask(self, policies: Policies, question: Question) -> Reply:
+    def _ask(self, policies: Policies, question: AdvisorQuestion) -> Reply:
         """Remembers the replies, since most questions come again in every replay."""
         key = policies, question.kind, bytes(question.features.data)
         if key not in self._replies:

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from compiler_opt.advisors.channel import Answer, Question
+from compiler_opt.advisors.channel import AdvisorQuestion, Answer
 from compiler_opt.advisors.kinds import Reply
 from compiler_opt.advisors.models import Model
 from compiler_opt.explaining.counts import Counts
@@ -37,7 +37,7 @@ OpenReplay = Callable[[Counts, Function], contextlib.AbstractContextManager[Repl
 
 @dataclasses.dataclass(eq=False)
 class Decision:
-    question: Question
+    question: AdvisorQuestion
     # A hash of what it was asked, and a number if that was asked before. Unlike its place, it
     # stays when decisions come or go before it.
     name: str
@@ -59,7 +59,7 @@ class Trial:
         symbol: str,
         inlining: bool,
         own: Answer,
-        other: Callable[[Question], Reply | None],
+        other: Callable[[AdvisorQuestion], Reply | None],
         choose: Callable[[Decision], Reply],
     ) -> None:
         self._symbol, self._inlining = symbol, inlining
@@ -76,7 +76,7 @@ class Trial:
     def changed(self) -> list[Decision]:
         return [each for each in self.decisions if each.reply != each.own]
 
-    def answer(self, question: Question) -> Reply:
+    def answer(self, question: AdvisorQuestion) -> Reply:
         own, late = self._own(question), not question.kind.before_code_generation
         if not (plain_name(question.function) == self._symbol if late else self._inlining):
             return own
@@ -103,7 +103,7 @@ class Trial:
         }
 
 
-def _digest(question: Question) -> str:
+def _digest(question: AdvisorQuestion) -> str:
     kind, features = question.kind, question.features
     steady = b"".join(features[name].tobytes() for name in features if name not in kind.shifting)
     return hashlib.sha256(kind.key.encode() + steady).hexdigest()[:10]

@@ -30,7 +30,7 @@ _KEPT_BYTES = 1 << 20  # A failed step's output is cut here, as it may have no e
 
 
 @dataclasses.dataclass(frozen=True)
-class Step:
+class CommandStep:
     """One command. With no `directory` it may run anywhere, and relative paths start there."""
 
     argv: tuple[str, ...]
@@ -44,9 +44,9 @@ class Step:
 @dataclasses.dataclass(frozen=True)
 class Case:
     name: str
-    run: tuple[Step, ...]  # Only these count, and their counts are added up.
-    prepare: tuple[Step, ...] = ()
-    verify: tuple[Step, ...] = ()
+    run: tuple[CommandStep, ...]  # Only these count, and their counts are added up.
+    prepare: tuple[CommandStep, ...] = ()
+    verify: tuple[CommandStep, ...] = ()
     # None accepts any, and then "exit N" is appended to the step's stdout for `verify` to judge.
     exit_status: int | None = 0
     expected_output: Path | None = None  # The last step that counts must print this.
@@ -62,7 +62,7 @@ def cases_of(program: Program) -> Sequence[Case]:
     if isinstance(program, ScriptedProgram):
         return program.cases
     argv = (str(program.path), *program.arguments)
-    step = Step(argv, None, (), program.stdin, program.stdout, program.stderr)
+    step = CommandStep(argv, None, (), program.stdin, program.stdout, program.stderr)
     return [Case(program.path.name, (step,), exit_status=program.exit_status)]
 
 
@@ -123,7 +123,7 @@ def _total(readings: Sequence[Reading]) -> Reading:
 
 
 def run_step(
-    step: Step,
+    step: CommandStep,
     request: Request,
     exit_status: int | None,
     scope: _core.Scope = _core.Scope.PROCESS,
@@ -174,7 +174,7 @@ def run_step(
     return outcome
 
 
-def first_complaint(steps: Sequence[Step], folder: Path, limits: Limits) -> str | None:
+def first_complaint(steps: Sequence[CommandStep], folder: Path, limits: Limits) -> str | None:
     """Runs steps that do not count, by default in `folder`, until one fails."""
     for step in steps:
         tool = Program(Path(step.argv[0]).name, Path(step.argv[0]), folder)

@@ -8,6 +8,7 @@ import msgspec
 
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results.model import Failure, Row
+from compiler_opt.support.files import decode_output
 
 WHOLE_PROGRAM_INDEX = -1  # The index of a failure that belongs to no one case.
 
@@ -67,7 +68,7 @@ def decode_line(line: bytes) -> tuple[int, Outcome]:
         fields = json.loads(line)
         return msgspec.convert(fields, _Line).case, outcome_of(fields)
     except (ValueError, msgspec.ValidationError) as error:
-        shown = line[:200].decode(errors="replace").strip()
+        shown = decode_output(line[:200]).strip()
         raise OptbenchError(
             f"A harness wrote a line that is no outcome ({error}): {shown}"
         ) from None

@@ -21,7 +21,7 @@ from compiler_opt.harnesses.outcome import (
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.self_paced import CATCH_BENCHMARK, OWN_CLOCK
 from compiler_opt.results.model import Failure
-from compiler_opt.support.files import scratch_folder
+from compiler_opt.support.files import decode_output, scratch_folder
 from compiler_opt.support.process import Output
 
 _CATCH_TESTS_RUN = re.compile(r"(?:test cases: |assertions? in )(\d+)(?: \|| test cases?\))")
@@ -183,4 +183,4 @@ def _ends_of(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(_READ_BYTES)
         file.seek(max(len(start), path.stat().st_size - _READ_BYTES))
-        return (start + file.read()).decode(errors="replace")
+        return decode_output(start + file.read())

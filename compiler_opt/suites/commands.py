@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from compiler_opt.errors import UsageError
-from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step
+from compiler_opt.harnesses.command_steps import Case, CommandStep, ScriptedProgram
 from compiler_opt.harnesses.detect import has_cases
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
@@ -120,9 +120,9 @@ class NamedCommand(Settings):
         program = self.started(program, places)
         directory, environment = program.directory, tuple(program.environment.items())
 
-        def tool(argv: list[str], stdin: Path | None = None) -> tuple[Step, ...]:
+        def tool(argv: list[str], stdin: Path | None = None) -> tuple[CommandStep, ...]:
             expanded = tuple(expand(word, places) for word in argv)
-            return (Step(expanded, directory, environment, stdin),) if argv else ()
+            return (CommandStep(expanded, directory, environment, stdin),) if argv else ()
 
         words = [*self.arguments, *self.prepare, *self.environment.values()]
         is_read = self.expected_output or self.verify or any("{stdout}" in word for word in words)
@@ -130,7 +130,7 @@ class NamedCommand(Settings):
         argv = (str(program.path), *program.arguments)
         return Case(
             self.title,
-            run=(Step(argv, directory, environment, self.stdin, output),),
+            run=(CommandStep(argv, directory, environment, self.stdin, output),),
             prepare=tool(self.prepare),
             verify=tool(self.verify, stdin=output),
             exit_status=self.exit_status,

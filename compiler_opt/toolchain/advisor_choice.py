@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from compiler_opt.advisors.channel import Question, open_channels
+from compiler_opt.advisors.channel import AdvisorQuestion, open_channels
 from compiler_opt.advisors.command import for_clang
 from compiler_opt.advisors.features import AdviceError
 from compiler_opt.advisors.inputs import check_embeddable
@@ -53,7 +53,7 @@ class Advisor:
 
 class _Trial(NamedTuple):
     output: Output  # The probe's assembly.
-    questions: list[Question]
+    questions: list[AdvisorQuestion]
 
 
 def choose_advisor(
@@ -156,7 +156,7 @@ def _try_serving(toolchain: Toolchain, model: Model, flags: list[str], embedded:
     return _Passed(tuple(sorted(policies.parameters)), embeds)
 
 
-def _reply(policies: Policies, question: Question) -> Reply:
+def _reply(policies: Policies, question: AdvisorQuestion) -> Reply:
     try:
         return policies.answer(question)
     except AdviceError as error:
@@ -165,9 +165,9 @@ def _reply(policies: Policies, question: Question) -> Reply:
 
 def _served_compile(toolchain: Toolchain, kind: Kind, flags: list[str]) -> _Trial:
     """Compiles the probe while serving it the mock, and keeps the questions that it asked."""
-    questions: list[Question] = []
+    questions: list[AdvisorQuestion] = []
 
-    def answer(question: Question) -> Reply:
+    def answer(question: AdvisorQuestion) -> Reply:
         questions.append(question)
         return kind.mock(question.features)
 

@@ -9,7 +9,7 @@ from compiler_opt.cluster import mirror as mirrors
 from compiler_opt.cluster import shipping
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.base import UNCOUNTED, Limits, Request
-from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step, first_complaint
+from compiler_opt.harnesses.command_steps import Case, CommandStep, ScriptedProgram, first_complaint
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def folder(tmp_path):
 
 def needs_of(folder, *words):
     run = folder / "run"
-    step = Step((str(run / "app"), *words), run, stdout=folder / "out")
+    step = CommandStep((str(run / "app"), *words), run, stdout=folder / "out")
     verify = functools.partial(first_complaint, (step,), run, Limits())
     case = Case(str(run), (step,))
     program = ScriptedProgram("app", run / "app", run, verify=verify, cases=(case,))

@@ -10,7 +10,7 @@ import pytest
 from build_kit import CLANGS
 
 import compiler_opt
-from compiler_opt.advisors.channel import Question
+from compiler_opt.advisors.channel import AdvisorQuestion
 from compiler_opt.advisors.features import FeatureLayout
 from compiler_opt.advisors.kinds import INLINER
 from compiler_opt.building.commands import repeating
@@ -98,7 +98,7 @@ def fake_search(harmful, disputed, has_other=True):
             for id in (call, -1 - call):
                 data = bytearray(id.to_bytes(8, "little", signed=True))
                 data += len(inlined).to_bytes(8, "little")
-                if not trial.answer(Question(INLINER, "", layout.decode(data))):
+                if not trial.answer(AdvisorQuestion(INLINER, "", layout.decode(data))):
                     break
                 inlined.add(id)
         return Outcome(trial, len(inlined & harmful) / len(harmful))

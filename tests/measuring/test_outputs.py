@@ -10,7 +10,7 @@ from build_kit import build
 from compiler_opt.cli.main import main
 from compiler_opt.engines.choose import plan_passes
 from compiler_opt.harnesses.base import Limits
-from compiler_opt.harnesses.command_steps import Step, first_complaint
+from compiler_opt.harnesses.command_steps import CommandStep, first_complaint
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import sample
@@ -99,6 +99,6 @@ def test_programs_that_were_measured_apart_are_held_to_one_answer(tmp_path):
 def test_endless_output_that_is_checked_is_cut_short(tmp_path):
     output = tmp_path / "out"
     flood = "import os, time; os.ftruncate(1, 2 << 30); time.sleep(500)"
-    step = Step((sys.executable, "-c", flood), stdout=output)
+    step = CommandStep((sys.executable, "-c", flood), stdout=output)
     assert first_complaint([step], Path(os.sep), Limits())
     assert output.stat().st_size == 1 << 20

@@ -13,7 +13,7 @@ from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.base import Limits, Request
 from compiler_opt.harnesses.command import Command
-from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, Step, first_complaint
+from compiler_opt.harnesses.command_steps import Case, CommandStep, ScriptedProgram, first_complaint
 
 pytestmark = pytest.mark.quick
 
@@ -129,9 +129,9 @@ def test_bad_commands_are_refused(tmp_path, commands, words):
 def test_two_runs_of_one_program_never_overlap(tmp_path):
     case = Case(
         "nap",
-        run=(Step((str(tmp_path / "nap"), "0.2")),),
-        prepare=(Step(("mkdir", "busy")),),
-        verify=(Step(("rmdir", "busy")),),
+        run=(CommandStep((str(tmp_path / "nap"), "0.2")),),
+        prepare=(CommandStep(("mkdir", "busy")),),
+        verify=(CommandStep(("rmdir", "busy")),),
     )
     shutil.copy(shutil.which("sleep"), tmp_path / "nap")
     program = ScriptedProgram("nap", tmp_path / "nap", tmp_path, cases=(case,))
@@ -148,6 +148,6 @@ def test_two_runs_of_one_program_never_overlap(tmp_path):
 def test_a_program_may_seek_in_the_file_that_takes_both_of_its_streams(tmp_path):
     code = "import os; os.write(1, b'ab'); os.write(2, b'c'); os.lseek(1, 0, 0); os.write(1, b'X')"
     output = tmp_path / "output"
-    step = Step((sys.executable, "-c", code), stdout=output, stderr=output)
+    step = CommandStep((sys.executable, "-c", code), stdout=output, stderr=output)
     assert first_complaint([step], tmp_path, Limits()) is None
     assert output.read_text() == "Xbc"

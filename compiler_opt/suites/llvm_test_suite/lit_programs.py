@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.base import Limits
-from compiler_opt.harnesses.command_steps import ScriptedProgram, Step, first_complaint
+from compiler_opt.harnesses.command_steps import CommandStep, ScriptedProgram, first_complaint
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.llvm_test_suite.lit_script import read_script
 from compiler_opt.support.files import read_text
@@ -79,10 +79,10 @@ def _has_traditional_output(name: str, source: Path) -> bool:
     return True
 
 
-def _with_short_paths(steps: Sequence[Step], folder: Path) -> tuple[Step, ...]:
+def _with_short_paths(steps: Sequence[CommandStep], folder: Path) -> tuple[CommandStep, ...]:
     """The suite's HashProgramOutput.sh cannot take a path with a space."""
 
-    def shortened(step: Step) -> Step:
+    def shortened(step: CommandStep) -> CommandStep:
         arguments = (word.removeprefix(f"{step.directory or folder}/") for word in step.argv[1:])
         return dataclasses.replace(step, argv=(step.argv[0], *arguments))
 

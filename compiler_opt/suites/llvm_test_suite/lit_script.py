@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from compiler_opt.errors import UsageError
-from compiler_opt.harnesses.command_steps import Case, Step
+from compiler_opt.harnesses.command_steps import Case, CommandStep
 from compiler_opt.support.files import read_text
 
 _KEYWORD = re.compile(r"(PREPARE|RUN|VERIFY|METRIC):(.*)")
@@ -24,7 +24,7 @@ def read_script(test_file: Path, build_root: Path) -> Case:
     %o and %t lie in a folder `Output` beside the file, which the caller has to create.
     """
     placeholders = _placeholders(test_file.absolute(), build_root.absolute())
-    sections: dict[str, list[Step]] = {"PREPARE": [], "RUN": [], "VERIFY": []}
+    sections: dict[str, list[CommandStep]] = {"PREPARE": [], "RUN": [], "VERIFY": []}
     for number, keyword, command in _commands(test_file):
         if keyword == "METRIC":
             continue
@@ -72,7 +72,9 @@ def _commands(test_file: Path) -> Iterator[tuple[int, str, str]]:
         raise UsageError(f"{test_file}:{first}: The line ends in '\\', but none continues it.")
 
 
-def _parse_step(command: str, directory: Path | None, placeholders: Mapping[str, str]) -> Step:
+def _parse_step(
+    command: str, directory: Path | None, placeholders: Mapping[str, str]
+) -> CommandStep:
     def expand(token: str) -> str:
         # Substituting last keeps a path whole, whatever characters it holds.
         return re.sub("%.", lambda match: placeholders.get(match[0], match[0]), _unquote(token))
@@ -104,7 +106,7 @@ def _parse_step(command: str, directory: Path | None, placeholders: Mapping[str,
             argv.append(expand(token))
     if not argv:
         raise ValueError("The line names no program.")
-    return Step(
+    return CommandStep(
         tuple(argv), directory, tuple(environment.items()), *map(streams.get, _REDIRECTIONS)
     )
 
