@@ -47,7 +47,7 @@ class GoogleBenchmark(Harness):
         return True
 
     def interleaves(self, program: Program, case: str) -> Literal["slices"] | None:
-        """Not if it chooses its own runs, threads or clock, which its name says."""
+        """A case runs in slices, unless its name says that it sets its runs, threads or clock."""
         return None if _OWN_RULES.search(case) or self.why_not_countable(program) else "slices"
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
@@ -121,7 +121,7 @@ class GoogleBenchmark(Harness):
 
 
 def _buffers_cout(program: Program) -> bool:
-    """What it printed earlier could then come out among the names."""
+    """Whether earlier output may be held back, and then come out among the names."""
     own = (each for each in program.modules if not each.name.startswith(("libstdc++", "libc++")))
     return any(contains(module, b"sync_with_stdio") for module in own)
 
