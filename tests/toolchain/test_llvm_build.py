@@ -154,16 +154,14 @@ def test_an_inliner_is_embedded_alone_or_beside_an_eviction_model(plan):
         check_llvm_build(with_inliner(plan, "", feature="dept"))
 
 
-def test_a_build_of_the_first_release_keeps_its_model(plan):
+def test_a_build_of_the_first_release_is_made_again_with_its_model(plan):
     plan = changed(plan, model=MOCK)
     file = build_llvm(plan) / ".optbench/llvm.json"
     stored = json.loads(file.read_text())
     stored |= zip(("model", "model_sha256", "mock"), stored.pop("models")["model"], strict=True)
     file.write_text(json.dumps(stored))
-    before = stamp(plan, "bin/clang")
-    assert embedded_model(find_toolchain(str(plan.build))) == MOCK
-    build_llvm(plan)
-    assert stamp(plan, "bin/clang") == before
+    assert embedded_model(find_toolchain(str(plan.build))) is None
+    assert embedded_model(find_toolchain(str(build_llvm(plan)))) == MOCK
 
 
 def test_no_clang_with_the_old_model_survives_a_failed_build(plan):

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from compiler_opt.errors import UsageError
-from compiler_opt.suites.llvm_test_suite.lit_script import Case, Step, read_script
+from compiler_opt.harnesses.command_steps import Case, CommandStep
+from compiler_opt.suites.llvm_test_suite.lit_script import read_script
 
 pytestmark = pytest.mark.quick
 
@@ -24,8 +25,10 @@ def test_reads_a_microbenchmark_in_any_folder(tmp_path: Path, name: str) -> None
     assert script == Case(
         "x",
         prepare=(),
-        run=(Step((f"{root}/dir/x",), directory=root / "dir"),),
-        verify=(Step((f"{root}/tools/fpcmp-target", f"{root}/dir/x.ref", f"{root}/dir/out.txt")),),
+        run=(CommandStep((f"{root}/dir/x",), directory=root / "dir"),),
+        verify=(
+            CommandStep((f"{root}/tools/fpcmp-target", f"{root}/dir/x.ref", f"{root}/dir/out.txt")),
+        ),
     )
 
 
@@ -49,7 +52,7 @@ def test_paths_are_absolute(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> 
 
 def test_environment_and_redirections(tmp_path: Path) -> None:
     assert read(tmp_path, "RUN: cd /a&& A=1 B='x y' C= p <in D=2 > /b/out 2>err").run == (
-        Step(
+        CommandStep(
             argv=("p", "D=2"),
             directory=Path("/a"),
             environment=(("A", "1"), ("B", "x y"), ("C", "")),
@@ -73,7 +76,7 @@ def test_cd_lasts_until_its_section_ends(tmp_path: Path) -> None:
 
 def test_joins_continued_lines_and_skips_other_text(tmp_path: Path) -> None:
     script = read(tmp_path, "A remark\r\nRUN: a \\\r\nMETRIC: m: grep x | wc\r\nRUN: b\r\n")
-    assert script == Case("x", (Step(("a", "b")),))
+    assert script == Case("x", (CommandStep(("a", "b")),))
 
 
 @pytest.mark.parametrize(
@@ -144,7 +147,9 @@ def test_any_quoted_step_reads_back(tmp_path: Path) -> None:
             f"RUN: cd {quote(directory)} ; V={quote(value)} {' '.join(map(quote, argv))}"
             f" < {quote(stdin)} > {quote(stdout)}"
         )
-        assert read(tmp_path, line).run == (Step(argv, directory, (("V", value),), stdin, stdout),)
+        assert read(tmp_path, line).run == (
+            CommandStep(argv, directory, (("V", value),), stdin, stdout),
+        )
 
 
 def test_any_line_is_split_as_shlex_does_or_refused(tmp_path: Path) -> None:
