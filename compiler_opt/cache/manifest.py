@@ -105,6 +105,9 @@ class Observer:
 class Manifest(msgspec.Struct):
     facts: set[Fact] = set()
 
+    def of_files(self) -> "Manifest":
+        return Manifest({each for each in self.facts if each.question is not Question.SETTING})
+
     def changed(self, now: Observer) -> Iterator[Fact]:
         for fact in self.facts:
             if (

@@ -201,8 +201,7 @@ class Steps:
             yield file, step
 
     def _has_other_files(self, manifest: Manifest) -> bool:
-        files = {each for each in manifest.facts if each.question is not Question.SETTING}
-        return any(Manifest(files).changed(self._now))
+        return any(manifest.of_files().changed(self._now))
 
     def _is_own_folder(self, fact: Fact) -> bool:
         is_own = fact.question is not Question.SETTING and not fact.name.startswith(b"/")

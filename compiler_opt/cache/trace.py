@@ -37,6 +37,7 @@ class Trace:
     def __init__(self, ignored: Path | None = None) -> None:
         """`ignored` is a folder of our own."""
         self.inputs: dict[str, FileUse] = {}
+        self.news: list[str] = []  # Each input as it is first looked at, and first opened.
         self.written: set[str] = set()
         self.appended: set[str] = set()
         self.writes = 0  # How often it wrote or removed a file, other than by appending.
@@ -138,7 +139,10 @@ class Trace:
             return
         # What it finds in a file that it began by overwriting is its own doing.
         if use != "w" and (path in self.inputs or path not in self.written):
-            self.inputs.setdefault(path, FileUse(before, False)).opened |= use in "rmx"
+            known, opens = self.inputs.get(path), use in "rmx"
+            if not known or (opens and not known.opened):
+                self.inputs[path] = FileUse(known.stamp if known else before, opens)
+                self.news.append(path)
         if use in "wm" or (use == "c" and before == ABSENT):
             self.written.add(path)
             self.writes += 1

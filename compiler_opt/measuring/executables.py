@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from compiler_opt.cache.paths import PathMap
 from compiler_opt.cache.trace import Trace
 from compiler_opt.engines.base import Pass
 from compiler_opt.errors import UsageError, did_you_mean
@@ -59,6 +60,13 @@ class BuiltVariant:
                 programs.setdefault(program.name, {})[role] = program
         return programs
 
+    def paths_of(self, name: str) -> PathMap:
+        """Maps the folders of one executable that differ between variants or runs."""
+        scratch = (
+            [each.directory for each in self.programs[name].values()] if self.mirror_of else []
+        )
+        return PathMap([*self.directories.values(), *scratch])
+
 
 @dataclasses.dataclass(eq=False)
 class Side:
@@ -73,6 +81,9 @@ class Side:
     profiles: ProfileWriter | None = None
     fewer: dict[int, int] = dataclasses.field(default_factory=dict)  # Iterations, by index.
     trace: Trace | None = None  # Of its steady counts.
+    trial_trace: Trace | None = (
+        None  # Of a run like those that cannot be traced, such as timed ones.
+    )
     standby: Standby | None = None
     # For the cache: the harness's lines by engine, index and pair, and the modules that they name.
     steady_outcomes: dict[tuple[str, int, int], bytes] = dataclasses.field(default_factory=dict)
@@ -111,6 +122,12 @@ class Side:
         if counting.traced:
             more |= {"trace": self.trace, "standby": self.standby}
         return self.request(names, counting, limits, **more)
+
+    def note_inputs(self, counting: Pass) -> None:
+        """Before an outcome is kept, so that a resume can tell whether it still stands."""
+        if self.samples.can_resume:
+            trace = self.trace if counting.traced else self.trial_trace
+            self.samples.add_facts(self.samples.inputs.news(trace))
 
     def note_steady(self, engine: str, pair: int, index: int, outcome: Outcome) -> None:
         if self.trace:

@@ -25,6 +25,7 @@ from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.cached_counts import CachedCounts
 from compiler_opt.measuring.store.journal import Journal, open_journal
 from compiler_opt.measuring.store.record import Record, open_records
+from compiler_opt.measuring.twins import part_false_twins
 from compiler_opt.results.model import Result
 from compiler_opt.results.profiles import ProfileWriter
 from compiler_opt.support import console
@@ -77,6 +78,10 @@ def sample(
         for side in sides:
             stack.callback(side.stand_down)
         groups = list_executables(sides, next(iter(traced), None), settings)
+        if part_false_twins(sides, passes, settings.limits, cached):
+            groups = list_executables(sides, next(iter(traced), None), settings)
+        for record in records:
+            record.note_twins()
         if settings.iterations is None:
             suite = variants[0].label.get("suite", {})
             choose_iterations(
@@ -174,7 +179,7 @@ def _say_what_is_kept(journals: Sequence[Journal], records: Sequence[Record]) ->
     if lost or any(journal.has_unclaimed_cases() for journal in journals):
         console.note(
             f"{'Some' if kept else 'The'} samples of the interrupted run are not used: its "
-            "builds, inputs, counters, settings or machine were not the same."
+            "builds, inputs, counters, settings or machine were not the same, or could not be seen."
         )
 
 

@@ -27,6 +27,7 @@ from compiler_opt.measuring.schedule.layout_check import LayoutCheck, Layouts, o
 from compiler_opt.measuring.schedule.pairs import Executor, Pair
 from compiler_opt.measuring.schedule.sampler import Batch, RunPairs, Sampler
 from compiler_opt.measuring.settings import Measurement
+from compiler_opt.measuring.store.samples import WHOLE_PROGRAM
 from compiler_opt.results.model import Failure
 from compiler_opt.support import console
 
@@ -62,7 +63,7 @@ class LayoutSampler(Sampler):
             and all(side.programs["plain"].relink for side in sides)
         )
         self._shifts: Sequence[int] = _SHIFTS[:1]
-        self._repeats = 1
+        self._repeats, self._spreads = 1, spreads
         self._check = LayoutCheck({})
         self._runs: dict[tuple[Side, int], list[Reading]] = {}  # The runs of unfinished samples.
         if self.relinks and settings.layouts:  # A layout is one sample, however often it is run.
@@ -83,13 +84,16 @@ class LayoutSampler(Sampler):
             started = time.monotonic()
             alone = self._try(run, self._all_batches(), {})
             for side, index in [key for key, each in alone.items() if isinstance(each, Failure)]:
-                self.keep(side, 0, index, alone.pop((side, index)))
+                self._keep_early_failure(side, index, alone.pop((side, index)))
         (layouts,) = self._link([0])
         if self.relinks and time.monotonic() - started < _SHIFTING_SECONDS * len(self.sides):
             self._shifts = _SHIFTS
         may_interleave = self.counting.timed and len(self.sides) > 1
         self._check = LayoutCheck(alone)
-        traces = self._observe(layouts) if layouts or may_interleave else []
+        resumes = not self._spreads and any(
+            s.samples.can_resume and s.can_be_traced for s in self.sides
+        )
+        traces = self._observe(layouts) if layouts or may_interleave or resumes else []
         self.review(run)
         if may_interleave and interleaving.can_run_together(traces):
             interleaving.arrange(
@@ -129,6 +133,7 @@ class LayoutSampler(Sampler):
         self, side: Side, number: int, index: int, outcome: Outcome, layouts: Layouts
     ) -> None:
         """Keeps a failure at once, and a sample when it has had its run in each layout."""
+        side.note_inputs(self.counting)
         if isinstance(outcome, Failure):
             self.keep(side, number, index, outcome)
         elif self._check.accepts(side, index, outcome, layouts):
@@ -144,6 +149,15 @@ class LayoutSampler(Sampler):
             size = round(len(first.names) * min(target / max(seconds, 1e-6), 8))
             self._batch_size = max(size, self._settings.num_threads)
 
+    def _keep_early_failure(self, side: Side, index: int, failure: Outcome) -> None:
+        """No trace shows what this case used, so a resume has to try it again."""
+        assert isinstance(failure, Failure)
+        if failure.status == "wrong_output":
+            side.note_inputs(self.counting)
+            self.keep(side, 0, index, failure)
+        else:
+            side.samples.failures.setdefault(side.chosen.get(index, WHOLE_PROGRAM), failure)
+
     def _observe(self, layouts: Layouts) -> list[Trace]:
         """Runs each variant alone on this machine, to see which code and files it uses."""
         limits, traces = self._settings.limits, []
@@ -156,6 +170,7 @@ class LayoutSampler(Sampler):
             for _, index, outcome in pair.outcomes:
                 self._check.accepts(side, index, outcome, layouts)
             traces.append(trace)
+            side.trial_trace = None if self._spreads else trace
             if layout and self.relinks and (why := other_code(layout, trace)):
                 self._keep_one_layout(why)
         return traces

@@ -273,6 +273,7 @@ class _SteadyPair(Pair):
 
     def receive(self, position: int, index: int, outcome: Outcome) -> None:
         side = self.sides[position]
+        side.note_inputs(self.sampler.counting)
         if isinstance(outcome, Reading):
             self.sampler.add_chance(side, outcome)
         self.sampler.keep(side, self.number, index, outcome, self.midway[position])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from compiler_opt.cache.manifest import Fact
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.outcome import (
     Reading,
@@ -22,7 +23,11 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 class Started(msgspec.Struct, tag="start"):
     """Voids the entries before it."""
 
-    inputs: dict[str, str]  # The hash of each file that the command names, by path.
+
+class Observed(msgspec.Struct, tag="facts"):
+    """The entries after it are used again only while these hold."""
+
+    facts: list[Fact]
 
 
 class Listed(msgspec.Struct, tag="listing"):
@@ -54,7 +59,7 @@ class Spent(msgspec.Struct, tag="time"):
     seconds: float
 
 
-JournalEntry = Started | Listed | Sampled | Failed | Withdrawn | Warned | Spent
+JournalEntry = Started | Observed | Listed | Sampled | Failed | Withdrawn | Warned | Spent
 _OF_CASES = (Sampled, Failed, Withdrawn)
 
 
@@ -68,6 +73,7 @@ class Journal:
 
     def __init__(self, descriptor: int | None = None) -> None:
         self._descriptor = descriptor
+        self.is_kept = descriptor is not None
         self._found: dict[str, list[JournalEntry]] = {}
         if descriptor is not None:
             self._read(descriptor)

@@ -47,19 +47,6 @@ class LoadedCode:
             parts.append(self._companions[root])
         return data_hash(parts)
 
-    def inputs(self, program: Program) -> dict[str, str]:
-        """The hash of each file that its arguments, its environment or its stdin name."""
-        found = list(_words("", program))
-        outputs = {program.directory / word for field, word in found if field in _OUTPUTS}
-        words = {part for _, word in found for part in (word, word.partition("=")[2])}
-        paths = {word: program.directory / word for word in sorted(words)}
-        # Path.is_file raises for a word that is too long to be a name.
-        return {
-            word: self._file(path).sha256
-            for word, path in paths.items()
-            if path not in outputs and os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113
-        }
-
     def _others(self, root: Path, programs: Sequence[Program]) -> str:
         """The plug-ins and tools of a build. Nothing says which of them a program will use."""
         benchmarks = {program.path for program in programs if has_cases(program)}
@@ -74,6 +61,15 @@ class LoadedCode:
 
     def _file(self, path: Path) -> _File:
         return self._read(path.resolve())
+
+
+def named_files(program: Program) -> list[Path]:
+    """The files that its arguments, its environment or its stdin name."""
+    found = list(_words("", program))
+    outputs = {program.directory / word for field, word in found if field in _OUTPUTS}
+    words = {part for _, word in found for part in (word, word.partition("=")[2])}
+    paths = {program.directory / word for word in words} - outputs
+    return list(filter(os.path.isfile, paths))  # Path.is_file raises for a word that is too long.
 
 
 def invocation(program: Program) -> dict[str, str]:

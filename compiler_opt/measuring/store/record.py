@@ -6,7 +6,6 @@ import itertools
 import os
 import platform
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import cast
 
 import msgspec
@@ -22,10 +21,10 @@ from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.self_paced import OWN_CLOCK, self_paced_in
 from compiler_opt.measuring.engine_limits import why_not_on
 from compiler_opt.measuring.executables import BuiltVariant
-from compiler_opt.measuring.schedule.pairs import steering_variables
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.journal import Journal
 from compiler_opt.measuring.store.loaded_code import LoadedCode, invocation
+from compiler_opt.measuring.store.program_inputs import ProgramInputs
 from compiler_opt.measuring.store.samples import SampleStore
 from compiler_opt.model.options import OPTIONS
 from compiler_opt.results.model import (
@@ -54,6 +53,20 @@ class Record:
     passes: Sequence[Pass]
     kept: int  # How many samples are from an interrupted run.
 
+    def note_twins(self) -> None:
+        """Once it is known which executables need no measuring."""
+        ours, names = self.context.optbench, dict[str, list[str]]()
+        for name, samples in self.samples.items():
+            if samples.twin:
+                ours.executable(name).same_code_as = samples.twin.variant
+                names.setdefault(samples.twin.variant, []).append(name)
+        for variant, alike in names.items():
+            console.note(
+                f"'{ours.variant}' has the same code as '{variant}' in "
+                f"{console.some_of(alike, 3)}, which is not measured twice. --measure_same_code "
+                "measures both."
+            )
+
     def result(self, stopped_by: str | None = None, peaks: Peaks | None = None) -> Result:
         """It is complete if `stopped_by` says what ended the sampling."""
         rows = [row for samples in self.samples.values() for row in samples.rows(self.passes)]
@@ -71,19 +84,6 @@ class Record:
         return Result(context, rows, failures)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Original:
-    """The first variant to have some code."""
-
-    variant: str
-    samples: SampleStore
-    inputs: Mapping[str, str]
-
-    def reads_the_same(self, other: "_Original") -> bool:
-        """A file that only one has is the output of an earlier run."""
-        return all(other.inputs.get(word, sha) == sha for word, sha in self.inputs.items())
-
-
 def open_records(
     variants: Sequence[BuiltVariant],
     journals: Sequence[Journal],
@@ -95,8 +95,8 @@ def open_records(
     code = LoadedCode()
     machine = [FORMAT_VERSION, version(), this_cpu().name, platform.release()]
     runtime = file_hash(process.native_file("optbench-runtime.so"))
-    conditions = [machine, runtime, steering_variables(), "cluster" if spreads else platform.node()]
-    originals: dict[tuple[str | None, str], list[_Original]] = {}  # By code and command.
+    conditions = [machine, runtime, "cluster" if spreads else platform.node()]
+    originals: dict[tuple[str | None, str], SampleStore] = {}  # By code and command.
     records = []
     for variant, journal in zip(variants, journals, strict=True):
         ours = _describe(variant, passes, settings, code)
@@ -106,49 +106,23 @@ def open_records(
         for name, programs in variant.programs.items():
             entry, program = ours.executable(name), next(iter(programs.values()))
             described[name] = harness_of(program).describe(program)
-            inputs = {word: sha for p in programs.values() for word, sha in code.inputs(p).items()}
-            command = _unplaced(repr([*map(invocation, programs.values())]), variant)
+            paths = variant.paths_of(name)
+            inputs = ProgramInputs([*programs.values()], paths, spreads)
+            command = paths.portable(repr([*map(invocation, programs.values())]))
             what = as_builtins(entry) | described[name]
             key = data_hash([conditions, how, what, command, variant.mirror_of])[:16]
-            samples_of[name] = samples = SampleStore(name, journal, key, inputs)
+            samples_of[name] = samples = SampleStore(ours.variant or "", name, journal, key, inputs)
             for library in self_paced_in(program, harness_of(program)):
                 samples.add_warning(f"{name}: {OWN_CLOCK.format(library)}")
-            if len(variants) > 1 and not settings.measure_same_code:
-                files = {_unplaced(word, variant): sha for word, sha in inputs.items()}
-                own = _Original(variant.label["variant"], samples, files)
-                alike = originals.setdefault((entry.code_sha256, command), [])
-                if original := next(filter(own.reads_the_same, alike), None):
-                    entry.same_code_as, samples.twin = original.variant, original.samples
-                else:
-                    alike.append(own)
-        _say_same_code(ours)
+            first = originals.setdefault((entry.code_sha256, command), samples)
+            if first.variant != samples.variant and not settings.measure_same_code:
+                samples.twin = first
         kept = sum(samples.count() for samples in samples_of.values())
         ours.run, ours.resumed_samples = run, kept
         date = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
         context = Context(date, platform.node(), os.cpu_count(), ours)
         records.append(Record(context, described, samples_of, passes, kept))
     return records
-
-
-def _unplaced(text: str, variant: BuiltVariant) -> str:
-    """Without the folders that differ from variant to variant, or from run to run."""
-    folders: list[Path] = list(variant.directories.values())
-    if variant.mirror_of:
-        folders += [each.directory for build in variant.builds.values() for each in build.programs]
-    for folder in sorted(map(str, folders), key=len, reverse=True):
-        text = text.replace(folder, "BUILD")
-    return text
-
-
-def _say_same_code(ours: Run) -> None:
-    twins = {name: ours.executable(name).same_code_as for name in ours.executables or ()}
-    for variant in filter(None, dict.fromkeys(twins.values())):
-        names = [name for name in twins if twins[name] == variant]
-        shown = console.some_of(names, 3)
-        console.note(
-            f"'{ours.variant}' has the same code as '{variant}' in {shown}, which is not "
-            "measured twice. --measure_same_code measures both."
-        )
 
 
 def _describe(

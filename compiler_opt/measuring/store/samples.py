@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from compiler_opt.cache.manifest import Fact, Manifest, describe_change
 from compiler_opt.engines.base import Pass
 from compiler_opt.harnesses.outcome import Numbers, Reading
 from compiler_opt.measuring.store.journal import (
@@ -12,12 +13,14 @@ from compiler_opt.measuring.store.journal import (
     Journal,
     JournalEntry,
     Listed,
+    Observed,
     Sampled,
     Spent,
     Started,
     Warned,
     Withdrawn,
 )
+from compiler_opt.measuring.store.program_inputs import ProgramInputs
 from compiler_opt.results.model import Executable, Failure, Row, Sample, as_builtins
 from compiler_opt.support import console
 
@@ -31,9 +34,12 @@ _RATES = ("bytes_per_second", "flops_per_second")
 class SampleStore:
     """Every change goes through the journal, and is applied again from it on a resume."""
 
-    def __init__(self, executable: str, journal: Journal, key: str, inputs: dict[str, str]) -> None:
-        """`inputs` has the hash of each file that the command names, by path."""
-        self.executable = executable
+    def __init__(
+        self, variant: str, executable: str, journal: Journal, key: str, inputs: ProgramInputs
+    ) -> None:
+        self.variant, self.executable, self.inputs = variant, executable, inputs
+        self.title = f"{variant}: {executable}" if variant else executable
+        self.can_resume = journal.is_kept
         self.twin: SampleStore | None = None  # It has the same code, and runs for both.
         self.order: Sequence[str] = ()
         self._journal, self._key = journal, key
@@ -41,19 +47,26 @@ class SampleStore:
         for entry in journal.take(key):
             if not (isinstance(entry, Failed) and entry.failure.message in _FROM_OUTSIDE):
                 self._apply(entry)
-        # Files that have appeared since are the program's own output.
-        changed = self._inputs is None or not self._inputs.items() <= inputs.items()
-        self.outdated = changed and bool(self._readings)
-        if changed:
-            self._write(Started(inputs))
+        changed = list(self._manifest.changed(inputs.now))
+        self.outdated = bool(changed and self._readings)
+        if self.outdated:
+            console.detail(f"{self.title} starts again, as {describe_change(changed, inputs.now)}.")
+        if changed or not (self._readings or self.failures):
+            self._write(Started())
+            self.add_facts(inputs.at_the_start())
 
     def _forget(self) -> None:
         self._readings: dict[str, dict[int, dict[int, Reading]]] = {}  # By case, pass and pair.
-        self._inputs: dict[str, str] | None = None
+        self._manifest = Manifest()
         self.failures: dict[str, Failure] = {}
         self.listing: tuple[list[str], float] | None = None  # With the seconds that it took.
         self.facts = Executable()  # What measuring adds to its entry in the result.
         self.seconds = 0.0  # What it has used of the time budget.
+
+    def add_facts(self, facts: set[Fact]) -> None:
+        """Before the outcomes that depend on them."""
+        if new := facts - self._manifest.facts:
+            self._write(Observed(list(new)))
 
     def add_listing(self, cases: list[str], seconds: float) -> None:
         self._write(Listed(cases, seconds))
@@ -176,9 +189,10 @@ class SampleStore:
                 self.seconds += seconds
             case Listed(cases, seconds):
                 self.listing = cases, seconds
-            case Started(inputs):
+            case Observed(facts):
+                self._manifest.facts.update(facts)
+            case Started():
                 self._forget()
-                self._inputs = inputs
 
 
 def vary(readings: Sequence[Reading], counting: Pass) -> bool:

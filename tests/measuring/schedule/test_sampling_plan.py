@@ -4,6 +4,7 @@ import collections
 import itertools
 import math
 import random
+import types
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,8 @@ def measure(
     settings = Measurement(**{"warmup": 0, **settings})
     sides = []
     for variant in ("base", "exp"):
-        samples = SampleStore("bench", journal or Journal(), variant, {})
+        inputs = types.SimpleNamespace(now=None, at_the_start=set, news=lambda trace: set())
+        samples = SampleStore(variant, "bench", journal or Journal(), variant, inputs)
         samples.order = cases
         programs = {"plain": Program(variant, Path(variant), Path(), relink=relink)}
         chosen = dict(enumerate(cases))
