@@ -33,7 +33,7 @@ _PLACE_IN_IR = re.compile(r"^(; ModuleID|source_filename).*", re.MULTILINE)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Part:
+class DifferingObject:
     """An object that differs between the two builds."""
 
     compiles: tuple[RecordedCommand, RecordedCommand]
@@ -46,7 +46,7 @@ class Part:
         return self.compiles[1].source
 
 
-class Mixer:
+class ProgramMixer:
     def __init__(
         self, builds: tuple[Path, Path], program: Program, toolchain: Toolchain, scratch: Path
     ) -> None:
@@ -56,10 +56,12 @@ class Mixer:
         self._models = [served_models(build) for build in builds]
         links = (recorded_command(builds[1], module) for module in program.modules)
         self._links = {link.output: link for link in links if link}
-        self._assembly: dict[Part, list[dict[str, str]]] = {}
+        self._assembly: dict[DifferingObject, list[dict[str, str]]] = {}
         self.parts = list(self._differing())
 
-    def mixed(self, parts: Collection[Part], functions: Collection[str] | None = None) -> Program:
+    def mixed(
+        self, parts: Collection[DifferingObject], functions: Collection[str] | None = None
+    ) -> Program:
         """A program with the variant's code only in these objects, or in these functions."""
         links = dict(self._links)
         for part in self.parts:
@@ -72,9 +74,11 @@ class Mixer:
             links[part.module] = links[part.module].with_object(part.input, substitute)
         return with_layouts([self._program], self._builds[1], self._toolchain, links)[0]
 
-    def separable(self, part: Part) -> list[str]:
-        """The functions that can be mixed. None can unless both sides generate the same IR's code:
-        otherwise a function may expect other arguments or data than it would get."""
+    def separable(self, part: DifferingObject) -> list[str]:
+        """The functions of an object that can be mixed.
+
+        None can unless both sides have the same IR, as one might expect other arguments or data.
+        """
         if self._toolchain.is_gcc or len(part.functions) < 2:
             return []
         irs = {_PLACE_IN_IR.sub("", self._text(part, side, "-emit-llvm")) for side in (0, 1)}
@@ -91,7 +95,7 @@ class Mixer:
             return []
         return names
 
-    def _differing(self) -> Iterator[Part]:
+    def _differing(self) -> Iterator[DifferingObject]:
         before, after = (str(build.resolve())[1:] for build in self._builds)
         compiles = recorded_compiles(self._builds[1])
         for module, link in self._links.items():
@@ -107,16 +111,16 @@ class Mixer:
                 if input := input_with(link, output):
                     old, new = _code(other.output), _code(output)
                     changed = [name for name in own if old.get(name) != new.get(name)]
-                    yield Part((other, command), module, input, changed)
+                    yield DifferingObject((other, command), module, input, changed)
 
-    def _text(self, part: Part, side: int, flag: str) -> str:
+    def _text(self, part: DifferingObject, side: int, flag: str) -> str:
         output = self._scratch / "text"
         command = part.compiles[side].without(Role.SIDE_OUTPUT).plus("-S", "-g0", flag)
         with AdvisorServer(Policies(self._models[side]), self._scratch) as server:
             repeat(command, output, {ADVISOR_VARIABLE: server.address})
         return output.read_text("latin-1")
 
-    def _spliced(self, part: Part, functions: Collection[str]) -> Path:
+    def _spliced(self, part: DifferingObject, functions: Collection[str]) -> Path:
         base, exp = self._assembly[part]
         source, output = self._scratch / "spliced.s", self._scratch / "spliced.o"
         text = "".join((exp if name in functions else base)[name] for name in exp)

@@ -16,12 +16,11 @@ from compiler_opt.model.options import OPTIONS
 from compiler_opt.suites.origins import NO_RUST, refuse_cargo
 from compiler_opt.support.files import StrPath, scratch_folder, user_path
 from compiler_opt.support.ready_configs import ready_configs
+from compiler_opt.toolchain.arguments import suffixes_of
 
 Table = dict[str, Any]
 
-_IR = (".ll", ".bc")
-_CXX = (".cc", ".cpp", ".cxx", ".c++", ".cp", ".ii")
-_SOURCES = (".c", ".i", *_CXX, *_IR)
+_LANGUAGES = {"c": ("c", "cpp-output"), "c++": ("c++", "c++-cpp-output"), "ir": ("ir",)}
 _OWN_HEADER = re.compile(rb'#\s*include\s*"([^"\0\n]+)"')
 _NEEDS_CXX = re.compile(rb"_Z[NSTnd]|__cxa_|__gxx_")
 _INCLUDES = rb'(?m)^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*[<"]'
@@ -98,7 +97,7 @@ def _exists(name: StrPath) -> bool:
 def _is_code(name: StrPath) -> bool:
     """Whether the name is of sources and not of a config. A ready config wins over a folder."""
     is_folder = user_path(name).is_dir() and str(name).lower() not in ready_configs()
-    return is_folder or Path(name).suffix.lower() in _SOURCES
+    return is_folder or bool(_language(Path(name)))
 
 
 def _suite_for(names: Sequence[StrPath], executable: str | None, arguments: Sequence[str]) -> Table:
@@ -184,26 +183,28 @@ def _for_files(paths: Sequence[Path], executable: str) -> list[str]:
         if not path.is_file():
             problem = "is a folder, which must be named alone" if path.is_dir() else "is not there"
             raise UsageError(f"{path} {problem}.")
-        if path.suffix.lower() not in _SOURCES:
+        if not _language(path):
             raise UsageError(
                 f"{path} is not a C, C++ or LLVM IR file. A program's arguments go after --."
             )
     text = b"\n".join(_with_own_headers(paths))
     libraries = [word for sign, own in _HARNESSES.items() if re.search(sign, text) for word in own]
-    has_cxx_ir = any(path.suffix.lower() in _IR for path in paths) and _NEEDS_CXX.search(text)
+    has_cxx_ir = any(_language(path) == "ir" for path in paths) and _NEEDS_CXX.search(text)
     cxx = has_cxx_ir or any(_language(path) == "c++" for path in paths)
     words = ["{cxx}" if cxx else "{cc}", "-O2", "-g"]
     for path in paths:
         # A compiler goes by the suffix in lower case, and the C++ one takes C for C++.
-        is_plain = path.suffix in (*_SOURCES, ".C") and not (cxx and _language(path) == "c")
+        is_plain = path.suffix in (path.suffix.lower(), ".C") and not (
+            cxx and _language(path) == "c"
+        )
         words += [str(path)] if is_plain else ["-x", _language(path), str(path), "-x", "none"]
     return [*words, "-o", executable, *libraries, "-lm", "-pthread"]
 
 
 def _language(path: Path) -> str:
-    if path.suffix.lower() in _IR:
-        return "ir"
-    return "c++" if path.suffix.lower() in _CXX or path.suffix == ".C" else "c"
+    """The name that -x takes for this source, or nothing if it is none."""
+    by_suffix = {each: name for name, own in _LANGUAGES.items() for each in suffixes_of(*own)}
+    return by_suffix.get(path.suffix) or by_suffix.get(path.suffix.lower(), "")
 
 
 def _with_own_headers(paths: Sequence[Path]) -> list[bytes]:

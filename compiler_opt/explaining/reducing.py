@@ -12,7 +12,7 @@ from typing import NamedTuple
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining.compiles import FunctionCompile
-from compiler_opt.explaining.reproducer import Script, tools_of, without_attributes
+from compiler_opt.explaining.reproducer import ReproducerScript, tools_of, without_attributes
 from compiler_opt.support import console, process
 from compiler_opt.toolchain.installed import Toolchain
 
@@ -33,7 +33,7 @@ exit $status
 
 
 class Reproducer(NamedTuple):
-    script: Script
+    script: ReproducerScript
     ir: str
     clang: Toolchain  # The clang that wrote the IR.
     counted: Counted
@@ -46,7 +46,7 @@ def reproduce(
     tools, attributes = tools_of(compiles)
     with ThreadPoolExecutor() as pool:
         own = list(pool.map(_optimised, compiles, (folder / side for side in SIDES)))
-    script = Script(compiles[0].symbol, tools, False, counter, in_loop)
+    script = ReproducerScript(compiles[0].symbol, tools, False, counter, in_loop)
     script, real = _showing(script, own, folder)
 
     def distance(counted: Counted) -> int:
@@ -93,7 +93,9 @@ def reduce(found: Reproducer, seconds: float, folder: Path) -> tuple[str, bool]:
     return _PATHS.sub("", latest.read_text() if latest.exists() else found.ir).lstrip(), not failure
 
 
-def run_script(script: Script, ir: str, folder: Path) -> tuple[Counted | None, process.Output]:
+def run_script(
+    script: ReproducerScript, ir: str, folder: Path
+) -> tuple[Counted | None, process.Output]:
     """Runs the script on some IR, and gives its counts and its output.
 
     There are no counts if a tool failed. The output is `ok` if the difference is there.
@@ -111,10 +113,12 @@ def _optimised(compile: FunctionCompile, stem: Path) -> str:
     return _text(compile, stem.with_suffix(".alone.bc"))
 
 
-def _showing(script: Script, own: list[str], folder: Path) -> tuple[Script, Counted]:
+def _showing(
+    script: ReproducerScript, own: list[str], folder: Path
+) -> tuple[ReproducerScript, Counted]:
     """Chooses what to count so that the real code differs, preferring only the loops."""
 
-    def counted(script: Script, side: int) -> int:
+    def counted(script: ReproducerScript, side: int) -> int:
         alone = dataclasses.replace(script, sides=[script.sides[side]] * 2)
         found, said = run_script(alone, own[side], folder)
         if not found:

@@ -32,7 +32,7 @@ from compiler_opt.support.stand_ins import standing_in
 def open_replay(counts: Counts, function: Function) -> Iterator[Replay]:
     build = build_behind(counts, function)
     with build_dirs.locked(build, shared=False), scratch_folder() as scratch:
-        yield _Replay(counts, function, build, scratch)
+        yield _BuildReplay(counts, function, build, scratch)
 
 
 def experiment_of(variant: StoredVariant, **settings: Any) -> Experiment:
@@ -50,7 +50,7 @@ def experiment_of(variant: StoredVariant, **settings: Any) -> Experiment:
     return validated(Experiment, table, str(variant.path))
 
 
-class _Replay:
+class _BuildReplay:
     def __init__(self, counts: Counts, function: Function, build: Path, scratch: Path) -> None:
         self.models = served_models(build)
         self._counts, self._function, self._build, self._scratch = counts, function, build, scratch

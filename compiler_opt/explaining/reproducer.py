@@ -38,7 +38,7 @@ class LlvmTools(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Script:
+class ReproducerScript:
     symbol: str
     sides: Sequence[LlvmTools]
     optimises: bool  # Whether its IR is the front end's, and not the optimiser's.

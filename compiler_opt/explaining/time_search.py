@@ -10,7 +10,7 @@ from typing import Any
 
 from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.building.layouts import with_layouts
-from compiler_opt.building.mixed_programs import Mixer, Part
+from compiler_opt.building.mixed_programs import DifferingObject, ProgramMixer
 from compiler_opt.engines.choose import plan_passes
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.config import Experiment
@@ -45,7 +45,7 @@ def explain_time(
     with contextlib.ExitStack() as stack:
         for build in (base_build, exp_build):  # Layouts are linked into them.
             stack.enter_context(build_dirs.locked(build, shared=False))
-        mixer = Mixer(
+        mixer = ProgramMixer(
             (base_build, exp_build), exp, toolchains[1], stack.enter_context(scratch_folder())
         )
         if not mixer.parts:
@@ -53,7 +53,7 @@ def explain_time(
                 "No object differs that could be mixed. That needs a run that timed many layouts, "
                 "of variants whose code differs, without LTO."
             )
-        timer = _Timer(
+        timer = _MixTimer(
             with_layouts([base], base_build, toolchains[0])[0], name, experiment, seconds
         )
         timer.expected = timed.change
@@ -76,11 +76,13 @@ def explain_time(
     }
 
 
-def _carriers(mixer: Mixer, timer: "_Timer", whole: Effect) -> list[dict[str, Any]]:
-    def of_objects(parts: Sequence[Part]) -> Effect:
+def _carriers(mixer: ProgramMixer, timer: "_MixTimer", whole: Effect) -> list[dict[str, Any]]:
+    def of_objects(parts: Sequence[DifferingObject]) -> Effect:
         return timer.effect(mixer.mixed(parts))
 
-    def within(parts: Sequence[Part], effect: Effect) -> list[tuple[Sequence[str], Effect]]:
+    def within(
+        parts: Sequence[DifferingObject], effect: Effect
+    ) -> list[tuple[Sequence[str], Effect]]:
         if len(parts) == 1 and (names := mixer.separable(parts[0])):
             return carriers(
                 names, effect, whole.change, lambda some: timer.effect(mixer.mixed(parts, some))
@@ -121,7 +123,7 @@ def _effect(base: Result, exp: Result, case: Case) -> Effect:
     raise UsageError("The case was not timed. Run the experiment again, with the counter time.")
 
 
-class _Timer:
+class _MixTimer:
     def __init__(self, base: Program, case: str, experiment: Experiment, seconds: float) -> None:
         self._base, self._case, self._experiment = base, case, experiment
         self._deadline = time.monotonic() + seconds

@@ -15,7 +15,7 @@ from compiler_opt.toolchain.installed import Toolchain, without_backend_flags
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 
 REPORTS = "reports"  # If this folder is beside the settings, each call is recorded.
-LINKS = "links"  # A folder beside the settings, in which links under LTO keep their code.
+COMMANDS = "commands"  # A folder beside the settings, with what it takes to repeat each command.
 INCLUDE = Path(__file__).parents[1] / "include"  # Has optbench.h.
 
 _VARIABLES = (
@@ -92,7 +92,7 @@ def write_launcher(
         "nm": str(toolchain.cc.with_name("llvm-nm")),
         "launcher": remembered_hash(launcher),
         "path": str(path),
-        "links": str(folder / LINKS) if relinks else "",
+        "links": str(folder / COMMANDS) if relinks else "",
         "reports": str(folder / REPORTS),
         "cache": {
             "compiler": str(toolchain.cc),

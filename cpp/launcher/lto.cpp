@@ -48,9 +48,9 @@ std::string FileOf(const std::string& input) {
   return "";
 }
 
-Inputs BitcodeInputs(const Words& trace) {
+Inputs BitcodeInputs(const Words& linked) {
   std::set<std::string> files;
-  for (const std::string& input : trace) files.insert(FileOf(input));
+  for (const std::string& input : linked) files.insert(FileOf(input));
   files.erase("");
   Inputs inputs;
   for (const std::string& file : files) {
@@ -190,8 +190,8 @@ std::string PatternFor(const std::string& input, const Inputs& inputs) {
 }
 
 // A second link takes its inputs in another order. This option puts constructors, and the entries
-// of those linker sets that `files` have, back into the order of the first link's `trace`.
-Words KeepOrder(const Invocation& call, const Words& trace, const Inputs& inputs,
+// of those linker sets that `files` have, back into the order in which the first took `linked`.
+Words KeepOrder(const Invocation& call, const Words& linked, const Inputs& inputs,
                 const Words& files, const std::string& script) {
   if (call.has_linker_script()) return {};  // That one has the say.
   std::set<std::string> names{".init_array", ".fini_array"};
@@ -205,7 +205,7 @@ Words KeepOrder(const Invocation& call, const Words& trace, const Inputs& inputs
   }
   names.erase(table::kCounterSection);
   Words patterns;
-  for (const std::string& input : trace) {
+  for (const std::string& input : linked) {
     if (IsNative(input, inputs)) patterns.push_back(PatternFor(input, inputs));
   }
   patterns.emplace_back("*");  // lld adds the code that it generates last.
@@ -258,14 +258,14 @@ void RefuseOldConstructors(const std::string& linked) {
 Words LinkKeepingObjects(Invocation call, bool served, const fs::path& folder) {
   call.Add(ToLinker({"--lto-obj-path=" + (folder / "module").string(), "--trace", "--no-demangle",
                      "--why-extract=" + (folder / "reasons").string()}));
-  Runner traced(served, folder / "trace");
-  Generate(traced, call, call.output(), served);
-  const Words trace = LinesOf(folder / "trace");
-  const Inputs inputs = BitcodeInputs(trace);
+  Runner runner(served, folder / "linked");
+  Generate(runner, call, call.output(), served);
+  const Words linked = LinesOf(folder / "linked");
+  const Inputs inputs = BitcodeInputs(linked);
   Words words = ModulesAt(folder / "module");
   for (const Words& options :
        {WithoutBitcode(inputs, folder), KeepExtracted(inputs, folder / "reasons"),
-        KeepOrder(call, trace, inputs, {call.output()}, folder / "order")}) {
+        KeepOrder(call, linked, inputs, {call.output()}, folder / "order")}) {
     std::ranges::copy(ToLinker(options), std::back_inserter(words));
   }
   return words;
@@ -279,19 +279,20 @@ Words LinkWithCounters(const Invocation& call, bool served, const std::string& n
   first.Add(ToLinker({"--lto-emit-asm", "--lto-obj-path=" + scratch / "module", "--trace",
                       "--no-demangle", "--why-extract=" + scratch / "reasons"}));
   first.Add(ForLinker(FlagsForCounting(call)));
-  Runner traced(served, scratch / "trace");
-  Generate(traced, first, call.output(), served);
-  const Words trace = LinesOf(scratch / "trace");
-  const Inputs inputs = BitcodeInputs(trace);
+  Runner runner(served, scratch / "linked");
+  Generate(runner, first, call.output(), served);
+  const Words linked = LinesOf(scratch / "linked");
+  const Inputs inputs = BitcodeInputs(linked);
   RemoveStrays(inputs, unique);
 
   // These go first, since they hold only the definitions that won.
   Words objects = InstrumentModules(call, ModulesAt(scratch / "module"));
   if (!inputs.empty()) objects.push_back(ListInlineFunctions(call, inputs, nm, scratch));
-  WriteFile(scratch / "second.rsp",
-            ResponseFile(objects) + ResponseFile(ToLinker(WithoutBitcode(inputs, scratch / ""))) +
-                ResponseFile(ToLinker(KeepExtracted(inputs, scratch / "reasons"))) +
-                ResponseFile(ToLinker(KeepOrder(call, trace, inputs, objects, scratch / "order"))));
+  WriteFile(
+      scratch / "second.rsp",
+      ResponseFile(objects) + ResponseFile(ToLinker(WithoutBitcode(inputs, scratch / ""))) +
+          ResponseFile(ToLinker(KeepExtracted(inputs, scratch / "reasons"))) +
+          ResponseFile(ToLinker(KeepOrder(call, linked, inputs, objects, scratch / "order"))));
   Invocation second = call;
   second.Add(ToLinker({"--lto-obj-path=" + scratch / "uncounted"}));
   Words command = second.command();

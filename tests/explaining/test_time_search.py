@@ -65,7 +65,7 @@ def test_mixes_hold_the_code_that_is_asked_for_down_to_a_function(tmp_path, monk
     )
     (tmp_path / "e.toml").write_text(CONFIG)
     assert main(["run", str(tmp_path / "e.toml"), f"--output_dir={tmp_path / 'out'}"]) == 0
-    real, branching = time_search._Timer.effect, []
+    real, branching = time_search._MixTimer.effect, []
 
     def effect(timer, mix):
         """Judges by the code, since the clock would depend on the machine."""
@@ -81,7 +81,7 @@ def test_mixes_hold_the_code_that_is_asked_for_down_to_a_function(tmp_path, monk
         branching.append({name for name in NAMES if "cmov" not in code[name]})
         return Effect(0.5, 0.4, 0.6) if "guess" in branching[-1] else Effect(0, -0.1, 0.1)
 
-    monkeypatch.setattr(time_search._Timer, "effect", effect)
+    monkeypatch.setattr(time_search._MixTimer, "effect", effect)
     capsys.readouterr()
     flags = ["--time", "--time_budget=3600", "--format=json"]
     assert main(["explain", str(tmp_path / "out"), "app", *flags]) == 0
@@ -90,7 +90,7 @@ def test_mixes_hold_the_code_that_is_asked_for_down_to_a_function(tmp_path, monk
     assert branching[:4] == [NAMES, set(), {"never"}, NAMES - {"never"}]
     assert branching[-1] == {"guess"}
 
-    monkeypatch.setattr(time_search._Timer, "effect", lambda *_: Effect(0.5, 0.4, 0.6))
+    monkeypatch.setattr(time_search._MixTimer, "effect", lambda *_: Effect(0.5, 0.4, 0.6))
     assert main(["explain", str(tmp_path / "out"), "app", "--time"]) == 0
     said = " ".join(capsys.readouterr().out.split())
     assert "look at the link's flags" in said and "never" not in said

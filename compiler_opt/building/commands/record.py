@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
+from compiler_opt.errors import OptbenchError
 from compiler_opt.support.build_dirs import MARKER
 from compiler_opt.support.files import StrPath
 from compiler_opt.toolchain.arguments import Argument, Role, words_of
+from compiler_opt.toolchain.launcher import COMMANDS
 
-_FOLDER = Path(MARKER, "commands")  # Each record lies here under the whole path of its output.
+_FOLDER = Path(MARKER, COMMANDS)  # Each record lies here under the whole path of its output.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,7 +100,10 @@ def recorded_compiles(build: Path) -> list[RecordedCommand]:
 
 
 def _read(file: Path) -> RecordedCommand:
-    fields = json.loads(os.fsdecode(file.read_bytes()), strict=False)
+    try:
+        fields = json.loads(os.fsdecode(file.read_bytes()), strict=False)
+    except ValueError:
+        raise OptbenchError(f"{file} is damaged. Run the experiment again with --fresh.") from None
     fields |= {key: Path(fields[key]) for key in ("output", "directory", "settings")}
     fields["arguments"] = [Argument(Role(role), *rest) for role, *rest in fields["arguments"]]
     return RecordedCommand(**fields, recorded_at=file.stat().st_mtime_ns)

@@ -23,7 +23,7 @@ def repeat(command: RecordedCommand, output: Path, environment: Mapping[str, str
     if settings.get("launcher") != remembered_hash(launcher):
         raise OptbenchError(f"Another optbench made {command.output.name}. {RUN_AGAIN}")
     words = command.writing(output).words
-    if command.kind == "link":
+    if command.kind == "link":  # -o stays in sight, for a compiler that is a script.
         words = [in_response_file(words[:-2], output), *words[-2:]]
     run(command, [launcher, "--repeat", command.settings, command.compiler, *words], environment)
 

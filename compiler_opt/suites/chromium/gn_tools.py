@@ -12,9 +12,10 @@ from compiler_opt.errors import UsageError
 from compiler_opt.suites.base import BuildJob
 from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import data_hash, write_if_changed
+from compiler_opt.toolchain.arguments import suffixes_of
 
 # Other toolchains, such as the host's, write into folders of their own.
-_COMPILE = re.compile(r"\s-c\s+(\S.*?\.(?:c|cc|cpp|cxx|C))['\"]?\s+-o\s+['\"]?obj/")
+_COMPILE = re.compile(r"\s-c\s+(\S.*?)['\"]?\s+-o\s+['\"]?obj/")
 _SHARED_LINK = re.compile(r"\s-shared\s.*\s-o\s+['\"]?(?:\./)?([^\s/'\"]+\.so)")
 
 
@@ -114,9 +115,11 @@ def check_commands(
 
     compiles = 0
 
+    suffixes = suffixes_of("c", "c++")
+
     def check(command: str) -> None:
         nonlocal compiles
-        if source := _COMPILE.search(command):
+        if (source := _COMPILE.search(command)) and source[1].endswith(suffixes):
             compiles += 1
             if not command.lstrip().startswith(compilers):
                 raise _bypassed(f"compiles {source[1]}", command)

@@ -20,7 +20,7 @@ from compiler_opt.suites.wrapper import CompilerWrapper
 from compiler_opt.support import console, process
 from compiler_opt.support.build_dirs import MARKER
 from compiler_opt.support.files import data_hash
-from compiler_opt.toolchain.launcher import LINKS
+from compiler_opt.toolchain.launcher import COMMANDS
 
 COPY = "tree"  # A folder of the build directory.
 
@@ -106,7 +106,7 @@ def link_contents(folder: Path, directory: Path) -> None:
 
 
 def _clear(directory: Path) -> None:
-    shutil.rmtree(directory / MARKER / LINKS, ignore_errors=True)
+    shutil.rmtree(directory / MARKER / COMMANDS, ignore_errors=True)
     for entry in set(directory.iterdir()) - {directory / MARKER}:
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)

@@ -22,12 +22,12 @@ from compiler_opt.suites.wasm.ninja import KERNELS, Plan
 from compiler_opt.support import console, process
 from compiler_opt.support.files import user_path
 from compiler_opt.support.settings import ProgramName, Seconds, UserPath, lower
+from compiler_opt.toolchain.arguments import suffixes_of
 from compiler_opt.toolchain.installed import Toolchain, grouped
 
 Runtime = Annotated[Literal["node", "chromium"], BeforeValidator(lower)]
 
 _PACKAGES = {"node": "nodejs", "chromium": "chromium"}
-_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".C")
 
 
 class WasmSuite(Suite):
@@ -147,7 +147,7 @@ class _Runner(Program):
 def _check_source(path: Path) -> None:
     if not path.is_file():
         raise UsageError(f"There is no source file {path}.")
-    if path.suffix not in _SUFFIXES:
-        raise UsageError(f"{path} is not C or C++: its name must end in {', '.join(_SUFFIXES)}.")
+    if path.suffix not in (suffixes := suffixes_of("c", "c++")):
+        raise UsageError(f"{path} is not C or C++: its name must end in {', '.join(suffixes)}.")
     if not re.fullmatch(r"\w[\w .+=-]*", path.stem) or "\n" in str(path):
         raise UsageError(f"Rename {path}: use only letters, digits, spaces and . + = - _")

@@ -8,6 +8,7 @@ from build_kit import CLANGS, run
 from compiler_opt.building.commands.record import recorded_command, recorded_compiles
 from compiler_opt.building.commands.repeating import jobs_of, repeat
 from compiler_opt.building.commands.search import input_with
+from compiler_opt.errors import OptbenchError
 from compiler_opt.support.build_dirs import MARKER
 from compiler_opt.toolchain.arguments import Role
 from compiler_opt.toolchain.installed import backend_flags, find_toolchain, grouped
@@ -104,9 +105,13 @@ def test_a_thinlto_back_end_is_a_compile_that_repeats(tmp_path, monkeypatch, ins
     assert ((tmp_path / "by_hand.o").read_bytes() == command.output.read_bytes()) != instrument
 
 
-def test_a_command_that_fails_leaves_no_record(tmp_path):
+def test_a_damaged_record_is_refused_and_a_command_that_fails_leaves_none(tmp_path):
     make = builder(tmp_path)
     assert make("work.o", "-c", "work.c")
+    (record,) = (tmp_path / MARKER).rglob("work.o.json")
+    os.truncate(record, 100)
+    with pytest.raises(OptbenchError, match=r"is damaged.*--fresh"):
+        recorded_compiles(tmp_path)
     with pytest.raises(AssertionError, match="missing"):
         make("work.o", "-c", "missing.c")
     assert recorded_command(tmp_path, tmp_path / "work.o") is None
