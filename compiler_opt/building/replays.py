@@ -43,7 +43,7 @@ def served_models(build: Path) -> list[Model]:
     return list(models.values())
 
 
-class Rebuild:
+class FunctionRebuild:
     """Makes a function's object and module again, in `scratch`."""
 
     def __init__(self, build: Path, function: Function, models: list[Model], scratch: Path) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from compiler_opt import _core
 from compiler_opt.advisors.channel import Answer
-from compiler_opt.building.replays import Rebuild, served_models
+from compiler_opt.building.replays import FunctionRebuild, served_models
 from compiler_opt.engines.choose import plan_passes
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.config import BUILTIN, Experiment, validated
@@ -54,12 +54,12 @@ class _BuildReplay:
     def __init__(self, counts: Counts, function: Function, build: Path, scratch: Path) -> None:
         self.models = served_models(build)
         self._counts, self._function, self._build, self._scratch = counts, function, build, scratch
-        self._rebuild: Rebuild | None = None
+        self._rebuild: FunctionRebuild | None = None
         self._request: Request | None = None
         self._tallies: dict[str, Tally] = {}  # By the code's hash: most decisions change nothing.
 
     def compile(self, answer: Answer) -> str:
-        self._rebuild = self._rebuild or Rebuild(
+        self._rebuild = self._rebuild or FunctionRebuild(
             self._build, self._function, self.models, self._scratch
         )
         return self._rebuild.compile(answer)
