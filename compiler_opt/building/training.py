@@ -12,7 +12,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits, Request
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.program import Program
-from compiler_opt.harnesses.standby import Standby
+from compiler_opt.harnesses.shared_set_up import SharedSetUp
 from compiler_opt.results.model import Failure
 from compiler_opt.suites.base import Suite
 from compiler_opt.support import build_dirs, console, process
@@ -59,16 +59,16 @@ def _train(program: Program, profdata: Path, output: Path) -> None:
 
         def run() -> None:
             folder = Path(tempfile.mkdtemp(dir=scratch))
-            write_atomically(output, _profile(program, Standby(trace), profdata, folder))
+            write_atomically(output, _profile(program, SharedSetUp(trace), profdata, folder))
 
         trace.record(run)
 
 
-def _profile(program: Program, standby: Standby, profdata: Path, folder: Path) -> bytes:
+def _profile(program: Program, shared_set_up: SharedSetUp, profdata: Path, folder: Path) -> bytes:
     harness = harness_of(program)
     environment = {**program.environment, "LLVM_PROFILE_FILE": str(folder / "%p.profraw")}
     writing = dataclasses.replace(program, environment=environment)
-    request = Request(writing, [], [], UNCOUNTED, _LIMITS, standby=standby)
+    request = Request(writing, [], [], UNCOUNTED, _LIMITS, shared_set_up=shared_set_up)
     try:
         cases = harness.list_for(request)
         for listing in folder.iterdir():
@@ -83,7 +83,7 @@ def _profile(program: Program, standby: Standby, profdata: Path, folder: Path) -
     except CannotListError as error:
         raise OptbenchError(f"Cannot train {program.name}: {error}\n{error.output}") from None
     finally:
-        standby.drop()
+        shared_set_up.drop()
     merged = folder / "merged"
     output = process.capture([profdata, "merge", "-o", merged, *folder.iterdir()])
     if not output.ok:

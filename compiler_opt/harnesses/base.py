@@ -19,7 +19,7 @@ from compiler_opt.harnesses.outcome import (
     encode_line,
 )
 from compiler_opt.harnesses.program import Program
-from compiler_opt.harnesses.standby import Standby
+from compiler_opt.harnesses.shared_set_up import SharedSetUp
 from compiler_opt.model.layout import Layout
 from compiler_opt.model.options import USUAL_ITERATIONS, Options
 from compiler_opt.results.model import Failure
@@ -73,7 +73,7 @@ class Request:
     seat: tuple[_core.Rota, int] | None = None  # Its place among variants that take turns.
     fewer: Mapping[int, int] = dataclasses.field(default_factory=dict)  # Iterations, by index.
     trace: Trace | None = None  # Whoever runs the request records its files here.
-    standby: Standby | None = None
+    shared_set_up: SharedSetUp | None = None  # Without one, each run starts the program afresh.
     unhashed: Sequence[bytes] = ()  # The hash of its output leaves these out.
 
     def report(self, index: int, outcome: Outcome) -> None:

@@ -13,7 +13,7 @@ from typing import Literal
 from compiler_opt import _core
 from compiler_opt.harnesses.base import CannotListError, Harness, Limits, Request, run_for_listing
 from compiler_opt.harnesses.program import Program, contains
-from compiler_opt.harnesses.standby import Standby
+from compiler_opt.harnesses.shared_set_up import SharedSetUp
 from compiler_opt.support import process
 from compiler_opt.support.files import decode_output
 
@@ -68,13 +68,13 @@ class GoogleBenchmark(Harness):
         return list(self._names[listing])
 
     def list_for(self, request: Request) -> list[str]:
-        if (standby := self._standby(request)) and not _buffers_cout(request.program):
+        if (shared_set_up := self._shared_set_up(request)) and not _buffers_cout(request.program):
             started = time.monotonic()
-            waiting = standby.ready(self._job(request), [], [])
-            *lines, count = decode_output(waiting.list(standby.forks)).split("\n")
+            waiting = shared_set_up.ready(self._job(request), [], [])
+            *lines, count = decode_output(waiting.list(shared_set_up.forks)).split("\n")
             if lines and count == str(len(lines)):
                 return lines
-            standby.drop()
+            shared_set_up.drop()
             if time.monotonic() - started > request.limits.timeout:
                 raise CannotListError(process.Output("", "timeout"))
         return super().list_for(request)
@@ -83,9 +83,9 @@ class GoogleBenchmark(Harness):
         job, slices = self._job(request), request.slices
         iterations = 0 if request.counting.timed else request.limits.iterations
         what = (job, request.cases, request.chosen, iterations, request.fewer)
-        if standby := self._standby(request):
-            waiting = standby.ready(job, request.cases, request.chosen)
-            waiting.run(*what, standby.forks, request.samples, request.on_case)
+        if shared_set_up := self._shared_set_up(request):
+            waiting = shared_set_up.ready(job, request.cases, request.chosen)
+            waiting.run(*what, shared_set_up.forks, request.samples, request.on_case)
             return
         _core.run_google_benchmark(
             *what,
@@ -95,12 +95,12 @@ class GoogleBenchmark(Harness):
             request.on_case,
         )
 
-    def _standby(self, request: Request) -> Standby | None:
+    def _shared_set_up(self, request: Request) -> SharedSetUp | None:
         program = request.program
         # Forks would share their place in a file.
         streams = program.stdin or program.stdout or program.stderr
         unfit = streams or request.counting.simulated or program.emulator
-        return None if unfit or self.why_not_countable(program) else request.standby
+        return None if unfit or self.why_not_countable(program) else request.shared_set_up
 
     def _job(self, request: Request) -> _core.Job:
         timed, slices = request.counting.timed, request.slices

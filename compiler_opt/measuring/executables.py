@@ -23,7 +23,7 @@ from compiler_opt.harnesses.outcome import (
 )
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.selection import Selection, select
-from compiler_opt.harnesses.standby import Standby
+from compiler_opt.harnesses.shared_set_up import SharedSetUp
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, SampleStore
 from compiler_opt.results.model import Failure
@@ -84,7 +84,7 @@ class Side:
     trial_trace: Trace | None = (
         None  # Of a run like those that cannot be traced, such as timed ones.
     )
-    standby: Standby | None = None
+    shared_set_up: SharedSetUp | None = None
     # For the cache: the harness's lines by engine, index and pair, and the modules that they name.
     steady_outcomes: dict[tuple[str, int, int], bytes] = dataclasses.field(default_factory=dict)
     profiled_modules: set[str] = dataclasses.field(default_factory=set)
@@ -120,7 +120,7 @@ class Side:
         self, names: Sequence[str], counting: Pass, limits: Limits, **more: Any
     ) -> Request:
         if counting.traced:
-            more |= {"trace": self.trace, "standby": self.standby}
+            more |= {"trace": self.trace, "shared_set_up": self.shared_set_up}
         return self.request(names, counting, limits, **more)
 
     def note_inputs(self, counting: Pass) -> None:
@@ -137,11 +137,11 @@ class Side:
             if isinstance(outcome, Reading):
                 self.profiled_modules.update(outcome.profile or ())
 
-    def stand_down(self) -> None:
+    def stop_sharing_set_up(self) -> None:
         """From now on, each run starts afresh."""
-        if self.standby:
-            self.standby.drop()
-            self.standby = None
+        if self.shared_set_up:
+            self.shared_set_up.drop()
+            self.shared_set_up = None
 
 
 def list_executables(
@@ -177,7 +177,7 @@ def unlisted(programs: Mapping[Role, Program], samples: SampleStore, traced: boo
     side = Side(programs, harness_of(next(iter(programs.values()))), [], {}, samples)
     if traced and side.can_be_traced:
         side.trace = Trace()
-        side.standby = Standby(side.trace)
+        side.shared_set_up = SharedSetUp(side.trace)
     return side
 
 

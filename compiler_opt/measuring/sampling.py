@@ -76,7 +76,7 @@ def sample(
             for name, programs in variant.programs.items()
         ]
         for side in sides:
-            stack.callback(side.stand_down)
+            stack.callback(side.stop_sharing_set_up)
         groups = list_executables(sides, next(iter(traced), None), settings)
         if part_false_twins(sides, passes, settings.limits, cached):
             groups = list_executables(sides, next(iter(traced), None), settings)

@@ -58,7 +58,7 @@ class Schedule:
         self._fixed(unproven)
         self._fixed(unproven, retake=True)
         for side in (side for sampler in steady for side in sampler.sides):
-            side.stand_down()
+            side.stop_sharing_set_up()
         if any(sampler.unchecked() for sampler in steady):
             console.warn(
                 "Some cases were counted once only, in a process that began after the break. If a "

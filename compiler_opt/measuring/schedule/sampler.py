@@ -217,8 +217,8 @@ class Sampler:
         request = Side.request if self.noisy else Side.steady_request
         for side in sides:
             # Forks share their set-up, and all that chance did in it.
-            if number and side.standby and any(map(self._chance, wanted[side])):
-                side.stand_down()
+            if number and side.shared_set_up and any(map(self._chance, wanted[side])):
+                side.stop_sharing_set_up()
         requests = [
             request(side, wanted[side], self.counting, limits, profile=profile) for side in sides
         ]

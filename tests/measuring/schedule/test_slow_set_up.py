@@ -4,7 +4,7 @@ import pytest
 from build_kit import Measured, build
 from experiment_kit import needs_exact
 
-from compiler_opt.harnesses import standby
+from compiler_opt.harnesses import shared_set_up
 
 pytestmark = [pytest.mark.newest, needs_exact]
 
@@ -76,7 +76,7 @@ def measure(program, tmp_path, monkeypatch):
     monkeypatch.setenv("STARTS", str(starts))
 
     def measured(*flags, set_up="", slow=True, scale=0, executable=program):
-        monkeypatch.setattr(standby, "_SLOW_SECONDS", 0 if slow else 1e9)
+        monkeypatch.setattr(shared_set_up, "_SLOW_SECONDS", 0 if slow else 1e9)
         monkeypatch.setenv("SET_UP", set_up)
         monkeypatch.setenv("SCALE", str(scale))
         starts.write_text("")

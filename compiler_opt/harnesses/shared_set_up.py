@@ -20,10 +20,12 @@ _MOST_WAITING = 48  # Each takes a dozen descriptors.
 _SIGNALS = (signal.SIGCHLD, signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF)
 _SHARED_MEMORY = re.compile(r"^\S+ .w.s (?!.*/memfd:optbench )", re.MULTILINE)
 
-_everyone = weakref.WeakKeyDictionary["Standby", int]()  # Each has its bytes of memory.
+_everyone = weakref.WeakKeyDictionary["SharedSetUp", int]()  # Each has its bytes of memory.
 
 
-class Standby:
+class SharedSetUp:
+    """One start of an executable, which its listing and its counted runs share if that is safe."""
+
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._waiting: _core.WaitingBenchmark | None = None
