@@ -26,7 +26,6 @@ from compiler_opt.support.files import write_atomically
 from compiler_opt.toolchain.launcher import (
     ADVISOR_VARIABLE,
     INCLUDE,
-    REPORTS,
     compile_cache_environment,
     surroundings,
     write_launcher,
@@ -52,7 +51,6 @@ def make_build(
     build_dirs.claim(directory)
     ours = directory / build_dirs.MARKER
     _summary_path(directory).unlink(missing_ok=True)
-    (ours / REPORTS).mkdir(exist_ok=True)
     models = compiler.served
     launcher = write_launcher(
         ours,
@@ -60,7 +58,6 @@ def make_build(
         [*suite.host_flags(compiler.toolchain, compiler.flags), *compiler.advisor_flags],
         instrument=role == "instrumented",
         served=bool(models),
-        relinks=relinks,
     )
     ninja = Ninja(directory, *suite.ninja())
     flags = [*compiler.flags, *compiler.advisor_flags]
@@ -171,9 +168,9 @@ def finished_build(suite: Suite, directory: Path, compiler: Compiler) -> Build |
     return Build(programs, summary["made_with"], summary["profiles"], summary["decisions"])
 
 
-def is_unchanged(directory: Path, models: Sequence[Model]) -> bool:
+def is_unchanged(directory: Path, models: Sequence[Model], *, only_read: bool = False) -> bool:
     """Whether the files that made a build are the same, and the replies of its served models."""
-    if not Steps(directory).files_are_unchanged():
+    if not Steps(directory).files_are_unchanged(only_read=only_read):
         return False
     asked = [model for model in models if model.is_python]
     with AdvisorServer(Policies(models if asked else []), directory / build_dirs.MARKER) as server:

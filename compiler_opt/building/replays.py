@@ -26,7 +26,7 @@ def build_of(module: Path) -> Path:
     for folder in module.parents:
         if (folder / MARKER / "summary.json").exists():
             return folder
-    raise OptbenchError(f"The build of {module} is gone or unfinished. {RUN_AGAIN}")
+    raise OptbenchError(f"The build of {module} is gone, unfinished or too old. {RUN_AGAIN}")
 
 
 def served_models(build: Path) -> list[Model]:
@@ -38,7 +38,7 @@ def served_models(build: Path) -> list[Model]:
     for key, model in models.items():
         if model.sha256 != made[key]["model_sha256"]:
             raise OptbenchError(f"{model.name} has changed since the run. {RUN_AGAIN}")
-    if not is_unchanged(build, list(models.values())):
+    if not is_unchanged(build, list(models.values()), only_read=True):
         raise OptbenchError(f"A source, or a policy's file, has changed since the run. {RUN_AGAIN}")
     return list(models.values())
 

@@ -126,7 +126,7 @@ class Steps:
             return False
         stages = [step for file, step in self._all(self._stages) if file in self._new]
         undone = self._undo_commands(set(self._index.changed(self._now)) - {UNSEEN})
-        return undone or any(self._has_other_files(each.manifest) for each in stages)
+        return undone or any(any(each.manifest.of_files().changed(self._now)) for each in stages)
 
     def undo_makers(self, outputs: Collection[Path] | None, why: str) -> None:
         """With None, undoes every step."""
@@ -135,9 +135,11 @@ class Steps:
                 self._say(step, why)
                 self._undo(file, step)
 
-    def files_are_unchanged(self) -> bool:
+    def files_are_unchanged(self, *, only_read: bool = False) -> bool:
+        """`only_read` overlooks the sizes and times of files that nothing opened."""
         manifests = [self._index, *(step.manifest for _, step in self._all(self._stages))]
-        return self.are_known and not any(map(self._has_other_files, manifests))
+        changed = (fact for each in manifests for fact in each.of_files().changed(self._now))
+        return self.are_known and all(only_read and _is_doubt(each, self._now) for each in changed)
 
     def _keep(self, trace: Trace) -> None:
         step = self.notes.step(trace, reads_the_build=True)
@@ -199,9 +201,6 @@ class Steps:
                     f"{file} is damaged. Delete the build {self._directory}, and run again."
                 )
             yield file, step
-
-    def _has_other_files(self, manifest: Manifest) -> bool:
-        return any(manifest.of_files().changed(self._now))
 
     def _is_own_folder(self, fact: Fact) -> bool:
         is_own = fact.question is not Question.SETTING and not fact.name.startswith(b"/")

@@ -14,7 +14,6 @@ from compiler_opt.toolchain.installed import Toolchain, without_backend_flags
 
 ADVISOR_VARIABLE = "OPTBENCH_ADVISOR"
 
-REPORTS = "reports"  # If this folder is beside the settings, each call is recorded.
 COMMANDS = "commands"  # A folder beside the settings, with what it takes to repeat each command.
 INCLUDE = Path(__file__).parents[1] / "include"  # Has optbench.h.
 
@@ -54,7 +53,6 @@ def write_launcher(
     *,
     instrument: bool,
     served: bool = False,
-    relinks: bool = False,
 ) -> list[str]:
     """Writes the launcher's settings, and gives the words that go before the compiler."""
     launcher = native_file("optbench-launcher")
@@ -92,8 +90,7 @@ def write_launcher(
         "nm": str(toolchain.cc.with_name("llvm-nm")),
         "launcher": remembered_hash(launcher),
         "path": str(path),
-        "links": str(folder / COMMANDS) if relinks else "",
-        "reports": str(folder / REPORTS),
+        "links": str(folder / COMMANDS),
         "cache": {
             "compiler": str(toolchain.cc),
             "toolchain": identity,

@@ -12,7 +12,6 @@
 #include "base/usage.h"
 #include "command/command_record.h"
 #include "compile_cache/cached_compile.h"
-#include "compile_cache/call_report.h"
 #include "compile_cache/compiler_call.h"
 #include "launcher/as_compiler.h"
 #include "launcher/counted_object.h"
@@ -33,15 +32,14 @@ struct Settings {
   bool chooses_syntax = false;  // It can write another assembly syntax than it reads.
   bool has_lld = true;
   std::string nm;
-  std::string path;     // Of the settings themselves.
-  std::string reports;  // The folder for each CallReport.
-  std::string links;    // The folder in which links under LTO keep their code, if any.
+  std::string path;   // Of the settings themselves.
+  std::string links;  // The folder in which links under LTO keep their code, if any.
   CacheSettings cache;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CacheSettings, compiler, toolchain, build)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
                                    harness_markers, instrument, served, is_clang, chooses_syntax,
-                                   has_lld, nm, path, reports, links, cache)
+                                   has_lld, nm, path, links, cache)
 
 namespace {
 
@@ -149,8 +147,7 @@ void MakeObject(const Invocation& call, const Settings& settings, bool instrumen
   back_end.finish(runner, call);
 }
 
-void Compile(Invocation& call, const Settings& settings, CommandRecord& record,
-             CallReport& report) {
+void Compile(Invocation& call, const Settings& settings, CommandRecord& record) {
   record.is_harness = IsHarness(call.source(), settings) || OnlyIncludesHarness(call, settings);
   if (record.is_harness) {
     call.Add(settings.harness_flags);
@@ -158,7 +155,6 @@ void Compile(Invocation& call, const Settings& settings, CommandRecord& record,
     return call.makes_object() ? MakeObject(call, settings, false, false)
                                : Runner().Call(call.command());
   }
-  report.Add({settings.path});
   call.Add(call.compiles_c() ? settings.c_flags : settings.cxx_flags);
   if (!call.makes_object()) {
     if (settings.instrument && call.Has("-S")) call.Add(FlagsForCounting(call));
@@ -173,12 +169,10 @@ void Compile(Invocation& call, const Settings& settings, CommandRecord& record,
   }
 }
 
-void Link(Invocation& call, const Settings& settings, CommandRecord& record, CallReport& report) {
+void Link(Invocation& call, const Settings& settings, CommandRecord& record) {
   if (!call.source().empty()) {
     throw Error("cannot compile and link " + call.source() + " in one command. Use -c first");
   }
-  report.Add({settings.path});
-  report.Add(settings.link_flags);
   Invocation with_flags = call;
   with_flags.Add(settings.link_flags);
   if (!settings.is_clang || (!with_flags.uses_lto() && !LinksBitcode(call))) {
@@ -194,9 +188,8 @@ void Link(Invocation& call, const Settings& settings, CommandRecord& record, Cal
         " has no ld.lld beside it. Install or build its lld, or add the flag --ld-path=FILE");
   }
   const bool switched = SwitchToLld(call);
-  report.Add({"-fuse-ld=lld"});
   if (settings.instrument) {
-    report.Add(LinkWithCounters(call, settings.served, settings.nm));
+    LinkWithCounters(call, settings.served, settings.nm);
   } else if (settings.links.empty()) {
     GeneratePlain(call, settings);
   } else {
@@ -221,21 +214,19 @@ void Launch(Settings settings, Invocation call, bool repeats) {
   if (call.Has(kAsAssembler)) return ActAsAssembler(call);
   if (repeats) {
     settings.c_flags = settings.cxx_flags = settings.link_flags = settings.harness_flags = {};
-    settings.links = settings.reports = "";
+    settings.links = "";
   } else if (!std::getenv(kStrictVariable)) {
     OverlookWarnings(call);
   }
   CommandRecord record;
   record.settings = settings.path;
   if (!repeats) record.Forget(call);
-  CallReport report(settings.reports, call);
-  call.links() ? Link(call, settings, record, report) : Compile(call, settings, record, report);
+  call.links() ? Link(call, settings, record) : Compile(call, settings, record);
   if (!repeats) record.Write(call);
   if (const char* records = std::getenv(kOriginsVariable)) {
     const Origins origins(records, settings.cache.build);
     origins.Record(call, origins.OfInputs(call));
   }
-  report.Write(call);
   if (const char* log = std::getenv("OPTBENCH_COSTS")) {  // For `compile_time`.
     std::ofstream(log, std::ios::app) << std::to_string(ChildrenMicroseconds()) + "\n";
   }

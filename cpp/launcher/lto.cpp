@@ -271,7 +271,7 @@ Words LinkKeepingObjects(Invocation call, bool served, const fs::path& folder) {
   return words;
 }
 
-Words LinkWithCounters(const Invocation& call, bool served, const std::string& nm) {
+void LinkWithCounters(const Invocation& call, bool served, const std::string& nm) {
   const ScratchFolder scratch(call.output() + ".optbench");
   const std::string unique = "optbench-" + std::to_string(getpid());
   Invocation first = call;
@@ -304,7 +304,6 @@ Words LinkWithCounters(const Invocation& call, bool served, const std::string& n
                 ": some of its bitcode is in a form that it does not know, such as a prebuilt "
                 "fat LTO object. Add -fno-lto to the variants' flags");
   }
-  return FilesOf(inputs);
 }
 
 }  // namespace optbench

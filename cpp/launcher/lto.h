@@ -25,7 +25,6 @@ void RefuseOldConstructors(const std::string& linked);
 Words LinkKeepingObjects(Invocation call, bool served, const std::filesystem::path& folder);
 
 // `served` says whether eviction decisions come from the advisor server. `nm` is llvm-nm.
-// Gives the bitcode files, which the second link's dependency file leaves out.
-Words LinkWithCounters(const Invocation& call, bool served, const std::string& nm);
+void LinkWithCounters(const Invocation& call, bool served, const std::string& nm);
 
 }  // namespace optbench

@@ -1,15 +1,27 @@
 """A build follows the content of all that it read, whatever the files' times say."""
 
 import os
+import socket
 import subprocess
+import threading
 
 from build_kit import CLANGS, run
-from experiment_kit import crowded, take_compiled, write_wrapper
+from experiment_kit import (
+    crowded,
+    run_here,
+    take_compiled,
+    write_config,
+    write_project,
+    write_wrapper,
+)
 
+from compiler_opt.api.commands import run_config
 from compiler_opt.building.builds import finished_build, make_build
 from compiler_opt.building.compilers import Compiler, prepare_compilers
+from compiler_opt.cache import store
 from compiler_opt.model.variant import Variant
 from compiler_opt.suites.cmake.suite import CMakeSuite
+from compiler_opt.support import console
 from compiler_opt.toolchain.installed import find_toolchain
 
 CLANG = CLANGS[0]
@@ -179,3 +191,82 @@ def test_a_harness_stays_out_of_unity_files_or_draws_a_warning(tmp_path, capsys)
         put(src / "main.cc", include + "\nint main() { return VARIANT; }")
         build(src, Compiler(CLANG, ("-DVARIANT=0",)))
         assert ("in a file of their own" in capsys.readouterr().err) == warned
+
+
+def test_only_what_reads_the_environment_follows_it_and_verbose_says_why(
+    tmp_path, monkeypatch, capsys
+):
+    settings = {"suite": write_project(tmp_path / "src"), "variants": {"one": {}}}
+    run_here(tmp_path, counters=["time", "code_size"], **settings)
+    take_compiled(tmp_path)
+    with console.verbose(True):
+        capsys.readouterr()
+        run_here(tmp_path, counters=["code_size"], **settings)
+        assert "again" not in capsys.readouterr().err
+
+        monkeypatch.setenv("SOME_NAME", "a secret")
+        put(tmp_path / "src" / "first.c", crowded("first", 9))
+        run_here(tmp_path, counters=["code_size"], **settings)
+    said = capsys.readouterr().err
+    assert take_compiled(tmp_path) == {"one-plain": {"first.c"}}
+    assert f"first.c.o again, as {tmp_path}/src/first.c changed" in said
+    assert "libwork.a again, as the environment changed (SOME_NAME)" in said
+
+
+def test_fresh_trusts_neither_the_build_nor_the_cache(tmp_path):
+    config = write_config(tmp_path, suite=write_project(tmp_path / "src"), variants={"one": {}})
+    run_config(config, tmp_path / "out")
+    take_compiled(tmp_path)
+    entries = list(store.cache_dir().glob("objects/*"))
+    for entry in entries:
+        os.utime(entry, (1e9, 1e9))  # A hit would touch it.
+    run_config(config, tmp_path / "out", fresh=True)
+    assert take_compiled(tmp_path) == {"one-instrumented": {"main.c", "first.c", "second.c"}}
+    assert {entry.stat().st_mtime for entry in entries} == {1e9}
+
+
+GENERATES = """project(p C)
+add_custom_command(OUTPUT %s COMMAND %s VERBATIM)
+add_executable(app main.c %s)
+target_include_directories(app PRIVATE ${CMAKE_BINARY_DIR} .)
+"""
+
+
+def generating(src, output, command):
+    put(src / "CMakeLists.txt", GENERATES % (output, command, output))
+    put(src / "main.c", "int main(void) { return\n#include <n.h>\n; }")
+    return lambda: subprocess.run([build(src, Compiler(CLANG))[0].programs[0].path]).returncode
+
+
+def test_an_output_in_the_source_tree_is_made_again_and_never_deleted(tmp_path):
+    src = tmp_path / "src"
+    status = generating(src, src / "n.h", f'sh -c "cat {src}/hidden >>{src}/n.h"')
+    for text, total in [("+1", 1), ("+2", 3)]:
+        put(src / "hidden", text)
+        assert status() == status() == total
+
+
+def test_what_comes_through_a_socket_is_fetched_again(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        status = generating(
+            tmp_path / "src", "n.h", f'bash -c "cat </dev/tcp/127.0.0.1/{port} >n.h"'
+        )
+
+        def reply(number):
+            with server.accept()[0] as connection:
+                connection.sendall(b"%d" % number)
+
+        for number in (1, 2):
+            threading.Thread(target=reply, args=[number], daemon=True).start()
+            assert status() == number
+
+
+def test_a_build_that_uses_ptrace_gets_its_own_answer_and_is_never_stale(tmp_path):
+    src = tmp_path / "src"
+    put(tmp_path / "asks.c", "#include <sys/ptrace.h>\nint main() { return !!ptrace(0, 0, 0, 0); }")
+    run(CLANG.cc, tmp_path / "asks.c", "-o", tmp_path / "asks")
+    status = generating(src, "n.h", f'sh -c "({tmp_path}/asks && cat {src}/hidden || echo 9) >n.h"')
+    for number in (1, 2):
+        put(src / "hidden", str(number))
+        assert status() == number

@@ -13,12 +13,14 @@ from compiler_opt.measuring.schedule.pairs import Executor
 CASES = [f"Work/{size}" for size in range(1, 7)]
 
 # Each run of a case adds a line to $TRACE: its name, its number of CPUs, and its parent. It
-# waits for as long as the file $TRACE.<name> exists.
+# waits for as long as the file $TRACE.<name> exists, or $TRACE.<name>.gate is locked.
 SOURCE = r"""
 #include <benchmark/benchmark.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 static void Trace(const char* name, long size) {
@@ -32,6 +34,7 @@ static void Trace(const char* name, long size) {
   fprintf(trace, "%s/%ld %d %d\n", name, size, CPU_COUNT(&cpus), parent);
   fclose(trace);
   while (access(stall, F_OK) == 0) usleep(10000);
+  if (FILE* gate = fopen(strcat(stall, ".gate"), "r")) flock(fileno(gate), LOCK_SH);
 }
 
 static void Work(benchmark::State& state) {

@@ -280,7 +280,7 @@ def test_a_warning_flag_reaches_a_vendored_harness(tmp_path):
 def test_a_build_whose_records_are_cut_short_is_made_again(tmp_path):
     files = {"CMakeLists.txt": f"{CMAKE}add_executable(app main.c)", "main.c": PRINTS}
     built(tmp_path, files, "-DANSWER=1")
-    state = tmp_path / "out" / ".optbench" / "inputs.json"
+    state = tmp_path / "out" / ".optbench" / "facts"
     state.write_bytes(state.read_bytes()[:100])
     assert run(built(tmp_path, {}, "-DANSWER=2")) == "2"
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import fcntl
 import os
 import random
 import shutil
@@ -27,8 +28,10 @@ from compiler_opt.api.commands import measure_path, run_variant
 from compiler_opt.building import training
 from compiler_opt.cache import store
 from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.measuring.schedule.rounds import Schedule
 from compiler_opt.measuring.store import journal
 from compiler_opt.measuring.store.journal import journal_path
+from compiler_opt.support import console
 
 pytestmark = needs_exact
 FLAGS = ["--counters=instructions", "--filter=Work", "--output=out.json"]
@@ -39,6 +42,7 @@ def here(tmp_path, tmp_path_factory, monkeypatch):
     folder = tmp_path / "my work"
     folder.mkdir()
     monkeypatch.chdir(folder)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # As for a process that start() makes.
     monkeypatch.setenv("TRACE", str(tmp_path / "trace"))
     executable = traced_benchmark(tmp_path_factory.getbasetemp(), True)
 
@@ -66,6 +70,10 @@ def breaking_after(samples):
         yield
 
 
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
 def samples_in(path):
     return [line for line in path.read_text().split("\n")[:-1] if '"sample"' in line]
 
@@ -73,8 +81,13 @@ def samples_in(path):
 def test_a_kill_keeps_the_cases_of_the_running_process(here):
     unbroken = here.measure(output="unbroken.json")
     here.trace.unlink()
-    (stall := here.trace.with_suffix(".Work4")).touch()
-    with start("measure", here.executable, *FLAGS, cwd=here.folder) as tool:
+    # A lock is no input of the program, as a file that goes away would be.
+    with (
+        here.trace.with_suffix(".Work4.gate").open("w") as gate,
+        contextlib.ExitStack() as stack,
+    ):
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        tool = stack.enter_context(start("measure", here.executable, *FLAGS, cwd=here.folder))
         try:
             wait_for(lambda: here.journal.exists() and len(samples_in(here.journal)) == 3)
             with pytest.raises(UsageError, match="Another optbench is writing"):
@@ -82,7 +95,6 @@ def test_a_kill_keeps_the_cases_of_the_running_process(here):
         finally:
             tool.kill()
     assert not about(here.output)["complete"]
-    stall.unlink()
     here.trace.unlink()
 
     result = here.measure()
@@ -125,10 +137,14 @@ def test_a_journal_that_is_cut_anywhere_or_ends_in_rubbish(here):
 
 
 def test_a_full_disk(here, monkeypatch):
-    room = 1500
+    room = None
 
     def write(descriptor, data):
         nonlocal room
+        if room is None and len(samples_in(here.journal)) == 3:
+            room = 20
+        if room is None:
+            return os.write(descriptor, data)
         if not room:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         room -= (written := os.write(descriptor, data[:room]))
@@ -140,7 +156,7 @@ def test_a_full_disk(here, monkeypatch):
         with pytest.raises(OptbenchError, match=r"No space left.*same command"):
             here.measure()
     assert counted(here.measure()) == counted(unbroken)
-    assert 0 < about(here.output)["resumed_samples"] < 12
+    assert about(here.output)["resumed_samples"] == 3
 
 
 def test_a_finished_run_comes_from_the_cache_and_says_so(here, capsys):
@@ -170,19 +186,41 @@ def test_a_finished_run_comes_from_the_cache_and_says_so(here, capsys):
 )
 def test_what_makes_a_measurement_start_again(here, monkeypatch, capsys, change):
     settings = {"arguments": ["--benchmark_color=input.txt"]}
-    (here.folder / "input.txt").write_text("one")
+    (data := here.trace.with_suffix(".Work2.gate")).write_text("one")
     with breaking_after(3):
         here.measure(**settings)
     assert len(read(here.output)["benchmarks"]) == 3
     if change == "input":
-        (here.folder / "input.txt").write_text("two")
+        data.write_text("two")
     if change == "environment":
-        monkeypatch.setenv("OMP_NUM_THREADS", "77")
+        monkeypatch.setenv("ANY_NAME", "77")
+    monkeypatch.setenv("SSH_TTY", "another")
     here.measure(**settings | (change if isinstance(change, dict) else {}))
     said = capsys.readouterr().err
     assert about(here.output)["resumed_samples"] == (3 if change == "nothing" else 0)
     assert ("Resuming" in said) == (change == "nothing")
     assert ("are not used" in said) == (change not in ("nothing", {"fresh": True}))
+
+
+@pytest.mark.parametrize("counter", ["instructions", "time"])
+def test_data_that_no_argument_names_is_followed(tmp_path, monkeypatch, capsys, counter):
+    suite = write_project(tmp_path / "src")
+    data = tmp_path / "src" / "data"
+    (tmp_path / "src" / "main.c").write_text(
+        f'#include <stdio.h>\nint main(void) {{ return !fgetc(fopen("{data}", "r")); }}'
+    )
+    settings = {"suite": suite, "variants": {"one": {}}, "counters": [counter], "repetitions": 3}
+    for after, kept in [("one", 1), ("two", 0)]:
+        shutil.rmtree(store.cache_dir() / "counts", ignore_errors=True)
+        data.write_text("one")
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Schedule, "_after_case", interrupt)
+            run_here(tmp_path, **settings)
+        data.write_text(after)
+        with console.verbose(True):
+            run_here(tmp_path, **settings)
+        assert about(tmp_path / "out" / "one.json")["resumed_samples"] == kept
+        assert (f"starts again, as {data} changed" in capsys.readouterr().err) == (not kept)
 
 
 def test_only_the_variant_that_changed_starts_again(tmp_path):
@@ -220,9 +258,6 @@ def test_a_classic_script_broken_off_in_training_and_then_in_measuring(tmp_path,
     def script(**how):
         run_variant(settings, tmp_path / "out.json", clean=False, **how)
         return read(tmp_path / "out.json")
-
-    def interrupt(*_):
-        raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training, "write_atomically", interrupt)

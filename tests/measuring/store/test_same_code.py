@@ -2,7 +2,16 @@
 
 import pytest
 from build_kit import CLANGS, run
-from experiment_kit import BASIC, OPTBENCH, about, command, read, write_config, write_project
+from experiment_kit import (
+    BASIC,
+    OPTBENCH,
+    about,
+    command,
+    read,
+    run_here,
+    write_config,
+    write_project,
+)
 
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.store.loaded_code import LoadedCode
@@ -75,3 +84,21 @@ def test_the_same_code_runs_once_and_the_flag_runs_it_twice(tmp_path):
     command(OPTBENCH, "run", config, "--measure_same_code", cwd=tmp_path)
     assert "same_code_as" not in about(twin)["executables"]["app"]
     assert value(twin, "real_time") != value(base, "real_time")
+
+
+@pytest.mark.parametrize("counter", ["instructions", "time"])
+def test_the_same_code_on_other_data_is_measured_twice(tmp_path, counter):
+    suite = write_project(tmp_path / "src")
+    (tmp_path / "src" / "table.c").write_text("int putchar(int); int main() { putchar(ROWS); }")
+    (tmp_path / "src" / "main.c").write_text(
+        '#include <stdio.h>\nint main(void) { return !fgetc(fopen("table.txt", "r")); }'
+    )
+    with (tmp_path / "src" / "CMakeLists.txt").open("a") as lists:
+        lists.write("add_executable(table table.c)\n")
+        lists.write("add_custom_command(TARGET app POST_BUILD COMMAND table >table.txt)\n")
+    rows = {"base": "1", "alike": "0+1", "other": "2"}
+    variants = {name: {"flags": [f"-DROWS={value}"]} for name, value in rows.items()}
+    for _ in ("first", "with cached counts"):
+        run_here(tmp_path, suite=suite, variants=variants, counters=[counter])
+        entries = (about(tmp_path / "out" / f"{name}.json")["executables"]["app"] for name in rows)
+        assert [each.get("same_code_as") for each in entries] == [None, "base", None]
