@@ -150,7 +150,6 @@ class BatchRun {
   void Record(const Reported& reported) {
     const CountedRun counted = std::exchange(counted_, {});
     session_.RestartTimeout();
-    session_.ClearOutput();
     std::deque<int>& expected = batch_.expected;
     const auto found = std::find_if(expected.begin(), expected.end(), [&](int index) {
       return reported.name.empty() || selection_.names[index] == reported.name;
