@@ -187,8 +187,8 @@ def _lineage(name: str) -> list[str]:
 
 def _executables(directory: Path) -> set[str]:
     paths: Iterable[Path]
-    stamp = directory / build_dirs.MARKER / "configured"
-    if stamp.exists() and stamp.read_text():
+    is_ours = "OPTBENCH_LAUNCHER_USED" in build_dirs.cmake_cache(directory)
+    if is_ours and (directory / "build.ninja").exists():
         paths = driver.executables(directory).values()
     else:  # Made by hand, or not at all.
         paths = (test.with_suffix("") for test in directory.rglob("*.test"))

@@ -109,3 +109,12 @@ def test_each_compiler_trains_for_itself(folder):
     )
     made = [about(folder / "out" / f"{name}.json")["executables"][STENCIL] for name in variants]
     assert len({each["profile_sha256"] for each in made}) == len(clangs)
+
+
+def test_a_benchmark_needs_no_test_file(tmp_path):
+    source = shutil.copytree(TEST_SUITE, tmp_path / "src", symlinks=True)
+    rules = source / "AddBenchmark.cmake"
+    rules.write_text(rules.read_text().replace(">.test CONTENT", ">.unused CONTENT"))
+    suite = {**SUITE, "source": source, "targets": ["Stencil/stencil"], "pgo": False}
+    run_here(tmp_path, suite=suite, variants={"base": {}})
+    assert {row["executable"] for row in read(tmp_path / "out/base.json")["benchmarks"]} == {STENCIL}
