@@ -117,4 +117,4 @@ def test_a_benchmark_needs_no_test_file(tmp_path):
     rules.write_text(rules.read_text().replace(">.test CONTENT", ">.unused CONTENT"))
     suite = {**SUITE, "source": source, "targets": ["Stencil/stencil"], "pgo": False}
     run_here(tmp_path, suite=suite, variants={"base": {}})
-    assert {row["executable"] for row in read(tmp_path / "out/base.json")["benchmarks"]} == {STENCIL}
+    assert set(about(tmp_path / "out/base.json")["executables"]) == {STENCIL}
