@@ -26,7 +26,12 @@ class UsesPtraceError(Exception):
 class Step(msgspec.Struct):
     manifest: Manifest
     outputs: list[bytes]  # The real paths of the files that it left.
-    temporary: list[bytes]  # And of those that it wrote and removed.
+    temporary: list[bytes]  # And of those that it wrote and removed, and of its folders.
+    left_alone: list[bytes] = []  # Its outputs, if it found all of them right already.
+
+    @property
+    def files(self) -> set[bytes]:
+        return {*self.outputs, *self.temporary, *self.left_alone}
 
     @property
     def written(self) -> list[Path]:
@@ -42,8 +47,15 @@ class StepNotes:
         top, cache = re.escape(str(directory)), re.escape(str(store.cache_dir().resolve()))
         # Our own records, and Ninja's. The libraries that the loader finds are seen themselves.
         self._is_bookkeeping = re.compile(
-            rf"{top}/({MARKER}/(?!launcher-)|{WRAPPER}/(?!objects/)|\.ninja_)"
+            rf"{top}/({MARKER}($|/(?!launcher-))|{WRAPPER}/(?!objects/)|(.*/)?\.ninja_)"
             rf"|{cache}/|/etc/ld\.so\.cache$"
+        ).match
+        # A search of the source passes through an output folder in it, which every run changes.
+        results = re.escape(str(directory.parent.parent))
+        ours = r"(builds|history)(/|$)|(report\.html|[^/]+\.json(\.\w+)?)$"
+        in_results = directory.parent.name == "builds" and (directory.parent / MARKER).is_dir()
+        self._is_of_other_runs = re.compile(
+            rf"(?!{top}(/|$)){results}/({ours})" if in_results else "(?!)"
         ).match
         self._real_folder = functools.cache(os.path.realpath)
         self._facts: dict[tuple[str, str, bool], Fact] = {}
@@ -87,29 +99,32 @@ class StepNotes:
 
     def step(self, trace: Trace, *, reads_the_build: bool) -> Step:
         """Without `reads_the_build`, the files in the build's directory are its own affair."""
-        written = set(map(self._real, trace.changed))
+        written = set(map(self.real, filter(trace.has_altered, trace.changed)))
         filled = {path.rpartition("/")[0] for path in written}
+        restamped = filled | set(map(self.real, trace.touched))
         facts = set() if trace.complete else {UNSEEN}
         for path, use in trace.inputs.items():
-            real = self._real(path)
+            real = self.real(path)
             if real in written or self._is_bookkeeping(real):
                 continue
             if not reads_the_build and self._now.paths.holds(real):
                 continue
-            if real in filled and use.stamp != ABSENT:
-                use = FileUse(stamp(path), use.opened)  # It has changed that folder itself.
+            is_passed = self._is_of_other_runs(real) and use.stamp != ABSENT
+            if is_passed and not (use.opened and Path(real).is_file()):
+                continue
+            if real in restamped and use.stamp != ABSENT:
+                use = FileUse(stamp(path), use.opened)  # It has changed that stamp itself.
             if (key := (path, use.stamp, use.opened)) not in self._facts:
                 self._facts[key] = self._now.fact(path, use)
             facts.add(self._facts[key])
         step = Step(Manifest(facts), [], [])
         for path in sorted(written):
-            if not self._is_bookkeeping(path) and not Path(path).is_dir():
-                (step.outputs if os.path.lexists(path) else step.temporary).append(
-                    os.fsencode(path)
-                )
+            if not self._is_bookkeeping(path):
+                is_left = os.path.lexists(path) and not Path(path).is_dir()
+                (step.outputs if is_left else step.temporary).append(os.fsencode(path))
         return step
 
-    def _real(self, path: str) -> str:
+    def real(self, path: str) -> str:
         """A link at its end stays, since that is what would be deleted."""
         folder, _, name = path.rpartition("/")
         return os.path.normpath(f"{self._real_folder(folder or '/').rstrip('/')}/{name}")
@@ -123,6 +138,10 @@ class StepNotes:
         return found
 
 
+def is_launchers(trace: Trace) -> bool:
+    """Whether it begins with a compile or a link."""
+    return bool(_LAUNCHER.search(next((each for each in trace.programs if each != "/bin/sh"), "")))
+
+
 def only_compiles(trace: Trace) -> bool:
-    first = next((each for each in trace.programs if each != "/bin/sh"), "")
-    return bool(_LAUNCHER.search(first)) and any(each.endswith(".o") for each in trace.written)
+    return is_launchers(trace) and any(each.endswith(".o") for each in trace.written)

@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 import os
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,8 +26,9 @@ from compiler_opt.cache.manifest import (
     facts_of,
     surroundings,
 )
+from compiler_opt.cache.ninja_log import NinjaLog
 from compiler_opt.cache.paths import PathMap
-from compiler_opt.cache.step_notes import Step, StepNotes, only_compiles
+from compiler_opt.cache.step_notes import Step, StepNotes, is_launchers, only_compiles
 from compiler_opt.cache.trace import ABSENT, Trace
 from compiler_opt.errors import OptbenchError
 from compiler_opt.support import console, process
@@ -35,6 +36,7 @@ from compiler_opt.support.build_dirs import MARKER
 from compiler_opt.support.files import data_hash, write_atomically
 
 _Stored = TypeVar("_Stored")
+_UNTRACED = Fact(Question.SETTING, b"what it may have read", UNSEEN.answer)
 
 
 class Steps:
@@ -50,6 +52,10 @@ class Steps:
         self.on_step: Callable[[Step, Collection[str]], None] = lambda step, inputs: None
         self.on_undo: Callable[[Path], None] = lambda output: None
         self._new: set[Path] = set()  # The records of what has run since the last check.
+        self._log = NinjaLog(self._directory, self.notes.real)
+        # Of the build tool's current run: what was written, and its commands other than ours.
+        self._written: set[bytes] = set()
+        self._others: list[tuple[Step, Collection[str]]] = []
         self._stage: Trace | None = None
         # The facts of all commands. The file is gone while it would lack some.
         self._index_file = ours / "facts"
@@ -70,9 +76,13 @@ class Steps:
     @contextlib.contextmanager
     def tracing(self) -> Iterator[process.Tracing | None]:
         """Around a build tool, each of whose commands is a step, or around a command of a stage."""
-        stage = self._stage
-        with self.notes.recording((lambda _: None) if stage else self._keep, stage) as folder:
-            yield process.Tracing(folder, has_steps=not stage) if folder else None
+        stage, logged = self._stage, self._log.lines()
+        take = (lambda _: None) if stage else self._keep
+        try:
+            with self.notes.recording(take, stage) as folder:
+                yield process.Tracing(folder, has_steps=not stage) if folder else None
+        finally:
+            self._keep_idle(logged)
 
     def stage(
         self,
@@ -97,7 +107,7 @@ class Steps:
             why = describe_change(certain or changed, now)
             console.detail(f"{self._title}: {name} again, as {why}.")
             if certain:
-                self._undo(file, old)
+                self._undo({file: old})
                 old = None
             else:
                 old.manifest.facts -= changed - {UNSEEN}
@@ -110,7 +120,12 @@ class Steps:
             self._stage = None
         step = self.notes.step(trace, reads_the_build=False)
         step.manifest.facts |= facts_of(now.settings)
+        if not trace.started:
+            step.manifest.facts.add(_UNTRACED)
         if old:
+            # It may have put back a file that a command had edited.
+            editors = _sharing([step], dict(self._all(self._commands)), self._directory)
+            self._log.forget({path for each in editors.values() for path in each.files})
             step.manifest.facts |= old.manifest.facts
             step.outputs = sorted({*step.outputs, *filter(os.path.lexists, old.outputs)})
         write_atomically(file, _packed(step))
@@ -130,10 +145,14 @@ class Steps:
 
     def undo_makers(self, outputs: Collection[Path] | None, why: str) -> None:
         """With None, undoes every step."""
-        for file, step in [*self._all(self._commands), *self._all(self._stages)]:
-            if outputs is None or any(each in outputs for each in step.written):
-                self._say(step, why)
-                self._undo(file, step)
+        makers = {
+            file: step
+            for file, step in [*self._all(self._commands), *self._all(self._stages)]
+            if outputs is None or any(each in outputs for each in step.written)
+        }
+        for step in makers.values():
+            self._say(step, why)
+        self._undo(makers)
 
     def files_are_unchanged(self, *, only_read: bool = False) -> bool:
         """`only_read` overlooks the sizes and times of files that nothing opened."""
@@ -144,12 +163,27 @@ class Steps:
     def _keep(self, trace: Trace) -> None:
         step = self.notes.step(trace, reads_the_build=True)
         # When Ninja runs the generator, that changes nothing that configuring has not observed.
-        if not step.outputs or (trace.started and self._directory / "build.ninja" in step.written):
+        if trace.started and self._directory / "build.ninja" in step.written:
             return
         if not only_compiles(trace):  # A compiler's variables are in the launcher's settings.
             step.manifest.facts |= facts_of(self._now.settings)
-        self._store(self._commands / data_hash(step.outputs)[:24], step)
-        self.on_step(step, trace.inputs)
+        self._written |= step.files
+        if not is_launchers(trace):
+            self._others.append((step, trace.inputs))
+        if step.outputs:
+            self._store(self._commands / data_hash(step.outputs)[:24], step)
+            self.on_step(step, trace.inputs)
+
+    def _keep_idle(self, logged: Collection[bytes]) -> None:
+        """Finds the outputs of generators that write only what has changed, and wrote nothing."""
+        made = self._log.outputs_since(logged) if self._others else set()
+        idle = made - self._written
+        for step, inputs in self._others if idle else ():
+            seen = idle.intersection(os.fsencode(self.notes.real(each)) for each in inputs)
+            if seen and made.isdisjoint(step.files):
+                step.left_alone = sorted(seen)
+                self._store(self._commands / data_hash(step.outputs or step.left_alone)[:24], step)
+        self._written, self._others = set(), []
 
     def _store(self, file: Path, step: Step) -> None:
         self._index_file.unlink(missing_ok=True)
@@ -158,7 +192,7 @@ class Steps:
         self._new.add(file)
 
     def _undo_commands(self, changed: set[Fact]) -> bool:
-        undone = False
+        stale: dict[Path, Step] = {}
         for file, step in self._all(self._commands) if changed else ():
             if not (doubts := step.manifest.facts & changed):
                 continue
@@ -169,29 +203,41 @@ class Steps:
                 self._store(file, step)
             else:
                 self._say(step, describe_change(doubts, self._now))
-                self._undo(file, step)
-                undone = True
+                stale[file] = step
+        self._undo(stale)
         if changed or self._new:
             self._index.facts -= changed
             write_atomically(self._index_file, _packed(self._index))
         self._new.clear()
         self._memo.save()
-        return undone
+        return bool(stale)
 
-    def _undo(self, file: Path, step: Step) -> None:
-        kept = set()
-        for output in step.written:
-            self.on_undo(output)
+    def _undo(self, steps: dict[Path, Step]) -> None:
+        """Takes them by their records' files."""
+        if not steps:
+            return
+        commands = dict(self._all(self._commands))
+        while more := _sharing(steps.values(), commands, self._directory):
+            steps = steps | more
+            commands = {file: step for file, step in commands.items() if file not in more}
+        # Not every output is ours to delete, as in the source tree.
+        self._log.forget({path for step in steps.values() for path in step.files})
+        written = {path for step in steps.values() for path in step.written}
+        for path in sorted(written, reverse=True):  # A folder comes after its contents.
+            self.on_undo(path)
             # A later step may have put a link to the user's files in place of its folder.
-            if not output.parent.resolve().is_relative_to(self._directory):
-                kept.add(output)
-            elif output.is_symlink() or output.is_file():
-                output.unlink()
-        _forget_in_ninjas_log(self._directory, set(filter(Path.exists, kept)))
-        file.unlink()
+            if not path.parent.resolve().is_relative_to(self._directory):
+                continue
+            if path.is_symlink() or path.is_file():
+                path.unlink()
+            elif path.is_dir() and not any(path.iterdir()):
+                path.rmdir()
+        for file in steps:
+            file.unlink()
 
     def _say(self, step: Step, why: str) -> None:
-        names = [os.path.relpath(os.fsdecode(each), self._directory) for each in step.outputs]
+        outputs = step.outputs or step.left_alone
+        names = [os.path.relpath(os.fsdecode(each), self._directory) for each in outputs]
         console.detail(f"{self._title}: making {console.some_of(names, 2)} again, as {why}.")
 
     def _all(self, folder: Path) -> Iterator[tuple[Path, Step]]:
@@ -218,16 +264,15 @@ def _is_doubt(fact: Fact, now: Observer) -> bool:
     )
 
 
-def _forget_in_ninjas_log(directory: Path, outputs: Collection[Path]) -> None:
-    """Has Ninja make outputs again that are not ours to delete, as in the source tree."""
-
-    def is_forgotten(line: bytes) -> bool:
-        names = line.split(b"\t")[3:4]
-        return any((directory / os.fsdecode(each)).resolve() in outputs for each in names)
-
-    if outputs and (log := directory / ".ninja_log").exists():
-        lines = log.read_bytes().splitlines(keepends=True)
-        write_atomically(log, b"".join(line for line in lines if not is_forgotten(line)))
+def _sharing(steps: Iterable[Step], others: dict[Path, Step], build: Path) -> dict[Path, Step]:
+    """Those of `others` that left a file in the build which one of `steps` wrote too."""
+    inside = os.fsencode(f"{build}/")
+    files = {path for step in steps for path in step.files}
+    return {
+        file: step
+        for file, step in others.items()
+        if any(path in files and path.startswith(inside) for path in step.outputs)
+    }
 
 
 def _packed(value: object) -> bytes:

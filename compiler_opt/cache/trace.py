@@ -40,6 +40,7 @@ class Trace:
         self.news: list[str] = []  # Each input as it is first looked at, and first opened.
         self.written: set[str] = set()
         self.appended: set[str] = set()
+        self.touched: set[str] = set()  # It gave them another time or mode, or a hard link.
         self.writes = 0  # How often it wrote or removed a file, other than by appending.
         self.programs: list[str] = []  # That it tried to execute, in order.
         self.words: set[str] = set()  # The arguments and environment of what was counted.
@@ -82,6 +83,14 @@ class Trace:
     @property
     def changed(self) -> set[str]:
         return self.written | self.appended
+
+    def has_altered(self, path: str) -> bool:
+        """A database is opened for writing even by those who only read it."""
+        use = self.inputs.get(path)
+        is_intact = (
+            use and use.stamp != ABSENT and path in self.written and use.stamp == stamp(path)
+        )
+        return not is_intact and (path in self.written or path in self.appended)
 
     def add_job(self, counted: bool, words: Iterable[str]) -> str:
         """Gives the path for its notes."""
@@ -137,6 +146,8 @@ class Trace:
         if use == "a":
             self.appended.add(path)
             return
+        if use == "h":
+            self.touched.add(path)
         # What it finds in a file that it began by overwriting is its own doing.
         if use != "w" and (path in self.inputs or path not in self.written):
             known, opens = self.inputs.get(path), use in "rmx"

@@ -31,6 +31,7 @@ class FileTrace {
     kModifies = 'm',
     kOverwrites = 'w',
     kAppends = 'a',
+    kTouches = 'h',  // It changes the file's stamp, but not its content.
     kAsksItsPlace = 'p',
     kTraces = 't',  // Which fails while we do.
     kMemory = 'k',  // In place of a path, the most KiB that one process has held.

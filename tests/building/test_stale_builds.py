@@ -1,10 +1,13 @@
 """A build follows the content of all that it read, whatever the files' times say."""
 
+import functools
+import http.server
 import os
 import socket
 import subprocess
 import threading
 
+import pytest
 from build_kit import CLANGS, run
 from experiment_kit import (
     crowded,
@@ -244,6 +247,90 @@ def test_an_output_in_the_source_tree_is_made_again_and_never_deleted(tmp_path):
     for text, total in [("+1", 1), ("+2", 3)]:
         put(src / "hidden", text)
         assert status() == status() == total
+
+
+@pytest.mark.parametrize(
+    ("output", "script"),
+    [
+        pytest.param("made", "mkdir made; cp $1/hidden made/v; ln -sf made/v n.h", id="a folder"),
+        pytest.param("n.h", "cat <>$1/hidden >n.h", id="an input opened for writing"),
+        pytest.param("n.h", "ln $1/hidden v; chmod 644 $1/hidden; cp v n.h", id="a hard link"),
+        pytest.param(
+            "${CMAKE_SOURCE_DIR}/n.h",
+            "cmp -s $1/hidden $1/n.h || cp $1/hidden $1/n.h",
+            id="written only if changed",
+        ),
+    ],
+)
+def test_a_generator_runs_again_only_after_an_edit(tmp_path, output, script, capsys):
+    src = tmp_path / "src"
+    status = generating(src, output, f"sh {src}/generate {src}")
+    put(src / "generate", script)
+    put(src / "n.h", "1")
+    for number in (1, 2):
+        put(src / "hidden", str(number))
+        assert status() == number
+    capsys.readouterr()
+    with console.verbose(True):
+        assert status() == 2
+    assert "again" not in capsys.readouterr().err
+
+
+def test_a_configured_file_is_edited_in_place_each_time_that_it_is_made(tmp_path):
+    src = tmp_path / "src"
+    status = generating(src, "stamp", "sed -i s/0/1/ n.h COMMAND touch stamp")
+    with (src / "CMakeLists.txt").open("a") as lists:
+        lists.write("configure_file(n.in n.h)")
+    for tens in (1, 2):
+        put(src / "n.in", f"{tens}0")
+        assert status() == 10 * tens + 1
+
+
+def test_a_search_of_the_source_overlooks_what_runs_leave_in_it(tmp_path, capsys):
+    src = tmp_path / "src"
+    suite = write_project(src)
+    with (src / "CMakeLists.txt").open("a") as lists:
+        lists.write("\nfile(GLOB_RECURSE found CONFIGURE_DEPENDS *.none)")
+    config = write_config(
+        tmp_path, suite=suite, counters=["code_size"], variants={"a": {}, "b": {"flags": ["-O1"]}}
+    )
+    for _ in range(3):
+        with console.verbose(True):
+            run_config(config, src / "out")
+        said = capsys.readouterr().err
+        assert "keep changing" not in said
+    assert "again, as" not in said
+
+
+def test_fetched_content_without_a_hash_is_fetched_again(tmp_path):
+    src = tmp_path / "src"
+    status = generating(src, "stamp", "touch stamp")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with (src / "CMakeLists.txt").open("a") as lists:
+            lists.write(
+                "include(FetchContent)\n"
+                f"FetchContent_Declare(d URL http://127.0.0.1:{server.server_port}/d.tar)\n"
+                "FetchContent_MakeAvailable(d)\ninclude_directories(${d_SOURCE_DIR})"
+            )
+        for number in (1, 2):
+            put(tmp_path / "d" / "n.h", str(number))
+            run("tar", "-C", tmp_path, "-cf", tmp_path / "d.tar", "d")
+            assert status() == number
+        server.shutdown()
+
+
+def test_configuring_that_cannot_be_traced_starts_from_nothing(tmp_path):
+    src = tmp_path / "src"
+    put(tmp_path / "asks.c", "#include <sys/ptrace.h>\nint main() { ptrace(0, 0, 0, 0); }")
+    run(CLANG.cc, tmp_path / "asks.c", "-o", tmp_path / "asks")
+    status = generating(src, "stamp", "touch stamp")
+    lists = (src / "CMakeLists.txt").read_text() + f"execute_process(COMMAND {tmp_path}/asks)\n"
+    lists += 'set(N %d CACHE STRING "")\nfile(WRITE ${CMAKE_BINARY_DIR}/n.h ${N})'
+    for number in (1, 2):
+        put(src / "CMakeLists.txt", lists % number)
+        assert status() == number
 
 
 def test_what_comes_through_a_socket_is_fetched_again(tmp_path):

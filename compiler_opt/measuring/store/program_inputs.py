@@ -35,8 +35,7 @@ class ProgramInputs:
             return {UNSEEN} if self._needs_trace else set()
         trace.update()
         paths, trace.news = trace.news, []
-        own = (each for each in paths if each not in trace.written and each not in trace.appended)
-        return self.facts(trace, own)
+        return self.facts(trace, (each for each in paths if not trace.has_altered(each)))
 
     def facts(self, trace: Trace, paths: Iterable[str]) -> set[Fact]:
         if not trace.started or not trace.complete:

@@ -94,11 +94,18 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
         run_cmake()
         process.capture(["ninja", "-t", "cleandead"], cwd=job.directory)  # What no rule makes now.
 
+    def in_place() -> None:
+        # Without a hash, FetchContent would keep its first download whatever the server has now.
+        for record in job.directory.rglob("*-urlinfo.txt"):
+            if b"\nhash=\n" in record.read_bytes():
+                record.unlink()
+        run_cmake()
+
     settings = {
         "its command": data_hash(argv),
         "the variant": data_hash([probe_flags(job.clang, job.flags), job.clang.names]),
     }
-    job.steps.stage("configuring", settings, from_nothing, run_cmake)
+    job.steps.stage("configuring", settings, from_nothing, in_place)
 
 
 def executables(directory: Path) -> dict[str, Path]:
