@@ -17,6 +17,7 @@ from compiler_opt.building.commands import repeating
 from compiler_opt.cli.main import main
 from compiler_opt.explaining.decision_search import Outcome, Search
 from compiler_opt.explaining.trials import Trial
+from compiler_opt.report.explanation.decisions import sentences
 
 pytestmark = pytest.mark.newest
 
@@ -160,6 +161,9 @@ def test_one_planted_decision_among_a_thousand_is_traced(planted, capsys):
     assert found["base"] == decision["reply"] != found["exp"]
     assert found["name"] == traced["first_difference"]["name"]
     assert files_of(folder / "out") == before
+    said = sentences(traced, {"base": "base", "exp": "exp"})
+    assert "1 decision removed all of" in said[1]
+    assert said[2].startswith("* eviction 3 of")
 
 
 @needs_exact

@@ -27,19 +27,19 @@ def sentences(found: dict[str, Any], variants: Mapping[str, str]) -> list[str]:
     if not (search := found["search"]):
         return [*said, "--decisions searches by replay for the decisions that made the change."]
 
-    found = search["decisions"]
+    guilty = search["decisions"]
     change = f"the {search['of']}'s {signed(search['difference'])} {found['counter']}"
     tried = count_of(search["replays"], "replay")
-    if not found:
+    if not guilty:
         said.append(f"In {tried}, no changed decision removed any of {change}.")
     else:
-        how = "Changed" if found[0]["guessed"] else f"Put back to those of '{theirs}'"
+        how = "Changed" if guilty[0]["guessed"] else f"Put back to those of '{theirs}'"
         share = "all" if search["removed"] >= 1 else f"{search['removed']:.0%}"
         said.append(
-            f"{how}, {count_of(len(found), 'decision')} removed {share} of {change} ({tried}):"
+            f"{how}, {count_of(len(guilty), 'decision')} removed {share} of {change} ({tried}):"
         )
-        said += [f"* {_decision(each, ours, variants)}" for each in found[:_SHOWN]]
-        said += [f"* and {len(found) - _SHOWN} more"] * (len(found) > _SHOWN)
+        said += [f"* {_decision(each, ours, variants)}" for each in guilty[:_SHOWN]]
+        said += [f"* and {len(guilty) - _SHOWN} more"] * (len(guilty) > _SHOWN)
     if not search["finished"]:
         said.append("The search ran out of time, and may do better with a larger --time_budget.")
     return said
