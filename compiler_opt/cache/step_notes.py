@@ -52,7 +52,7 @@ class StepNotes:
         ).match
         # A search of the source passes through an output folder in it, which every run changes.
         results = re.escape(str(directory.parent.parent))
-        ours = r"(builds|history)(/|$)|(report\.html|[^/]+\.json(\.\w+)?)$"
+        ours = r"(builds|history)(/|$)|(\.optbench-local|report\.html|[^/]+\.json(\.\w+)?)$"
         in_results = directory.parent.name == "builds" and (directory.parent / MARKER).is_dir()
         self._is_of_other_runs = re.compile(
             rf"(?!{top}(/|$)){results}/({ours})" if in_results else "(?!)"

@@ -161,6 +161,9 @@ class Steps:
         return self.are_known and all(only_read and _is_doubt(each, self._now) for each in changed)
 
     def _keep(self, trace: Trace) -> None:
+        globs = trace.inputs.get(f"{self._directory}/CMakeFiles/VerifyGlobs.cmake")
+        if globs and globs.opened:
+            return  # It only repeats the searches that configuring has observed.
         step = self.notes.step(trace, reads_the_build=True)
         # When Ninja runs the generator, that changes nothing that configuring has not observed.
         if trace.started and self._directory / "build.ninja" in step.written:

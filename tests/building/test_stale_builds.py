@@ -291,6 +291,7 @@ def test_a_search_of_the_source_overlooks_what_runs_leave_in_it(tmp_path, capsys
     suite = write_project(src)
     with (src / "CMakeLists.txt").open("a") as lists:
         lists.write("\nfile(GLOB_RECURSE found CONFIGURE_DEPENDS *.none)")
+        lists.write("\nadd_custom_target(always COMMAND date >now)\nadd_dependencies(app always)")
     config = write_config(
         tmp_path, suite=suite, counters=["code_size"], variants={"a": {}, "b": {"flags": ["-O1"]}}
     )

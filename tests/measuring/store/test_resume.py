@@ -202,12 +202,14 @@ def test_what_makes_a_measurement_start_again(here, monkeypatch, capsys, change)
     assert ("are not used" in said) == (change not in ("nothing", {"fresh": True}))
 
 
-@pytest.mark.parametrize("counter", ["instructions", "time"])
-def test_data_that_no_argument_names_is_followed(tmp_path, monkeypatch, capsys, counter):
+@pytest.mark.parametrize(
+    ("counter", "mode"), [("instructions", "r"), ("time", "r"), ("time", "r+")]
+)
+def test_data_that_no_argument_names_is_followed(tmp_path, monkeypatch, capsys, counter, mode):
     suite = write_project(tmp_path / "src")
     data = tmp_path / "src" / "data"
     (tmp_path / "src" / "main.c").write_text(
-        f'#include <stdio.h>\nint main(void) {{ return !fgetc(fopen("{data}", "r")); }}'
+        f'#include <stdio.h>\nint main(void) {{ return !fgetc(fopen("{data}", "{mode}")); }}'
     )
     settings = {"suite": suite, "variants": {"one": {}}, "counters": [counter], "repetitions": 3}
     for after, kept in [("one", 1), ("two", 0)]:
