@@ -66,7 +66,8 @@ def make_build(
     steps.on_undo, steps.on_step = served.forget, _warn_if_mixed_with_harness
     with contextlib.ExitStack() as stack:
         if not steps.are_known and (directory / "build.ninja").exists():
-            ninja.run(["-t", "clean"])
+            build_dirs.clean_inside(directory, ninja.run(["-n", "-t", "clean"]).text)
+            (directory / ".ninja_log").unlink(missing_ok=True)  # So the others are made again too.
         steps.begin()
         if fresh:
             steps.undo_makers(None, "--fresh was given")

@@ -118,6 +118,14 @@ def forget_configuration(build: Path) -> None:
         shutil.rmtree(compiler_checks)
 
 
+def clean_inside(build: Path, dry_run: str) -> None:
+    """Does what a dry run of Ninja's cleaning lists, which may include files in the source."""
+    for name in re.findall(r"^Remove (.+)$", dry_run, re.MULTILINE):
+        path = build / name
+        if path.parent.resolve().is_relative_to(build.resolve()) and path.is_file():
+            path.unlink()
+
+
 def cmake_cache(build: Path) -> dict[str, str]:
     """Reads the entries of a build's CMakeCache.txt. There are none if it was never configured."""
     cache = build / "CMakeCache.txt"

@@ -276,6 +276,21 @@ def test_a_generator_runs_again_only_after_an_edit(tmp_path, output, script, cap
     assert "again" not in capsys.readouterr().err
 
 
+def test_cleaning_a_build_spares_what_it_once_wrote_in_the_source(tmp_path):
+    src, made = tmp_path / "src", tmp_path / "build"
+    status = generating(src, src / "n.h", f'sh -c "test -e {src}/n.h || echo 1 >{src}/n.h"')
+    run("cmake", "-GNinja", "-S", src, "-B", made, f"-DCMAKE_C_COMPILER={CLANG.cc}")
+    run("ninja", "-C", made)
+    put(src / "n.h", "2")
+    assert status() == 2
+    generating(src, "first", "touch first")
+    assert status() == 2
+    assert (made / "first").exists()
+    generating(src, "second", "touch second")
+    assert status() == 2
+    assert not (made / "first").exists()
+
+
 def test_a_configured_file_is_edited_in_place_each_time_that_it_is_made(tmp_path):
     src = tmp_path / "src"
     status = generating(src, "stamp", "sed -i s/0/1/ n.h COMMAND touch stamp")

@@ -92,7 +92,8 @@ def configure(job: BuildJob, source: Path, options: Sequence[str]) -> None:
         build_dirs.forget_configuration(job.directory)
         write_atomically(job.directory / _API / "query" / "codemodel-v2", "")
         run_cmake()
-        process.capture(["ninja", "-t", "cleandead"], cwd=job.directory)  # What no rule makes now.
+        dead = process.capture(["ninja", "-n", "-t", "cleandead"], cwd=job.directory)
+        build_dirs.clean_inside(job.directory, dead.text)  # What no rule makes now.
 
     def in_place() -> None:
         # Without a hash, FetchContent would keep its first download whatever the server has now.
