@@ -137,8 +137,9 @@ class Steps:
 
     def undo_overtaken(self) -> bool:
         """After a build, during which a file may have changed. Whether it must run again."""
-        if not self._new:
-            return False
+        if not self._new:  # The suite itself may have written into the build, as with a profile.
+            inside = {each for each in self._index.facts if each.name.startswith(b"<")}
+            return self._undo_commands(set(Manifest(inside).changed(self._now)))
         stages = [step for file, step in self._all(self._stages) if file in self._new]
         undone = self._undo_commands(set(self._index.changed(self._now)) - {UNSEEN})
         return undone or any(any(each.manifest.of_files().changed(self._now)) for each in stages)
@@ -161,8 +162,8 @@ class Steps:
         return self.are_known and all(only_read and _is_doubt(each, self._now) for each in changed)
 
     def _keep(self, trace: Trace) -> None:
-        globs = trace.inputs.get(f"{self._directory}/CMakeFiles/VerifyGlobs.cmake")
-        if globs and globs.opened:
+        opened = (path for path, use in trace.inputs.items() if use.opened)
+        if any(path.endswith("/CMakeFiles/VerifyGlobs.cmake") for path in opened):
             return  # It only repeats the searches that configuring has observed.
         step = self.notes.step(trace, reads_the_build=True)
         # When Ninja runs the generator, that changes nothing that configuring has not observed.

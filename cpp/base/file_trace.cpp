@@ -136,24 +136,30 @@ bool FilterFiles(bool without_rings) {
   constexpr sock_filter kAllow = BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
   constexpr sock_filter kStop = BPF_STMT(BPF_RET, SECCOMP_RET_TRACE);
   constexpr sock_filter kDeny = BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ENOSYS);
-  sock_filter steps[kCount + 12] = {
+  constexpr size_t kStart = 14;
+  sock_filter steps[kStart + kCount + 2] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
       BPF_JUMP(BPF_JMP | BPF_JEQ, kArchitecture, 1, 0),
       kStop,
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_io_uring_setup, 0, 1),
       without_rings ? kDeny : kStop,
+      // This is libc's fstat(), which names no file.
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_newfstatat, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[3])),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, AT_EMPTY_PATH, kCount + 5, 0),
+      kStop,
       BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_openat, 0, 3),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
       BPF_JUMP(BPF_JMP | BPF_JEQ, static_cast<uint32_t>(kUntraced), kCount + 1, 0),
       kStop,
   };
   for (size_t i = 0; i < kCount; ++i) {
-    steps[10 + i] =
+    steps[kStart + i] =
         BPF_JUMP(BPF_JMP | BPF_JEQ, kCalls[i].number, static_cast<uint8_t>(kCount - i), 0);
   }
-  steps[kCount + 10] = kAllow;
-  steps[kCount + 11] = kStop;
+  steps[kStart + kCount] = kAllow;
+  steps[kStart + kCount + 1] = kStop;
   return InstallFilter({std::size(steps), steps}, 0) == 0;
 }
 
@@ -272,7 +278,9 @@ void FileTrace::NotePath(Use use, pid_t task, int folder, const char* name) {
   // The links there would lead to our own files.
   const std::string_view text = path;
   const bool special = text.starts_with("/proc/") || text.starts_with("/dev/");
-  if (!special && realpath(path, real) && text != real) {
+  // Of what a build only reads, the spelling that it used is enough.
+  const bool only_reads = steps_ && (use == kReads || use == kLooks || use == kRuns);
+  if (!special && !only_reads && realpath(path, real) && text != real) {
     Note(task, use == kRuns ? kReads : use, real);
   }
   Note(task, use, path);

@@ -43,7 +43,7 @@ def test_a_hang_or_a_crash_names_the_policy_and_the_function(tmp_path, monkeypat
         try_out(tmp_path, f"def policy(f): {body}")
 
 
-def test_a_trial_that_passed_is_repeated_only_after_a_change(tmp_path, capfd):
+def test_a_policy_has_a_trial_in_every_run(tmp_path, capfd):
     (tmp_path / "p.py").write_text(
         "import rule\nprint('loaded')\ndef policy(f, weight): return rule.choose(f)"
     )
@@ -52,7 +52,7 @@ def test_a_trial_that_passed_is_repeated_only_after_a_change(tmp_path, capfd):
     first, second = (choose_advisor(CLANGS[0], "release", model) for _ in range(2))
     assert first == second
     assert second.parameters == ("weight",)
-    assert capfd.readouterr().err.count("loaded") == 1
+    assert capfd.readouterr().err.count("loaded") == 2
     with pytest.raises(UsageError, match="never asks"):
         choose_advisor(CLANGS[0], "release", model, ["-mllvm", "-regalloc=basic"])
     (tmp_path / "rule.py").write_text("def choose(f): return 99")

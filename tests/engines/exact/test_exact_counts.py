@@ -181,5 +181,5 @@ def test_an_executable_with_an_earlier_block_table_must_be_rebuilt(tmp_path, ver
     (tmp_path / "support.c").write_text("void unused(void) {}")
     program = build(tmp_path / "p", [tmp_path / "old.s", tmp_path / "support.c"])
     measured = Measured(program, "--counters=instructions")
-    assert measured.status == 2
+    assert measured.status == 1
     assert "Rebuild it" in measured.stderr

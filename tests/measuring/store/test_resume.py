@@ -107,12 +107,13 @@ def test_a_kill_keeps_the_cases_of_the_running_process(here):
 
 def test_kills_at_random_moments(here):
     unbroken = here.measure(output="unbroken.json", repetitions=12)
+    shutil.rmtree(store.cache_dir() / "counts")
     moments = random.Random(1)
     kept = []
     for _ in range(3):
         with start("measure", here.executable, *FLAGS, "--repetitions=12", cwd=here.folder) as tool:
             wanted = len(traced(here.trace)) + moments.randint(1, 12)
-            wait_for(lambda wanted=wanted: len(traced(here.trace)) >= wanted)
+            wait_for(lambda n=wanted, tool=tool: len(traced(here.trace)) >= n or tool.poll() == 0)
             time.sleep(moments.random() / 200)
             tool.kill()
         if here.journal.exists():  # Else it was over before the kill.
