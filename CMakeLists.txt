@@ -114,7 +114,7 @@ install(TARGETS _core optbench-fork-server optbench-guard optbench-launcher optb
 # toolchain/emulation.py compiles the runtime for other CPUs.
 install(DIRECTORY cpp/runtime DESTINATION compiler_opt/runtime-source)
 foreach(file binary/table_format.h pmu/counter_group.cpp pmu/counter_group.h pmu/sibling.h
-    base/fd.h base/task_filter.h)
+    base/fd.h base/task_filter.h base/waiting.h)
   cmake_path(GET file PARENT_PATH folder)
   install(FILES cpp/${file} DESTINATION compiler_opt/runtime-source/${folder})
 endforeach()

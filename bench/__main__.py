@@ -20,6 +20,8 @@ BENCHMARKS = (
     "loop",
     "gtest",
     "verdicts",
+    "harness_kinds",
+    "hidden_time",
     "lua",
     "agreement",
     "compare",

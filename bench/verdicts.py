@@ -42,7 +42,7 @@ BENCHMARK(Chain);
 _DEAD_CODE = '[[gnu::used]] static void Dead() { asm(".skip 23"); }\n'
 _USUAL, _SLOW = ["-DSTEPS=2000", "-fuse-ld=lld"], ["-DSTEPS=2020", "-fuse-ld=lld"]
 # Spells of copying memory and of rest, of up to a second each. It ends when its parent does.
-_NEIGHBOUR = """
+NEIGHBOUR = """
 import os, random, time
 random.seed(1)
 parent, data = os.getppid(), bytearray(32 << 20)
@@ -63,7 +63,7 @@ def run(folder: Path) -> Iterator[Figure]:
         project.write("target_sources(kernels PRIVATE chain.cpp)\n")
     yield from with_defaults(folder)
     yield from verdicts(folder, "quiet")
-    with subprocess.Popen([sys.executable, "-c", _NEIGHBOUR]) as neighbour:
+    with subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) as neighbour:
         try:
             yield from verdicts(folder, "busy")
         finally:

@@ -23,6 +23,10 @@ class CodeFacts:
         hashed = [bool(a.code_sha256) and a.code_sha256 == b.code_sha256 for a, b in pairs]
         self.copied = np.array(copied, bool)[numbers]  # The cases measured once for both sides.
         self.same = self.copied | np.array(hashed, bool)[numbers]
+        # The cases that two separate runs measured with the same code, command and counts.
+        commands = [(each.arguments, each.suite, each.cpu, each.cpu_model) for each in (base, exp)]
+        self.run_twice = self.same & (base.run != exp.run and commands[0] == commands[1])
+        self.run_twice[[case for case, _ in _unlike(sides, matching, "instructions")]] = False
         layouts = [min(a.layouts or 1, b.layouts or 1) for a, b in pairs]
         self.layouts = np.array(layouts, int)[numbers]
 
@@ -36,7 +40,7 @@ class CodeFacts:
         # The cases that leave instrumented code more often on one side, the largest gap first.
         self.external_calls: list[Row] = []
         outdated: dict[str, int] = {}
-        for case, calls in _unlike_calls(sides, matching):
+        for case, calls in _unlike(sides, matching, EXTERNAL_CALLS):
             a, b = of_case[case]
             if a.counts_corrected == b.counts_corrected:
                 self.external_calls.append(calls)
@@ -52,8 +56,8 @@ class CodeFacts:
             self.call_warnings.append(remark("calls_differ", named))
 
 
-def _unlike_calls(sides: Sides, matching: Matching) -> list[tuple[int, Row]]:
-    cases, *samples = collect(sides, matching, (EXTERNAL_CALLS, EXTERNAL_CALLS))
+def _unlike(sides: Sides, matching: Matching, counter: str) -> list[tuple[int, Row]]:
+    cases, *samples = collect(sides, matching, (counter, counter))
     base, exp = (own.ranges(own.value, len(cases)) for own in samples)
     gap = np.maximum(base[0] - exp[1], exp[0] - base[1])  # Counts that vary must not overlap.
     differing = np.flatnonzero(gap > 0)

@@ -18,9 +18,11 @@ from compiler_opt.analysis.estimate import Estimates, collect, pair_numbers
 from compiler_opt.analysis.methods import Methods
 from compiler_opt.analysis.summary import summarize
 from compiler_opt.analysis.verdicts import WITHIN_NOISE, Verdicts
+from compiler_opt.results.fields import is_named_as_rate, is_time
 from compiler_opt.results.model import Case, Result, Row
 from compiler_opt.results.remarks import Count, Remark, remark
 from compiler_opt.results.table import Mask, Table, tabulate
+from compiler_opt.statistics import drift
 
 
 class Change(msgspec.Struct, gc=False):
@@ -118,6 +120,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     pairs = pair_numbers(sides)
     code = CodeFacts(sides, matching)
     machines = list(_machine_concerns(*sides))
+    allowance = drift.allowance(*(side.about.machine_speed for side in sides))
     changes, summary, by_block = {}, [], []
     concerns: dict[Remark, list[str]] = defaultdict(list)
     for counter in selected:
@@ -125,13 +128,22 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         cases, base, exp = collect(sides, matching, counter.columns)
         estimates = Estimates(base, exp, pairs, len(cases))
         methods = Methods(sides, matching, counter, cases, base, exp)
-        layouts = code.layouts[cases][~code.copied[cases] & methods.moves_with_layout].tolist()
+        copied, is_timed = (
+            code.copied[cases],
+            is_time(counter.name) or is_named_as_rate(counter.name),
+        )
+        estimates.drift = (allowance or 0) * is_timed
+        if methods.moves_with_layout or is_timed:
+            # Between two runs of one program, only the machine can have changed.
+            again = code.run_twice[cases] & ~estimates.paired & ~np.isnan(estimates.exp)
+            estimates.exp[again], copied = estimates.base[again], copied | again
+        layouts = code.layouts[cases][~copied & methods.moves_with_layout].tolist()
         verdicts = Verdicts(
             estimates,
             methods,
             failed=matching.failed[cases],
             other_output=code.other_output[cases],
-            copied=code.copied[cases],
+            copied=copied,
             higher=counter.higher_is_better,
             many_layouts=max(layouts, default=1) > 1,
             executables=matching.executables.numbers[cases] if counter.per_executable else None,
@@ -209,11 +221,13 @@ def _concerns(
     for kind, which in {
         "counts_vary": methods.exact & estimates.vary,
         "needs_repetitions": ~verdicts.certain & (estimates.fewest == 1),
-        "unpaired": verdicts.tested & ~estimates.paired,
+        "unpaired": verdicts.tested & ~estimates.paired & (not estimates.drift),
         "same_code_twice": verdicts.tested & same_code,
     }.items():
         if number := int((which & verdicts.counted).sum()):
             yield remark(kind) if kind == "unpaired" else remark(kind, Count(number, noun))
+    if estimates.drift and (verdicts.tested & ~estimates.paired).any():
+        yield remark("drift_allowed", float(np.expm1(estimates.drift)))
 
 
 def _machine_concerns(base: Table, exp: Table) -> Iterator[Remark]:

@@ -78,6 +78,7 @@ class Estimates:
         base_count, exp_count = base.counts(cases), exp.counts(cases)
         self.fewest = np.minimum(base_count, exp_count)
         self.base, self.exp, self.error, self.freedom = np.full((4, cases), np.nan)
+        self.drift = 0.0  # What the machine may have added to the logarithm of an unpaired change.
         self.logarithmic = np.zeros(cases, dtype=bool)
         self._fits: list[tuple[Indices, yuen.Fit]] = []
         base_start, exp_start = base_count.cumsum() - base_count, exp_count.cumsum() - exp_count
@@ -95,6 +96,10 @@ class Estimates:
             self.error[group], self.freedom[group] = fit.error, fit.freedom
             self.logarithmic[group] = fit.logarithmic
             self._fits.append((group, fit))
+
+    def margins_for_drift(self) -> Floats:
+        scale = np.where(self.logarithmic, 1, np.fmax(np.abs(self.base), np.abs(self.exp)))
+        return np.where(self.paired, 0, self.drift * scale)
 
     def margin_of_log_sum(self, included: Mask, tests: int) -> float:
         """Half the width of the interval for the sum of these cases' log(exp / base).
@@ -115,10 +120,11 @@ class Estimates:
             variance = (influence**2).sum(axis=1)
             weight += variance.sum()
             weighted_freedom += np.nansum(variance * freedom)
+        drift = self.drift * int((included & ~self.paired).sum())
         if weight == 0:
-            return 0.0
+            return drift
         error, freedom = np.sqrt([(sums**2).sum()]), np.array([weighted_freedom / weight])
-        return float(yuen.margin(error, freedom, tests)[0])
+        return float(yuen.margin(error, freedom, tests)[0]) + drift
 
 
 def pair_numbers(sides: Sides) -> list[Indices]:

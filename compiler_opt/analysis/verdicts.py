@@ -54,6 +54,7 @@ class Verdicts:
         tests = int(self.tested.sum())
         self.families = yuen.families(tests, many_layouts)
         margin = yuen.margin(estimates.error, estimates.freedom, tests * self.families)
+        margin += estimates.margins_for_drift()
         margin = np.where(comparable, np.where(self.certain, 0, margin), np.nan)
         rise = np.where(np.isclose(exp, base, rtol=ROUNDING, atol=0), 0, exp - base)
         logarithmic = estimates.logarithmic & (margin > 0)

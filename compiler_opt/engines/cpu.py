@@ -24,6 +24,12 @@ class Cpu:
     def __init__(self, cpuinfo: str) -> None:
         self._fields = dict(reversed(re.findall(r"^(.+?)\s*: (.*)$", cpuinfo, re.MULTILINE)))
         self.name: str = self._fields.get("model name", platform.machine())
+        # Virtual machines give several generations one name.
+        numbers = {"family": "cpu family", "model": "model", "part": "CPU part"}
+        found = (
+            f"{word} {self._fields[key]}" for word, key in numbers.items() if key in self._fields
+        )
+        self.model = ", ".join(found) or None
         self.is_intel = self._fields.get("vendor_id") == "GenuineIntel"
 
     def portable_events(self) -> dict[str, str]:

@@ -71,6 +71,7 @@ class Request:
     layout: Layout | None = None  # Whoever runs the request puts it in place.
     slices: Slices | None = None  # Each line then has their times, as "slices".
     seat: tuple[_core.Rota, int] | None = None  # Its place among variants that take turns.
+    is_serial: bool = False  # Whether it is known to need one CPU only, and is pinned to one.
     fewer: Mapping[int, int] = dataclasses.field(default_factory=dict)  # Iterations, by index.
     trace: Trace | None = None  # Whoever runs the request records its files here.
     shared_set_up: SharedSetUp | None = None  # Without one, each run starts the program afresh.
@@ -126,6 +127,7 @@ class Request:
             own_paths=[bytes(program.root), bytes(program.root.resolve()), *self.unhashed],
             timeout=self.limits.timeout,
             trace=notes,
+            is_serial=self.is_serial,
         )
 
 
@@ -136,6 +138,7 @@ class Harness(abc.ABC):
     # Whether it measures through Request.job() alone, from any thread. Its steady counts are then
     # taken on all cores, and cached.
     traceable = False
+    ignores_a_debugger = False  # It looks for one, but that changes nothing in how we run it.
 
     @abc.abstractmethod
     def recognises(self, program: Program) -> bool: ...

@@ -17,7 +17,7 @@ from compiler_opt.harnesses.shared_set_up import SharedSetUp
 from compiler_opt.support import process
 from compiler_opt.support.files import decode_output
 
-_OWN_RULES = re.compile(r"/(iterations|repeats|min_time|min_warmup_time|threads):|/manual_time")
+_OWN_RULES = re.compile(r"/(repeats|min_time|min_warmup_time|threads):|/manual_time")
 
 
 class GoogleBenchmark(Harness):
@@ -46,9 +46,11 @@ class GoogleBenchmark(Harness):
     def shares_a_process(self, limits: Limits) -> bool:
         return True
 
-    def interleaves(self, program: Program, case: str) -> Literal["slices"] | None:
-        """A case runs in slices, unless its name says that it sets its runs, threads or clock."""
-        return None if _OWN_RULES.search(case) or self.why_not_countable(program) else "slices"
+    def interleaves(self, program: Program, case: str) -> Literal["slices", "whole"] | None:
+        """Its name says if it sets its own iterations, runs, threads or clock."""
+        if _OWN_RULES.search(case) or self.why_not_countable(program):
+            return None
+        return "whole" if "/iterations:" in case else "slices"
 
     def list_cases(self, program: Program, limits: Limits) -> list[str]:
         flags = ["--benchmark_list_tests=true", "--benchmark_format=console"]
@@ -87,10 +89,13 @@ class GoogleBenchmark(Harness):
             waiting = shared_set_up.ready(job, request.cases, request.chosen)
             waiting.run(*what, shared_set_up.forks, request.samples, request.on_case)
             return
+        is_timed_alone = request.counting.timed and request.is_serial
+        watches_loops = is_timed_alone and not self.why_not_countable(request.program)
         _core.run_google_benchmark(
             *what,
             slices.iterations if slices else {},
-            2 * slices.turns if slices else 1,
+            2 * slices.turns if slices and slices.turns else 1,
+            watches_loops,
             request.samples,
             request.on_case,
         )

@@ -5,6 +5,7 @@ import json
 import re
 import tempfile
 from pathlib import Path
+from typing import Literal
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import (
@@ -59,6 +60,9 @@ class GoogleTest(Harness):
     def region(self, program: Program) -> str:
         found = program.takes_runtime and any(facts.test_hooks for facts in program.facts)
         return "test" if found else "process"
+
+    def interleaves(self, program: Program, case: str) -> Literal["whole"]:
+        return "whole"
 
     def can_split(self, program: Program, limits: Limits, at_once: bool) -> bool:
         return not self.shares_a_process(limits)

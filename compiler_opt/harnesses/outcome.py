@@ -37,10 +37,11 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     regions: list[str] = []  # Those of optbench.h that the program entered.
     slices: list[Numbers] = []  # The times of each, if the variants took turns.
     set_up: float = 0  # How long a slice takes to start.
+    waited: float = 0  # How long an iteration of the slices slept, on average.
 
     # The harness leaves the rest to the schedule.
     cold_cost: float = 0  # The share of the time that other variants' use of the caches added.
-    rare_cost: float = 0  # The share of the time in slices that a median leaves out.
+    reference: list[int] = []  # The times of fixed work just before, as in cpp/pmu/sibling.h.
     busy_sibling: bool | None = None  # Whether another thread was using the core.
     host: str | None = None  # The cluster's worker that took it.
     run: str | None = None  # New at every start of optbench, so that no pair spans a break.

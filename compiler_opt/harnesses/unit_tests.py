@@ -42,7 +42,7 @@ _READ_BYTES = 1 << 20  # This much is read from each end of the output.
 
 
 class _OneByOne(Command):
-    has_cases = True
+    has_cases = ignores_a_debugger = True
 
     def region(self, program: Program) -> str:
         found = program.takes_runtime and any(facts.unit_test_hooks for facts in program.facts)

@@ -98,7 +98,7 @@ class Side:
     def can_be_traced(self) -> bool:
         # Chromium's tests would take the trace for a debugger, and drop their timeouts.
         notices = any(program.contains(b"TracerPid") for program in self.programs.values())
-        return self.harness.traceable and not notices
+        return self.harness.traceable and (self.harness.ignores_a_debugger or not notices)
 
     def passed(self) -> list[str]:
         return [name for name in self.index_of if not self.samples.has_failed(name)]

@@ -87,6 +87,7 @@ def _clauses(comparison: Comparison, name: Name, stress: Stress) -> Iterator[str
         counts = [each for each in entries if not is_time(each["counter"]) and not _is_rate(each)]
         yield from _behind(time, counts, name, stress)
         yield from _one_layout([time, *counts], name)
+        yield from _on_which_cpu(comparison, name)
     else:
         yield f"Against {base}, {exp} {_counts(entries, name, stress)}"
         yield from _one_layout(entries, name)
@@ -162,6 +163,17 @@ def _one_layout(entries: list[Row], name: Name) -> Iterator[str]:
     if names := [name(entry["counter"]) for entry in judged if entry["layouts"] == 1]:
         verdict = f"the verdict on {listed(names)}"
         yield f"with one layout, {verdict} is about this binary, not this code"
+
+
+def _on_which_cpu(comparison: Comparison, name: Name) -> Iterator[str]:
+    """One change can cost 5% on one CPU and 118% on another."""
+    abouts = [side.about for side in comparison.sides if side.about.cpu and not side.hosts]
+    cpus = (
+        f"{each.cpu} ({each.cpu_model})" if each.cpu_model else str(each.cpu) for each in abouts
+    )
+    hosts = (f"the worker {host}" for side in comparison.sides for host in side.hosts)
+    if places := list(map(name, dict.fromkeys([*cpus, *hosts]))):
+        yield f"timed on {listed(places, rest='others')}"
 
 
 def _is_rate(entry: Row) -> bool:

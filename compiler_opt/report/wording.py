@@ -51,6 +51,8 @@ WORDS = {
     "--benchmark_repetitions=10)",
     "unpaired": "the samples were not taken in pairs, so drift between the two runs is not "
     "accounted for; `optbench run` takes them in pairs",
+    "drift_allowed": "the samples were not taken in pairs, so the intervals allow for {:.1%} of "
+    "drift in the machine's speed; `optbench run` takes them in pairs",
     "same_code_twice": _SAME_CODE + " in {}, so any change there is not theirs",
     "other_machines": "measured on different {} ({} against {})",
     "mixed_regimes": "another thread was busy on the core for {:.0%} of the timing, so the run "

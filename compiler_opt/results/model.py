@@ -124,6 +124,7 @@ class Run(msgspec.Struct, omit_defaults=True):
     format_version: int | None = None
     version: str | None = None
     cpu: Any = None
+    cpu_model: str | None = None
     kernel: str | None = None
     run: Any = None
     complete: bool | None = None
@@ -142,6 +143,8 @@ class Run(msgspec.Struct, omit_defaults=True):
     settings: SettingsUsed | None = None
     executables: dict[str, Executable | None] | None = None
     busy_sibling: float | None = None  # The share of the timing in which the core was shared.
+    # For each piece of fixed work between the cases: its nanoseconds, and their relative error.
+    machine_speed: dict[str, tuple[float, float]] | None = None
     peaks: Peaks | None = None
     local: str | None = None  # The key to what results/sharing.py kept back.
 

@@ -24,8 +24,3 @@ def typical(times: Floats) -> Floats:
 def cold_cost(times: Floats) -> float:
     """How much longer a slice takes after another variant's than after its own, at worst."""
     return float(np.median(times[:, ::2] / times[:, 1::2], axis=1).max() - 1)
-
-
-def rare_cost(times: Floats) -> float:
-    """How much the median leaves out, at worst: work that only some slices do."""
-    return float((times.mean(axis=1) / np.median(times, axis=1)).max() - 1)

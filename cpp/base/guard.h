@@ -13,6 +13,7 @@ enum Option : int {
   kWaitForChildren = 4,  // For kChildSeconds after the command has ended.
   kBuilds = 8,           // Its trace is for base/step_notes.h.
   kHasSteps = 16,
+  kNoteWaits = 32,
 };
 constexpr int kChildSeconds = 2;
 
@@ -24,6 +25,7 @@ struct Report {
   int value;  // A task's id, an errno or a wait status.
   long cpu_microseconds = 0;
   bool waited_in_vain = false;
+  long waited = 0;  // With kNoteWaits, as in base/waiting.h.
   int granted = 0;  // With kForked: the Options that the kernel has allowed.
 };
 

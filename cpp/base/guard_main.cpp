@@ -23,6 +23,7 @@
 #include <cstring>
 #include <initializer_list>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/fd.h"
@@ -30,6 +31,7 @@
 #include "base/guard.h"
 #include "base/task_filter.h"
 #include "base/usage.h"
+#include "base/waiting.h"
 
 namespace optbench::guard {
 namespace {
@@ -80,7 +82,7 @@ bool Review(pid_t task, int status, FileTrace& trace) {
   return true;
 }
 
-[[noreturn]] void BecomeCommand(char** argv) {
+[[noreturn]] void BecomeCommand(char** argv, long options, int to_guard) {
   if (!ReadYes(kSocket)) _exit(127);
   sigset_t none;
   sigemptyset(&none);
@@ -93,9 +95,21 @@ bool Review(pid_t task, int status, FileTrace& trace) {
   for (char** entry = environ; *entry; ++entry) entries.push_back(*entry + 1);
   clearenv();
   for (char* entry : entries) putenv(entry);
+  if (options & kNoteWaits) {
+    const Moment start = Moment::Take({});
+    if (write(to_guard, &start, sizeof start) != sizeof start) _exit(127);
+  }
   if (chdir(argv[1]) == 0) execvp(argv[4], argv + 4);
   Send({kCannotStart, errno});
   _exit(127);
+}
+
+// `end` has the command's own delay, and the sleeps of its children too.
+int64_t Waited(int from_command, Moment end) {
+  Moment start;
+  if (recv(from_command, &start, sizeof start, MSG_DONTWAIT) != sizeof start) return 0;
+  end.cpu = 1000 * ChildrenMicroseconds();
+  return end.WaitedSince(start);
 }
 
 pid_t ParentOf(pid_t pid) {
@@ -144,7 +158,7 @@ int Guard(char** argv) {
   if (command < 0) return 1;
   if (command == 0) {
     Prepare(options, *argv[3], ends[1]);
-    BecomeCommand(argv);
+    BecomeCommand(argv, options, ends[1]);
   }
   close(ends[1]);
   trace.Begin(command);
@@ -154,6 +168,8 @@ int Guard(char** argv) {
   int status = SIGKILL;
   std::optional<steady_clock::time_point> deadline;  // Once the command has ended.
   bool in_vain = false;
+  const std::string schedstat = "/proc/" + std::to_string(command) + "/schedstat";
+  Moment end{.sleeps = -1};  // Its exit counts as one.
   for (bool running = true; running;) {
     pollfd events[] = {{kSocket, POLLRDHUP, 0}, {signals.get(), POLLIN, 0}};
     const int wait =
@@ -162,6 +178,10 @@ int Guard(char** argv) {
     in_vain = Retry([&] { return poll(events, 2, wait); }) == 0;
     signalfd_siginfo signal{};
     if (in_vain || events[0].revents || read(signals.get(), &signal, sizeof signal) < 0) break;
+    if (options & kNoteWaits) {
+      end.wall = Now(CLOCK_MONOTONIC);
+      if (!deadline) end.delay = RunDelay(schedstat.c_str());  // Before the file goes away.
+    }
     int child_status = 0;
     pid_t pid = 0;
     rusage used{};
@@ -172,6 +192,7 @@ int Guard(char** argv) {
         continue;
       }
       trace.Ended(pid, child_status, used.ru_maxrss);
+      end.sleeps += used.ru_nvcsw;
       if (pid == command) {
         status = child_status;
         deadline = steady_clock::now() + seconds(kChildSeconds);
@@ -183,7 +204,7 @@ int Guard(char** argv) {
   }
   KillDescendants();
   trace.Finish();
-  Send({kExited, status, ChildrenMicroseconds(), in_vain});
+  Send({kExited, status, ChildrenMicroseconds(), in_vain, Waited(ends[0], end)});
   return 0;
 }
 

@@ -65,6 +65,7 @@ class Process {
   std::chrono::microseconds cpu_time() const {
     return std::chrono::microseconds(last_.cpu_microseconds);
   }
+  std::chrono::nanoseconds waited() const { return std::chrono::nanoseconds(last_.waited); }
   bool waited_in_vain() const { return last_.waited_in_vain; }
 
  private:

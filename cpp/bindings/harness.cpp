@@ -20,7 +20,7 @@ Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
            const std::array<std::string, 3>& streams, std::optional<int> exit_status,
            bool fixed_addresses, bool count_blocks, bool profile, const Words& event_names,
            const std::vector<Event>& events, const std::vector<int>& cpus, const Words& own_paths,
-           double timeout, const std::string& trace) {
+           double timeout, const std::string& trace, bool is_serial) {
   return {{guard, argv, environment, directory, fixed_addresses ? guard::kFixedAddresses : 0,
            streams[0], streams[1], streams[2], trace},
           runtime,
@@ -37,7 +37,8 @@ Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
           ThrowIfInterrupted,
           seat ? seat->first : nullptr,
           seat ? seat->second : 0,
-          heap_padding};
+          heap_padding,
+          is_serial};
 }
 
 }  // namespace
@@ -66,7 +67,7 @@ void bind_harness(py::module_& module) {
       .def(py::init(&NewJob), "guard"_a, "runtime"_a, "emulator"_a, "valgrind"_a, "heap_padding"_a,
            "seat"_a, "argv"_a, "environment"_a, "directory"_a, "streams"_a, "exit_status"_a,
            "fixed_addresses"_a, "count_blocks"_a, "profile"_a, "event_names"_a, "events"_a,
-           "cpus"_a, "own_paths"_a, "timeout"_a, "trace"_a);
+           "cpus"_a, "own_paths"_a, "timeout"_a, "trace"_a, "is_serial"_a);
 
   py::enum_<Session::Scope>(module, "Scope")
       .value("PROCESS", Session::Scope::kProcess)
@@ -114,10 +115,11 @@ void bind_harness(py::module_& module) {
       "run_google_benchmark",
       [](const Job& job, const Words& names, const std::vector<int>& chosen, int64_t iterations,
          const std::map<int, int64_t>& fewer, const std::map<int, int64_t>& slices, int runs,
-         const Path& samples, const OnCase& on_case) {
+         bool watches_loops, const Path& samples, const OnCase& on_case) {
         const py::gil_scoped_release no_gil;
         SampleLog log(samples, on_case);
-        RunGoogleBenchmark(job, {names, chosen, iterations, fewer, slices, runs}, log);
+        RunGoogleBenchmark(job, {names, chosen, iterations, fewer, slices, runs, watches_loops},
+                           log);
       });
 }
 

@@ -16,7 +16,10 @@ void bind_pmu(py::module_& module) {
       .def_readwrite("never_zero", &Event::never_zero);
   module.def("encode_event", &EncodeEvent);
   module.def("event_names", &EventNames);
-  module.def("sibling_is_busy", &SiblingIsBusy);
+  module.def("probe_machine", [](const std::vector<int>& cpus) {
+    const MachineProbe probe = ProbeMachine(cpus);
+    return std::pair(probe.busy_sibling, probe.reference);
+  });
   module.def("probe_events", &ProbeEvents);
 }
 

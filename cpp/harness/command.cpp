@@ -24,8 +24,9 @@ void RunWholeProcess(const Job& job, const std::vector<std::string>& arguments, 
   if (!failure) failure = session.TakeCounts(1, sample);
   if (failure) return log.AddFailure(index, *failure, session.OutputTail());
   if (session.timed()) {
-    sample["times"] = {{"real_time", elapsed.count()},
-                       {"cpu_time", 1000 * process.cpu_time().count()}};
+    const std::chrono::duration<double, std::nano> cpu = process.cpu_time(),
+                                                   waited = process.waited();
+    sample["times"] = session.Times(elapsed.count(), cpu.count(), waited.count());
   }
   log.AddSample(index, std::move(sample));
 }
@@ -52,7 +53,8 @@ void RunEntries(const Job& job, Session::Scope scope, const std::string& mark, S
     const auto each = [&](int64_t sum) {
       return static_cast<double>(sum) / static_cast<double>(entries);
     };
-    sample["times"] = {{"real_time", each(marks.real_time)}, {"cpu_time", each(marks.cpu_time)}};
+    sample["times"] =
+        session.Times(each(marks.real_time), each(marks.cpu_time), each(session.control().waited));
   }
   log.AddSample(0, std::move(sample));
 }

@@ -79,7 +79,7 @@ class BatchRun {
         warms_up_(!process.job.events.empty()) {}
 
   void Run() {
-    if (sliced()) RunSlices();
+    if (selection_.watches_loops) RunTimed();
     while (!session_.ended()) {
       const std::optional<protocol::Message> message = session_.Next();
       for (const Reported& reported : report_.ReadNew()) Record(reported);
@@ -95,22 +95,45 @@ class BatchRun {
   }
 
  private:
-  bool sliced() const { return !selection_.slices.empty(); }
+  bool sliced() const { return selection_.runs > 1; }
 
-  // The runtime asks once for each benchmark. Reading the report meanwhile would hold up the turns.
-  void RunSlices() {
-    for (size_t started = 0; !session_.ended();) {
+  // The runtime asks once for each benchmark.
+  void RunTimed() {
+    const std::deque<int> order = batch_.expected;
+    protocol::Control& control = session_.control();
+    for (size_t started = 0;;) {
       const bool asks = session_.Next().has_value();
-      const auto last = batch_.expected.begin() + std::min(started, batch_.expected.size());
-      if (started && (asks || session_.ended())) set_ups_[last[-1]] = session_.control().set_up;
-      if (!asks) continue;
+      if (!asks && !session_.ended()) continue;
+      if (started && started <= order.size()) {
+        const auto iterations = std::max<int64_t>(control.iterations.exchange(0), 1);
+        timed_[order[started - 1]] = {
+            control.set_up,
+            static_cast<double>(control.waited.exchange(0)) / static_cast<double>(iterations)};
+      }
+      if (!sliced() || !asks) {  // Reading the report would hold up the turns.
+        for (const Reported& reported : report_.ReadNew()) Record(reported);
+      }
+      if (!asks) return;
       session_.RestartTimeout();
-      session_.control().place = ++started << 32;
-      const auto own =
-          last == batch_.expected.end() ? selection_.slices.end() : selection_.slices.find(*last);
-      session_.Reply(own == selection_.slices.end() ? 1 : own->second);
+      const auto own = selection_.slices.find(started < order.size() ? order[started] : -1);
+      control.place = ++started << 32;
+      session_.Reply(own != selection_.slices.end() ? own->second : sliced());
     }
-    for (const Reported& reported : report_.ReadNew()) Record(reported);
+  }
+
+  // The library's clock runs on while other tasks have the CPU, and some rates go by that clock.
+  void TakeOutOthers(const std::string& name, double waited, nlohmann::json& times) const {
+    if (name.find("/manual_time") != name.npos || !times.contains("real_time") ||
+        !times.contains("cpu_time"))
+      return;
+    const double real = times["real_time"];
+    times.update(session_.Times(real, times["cpu_time"], waited));
+    const double own = times["real_time"];
+    for (const char* rate : {"items_per_second", "bytes_per_second"}) {
+      if (name.find("/real_time") != name.npos && times.contains(rate) && own > 0) {
+        times[rate] = times[rate].get<double>() * real / own;
+      }
+    }
   }
 
   // The library may run a benchmark many times, to warm up or to reach a MinTime(). We set the
@@ -164,8 +187,12 @@ class BatchRun {
       return FailNext({"failed", "it does not report each of its runs"});
     }
     nlohmann::json sample{{"iterations", reported.iterations}, {"times", reported.times.at(0)}};
-    if (sliced())
-      sample.update({{"slices", reported.times}, {"set_up", set_ups_[expected.front()]}});
+    const auto [set_up, waited] = timed_[expected.front()];
+    if (sliced()) {
+      sample.update({{"slices", reported.times}, {"set_up", set_up}, {"waited", waited}});
+    } else if (selection_.watches_loops) {
+      TakeOutOthers(reported.name, waited, sample["times"]);
+    }
     if (pending_.erase(expected.front())) {
       log_.AddSample(expected.front(), selection_.iterations ? counted.sample : sample);
     }
@@ -208,12 +235,17 @@ class BatchRun {
   Session& session_;
   bool warms_up_;  // The library does, for the perf engine.
   CountedRun counted_;
-  std::map<int, int64_t> set_ups_;  // By index.
+  struct Timed {
+    int64_t set_up = 0;
+    double waited = 0;  // For each iteration.
+  };
+  std::map<int, Timed> timed_;  // By index.
 };
 
 void RunPending(const Job& job, const BenchmarkSelection& selection, std::set<int>& pending,
                 SampleLog& log) {
-  const Session::Scope scope = !selection.slices.empty() ? Session::Scope::kSlices
+  const Session::Scope scope = selection.runs > 1        ? Session::Scope::kSlices
+                               : selection.watches_loops ? Session::Scope::kTimedLoops
                                : selection.iterations    ? Session::Scope::kLoops
                                                          : Session::Scope::kNothing;
   while (!pending.empty()) {

@@ -14,8 +14,10 @@ struct BenchmarkSelection {
   std::vector<int> chosen;         // Indices into `names`.
   int64_t iterations = 0;          // 0 leaves them to the library, to measure time.
   std::map<int, int64_t> fewer;    // By index: in place of `iterations`.
-  std::map<int, int64_t> slices;   // By index: the iterations of each run, if runs are slices.
-  int runs = 1;
+  std::map<int, int64_t>
+      slices;                  // By index: the iterations of each run, in place of the library's.
+  int runs = 1;                // More are slices.
+  bool watches_loops = false;  // Of a timed benchmark with one thread, whose loop can be found.
 };
 
 // Gives each chosen benchmark one line in the log. They share a process, which is started again

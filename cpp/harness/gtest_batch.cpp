@@ -96,7 +96,9 @@ void TestBatch::End(const Message& message) {
     return Fail(index, *failure, false);
   }
   if (session_.timed()) {
-    sample["times"] = {{"real_time", message.real_time}, {"cpu_time", message.cpu_time}};
+    sample["times"] = session_.Times(static_cast<double>(message.real_time),
+                                     static_cast<double>(message.cpu_time),
+                                     static_cast<double>(session_.control().waited));
   }
   log_.AddSample(index, std::move(sample));
   batch_.erase(index);

@@ -1,8 +1,9 @@
 // Whether another hardware thread is working on this CPU's core. A VM is not told, so this times
-// independent additions, which share the core's width, against a chain of them.
+// no-ops, which share the core's width, against a chain of additions, which does not.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <ctime>
@@ -13,25 +14,26 @@ namespace optbench {
 // All times are in nanoseconds.
 struct CoreProbe {
   [[gnu::noinline]] static CoreProbe Take() {  // Copies could differ in speed.
-    const int64_t start = Add<0>(), middle = Add<4>(), end = Add<1>();
+    const int64_t start = Run<kNothing>(), middle = Run<kWide>(), end = Run<kNarrow>();
     return {middle - start, end - middle, end};
   }
-
-  // Four chains take little longer than one on a core of their own, and twice as long on half one.
-  bool busy() const { return 100 * wide > 155 * narrow; }
 
   int64_t wide, narrow, end;
 
  private:
+  enum Work { kNothing, kWide, kNarrow };
+
   // Gives the time at its end.
-  template <int kChains>
-  static int64_t Add() {
-    unsigned long sums[4] = {}, step = 1;
+  template <Work kWork>
+  static int64_t Run() {
+    unsigned long sum = 0, step = 1;
     asm volatile("" : "+r"(step));
-    if constexpr (kChains > 0) {
-      for (int round = 0; round < 2000; ++round) {
-#pragma GCC unroll 64
-        for (int i = 0; i < 16 * kChains; ++i) asm volatile("" : "+r"(sums[i % kChains] += step));
+    for (int round = 0; kWork != kNothing && round < 2000; ++round) {
+      if constexpr (kWork == kWide) {
+        asm volatile(".rept 96\n nop\n .endr");
+      } else {
+#pragma GCC unroll 16
+        for (int i = 0; i < 16; ++i) asm volatile("" : "+r"(sum += step));
       }
     }
     timespec now{};
@@ -40,7 +42,12 @@ struct CoreProbe {
   }
 };
 
-bool SiblingIsBusy(const std::vector<int>& cpus);
+// The state of some CPUs just now.
+struct MachineProbe {
+  bool busy_sibling;
+  std::array<int64_t, 3> reference;  // The times of fixed work: wide, narrow, and through memory.
+};
+MachineProbe ProbeMachine(const std::vector<int>& cpus);
 
 // Waits for the core to be as free as it has ever been. On a shared host the sibling works in
 // spells of about 10 to 100 ms, and changes not only each variant's time but also their ratio.
@@ -61,6 +68,12 @@ class CalmWatch {
     credit_ = deadline - probe.end;
     if (credit_ <= 0) resting_until_ = probe.end + kRest;
     return probe;
+  }
+
+  // What a free core gives depends on the CPU, so this goes by the fastest probe so far.
+  bool IsBusy(const CoreProbe& probe) {
+    IsCalm(probe);
+    return 100 * probe.wide * best_.narrow > 120 * best_.wide * probe.narrow;
   }
 
  private:

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "base/waiting.h"
 #include "runtime/protocol.h"
 
 namespace optbench::runtime {
@@ -23,12 +24,6 @@ int64_t Ask(const protocol::Message& message);
 
 // The absolute path of a module, from the name that the loader has for it. Empty if it has no file.
 void ModulePath(const char* name, std::span<char> path);
-
-inline int64_t Now(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
 
 class Lock {
  public:

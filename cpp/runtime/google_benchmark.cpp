@@ -1,6 +1,5 @@
 // Handlers for benchmark::State, whose loop is the region.
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -8,7 +7,7 @@
 
 #include "runtime/hooks.h"
 #include "runtime/region.h"
-#include "runtime/rota.h"
+#include "runtime/timing.h"
 
 namespace optbench::runtime {
 namespace {
@@ -24,38 +23,35 @@ struct State {
 thread_local int64_t planned_iterations = 0;
 thread_local bool threaded = false;
 
-// For a benchmark whose runs are slices. Those have one thread.
-Rota* rota = nullptr;
-Word sliced_benchmark = 0;
-int64_t slice_count = 0, slice_ended = 0;
+// For a benchmark that is timed. It has one thread.
+Word timed_benchmark = 0;
+int64_t chosen_iterations = 0, slice_ended = 0;
+int slice_count = 0;
 
 // A turn has two slices, and the set-up and tear-down that follow each.
 void StartSlice() {
   if (slice_count++ % 2) {
     control->set_up = Now(CLOCK_THREAD_CPUTIME_ID) - slice_ended;
-    return;
+  } else {
+    TakeTurn(slice_count);
   }
-  if (!rota) {
-    const Fd file(open(control->rota_path, O_RDWR | O_CLOEXEC));
-    rota = static_cast<Rota*>(
-        mmap(nullptr, sizeof *rota, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0));
-    if (rota == MAP_FAILED) Fail("cannot reach optbench", errno);
-  }
-  rota->MoveTo(control->seat, control->place + slice_count);
-  rota->Wait(control->seat);
 }
 
 // The State of a Setup() or Teardown() callback has no timer, and is not a run.
 Word ChooseIterations(Word iterations, Word ranges, Word threads, Word timer) {
   if (!IsPrimary() || !timer) return iterations;
-  if (*control->rota_path) {  // Each benchmark has its own ranges, even if they are empty.
-    if (std::exchange(sliced_benchmark, ranges) == ranges) return planned_iterations;
-    slice_count = 0;
+  // Each benchmark has its own ranges, even if they are empty.
+  if (control->times_loops && std::exchange(timed_benchmark, ranges) == ranges) {
+    return planned_iterations = chosen_iterations ? chosen_iterations : iterations;
   }
   const auto thread_count = static_cast<int32_t>(threads);
   const int64_t chosen =
       Ask({.kind = Kind::kNewRun, .threads = thread_count, .iterations = iterations});
   threaded = thread_count > 1;
+  if (control->times_loops) {
+    chosen_iterations = chosen;
+    slice_count = 0;
+  }
   return planned_iterations = chosen ? chosen : iterations;
 }
 
@@ -76,8 +72,9 @@ void StartLoop(State* state) {
   if (IsPrimary() && state->max_iterations != planned_iterations) {
     Fail("this Google Benchmark's State is not the one of versions 1.7 to 1.9");
   }
-  if (sliced_benchmark && IsPrimary()) {
-    StartSlice();
+  control->in_slices ? StartSlice() : StartTogether();
+  if (control->times_loops) {
+    WatchForWaits();
     return CallOriginal(kStartLoop, state);
   }
   PrepareRegion(threaded);
@@ -89,7 +86,12 @@ void FinishLoop(State* state) {
   PauseRegion();
   EndRegion(state->max_iterations + state->batch_leftover);
   CallOriginal(kFinishLoop, state);
-  if (sliced_benchmark) slice_ended = Now(CLOCK_THREAD_CPUTIME_ID);
+  if (control->times_loops && IsPrimary()) {
+    NoteWaits();
+    control->iterations += state->max_iterations + state->batch_leftover;
+    slice_ended = Now(CLOCK_THREAD_CPUTIME_ID);
+  }
+  if (!control->in_slices) EndTogether();
 }
 
 void PauseLoop(State* state) {

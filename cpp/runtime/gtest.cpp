@@ -9,6 +9,7 @@
 
 #include "runtime/hooks.h"
 #include "runtime/region.h"
+#include "runtime/timing.h"
 
 namespace optbench::runtime {
 namespace {
@@ -76,9 +77,12 @@ void TestStart(void* listeners, const char* test) {
   skipped = false;
   in_test = true;
   CallOriginal(kTestStart, listeners, test);
+  StartTogether();
   PrepareRegion(forked);
   BeginRegion();
   if (!control->timed) return;
+  control->waited = 0;
+  WatchForWaits();
   cpu_start = Now(CLOCK_PROCESS_CPUTIME_ID);
   real_start = Now(CLOCK_MONOTONIC);
 }
@@ -94,6 +98,8 @@ void TestEnd(void* listeners, void* test) {
   if (!IsPrimary() || !in_test) return CallOriginal(kTestEnd, listeners, test);
   const int64_t real_time = Now(CLOCK_MONOTONIC) - real_start;
   const int64_t cpu_time = Now(CLOCK_PROCESS_CPUTIME_ID) - cpu_start;
+  NoteWaits();
+  EndTogether();
   EndRegion(1);
   CallOriginal(kTestEnd, listeners, test);  // A listener can still fail the test.
   in_test = false;

@@ -9,6 +9,7 @@
 #include "binary/table_format.h"
 #include "runtime/hooks.h"
 #include "runtime/region.h"
+#include "runtime/timing.h"
 
 namespace optbench::runtime {
 namespace {
@@ -26,7 +27,7 @@ thread_local clockid_t cpu_clock = -1;
 thread_local int64_t real_start = 0, cpu_start = 0;
 
 void Enter() {
-  ++control->marks.entries;
+  if (control->marks.entries++ == 0) StartTogether();
   if (control->marks.open++ > 0 && control->event_count) {
     Fail("several threads are in it at once, which the perf engine cannot count. Use another");
   }
@@ -35,6 +36,7 @@ void Enter() {
   // The main thread may have others work for it.
   if (cpu_clock < 0)
     cpu_clock = gettid() == getpid() ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_THREAD_CPUTIME_ID;
+  WatchForWaits();
   cpu_start = Now(cpu_clock);
   real_start = Now(CLOCK_MONOTONIC);
 }
@@ -43,6 +45,7 @@ void Leave() {
   if (control->timed) {
     control->marks.real_time += Now(CLOCK_MONOTONIC) - real_start;
     control->marks.cpu_time += Now(cpu_clock) - cpu_start;
+    NoteWaits();
   }
   LeaveRegion();
   --control->marks.open;

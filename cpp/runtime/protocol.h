@@ -61,16 +61,20 @@ struct Control {
   bool count_blocks, callgrind;
   bool whole_process;  // There are no hooks, and the region is the life of the process.
   bool timed, may_fork;
+  bool has_one_cpu;  // Then a timed region is not charged for the time that others have it.
   StringLayout string_layout;
   int heap_padding;  // Bytes to allocate at the start, which moves all that is allocated later.
 
   uint64_t lists_only;  // The address of the flag behind --benchmark_list_tests.
   char listing_path[64];
 
-  char rota_path[64];  // Empty unless a benchmark's runs are slices, taken in turns (see rota.h).
+  char rota_path[64];  // Empty unless other variants share the CPU (see rota.h).
   int seat;
-  uint64_t place;               // From the host: of the current benchmark's first turn.
-  std::atomic<int64_t> set_up;  // Nanoseconds between its last two slices of one turn.
+  bool times_loops, in_slices;      // Of Google Benchmark.
+  uint64_t place;                   // From the host: of the current benchmark's first turn.
+  std::atomic<int64_t> set_up;      // Nanoseconds between its last two slices of one turn.
+  std::atomic<int64_t> waited;      // See base/waiting.h. The host takes it after each case.
+  std::atomic<int64_t> iterations;  // Of the timed loops that it waited in.
 
   Marks marks;
 

@@ -1,4 +1,4 @@
-// Lets the processes of several variants take turns on one CPU, each for a moment.
+// Lets the processes of several variants share one CPU: by turns, or by starting together.
 //
 // Each has a seat, and says there how far it has come. Whoever is furthest behind may run, so one
 // that is still starting holds the others back, and one that skips a case loses nothing.
@@ -27,15 +27,28 @@ struct Rota {
     if (next != seat) syscall(SYS_futex, &calls[next], FUTEX_WAKE, 1);
   }
 
-  void Wait(int seat) {
+  // `probes` says that the caller is on the shared CPU, and is about to be timed.
+  void Wait(int seat, bool probes) {
     for (uint32_t seen = calls[seat]; Next() != seat; seen = calls[seat]) {
       syscall(SYS_futex, &calls[seat], FUTEX_WAIT, seen, nullptr);
     }
-    if (seat != 0) return;  // The others follow at once.
+    if (seat != 0 || !probes) return;  // The others follow at once.
     waits_for_calm = true;
-    busy_rounds += calm.Wait(patient, CoreProbe::Take).busy();
+    busy_rounds += calm.IsBusy(calm.Wait(patient, CoreProbe::Take));
     ++rounds;
     waits_for_calm = false;
+  }
+
+  // Returns once every seat has come here, and those before this one have moved on.
+  void Meet(int seat, bool probes) {
+    MoveTo(seat, places[seat] + 1);
+    Wait(seat, probes);
+  }
+
+  // The kernel then switches between them every few milliseconds.
+  void StartTogether(int seat, bool probes) {
+    Meet(seat, probes);
+    MoveTo(seat, places[seat] + 1);
   }
 
   int Next() const { return std::min_element(places, places + seats) - places; }

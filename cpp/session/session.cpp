@@ -61,6 +61,7 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
       throw Error("perf_event_open: " + Reason(error));
     }
   }
+  if (job.rota && scope == Scope::kProcess) (*job.rota)->StartTogether(job.seat, false);
   RestartTimeout();
   process_.Start();
 }
@@ -80,6 +81,7 @@ Command Session::Prepare(const std::vector<std::string>& arguments) {
   // qemu has threads of its own.
   if (job_.count_blocks && job_.emulator.empty()) command.options |= guard::kWatchTasks;
   if (scope_ == Scope::kProcess) command.options |= guard::kWaitForChildren;
+  if (scope_ == Scope::kProcess && has_one_cpu()) command.options |= guard::kNoteWaits;
   command.argv.insert(command.argv.begin(), job_.emulator.begin(), job_.emulator.end());
   return command;
 }
@@ -97,7 +99,10 @@ void Session::PreloadRuntime(Command& command) {
   control_->marks.wanted = scope_ == Scope::kMarks;
   mark_.copy(control_->marks.name, sizeof control_->marks.name - 1);
   control_->next_offset = protocol::kControlSize;
-  if (scope_ == Scope::kSlices) {
+  control_->has_one_cpu = has_one_cpu();
+  control_->in_slices = scope_ == Scope::kSlices;
+  control_->times_loops = control_->in_slices || scope_ == Scope::kTimedLoops;
+  if (job_.rota && scope_ != Scope::kProcess) {
     PathOf(job_.rota->file()).copy(control_->rota_path, sizeof control_->rota_path - 1);
     control_->seat = job_.seat;
   }
@@ -113,6 +118,10 @@ void Session::PreloadRuntime(Command& command) {
     command.environment.push_back("QEMU_SET_ENV=LD_PRELOAD=" + PathOf(runtime_));
   }
   command.environment.push_back(protocol::kMemoryVariable + ("=" + PathOf(control_.file())));
+}
+
+nlohmann::json Session::Times(double real, double cpu, double waited) const {
+  return {{"real_time", has_one_cpu() ? std::min(real, cpu + waited) : real}, {"cpu_time", cpu}};
 }
 
 void Session::RestartTimeout() {
@@ -140,7 +149,7 @@ void Session::CheckLimits() {
   job_.check_interrupt();
   next_check_ = Clock::now() + 50ms;
   if (job_.rota && (*job_.rota)->closed) throw Error("Interrupted.");
-  if (scope_ == Scope::kSlices && !(*job_.rota)->MayRun(job_.seat)) RestartTimeout();
+  if (job_.rota && !(*job_.rota)->MayRun(job_.seat)) RestartTimeout();
   if (!ended() && Clock::now() > deadline_) {
     std::ostringstream message;
     message << "still running after " << job_.timeout << " s. Raise the timeout if it needs longer";

@@ -35,6 +35,7 @@ struct Job {
   std::shared_ptr<Shared<protocol::Rota>> rota;  // If other variants run meanwhile.
   int seat = 0;
   int heap_padding = 0;
+  bool is_serial = false;  // It is known to need one CPU only, and is pinned to one.
 };
 
 // Why a case has no sample.
@@ -53,6 +54,7 @@ class Session {
     kNothing,
     kLoops,
     kForkedLoops,
+    kTimedLoops,
     kSlices,
     kTests,
     kForkedTests,
@@ -74,6 +76,8 @@ class Session {
   bool ended() const { return process_.ended(); }
   // Times are taken only when nothing else is counted.
   bool timed() const { return !job_.count_blocks && !dumps_ && job_.events.empty(); }
+  // For a timed case's `real_time` and `cpu_time`. On one CPU, that is without other tasks' time.
+  nlohmann::json Times(double real, double cpu, double waited) const;
   void RestartTimeout();
   // What went wrong, once the process has ended.
   std::optional<Failure> failure() const;
@@ -99,6 +103,7 @@ class Session {
   bool Handle(const protocol::Message& message);
   void AddReading(const Reading& reading);
   Chance UpdateChance();
+  bool has_one_cpu() const { return timed() && job_.is_serial; }
   void FinishProcess();
   void CheckLimits();
   void Stop(Failure why);

@@ -132,3 +132,9 @@ def test_unlike_weights_get_no_verdict_and_fail_the_gate(tmp_path, capsys):
     for weight in (3, 2):
         side(weight).write(tmp_path / str(weight))
     assert main(["compare", f"{tmp_path}/3", f"{tmp_path}/2", "--fail_above=9"]) == 1
+
+
+def test_a_verdict_on_time_names_its_cpu():
+    cpu = {"cpu": "AMD EPYC", "cpu_model": "family 26, model 2"}
+    headline = compare_in_words(timed(STEADY, **cpu), timed(SLOWER, **cpu)).headline
+    assert headline.endswith("; timed on AMD EPYC (family 26, model 2).")

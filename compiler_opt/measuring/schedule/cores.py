@@ -19,20 +19,19 @@ _RETRY_SECONDS = 0.01
 class Pinning(enum.Enum):
     NONE = "not pinned"
     ONE = "one CPU"
-    BUSY = "one CPU, for cases that never wait"
     TOGETHER = "one CPU, for all variants at once"
     ALL = "every CPU, for threads"
     WATCH = "several CPUs, while we watch for threads"
 
 
-_ON_ONE = (Pinning.ONE, Pinning.BUSY, Pinning.TOGETHER)
+ON_ONE = (Pinning.ONE, Pinning.TOGETHER)
 
 
 @contextlib.contextmanager
 def local_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
     """Gives the CPUs to run on. An empty list leaves the program unpinned."""
     usable = _usable()
-    if pinning in _ON_ONE:
+    if pinning in ON_ONE:
         import psutil
 
         # The kernel found this one the least busy when it last woke us, and we are about to wait.
@@ -65,7 +64,7 @@ def exclusive_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
                     break
                 time.sleep(_RETRY_SECONDS)
         cpus = [cpu for core in held for cpu in cores[core]]
-        yield [] if pinning is Pinning.NONE else cpus[:1] if pinning in _ON_ONE else cpus
+        yield [] if pinning is Pinning.NONE else cpus[:1] if pinning in ON_ONE else cpus
 
 
 class ThreadWatch:
@@ -77,7 +76,7 @@ class ThreadWatch:
         self._thread = threading.Thread(target=self._watch)
         # Where the kernel does not list children, assume the worst.
         self._threads = not Path("/proc/thread-self/children").exists()
-        self._looks = self._crowded_looks = self._idle_looks = 0
+        self._looks = self._crowded_looks = 0
 
     def __enter__(self) -> "ThreadWatch":
         self._thread.start()
@@ -91,10 +90,7 @@ class ThreadWatch:
     def pinning(self) -> Pinning:
         # A parent and its fork overlap now and then, without working side by side.
         crowded = self._crowded_looks > max(2, self._looks / 4)
-        if self._threads or crowded:
-            return Pinning.ALL
-        waits = self._idle_looks > max(2, self._looks / 30)
-        return Pinning.ONE if waits else Pinning.BUSY
+        return Pinning.ALL if self._threads or crowded else Pinning.ONE
 
     def _watch(self) -> None:
         import psutil
@@ -113,8 +109,6 @@ class ThreadWatch:
                         self._threads |= process.num_threads() > 1
             self._looks += 1
             self._crowded_looks += states.count(psutil.STATUS_RUNNING) > 1
-            busy = {psutil.STATUS_RUNNING, psutil.STATUS_ZOMBIE}
-            self._idle_looks += bool(states) and busy.isdisjoint(states)
 
 
 def _usable() -> list[int]:

@@ -1,35 +1,35 @@
 """Times the variants side by side on one CPU, where trials show that this is fair.
 
-A neighbour's burst then hits them all alike. A benchmark runs in slices, by turns; a whole program
-is interleaved by the kernel, and judged by its CPU time.
+A neighbour's burst then hits them all alike. All variants start each case together, and the kernel
+switches between them. A benchmark whose iterations are ours to choose takes much shorter turns, in
+slices, if those give the same answer as a long run.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
 
 from compiler_opt.cache.trace import Trace
-from compiler_opt.harnesses.outcome import (
-    Outcome,
-    Reading,
-)
+from compiler_opt.harnesses.outcome import Outcome, Reading
 from compiler_opt.harnesses.side_by_side import independent
 from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.cores import Pinning
 from compiler_opt.measuring.schedule.sampler import Batch, Sampler
-from compiler_opt.results.model import Failure
 from compiler_opt.support.memory import how_many_fit
 
 # All times are in nanoseconds.
 _SLICE = 100e3
 # A link's turns, by the most that a slice and its set-up may take. A median of few is often wrong.
-_TURNS = {0.6e6: 16, 2.5e6: 4, 100e6: 1}
+_TURNS = {0.6e6: 16, 2.5e6: 4}
 _TRIAL_TURNS = 16
-_SHORTEST_PROGRAM = 20e6  # Several of the kernel's own slices.
 _TRIALS = 3
 _MOST_VARIANTS = 32  # With more, a round of turns outlasts the bursts that it is to even out.
-# A case takes turns if it pays more than this for another variant's use of the caches, or if more
-# than this is in slices that a median leaves out.
-_MOST_COLD_COST, _MOST_RARE_COST = 0.1, 0.25
-_WAITING = 1.05  # Above this ratio of wall time to CPU time, in every slice, a case waits.
+_MOST_COST = 0.1  # That a case may pay for another variant's use of the CPU.
+# A long run has this many iterations where half of them fit the time, to meet even rare work.
+_MANY_ITERATIONS, _LONGEST = 1 << 21, 0.25e9
+_MOST_DISAGREEMENT = 0.02  # Between the changes that slices and a long run show.
+# A slice's time against a long run's. Slices wait for a calm core, so they may well be faster.
+_LEVELS = (1 / 1.5, 1.15)
 
 Outcomes = dict[tuple[Side, int], Outcome]  # By side and the case's index.
 _Try = Callable[[list[Batch]], Outcomes]
@@ -41,113 +41,165 @@ def can_run_together(traces: Sequence[Trace]) -> bool:
     return 1 < len(traces) <= min(_MOST_VARIANTS, fitting, len(independent(traces)))
 
 
-def arrange(sampler: Sampler, alone: Outcomes, attempt: _Try) -> None:
-    """Moves the cases that can be interleaved into batches of their own."""
-    ways: dict[str | None, list[str]] = {}
-    for batch in filter(lambda batch: batch.pinning is Pinning.BUSY, sampler.batches):
-        for name in batch.names:
-            own = {
-                side.harness.interleaves(side.programs["plain"], side.cases[side.index_of[name]])
-                for side in sampler.live(name)
-            }
-            usable = len(own) == 1 and len(_of(sampler, alone, name)) > 1
-            ways.setdefault(own.pop() if usable else None, []).append(name)
-    costs: dict[str, float] = {}
-    batches = [
-        *_sliced(sampler, ways.get("slices", []), alone, attempt, costs),
-        *_whole(sampler, ways.get("whole", []), alone, attempt, costs),
-    ]
-    sampler.regroup(batches)
+def arrange(sampler: Sampler, alone: Outcomes, min_time: float, shifts: int, attempt: _Try) -> None:
+    """Moves the cases that can be interleaved into batches of their own.
+
+    A sample has a run at each of `shifts` places, and they share `min_time`.
+    """
+    trials = _Trials(sampler, alone, min_time, attempt)
+    costs = trials.costs_of_sharing()
+    in_slices, uneven = trials.sliced([name for name in costs if name in trials.long])
+    sliced = {name for batch in in_slices for name in batch.names}
+    for name in trials.long.keys() - uneven:
+        trials.long[name] = math.ceil(trials.long[name] / shifts)
+    rest = trials.batch([name for name in costs if name not in sliced], Pinning.TOGETHER)
+    batches = [*in_slices, *([rest] if rest.names else [])]
+    if not sampler.regroup(batches):  # Its cases have to stay in one process.
+        batches = [trials.batch(costs, Pinning.TOGETHER)]
+        batches = batches if costs and sampler.regroup(batches) else []
     for side in sampler.sides:
-        names = (name for batch in sampler.batches if batch in batches for name in batch.names)
+        names = (name for batch in batches for name in batch.names)
         side.samples.facts.interleaved = {name: round(costs[name], 4) for name in names}
 
 
-def _sliced(
-    sampler: Sampler, names: list[str], alone: Outcomes, attempt: _Try, costs: dict[str, float]
-) -> Iterator[Batch]:
-    times = {name: max(_cpu_times(sampler, alone, name)) or 1.0 for name in names}
-    iterations = {
-        name: max(1, round(_SLICE / time)) for name, time in times.items() if time < max(_TURNS)
-    }
+class _Trials:
+    def __init__(self, sampler: Sampler, alone: Outcomes, min_time: float, attempt: _Try) -> None:
+        self._sampler, self._alone, self._attempt = sampler, alone, attempt
+        self._names: list[str] = []
+        self._times: dict[str, float] = {}  # Of an iteration, where we choose their number.
+        self.long: dict[str, int] = {}  # The iterations of a long run.
+        self._shared: dict[str, list[list[Reading]]] = {}  # Each long run's readings, by variant.
+        # A main() that ignores the filter would give our iterations to other cases.
+        self._patience = 10 + 10 * max(side.start_up_seconds for side in sampler.sides)
+        serial = (batch for batch in sampler.batches if batch.pinning is Pinning.ONE)
+        for name in itertools.chain(*(batch.names for batch in serial)):
+            ways = {
+                side.harness.interleaves(side.programs["plain"], side.cases[side.index_of[name]])
+                for side in sampler.live(name)
+            }
+            if len(ways) != 1 or None in ways or len(own := self._of(alone, name)) < 2:
+                continue
+            self._names.append(name)
+            if ways == {"slices"} and sampler.counting.timed:
+                self._times[name] = time = max(each.times["real_time"] for each in own) or 1.0
+                many = min(_MANY_ITERATIONS, _LONGEST / time)
+                reaches = 2 * many >= _MANY_ITERATIONS
+                self.long[name] = math.ceil(max(min_time * 1e9 / time, many * reaches))
 
-    def batch(names: Sequence[str], turns: int, timeout: float = 0) -> Batch:
-        counts = {name: iterations[name] for name in names}
-        return Batch(list(names), Pinning.TOGETHER, iterations=counts, turns=turns, timeout=timeout)
+    def batch(self, names: Iterable[str], pinning: Pinning) -> Batch:
+        names = list(names)
+        iterations = {name: self.long[name] for name in names if name in self.long}
+        return Batch(names, pinning, iterations=iterations)
 
-    # A main() that ignores the filter would give these iterations to other cases.
-    patience = 10 + 10 * max(side.start_up_seconds for side in sampler.sides)
-    tried = attempt([batch(list(iterations), 1, patience)])
-    set_ups = {
-        name: max(each.set_up for each in own)
-        for name in iterations
-        if (own := _of(sampler, tried, name))
-    }
-    turns = dict.fromkeys(set_ups, 0)
+    def costs_of_sharing(self) -> dict[str, float]:
+        """Of the cases whose long runs give about the same with and without other variants."""
+        # The warm-up was a whole run already, unless we choose the iterations.
+        plain = {
+            name: [self._of(self._alone, name)] for name in self._names if name not in self.long
+        }
+        costs, doubtful = {}, self._names
+        # The machine's speed may change between two runs, so the best of each kind are compared.
+        for trial in range(_TRIALS):
+            self._run_long([n for n in doubtful if trial or n in self.long], Pinning.ONE, plain)
+            self._run_long(doubtful, Pinning.TOGETHER, self._shared)
+            doubtful = [name for name in doubtful if name in plain and name in self._shared]
+            for name in doubtful:
+                if (cost := _cost(plain[name], self._shared[name])) <= _MOST_COST:
+                    costs[name] = max(cost, 0)
+            doubtful = [name for name in doubtful if name not in costs]
+        return {name: costs[name] for name in self._names if name in costs}
 
-    def plan(name: str) -> int:
-        cost = set_ups[name] + iterations[name] * times[name]
-        turns[name] = next((count for most, count in _TURNS.items() if cost <= most), 0)
-        return turns[name]
+    def sliced(self, names: list[str]) -> tuple[list[Batch], set[str]]:
+        """Their batches, and the cases that slices would misjudge."""
+        iterations = {name: max(1, round(_SLICE / self._times[name])) for name in names}
 
-    doubtful = [name for name in set_ups if plan(name) > 1]
-    for name in (name for name in set_ups if turns[name] == 1):
-        iterations[name] = max(iterations[name], round(set_ups[name] / times[name]))
-        costs[name] = 0
-    for _ in range(_TRIALS):
-        tried = attempt([batch(doubtful, _TRIAL_TURNS, patience)])
-        for name in doubtful:
-            own = _of(sampler, tried, name)
-            if own and own[0].rare_cost <= _MOST_RARE_COST and own[0].cold_cost <= _MOST_COLD_COST:
-                costs[name] = own[0].cold_cost
-            else:
-                iterations[name] *= 3
-        doubtful = [name for name in doubtful if name not in costs]
-    for count in _TURNS.values():
-        if alike := [name for name in costs if turns[name] == count]:
-            yield batch(alike, count)
+        def batch(names: Sequence[str], turns: int, timeout: float = 0) -> Batch:
+            own = {name: iterations[name] for name in names}
+            return Batch(
+                list(names), Pinning.TOGETHER, iterations=own, turns=turns, timeout=timeout
+            )
 
+        def turns(name: str) -> int:
+            cost = set_ups[name] + iterations[name] * self._times[name]
+            return next((count for most, count in _TURNS.items() if cost <= most), 0)
 
-def _whole(
-    sampler: Sampler, names: list[str], alone: Outcomes, attempt: _Try, costs: dict[str, float]
-) -> Iterator[Batch]:
-    for name in names:
-        own = sum(times := _cpu_times(sampler, alone, name))
-        batch = Batch([name], Pinning.TOGETHER)
-        # The machine's speed may have changed between the two, so one fair trial is enough.
-        for trial in range(_TRIALS if min(times) >= _SHORTEST_PROGRAM else 0):
+        names = [name for name in names if self._times[name] <= max(_TURNS)]
+        tried = self._attempt([batch(names, 1, self._patience)])
+        set_ups = {
+            name: max(each.set_up for each in own)
+            for name in names
+            if (own := self._of(tried, name))
+        }
+        candidates = doubtful = list(filter(turns, set_ups))
+        agreeing = set()
+        for trial in range(_TRIALS):
             if trial:
-                own = sum(_cpu_times(sampler, attempt([Batch([name], Pinning.ONE)]), name))
-            shared = sum(_cpu_times(sampler, attempt([batch]), name))
-            if not shared:
-                break
-            if shared <= own * (1 + _MOST_COLD_COST):
-                costs[name] = shared / own - 1
-                yield batch
-                break
+                self._run_long(doubtful, Pinning.TOGETHER, self._shared)
+            tried = self._attempt([batch(doubtful, _TRIAL_TURNS, self._patience)])
+            for name in doubtful:
+                own, long = self._of(tried, name), self._shared[name]
+                level = 1 + _cost(long, [own]) if own else math.inf
+                if level > _LEVELS[1] or own[0].cold_cost > _MOST_COST:
+                    iterations[name] *= 4  # Its caches or its branch predictor need longer.
+                elif level >= _LEVELS[0] and any(_agree(own, each) for each in long):
+                    agreeing.add(name)
+            doubtful = [name for name in doubtful if name not in agreeing and turns(name)]
+        by_turns = {
+            n: [e for e in candidates if e in agreeing and turns(e) == n] for n in _TURNS.values()
+        }
+        batches = [batch(alike, count) for count, alike in by_turns.items() if alike]
+        return batches, set(candidates) - agreeing
+
+    def _run_long(
+        self, names: list[str], pinning: Pinning, into: dict[str, list[list[Reading]]]
+    ) -> None:
+        ours = self.batch([name for name in names if name in self.long], pinning)
+        others = self.batch([name for name in names if name not in self.long], pinning)
+        longest = max((self._times[name] * self.long[name] for name in ours.names), default=0)
+        ours.timeout = self._patience + 10 * len(self._sampler.sides) * longest / 1e9
+        tried = self._attempt([ours, others])
+        for name in names:
+            if own := self._of(tried, name):
+                into.setdefault(name, []).append(own)
+
+    def _of(self, outcomes: Outcomes, name: str) -> list[Reading]:
+        """Every variant's reading of the case, or none unless all have one."""
+        own = [outcomes.get((side, side.index_of[name])) for side in self._sampler.live(name)]
+        needed = {"real_time", "cpu_time"} if self._sampler.counting.timed else set()
+        found = [each for each in own if isinstance(each, Reading) and needed <= each.times.keys()]
+        return found if len(found) == len(own) else []
 
 
-def _of(sampler: Sampler, outcomes: Outcomes, name: str) -> list[Reading]:
-    """Every variant's reading of the case, or none unless all have a time."""
-    own = [outcomes.get((side, side.index_of[name])) for side in sampler.live(name)]
-    timed = [each for each in own if isinstance(each, Reading) and "cpu_time" in each.times]
-    return timed if len(timed) == len(own) else []
+def _cost(plain: list[list[Reading]], other: list[list[Reading]]) -> float:
+    """How much more the best of the `other` runs gave, in the variant and value that rose most."""
+
+    def least(runs: list[list[Reading]], variant: int, key: str) -> float:
+        return min((run[variant].times or run[variant].counts)[key] for run in runs)
+
+    first = plain[0][0]
+    keys = ["real_time", "cpu_time"] if first.times else first.counts
+    pairs = (
+        (least(plain, variant, key), least(other, variant, key))
+        for variant, key in itertools.product(range(len(plain[0])), keys)
+    )
+    return max((b / a - 1 if a else math.inf if b else 0 for a, b in pairs), default=math.inf)
 
 
-def _cpu_times(sampler: Sampler, outcomes: Outcomes, name: str) -> list[float]:
-    return [each.times["cpu_time"] for each in _of(sampler, outcomes, name)]
+def _agree(one: list[Reading], other: list[Reading]) -> bool:
+    """Whether two runs of all variants show the same changes."""
+    logs = [
+        math.log(max(a.times["real_time"], 1e-3) / max(b.times["real_time"], 1e-3))
+        for a, b in zip(one, other, strict=True)
+    ]
+    return all(abs(each - logs[0]) <= _MOST_DISAGREEMENT for each in logs)
 
 
 def time_as_if_alone(outcomes: Outcomes) -> None:
-    """Gives the readings of an interleaved pair the times that they would have alone."""
+    """Gives the readings that were taken in slices one time each."""
     by_name: dict[str, list[Reading]] = {}
     for (side, index), outcome in outcomes.items():
-        if isinstance(outcome, Failure):
-            continue
-        if outcome.slices:
+        if isinstance(outcome, Reading) and outcome.slices:
             by_name.setdefault(side.chosen[index], []).append(outcome)
-        elif outcome.times:
-            outcome.times["real_time"] = outcome.times["cpu_time"]
     for own in by_name.values():
         import numpy as np  # Other runs need not wait for it.
 
@@ -158,11 +210,12 @@ def time_as_if_alone(outcomes: Outcomes) -> None:
             for key in ("real_time", "cpu_time")
         )
         # CPU time leaves out what a neighbour or the hypervisor took.
-        real = real if (real / cpu).min(axis=1).max() > _WAITING else cpu
-        for reading, real_time, cpu_time in zip(
-            own, slices.typical(real).tolist(), slices.typical(cpu).tolist(), strict=True
+        for reading, cpu_time, most in zip(
+            own, slices.typical(cpu).tolist(), real.mean(axis=1).tolist(), strict=True
         ):
             first = reading.slices[0]
             rates = {key: value * first["cpu_time"] / cpu_time for key, value in first.items()}
+            # What it sleeps while its timer is paused is in no time of the library's.
+            real_time = min(cpu_time + reading.waited, max(most, cpu_time))
             reading.times = rates | {"real_time": real_time, "cpu_time": cpu_time}
-            reading.cold_cost, reading.rare_cost = slices.cold_cost(cpu), slices.rare_cost(cpu)
+            reading.cold_cost = slices.cold_cost(cpu)

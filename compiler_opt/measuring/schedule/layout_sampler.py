@@ -88,7 +88,7 @@ class LayoutSampler(Sampler):
         (layouts,) = self._link([0])
         if self.relinks and time.monotonic() - started < _SHIFTING_SECONDS * len(self.sides):
             self._shifts = _SHIFTS
-        may_interleave = self.counting.timed and len(self.sides) > 1
+        may_interleave = len(self.sides) > 1 and not self.counting.self_paced
         self._check = LayoutCheck(alone)
         resumes = not self._spreads and any(
             s.samples.can_resume and s.can_be_traced for s in self.sides
@@ -99,6 +99,8 @@ class LayoutSampler(Sampler):
             interleaving.arrange(
                 self,
                 alone,
+                self._settings.limits.min_time,
+                len(self._shifts),
                 lambda batches: self._try(run, batches, layouts if self.relinks else {}),
             )
 

@@ -24,7 +24,7 @@ from compiler_opt.harnesses.outcome import (
 )
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.side_by_side import TracedTask, run_side_by_side
-from compiler_opt.measuring.schedule.cores import Pinning, ThreadWatch, local_cpus
+from compiler_opt.measuring.schedule.cores import ON_ONE, Pinning, ThreadWatch, local_cpus
 from compiler_opt.model.layout import Layout
 from compiler_opt.results.model import Failure
 
@@ -98,15 +98,19 @@ def take_pair(pair: Pair, reserve: Reserve) -> tuple[float, Pinning]:
         watch = stack.enter_context(ThreadWatch(cpus)) if pair.pinning is Pinning.WATCH else None
         counting = pair.requests[0].counting
         counting = dataclasses.replace(counting, cpus=cpus or counting.cpus)
-        requests = [dataclasses.replace(each, counting=counting) for each in pair.requests]
-        busy = _core.sibling_is_busy(cpus) if len(cpus) == 1 and counting.timed else None
+        requests = [
+            dataclasses.replace(each, counting=counting, is_serial=pair.pinning in ON_ONE)
+            for each in pair.requests
+        ]
+        busy, reference = _core.probe_machine(cpus) if counting.timed else (None, [])
+        machine = Reading(busy_sibling=busy if len(cpus) == 1 else None, reference=reference)
         longest = 0.0
         if pair.pinning is Pinning.TOGETHER:
-            _take_together(pair, requests, busy)
+            _take_together(pair, requests, machine)
         else:
             for position, request in enumerate(requests):
                 started = time.monotonic()
-                _RequestRun(pair, position, request, busy).take()
+                _RequestRun(pair, position, request, machine).take()
                 longest = max(longest, time.monotonic() - started)
     return longest, watch.pinning if watch else pair.pinning
 
@@ -136,7 +140,7 @@ def _take_side_by_side(pairs: Sequence[Pair]) -> None:
         pair.finish(0, pair.pinning)
 
 
-def _take_together(pair: Pair, requests: Sequence[Request], busy: bool | None) -> None:
+def _take_together(pair: Pair, requests: Sequence[Request], machine: Reading) -> None:
     """The outcomes wait for the end, when it is known how busy the core's other thread was."""
     rota, waiting = _core.Rota(len(requests), pair.patient), Pair(requests, pair.pinning)
 
@@ -156,7 +160,8 @@ def _take_together(pair: Pair, requests: Sequence[Request], busy: bool | None) -
     share = rota.busy_share()
     for seat, index, outcome in sorted(waiting.outcomes, key=lambda each: each[0]):
         if isinstance(outcome, Reading):
-            outcome.busy_sibling = busy if share is None else share > 0.5
+            outcome.busy_sibling = machine.busy_sibling if share is None else share > 0.5
+            outcome.reference = machine.reference
         pair.receive(seat, index, outcome)
 
 
@@ -168,12 +173,12 @@ class _RequestRun:
         pair: Pair,
         position: int,
         request: Request,
-        busy_sibling: bool | None = None,
+        machine: Reading | None = None,  # What was seen of the machine beforehand.
         task: TracedTask | None = None,
     ) -> None:
         self.pair, self.position = pair, position
         self.doubtful: list[tuple[int, Failure]] = []  # They stand only if the task's run does.
-        self._request, self._busy_sibling, self._task = request, busy_sibling, task
+        self._request, self._machine, self._task = request, machine or Reading(), task
         self._was_traced = bool(task and not task.trace.traces)
         self._unreported = set(request.chosen)
         self._unverified: list[tuple[int, Outcome]] = []
@@ -198,7 +203,8 @@ class _RequestRun:
             self._cut_short |= outcome.status in ("crashed", "timeout")
             _check_space(self._request.program)
         else:
-            outcome.busy_sibling = self._busy_sibling
+            outcome.busy_sibling = self._machine.busy_sibling
+            outcome.reference = self._machine.reference
             if self._request.program.verify:
                 self._unverified.append((index, outcome))
                 return

@@ -38,7 +38,7 @@ class Batch:
     pinning: Pinning
     order: list[Side] = dataclasses.field(default_factory=list)
     iterations: dict[str, int] = dataclasses.field(default_factory=dict)  # In one slice, by case.
-    turns: int = 0
+    turns: int = 0  # With none, each case has one run of its iterations.
     timeout: float = 0  # If not 0, it replaces the user's.
     varies: bool = False  # Whether a count that should be steady has varied.
 
@@ -105,13 +105,16 @@ class Sampler:
         """Looks into outcomes that were held back. True if their samples are then to be taken."""
         return False
 
-    def regroup(self, batches: Sequence[Batch]) -> None:
+    def regroup(self, batches: Sequence[Batch]) -> bool:
         """Adds these batches and takes their cases out of the others, if the harness allows it."""
         moved = {name for batch in batches for name in batch.names}
-        if self._splits or (len(batches) == 1 and moved >= set(filter(self.live, self.names))):
-            for batch in self.batches:
-                batch.names = [name for name in batch.names if name not in moved]
-            self.batches += batches
+        is_whole = len(batches) == 1 and moved >= set(filter(self.live, self.names))
+        if not self._splits and not is_whole:
+            return False
+        for batch in self.batches:
+            batch.names = [name for name in batch.names if name not in moved]
+        self.batches += batches
+        return True
 
     def _wanted(self, number: int) -> Iterator[tuple[Batch, dict[Side, list[str]]]]:
         """Yields each batch with the cases that it lacks. A batch's size may depend on the last."""

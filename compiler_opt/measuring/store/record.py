@@ -39,6 +39,7 @@ from compiler_opt.results.model import (
     SettingsUsed,
     as_builtins,
 )
+from compiler_opt.statistics import drift
 from compiler_opt.suites.base import Role
 from compiler_opt.support import console, process
 from compiler_opt.support.files import data_hash, file_hash
@@ -76,6 +77,9 @@ class Record:
             ours.settings = ours.settings | {"stopped_by": stopped_by}
         if regimes := [row["busy_sibling"] for row in rows if "busy_sibling" in row]:
             ours.busy_sibling = round(sum(regimes) / len(regimes), 2)
+        stores = (each.twin or each for each in self.samples.values())
+        taken = {tuple(times) for each in stores for times in each.references()}
+        ours.machine_speed = drift.speed_of(taken) or None
         context = as_builtins(replace(self.context, optbench=ours))
         for name, samples in self.samples.items():
             facts = as_builtins((samples.twin or samples).facts)
@@ -140,6 +144,7 @@ def _describe(
         format_version=FORMAT_VERSION,
         version=version(),
         cpu=this_cpu().name,
+        cpu_model=this_cpu().model,
         kernel=platform.release(),
         settings=options,
         **variant.label,

@@ -114,6 +114,10 @@ class SampleStore:
             rate in each.times or rate in each.counts for each in readings for rate in _RATES
         )
 
+    def references(self) -> Iterator[list[int]]:
+        passes = (pairs for case in self._readings.values() for pairs in case.values())
+        return (each.reference for pairs in passes for each in pairs.values() if each.reference)
+
     def failure_rows(self) -> Iterator[Row]:
         for name, failure in (self.twin or self).failures.items():
             yield as_builtins(replace(failure, name=name, executable=self.executable))
@@ -215,6 +219,7 @@ def narrowed(reading: Reading, counting: Pass) -> Reading:
     counts = reading.counts
     if counting.timed:
         kept.times, kept.busy_sibling = reading.times, reading.busy_sibling
+        kept.reference = reading.reference
     else:
         kept.counts = {c.name: counts[c.source] for c in counting.counters if c.source in counts}
     for counter in counting.counters:

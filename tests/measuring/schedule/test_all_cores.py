@@ -57,8 +57,8 @@ def programs(tmp_path_factory):
 def overlaps(programs, tmp_path, monkeypatch):
     """For each of the first variant's runs, whether one of the second's overlapped it."""
     # What the trials find depends on the machine.
-    monkeypatch.setattr(interleaving, "_MOST_COLD_COST", 1e9)
-    monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.BUSY)
+    monkeypatch.setattr(interleaving, "_MOST_COST", 1e9)
+    monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.ONE)
     monkeypatch.setattr("compiler_opt.measuring.schedule.rounds._NEW_SECOND", 0)
     monkeypatch.setattr("compiler_opt.measuring.schedule.sampler._CONVINCING", 2)
     (tmp_path / "shared").touch()

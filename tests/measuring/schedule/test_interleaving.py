@@ -3,6 +3,8 @@
 import itertools
 import json
 import math
+import os
+import subprocess
 
 import numpy as np
 import pytest
@@ -47,6 +49,19 @@ static void Fails(benchmark::State& state) {  // In b, once the trials are over.
     state.range(0) ? abort() : void(pause());
   for (auto _ : state) Work(2000);
 }
+static void Rare(benchmark::State& state) {  // In b, it takes three times as long on average.
+  unsigned long done = 0, x = 1;
+  for (auto _ : state) {
+    long steps = ++done % 50000 == 0 && *variant == 'b' ? 20 + 40 * 50000 : 20;
+    for (; steps; --steps) x = (x ^ x >> 29) * 0x9e3779b97f4a7c15;
+    benchmark::DoNotOptimize(x);
+  }
+}
+static void Sleeps(benchmark::State& state) {
+  for (auto _ : state) *variant == 'a' ? Work(2000) : void(usleep(300));
+}
+BENCHMARK(Rare);
+BENCHMARK(Sleeps);
 BENCHMARK(Fails)->Arg(0)->Arg(1);
 BENCHMARK(Steady);
 BENCHMARK(Steady)->Name("Fixed")->Iterations(3);
@@ -84,9 +99,10 @@ def benchmarks(tmp_path_factory):
 @pytest.fixture
 def fair(monkeypatch):
     """What the trials find depends on the machine."""
-    monkeypatch.setattr(interleaving, "_MOST_COLD_COST", math.inf)
-    monkeypatch.setattr(interleaving, "_MOST_RARE_COST", math.inf)
-    monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.BUSY)
+    monkeypatch.setattr(interleaving, "_MOST_COST", math.inf)
+    monkeypatch.setattr(interleaving, "_LEVELS", (0, math.inf))
+    monkeypatch.setattr(interleaving, "_MOST_DISAGREEMENT", 0.5)
+    monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.ONE)
 
 
 def timed(path, folder, *arguments, **settings):
@@ -125,9 +141,9 @@ def test_benchmarks_take_turns_of_two_slices(benchmarks, tmp_path, fair):
     json.dumps(results[0].benchmarks)
 
 
-def test_a_benchmark_with_iterations_of_its_own_is_not_sliced(benchmarks, tmp_path, fair):
+def test_a_benchmark_keeps_iterations_of_its_own(benchmarks, tmp_path, fair):
     results = timed(benchmarks, tmp_path, filter="Steady|Fixed")
-    assert interleaved(results[0]) == {"Steady"}
+    assert interleaved(results[0]) == {"Steady", "Fixed/iterations:3"}
     assert {row["iterations"] for row in results[1].benchmarks if "Fixed" in row["name"]} == {3}
 
 
@@ -146,11 +162,15 @@ def test_a_failure_in_one_variant_costs_the_other_nothing(
     assert [row["name"] for row in b.benchmarks] == ["Steady"] * 3
 
 
-@pytest.mark.parametrize("limit", ["_MOST_COLD_COST", "_MOST_RARE_COST"])
-def test_a_case_takes_whole_turns_where_slices_would_mislead(
-    benchmarks, tmp_path, fair, monkeypatch, limit
-):
-    monkeypatch.setattr(interleaving, limit, -1)
+def test_rare_work_and_waiting_count_in_full(benchmarks, tmp_path, fair):
+    results = timed(benchmarks, tmp_path, filter="Rare|Sleeps")
+    assert interleaved(results[0]) == {"Rare", "Sleeps"}
+    assert ratio(results, "Rare") == pytest.approx(3, rel=0.2)
+    assert min(row["real_time"] for row in results[1].benchmarks if row["name"] == "Sleeps") > 3e5
+
+
+def test_a_case_runs_alone_if_sharing_costs_it_too_much(benchmarks, tmp_path, fair, monkeypatch):
+    monkeypatch.setattr(interleaving, "_MOST_COST", -1)
     results = timed(benchmarks, tmp_path, filter="Steady")
     assert (interleaved(results[0]), len(results[0].benchmarks)) == (set(), 3)
 
@@ -162,17 +182,89 @@ def whole(tmp_path_factory):
     return build(folder / "p", [folder / "p.c"], instrument=False)
 
 
-def test_whole_programs_run_together_and_are_judged_by_cpu_time(whole, tmp_path, fair):
+def test_whole_programs_run_together_and_each_has_its_own_time(whole, tmp_path, fair):
     results = timed(whole, tmp_path)
     assert interleaved(results[0]) == {"p"}
     assert "(())" in noted(tmp_path)
     assert ratio(results, "p") == pytest.approx(2, rel=0.2)
 
 
-def test_a_program_that_waits_runs_alone_and_its_wait_counts(whole, tmp_path):
+def test_a_wait_counts_while_another_variant_has_the_cpu(whole, tmp_path, fair):
     a, _ = timed(whole, tmp_path, "sleep")
-    assert "((" not in noted(tmp_path)
-    assert min(row["real_time"] for row in a.benchmarks) > 0.6e9
+    assert interleaved(a) == {"p"}
+    assert np.median([row["real_time"] for row in a.benchmarks]) == pytest.approx(0.6e9, rel=0.08)
+
+
+# It uses 20 ms of CPU time in a and 40 in b, and then sleeps for 20 ms.
+BODY = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+static void Note(char c) {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  FILE* trace = fopen(getenv("TRACE"), "a");
+  fprintf(trace, "%011ld%09ld%c\n", now.tv_sec, now.tv_nsec, c);
+  fclose(trace);
+}
+static void Body() {
+  Note('(');
+  const clock_t end = clock() + CLOCKS_PER_SEC / 50 * (*getenv("VARIANT") - 'a' + 1);
+  while (clock() < end) {}
+  usleep(20000);
+  Note(')');
+}
+"""
+HARNESSES = {
+    "gtest": ("#include <gtest/gtest.h>\nTEST(A, B) { Body(); }", ["-lgtest", "-lgtest_main"]),
+    "doctest": (
+        "#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN\n#include <doctest/doctest.h>\n"
+        'TEST_CASE("a") { Body(); }',
+        [],
+    ),
+    "marks": (
+        '#include <optbench.h>\nint main() { optbench_begin("a"); Body(); optbench_end(); }',
+        [],
+    ),
+    "benchmark": (
+        "#include <benchmark/benchmark.h>\n"
+        "static void A(benchmark::State& state) { for (auto _ : state) Body(); }\n"
+        "BENCHMARK(A)->Iterations(1);\nBENCHMARK_MAIN();",
+        ["-lbenchmark"],
+    ),
+    "program": ("int main() { Body(); }", []),
+}
+
+
+@pytest.fixture
+def crowded_cpu():
+    """We have one CPU, and another process always wants it."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [max(allowed)])
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as neighbour:
+        yield
+        neighbour.kill()
+    os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_every_harness_has_its_own_time_and_waits_but_no_neighbours(
+    tmp_path, harness, fair, monkeypatch, request
+):
+    code, libraries = HARNESSES[harness]
+    (tmp_path / "p.cpp").write_text(BODY + code)
+    path = build(tmp_path / "p", [tmp_path / "p.cpp"], ["-O0"], libraries, instrument=False)
+    request.getfixturevalue("crowded_cpu")
+    overlaps = []
+    for together in (True, False):
+        monkeypatch.setattr(interleaving, "_MOST_COST", math.inf if together else -1)
+        results = timed(path, tmp_path)
+        assert len(interleaved(results[0])) == together
+        overlaps.append(noted(tmp_path).count("(())") - sum(overlaps))
+        least = [min(row["real_time"] for row in each.benchmarks) for each in results]
+        assert least == pytest.approx([40e6, 60e6], rel=0.2)
+    assert overlaps == [1 + 3, 3]  # One trial and three samples; three trials.
 
 
 @pytest.mark.quick
@@ -187,12 +279,6 @@ def test_slices_find_a_small_change_under_bursts_and_drift():
         found = slices.typical(times)
         assert found / found[0] == pytest.approx(truth, abs=0.003)
         assert slices.cold_cost(times) == pytest.approx(0.04, abs=0.005)
-
-
-def test_work_in_a_few_slices_is_noticed():
-    times = np.ones((2, 32))
-    times[1, ::8] = 5
-    assert slices.rare_cost(times) == 0.5
 
 
 @pytest.mark.parametrize(

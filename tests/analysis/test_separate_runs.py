@@ -1,0 +1,50 @@
+"""Times from two runs, which have no pairs."""
+
+import pytest
+from result_fixtures import EXACT, measured
+
+from compiler_opt.analysis.comparison import compare_results
+from compiler_opt.statistics.drift import speed_of
+
+pytestmark = pytest.mark.quick
+
+
+def run(name, factor, *, code=None, machine=None, instructions=5, **ours):
+    """`machine` is how much longer the reference work took."""
+    if machine:
+        ours["machine_speed"] = speed_of([(1000, 1000, round(1000 * machine))] * 5)
+    entry = {"code_sha256": code or name}
+    times = [factor * each for each in (99.8, 100.1, 100, 100.2, 99.9, 100)]
+    result = measured({"case": times}, "time", None, name, executables={"bench": entry}, **ours)
+    result.context["optbench"] |= {"run": name, "counters": {"instructions": EXACT}}
+    for row in result.benchmarks:
+        row.update(real_time=row.pop("time"), time_unit="ns", instructions=instructions)
+    return result
+
+
+def verdicts(base, exp):
+    """Of the case, and of the geomean."""
+    comparison = compare_results(base, exp, ["time"])
+    return {comparison.rows[0].verdict, comparison.summary[0]["verdict"]}
+
+
+@pytest.mark.parametrize(
+    ("factor", "machine", "verdict"),
+    [
+        (1.05, 1, "worse"),
+        (1.3, 1.4, "inconclusive"),
+        (0.8, 1.4, "inconclusive"),
+        (1.5, 1.4, "worse"),
+        (1.3, None, "worse"),
+    ],
+)
+def test_a_change_must_exceed_the_machines_own(factor, machine, verdict):
+    assert verdicts(run("a", 1, machine=1), run("b", factor, machine=machine)) == {verdict}
+
+
+@pytest.mark.parametrize(
+    ("other", "verdict"),
+    [({}, "same"), ({"arguments": ["more"]}, "worse"), ({"instructions": 15}, "worse")],
+)
+def test_equal_code_is_the_same_unless_it_did_other_work(other, verdict):
+    assert verdicts(run("a", 1, code="x"), run("b", 3, code="x", **other)) == {verdict}
