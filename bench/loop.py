@@ -41,7 +41,7 @@ def run(folder: Path) -> Iterator[Figure]:
         first, unchanged = loop.run({}), loop.run({})
         scored = loop.scores()
         edited = [loop.run(weights) for weights in _EDITS]
-        full = loop.run(_EDITS[-1], cached=False)
+        full = loop.run(_EDITS[-1], from_nothing=True)
         most = round(max(first.wall / 20, 1.5), 2)
         yield Figure(f"{name}: first run", first.wall, "s")
         yield Figure(f"{name}: unchanged", unchanged.wall, "s", at_most=most)
@@ -89,19 +89,23 @@ class Loop:
             "variants": {"base": {}, "policy": {"advisor": "release", "model": "policy.py"}},
         }
         self._config.write_text("".join(f"{key} = {toml(keys[key])}\n" for key in keys))
+        del keys["variants"]["base"]
+        self._alone = folder / "alone.toml"
+        self._alone.write_text("".join(f"{key} = {toml(keys[key])}\n" for key in keys))
 
-    def run(self, weights: dict[str, float], *, cached: bool = True) -> Score:
-        """Without `cached` it also changes a comment, so that everything is compiled again."""
-        edit = f"import functools\npolicy = functools.partial(policy, **{weights})  # {cached}\n"
+    def run(self, weights: dict[str, float], *, from_nothing: bool = False) -> Score:
+        """`from_nothing` builds and counts the policy's variant alone, with no cache."""
+        edit = f"import functools\npolicy = functools.partial(policy, **{weights})\n"
         (self._folder / "policy.py").write_text(_POLICY.read_text() + edit)
-        argv = [Path(sys.executable).with_name("optbench"), "run", self._config]
+        argv = [Path(sys.executable).with_name("optbench"), "run"]
+        argv += [self._alone, "--fresh"] if from_nothing else [self._config]
 
         def command() -> None:
             done = subprocess.run(argv, cwd=self._folder, capture_output=True, text=True)
             if done.returncode:
                 raise OptbenchError(done.stderr)
 
-        with self._settings("cache1", cached):
+        with self._settings("cache1"):
             seconds = _timed(command)
         result = compiler_opt.load(self._folder / "optbench-out" / "policy.json")
         return Score(*seconds, _first(result))
@@ -111,7 +115,7 @@ class Loop:
         shutil.copytree(self._folder / "cache1", self._folder / "cache2")
         policy = runpy.run_path(str(_POLICY))["policy"]
         frames: list[pd.DataFrame] = []
-        with self._settings("cache2", True):
+        with self._settings("cache2"):
             score = compiler_opt.scorer(self._config, self._folder / "optbench-tun")
 
             def call(weights: dict[str, float]) -> Score:
@@ -121,9 +125,9 @@ class Loop:
             call({})
             return list(map(call, _EDITS))
 
-    def _settings(self, cache: str, cached: bool) -> contextlib.AbstractContextManager[object]:
+    def _settings(self, cache: str) -> contextlib.AbstractContextManager[object]:
         """Lua hashes addresses, so its environment and its path must keep their lengths."""
-        changes = {"XDG_CACHE_HOME": str(self._folder / cache), "OPTBENCH_REPLAY": str(int(cached))}
+        changes = {"XDG_CACHE_HOME": str(self._folder / cache)}
         return mock.patch.dict(os.environ, changes)
 
 

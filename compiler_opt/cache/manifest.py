@@ -28,7 +28,7 @@ _MOST_BYTES = 1 << 32  # Of one file, which has to be hashed.
 # These differ from one terminal to the next, or only say where optbench keeps things.
 _OF_THE_TERMINAL = re.compile(
     r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|PYTEST_CURRENT_TEST|\w+_SESSION_ID"
-    r"|XDG_CACHE_HOME|OPTBENCH_CACHE_SIZE"
+    r"|XDG_CACHE_HOME|OPTBENCH_(CACHE_SIZE|REPLAY)"
     r"|(TERM|SSH_|TMUX|XDG_SESSION|DBUS_|GPG_|VSCODE_|GNOME_|KONSOLE_|KITTY_|ALACRITTY_).*"
 )
 

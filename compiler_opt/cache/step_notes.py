@@ -28,6 +28,7 @@ class Step(msgspec.Struct):
     outputs: list[bytes]  # The real paths of the files that it left.
     temporary: list[bytes]  # And of those that it wrote and removed, and of its folders.
     left_alone: list[bytes] = []  # Its outputs, if it found all of them right already.
+    edited: list[bytes] = []  # Those of its outputs that it only changed or added to.
 
     @property
     def files(self) -> set[bytes]:
@@ -117,7 +118,8 @@ class StepNotes:
             if (key := (path, use.stamp, use.opened)) not in self._facts:
                 self._facts[key] = self._now.fact(path, use)
             facts.add(self._facts[key])
-        step = Step(Manifest(facts), [], [])
+        edited = sorted({os.fsencode(self.real(each)) for each in trace.edited})
+        step = Step(Manifest(facts), [], [], edited=edited)
         for path in sorted(written):
             if not self._is_bookkeeping(path):
                 is_left = os.path.lexists(path) and not Path(path).is_dir()

@@ -227,8 +227,13 @@ class Steps:
         # Not every output is ours to delete, as in the source tree.
         self._log.forget({path for step in steps.values() for path in step.files})
         written = {path for step in steps.values() for path in step.written}
+        # A file that no step has made is the user's, even if a step has edited it.
+        makers = [*steps.values(), *(step for _, step in self._all(self._stages))]
+        made = {path for step in makers for path in step.files.difference(step.edited)}
         for path in sorted(written, reverse=True):  # A folder comes after its contents.
             self.on_undo(path)
+            if bytes(path) not in made:
+                continue
             # A later step may have put a link to the user's files in place of its folder.
             if not path.parent.resolve().is_relative_to(self._directory):
                 continue

@@ -40,6 +40,7 @@ class Trace:
         self.news: list[str] = []  # Each input as it is first looked at, and first opened.
         self.written: set[str] = set()
         self.appended: set[str] = set()
+        self.edited: set[str] = set()  # They were there already, and it did not start them anew.
         self.touched: set[str] = set()  # It gave them another time or mode, or a hard link.
         self.writes = 0  # How often it wrote or removed a file, other than by appending.
         self.programs: list[str] = []  # That it tried to execute, in order.
@@ -143,6 +144,13 @@ class Trace:
             return
         if self._ignored and os.path.realpath(path).startswith(self._ignored):
             return
+        if (
+            use in "am"
+            and before != ABSENT
+            and path not in self.written
+            and path not in self.appended
+        ):
+            self.edited.add(path)
         if use == "a":
             self.appended.add(path)
             return

@@ -194,14 +194,14 @@ void FileTrace::Resume(pid_t task, int status) {
     std::snprintf(link, sizeof link, "/proc/%d/exe", task);
     Note(task, ReadLink(link, program) ? kReads : kUnknown, program);
   }
-  if (steps_ && event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE) Adopt(task);
+  if (event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE) Adopt(task);
   const bool stays_stopped = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
   ptrace(stays_stopped ? PTRACE_LISTEN : PTRACE_CONT, task, 0L, event ? 0 : signal);
 }
 
 void FileTrace::Adopt(pid_t parent) {
   unsigned long message = 0;
-  if (ptrace(PTRACE_GETEVENTMSG, parent, 0L, &message) != 0) return;
+  if (!steps_ || ptrace(PTRACE_GETEVENTMSG, parent, 0L, &message) != 0) return;
   const auto child = static_cast<pid_t>(message);
   steps_->Adopt(child, parent);
   if (const auto stop = early_.extract(child)) Resume(child, stop.mapped());
