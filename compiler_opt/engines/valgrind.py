@@ -11,15 +11,17 @@ from compiler_opt.harnesses.program import Program
 from compiler_opt.support import process
 
 COUNTERS = ("instructions", "loads", "stores", "branches")
+OWN_COUNTERS = ("total_instructions",)
 
 
 class Valgrind(Engine):
     name = "valgrind"
     instrumented = False
+    own_counters = OWN_COUNTERS
     shared_counters = COUNTERS
 
     def why_not(self, counter: str) -> str | None:
-        if counter not in COUNTERS:
+        if counter not in (*COUNTERS, *OWN_COUNTERS):
             return f"it counts only {', '.join(COUNTERS)}"
         try:
             find_valgrind()

@@ -59,6 +59,7 @@ CallgrindDumps::Totals CallgrindDumps::Take() {
     if (totals.empty()) continue;
     ++sum.dumps;
     sum.counts["instructions"] += totals["Ir"];
+    sum.counts["total_instructions"] += totals["Ir"];
     sum.counts["loads"] += totals["Dr"];
     sum.counts["stores"] += totals["Dw"];
     sum.counts["branches"] += totals["Bc"] + totals["Bi"];
