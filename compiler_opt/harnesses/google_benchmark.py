@@ -84,7 +84,7 @@ class GoogleBenchmark(Harness):
     def run(self, request: Request) -> None:
         job, slices = self._job(request), request.slices
         iterations = 0 if request.counting.timed else request.limits.iterations
-        what = (job, request.cases, request.chosen, iterations, request.fewer)
+        what = (job, request.cases, request.chosen, iterations, request.case_iterations)
         if shared_set_up := self._shared_set_up(request):
             waiting = shared_set_up.ready(job, request.cases, request.chosen)
             waiting.run(*what, shared_set_up.forks, request.samples, request.on_case)

@@ -79,7 +79,9 @@ class Side:
     samples: SampleStore
     start_up_seconds: float = 0.0
     profiles: ProfileWriter | None = None
-    fewer: dict[int, int] = dataclasses.field(default_factory=dict)  # Iterations, by index.
+    case_iterations: dict[int, int] = dataclasses.field(
+        default_factory=dict
+    )  # Iterations, by index.
     trace: Trace | None = None  # Of its steady counts.
     trial_trace: Trace | None = (
         None  # Of a run like those that cannot be traced, such as timed ones.
@@ -114,7 +116,15 @@ class Side:
         """`role` names the build to run, if it is not the one that the pass measures."""
         program = self.programs[role or counting.role]
         chosen = sorted(self.index_of[name] for name in names)
-        return Request(program, self.cases, chosen, counting, limits, fewer=self.fewer, **more)
+        return Request(
+            program,
+            self.cases,
+            chosen,
+            counting,
+            limits,
+            case_iterations=self.case_iterations,
+            **more,
+        )
 
     def steady_request(
         self, names: Sequence[str], counting: Pass, limits: Limits, **more: Any

@@ -84,9 +84,8 @@ def sample(
             record.note_twins()
         if settings.iterations is None:
             suite = variants[0].label.get("suite", {})
-            choose_iterations(
-                groups, passes, suite, settings, session.executor if spreads else Executor()
-            )
+            executor = session.executor if spreads else Executor()
+            choose_iterations(groups, passes, suite, settings, executor, cached.has_counts)
         for variant, record in zip(variants, records, strict=True):
             if variant.file:
                 writer = stack.enter_context(ProfileWriter(variant.file, fresh=not record.kept))

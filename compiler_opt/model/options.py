@@ -44,7 +44,7 @@ class Options:
     ] = None
     iterations: Annotated[
         int | None,
-        Option("N", f"of a counted loop; default: {USUAL_ITERATIONS}, or fewer if heavy", _COUNT),
+        Option("N", "of a counted loop; default: about 10^8 instructions' worth", _COUNT),
     ] = None
     min_time: Annotated[float, Option("S", "of a timed loop", _SECONDS)] = 0.05
     timeout: Annotated[float, Option("S", "for each case", _SECONDS)] = 600

@@ -103,7 +103,7 @@ class SettingsUsed(TypedDict, total=False):
     layouts: int | None
     pin: bool | None
     measure_same_code: bool | None
-    fewer_if_heavy: bool | None  # Whether rows may have fewer iterations.
+    fewer_if_heavy: bool | None  # Whether each case has its own number of iterations.
     stopped_by: str | None  # repetitions, precision, time_budget or limit.
     # A result from the wasm suite's page also has these.
     warmup_iterations: int | None

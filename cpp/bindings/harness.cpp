@@ -105,21 +105,21 @@ void bind_harness(py::module_& module) {
            })
       .def("run", [](WaitingBenchmark& waiting, const Job& job, const Words& names,
                      const std::vector<int>& chosen, int64_t iterations,
-                     const std::map<int, int64_t>& fewer, bool in_fork, const Path& samples,
-                     const OnCase& on_case) {
+                     const std::map<int, int64_t>& case_iterations, bool in_fork,
+                     const Path& samples, const OnCase& on_case) {
         const py::gil_scoped_release no_gil;
         SampleLog log(samples, on_case);
-        waiting.Run(job, {names, chosen, iterations, fewer, {}, 1}, in_fork, log);
+        waiting.Run(job, {names, chosen, iterations, case_iterations, {}, 1}, in_fork, log);
       });
   module.def(
       "run_google_benchmark",
       [](const Job& job, const Words& names, const std::vector<int>& chosen, int64_t iterations,
-         const std::map<int, int64_t>& fewer, const std::map<int, int64_t>& slices, int runs,
-         bool watches_loops, const Path& samples, const OnCase& on_case) {
+         const std::map<int, int64_t>& case_iterations, const std::map<int, int64_t>& slices,
+         int runs, bool watches_loops, const Path& samples, const OnCase& on_case) {
         const py::gil_scoped_release no_gil;
         SampleLog log(samples, on_case);
-        RunGoogleBenchmark(job, {names, chosen, iterations, fewer, slices, runs, watches_loops},
-                           log);
+        RunGoogleBenchmark(
+            job, {names, chosen, iterations, case_iterations, slices, runs, watches_loops}, log);
       });
 }
 

@@ -159,7 +159,8 @@ class BatchRun {
     if (!alike || batch_.expected.empty()) return 0;
     const int index = batch_.expected.front();
     if (selection_.names[index].find("/iterations:") != std::string::npos) return 0;
-    return selection_.fewer.contains(index) ? selection_.fewer.at(index) : selection_.iterations;
+    return selection_.case_iterations.contains(index) ? selection_.case_iterations.at(index)
+                                                      : selection_.iterations;
   }
 
   void EndRegion(int64_t iterations) {

@@ -10,10 +10,10 @@
 namespace optbench {
 
 struct BenchmarkSelection {
-  std::vector<std::string> names;  // All that the executable lists, in its order.
-  std::vector<int> chosen;         // Indices into `names`.
-  int64_t iterations = 0;          // 0 leaves them to the library, to measure time.
-  std::map<int, int64_t> fewer;    // By index: in place of `iterations`.
+  std::vector<std::string> names;          // All that the executable lists, in its order.
+  std::vector<int> chosen;                 // Indices into `names`.
+  int64_t iterations = 0;                  // 0 leaves them to the library, to measure time.
+  std::map<int, int64_t> case_iterations;  // By index: in place of `iterations`.
   std::map<int, int64_t>
       slices;                  // By index: the iterations of each run, in place of the library's.
   int runs = 1;                // More are slices.

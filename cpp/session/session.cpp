@@ -199,6 +199,7 @@ bool Session::Handle(const Message& message) {
       hooked_ = false;  // A program that executes itself again starts over.
       break;
     case Kind::kFirstOn:
+      counting_since_ = Clock::now();
       blocks_.DropAll(message.lane);
       break;
     case Kind::kResumedOn:
@@ -273,12 +274,15 @@ std::string Session::OutputTail() {
 }
 
 void Session::DropCounts() {
+  counting_since_ = Clock::now();
   blocks_.Take();
   if (dumps_) dumps_->Take();
   events_ = {{}, 0, true};
 }
 
 std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& sample) {
+  const Clock::time_point now = Clock::now();
+  const std::chrono::duration<double> took = now - std::exchange(counting_since_, now);
   const Executions blocks = blocks_.Take();
   const Reading events = std::exchange(events_, {{}, 0, true});
   if (control_->failed) return failure();
@@ -297,6 +301,7 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
     return static_cast<double>(count) / static_cast<double>(iterations);
   };
   sample["iterations"] = iterations;
+  sample["seconds"] = took.count();
   if (job_.count_blocks || dumps_) sample["chance"] = UpdateChance();
   nlohmann::json& into = sample["counts"] = nlohmann::json::object();
   if (job_.count_blocks) {

@@ -125,7 +125,7 @@ class Session {
   uint32_t lanes_seen_ = 1;  // The first thread's, and all up to the end of the latest fork.
   bool hooked_ = false, after_fork_ = false;
   std::optional<Failure> stopped_;  // Why we killed it.
-  Clock::time_point deadline_, next_check_;
+  Clock::time_point deadline_, next_check_, counting_since_ = Clock::now();
   Process process_;  // Last, so that it ends before what it uses goes away.
 };
 

@@ -58,14 +58,14 @@ def counted(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def exact(counted):
-    return Measured(counted, "--counters=instructions,stores", NO_HANG)
+    return Measured(counted, "--counters=instructions,stores", NO_HANG, "--iterations=100")
 
 
 @pytest.fixture(scope="module")
 def faults(plain):
     if reason := Perf().why_not("page-faults"):
         pytest.skip(reason)
-    return Measured(plain, "--counters=page-faults", NO_HANG, "--repetitions=1")
+    return Measured(plain, "--counters=page-faults", NO_HANG, "--repetitions=1", "--iterations=100")
 
 
 @pytest.mark.parametrize("name", ONE_UNIT)
@@ -113,7 +113,7 @@ def test_bad_cases_are_failures_and_the_others_are_kept(request, engine):
 )
 def test_the_case_after_a_hang_is_kept(request, engine, program, counter):
     usual = request.getfixturevalue(engine).value("Last", counter)
-    flags = [f"--counters={counter}", f"--filter={HANG}|Last"]
+    flags = [f"--counters={counter}", f"--filter={HANG}|Last", "--iterations=100"]
     measured = measured_with_a_hang(request.getfixturevalue(program), HANG, *flags)
     assert (measured.status, measured.statuses) == (1, {HANG: "timeout"})
     assert measured.value("Last", counter) == pytest.approx(usual, rel=0.02)

@@ -54,7 +54,7 @@ class _Entry(msgspec.Struct):
     lengths: list[int] | None  # Of its folders' paths, if it saw them.
     cases: list[str]
     start_up_seconds: float
-    fewer: dict[int, int]
+    case_iterations: dict[int, int]
     # By engine: each line from the harness, packed, with the number of its pair.
     outcomes: dict[str, list[tuple[int, bytes]]]
     modules: dict[bytes, bytes]  # Those that the lines name, with portable paths.
@@ -108,6 +108,11 @@ class CachedCounts:
                 if slot.entry and not samples.listing:
                     samples.add_listing(slot.entry.cases, slot.entry.start_up_seconds)
 
+    def has_counts(self, side: Side) -> bool:
+        """Whether it has some from the cache, or from before a break."""
+        slot = self._slots.get(side.samples)
+        return bool(slot.entry if slot else side.samples.count())
+
     def whole_manifest(self, side: Side) -> Manifest | None:
         """What all of its cases use, if the cache has that."""
         entry = self._slots[side.samples].entry if side.samples in self._slots else None
@@ -120,7 +125,7 @@ class CachedCounts:
                 slot = self._slots.get(side.samples)
                 if not slot or not (entry := slot.entry):
                     continue
-                if (entry.fewer, entry.cases) != (side.fewer, side.cases):
+                if (entry.case_iterations, entry.cases) != (side.case_iterations, side.cases):
                     slot.entry = None
                     continue
                 if entry.outputs is not None:
@@ -184,7 +189,7 @@ class CachedCounts:
             slot.lengths if named or trace.asks_its_place else None,
             side.cases,
             side.start_up_seconds,
-            side.fewer,
+            side.case_iterations,
             outcomes,
             {
                 os.fsencode(path): os.fsencode(slot.now.paths.portable_path(path))

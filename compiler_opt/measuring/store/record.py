@@ -138,7 +138,6 @@ def _describe(
     for field, decisions in build.decisions.items():
         made_with[field] = {**made_with[field], "decisions": decisions}
     options = cast(SettingsUsed, settings.model_dump(mode="json", include=set(OPTIONS)))
-    options["iterations"] = settings.limits.iterations
     options["fewer_if_heavy"] = settings.iterations is None
     ours = Run(
         format_version=FORMAT_VERSION,
@@ -158,7 +157,7 @@ def _describe(
         if "process" in regions.values() and not program.harness:
             console.warn(f"No region can be found in {name}, so the whole process counts.")
         own_passes = _passes_of(name, programs, passes, settings)
-        counters = _describe_counters(own_passes, regions, settings.limits.iterations)
+        counters = _describe_counters(own_passes, regions, settings.iterations or 0)
         if not ours.executables:
             ours.counters = counters
         loaded = [

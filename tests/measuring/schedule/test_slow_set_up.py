@@ -1,4 +1,4 @@
-"""Forks after a slow set-up, and fewer iterations for heavy benchmarks."""
+"""Forks after a slow set-up, and the choice of iterations."""
 
 import pytest
 from build_kit import Measured, build
@@ -62,6 +62,26 @@ int main(int argc, char** argv) {
 }
 """
 
+RARE = """
+#include <benchmark/benchmark.h>
+#include <unistd.h>
+
+static volatile int sink;
+static void Flush(benchmark::State& state) {
+  int entries = 0;
+  for (auto _ : state) {
+    sink = ++entries;
+    if (entries % (1 << 20) == 0) for (int i = 0; i < 2000000; ++i) sink = i;
+  }
+}
+static void Sleep(benchmark::State& state) {
+  for (auto _ : state) usleep(1000);
+}
+BENCHMARK(Flush);
+BENCHMARK(Sleep);
+BENCHMARK_MAIN();
+"""
+
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
@@ -91,12 +111,13 @@ def measure(program, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("flags", "starts"), [([], 1), (["--filter=Second|Sized"], 2)])
 def test_forks_list_and_count_as_fresh_processes_do(measure, flags, starts):
+    flags = [*flags, "--iterations=100"]
     forked = measure(*flags)
     assert (forked.status, forked.starts) == (0, starts)
     afresh = measure(*flags, slow=False)
     assert afresh.starts == 3
     assert forked.counts == afresh.counts
-    assert len(forked.counts) == (8 if flags else 10)
+    assert len(forked.counts) == (8 if starts == 2 else 10)
 
 
 @pytest.mark.parametrize("set_up", ["thread", "shared", "open", "writes"])
@@ -125,9 +146,25 @@ def test_a_crash_in_a_fork_costs_one_case(measure):
     assert forked.counts == afresh.counts
 
 
-def test_heavy_cases_get_fewer_iterations_and_keep_them_in_later_calls(measure):
-    first = measure(scale=4)
-    sized = {"Sized/10": 100, "Sized/100000": 10, "Sized/1000000": 1}
-    assert first.iterations == {"First": 100, "Second": 100, **sized}
-    assert measure(scale=1).iterations == first.iterations
+def test_loops_fill_the_budget_and_keep_their_length_unless_they_grow_far_past_it(measure):
+    first = measure("--filter=Sized", scale=4)
+    for name, iterations in first.iterations.items():
+        assert 1e7 < iterations * first.value(name, "instructions") <= 1e8
+    assert measure("--filter=Sized", scale=1).iterations == first.iterations
     assert set(measure("--iterations=100").iterations.values()) == {100}
+    heavy = measure("--filter=Sized/10$", scale=40000)
+    assert heavy.iterations == {"Sized/10": 10}
+
+
+def test_a_loop_whose_iterations_grow_heavier_stays_near_the_budget(measure):
+    found = measure("--filter=First")
+    assert 1e6 < found.iterations["First"] * found.value("First", "instructions") < 1e9
+
+
+def test_rare_work_is_counted_and_uncounted_work_limits_the_loop(tmp_path):
+    (tmp_path / "rare.cpp").write_text(RARE)
+    program = build(tmp_path / "rare", [tmp_path / "rare.cpp"], ["-O1"], ["-lbenchmark"])
+    found = Measured(program, "--counters=stores")
+    # The loop has one store of its own, and two million more once in 2^20 iterations.
+    assert found.value("Flush", "stores") > 2
+    assert max(row["iterations"] for row in found.rows if row["name"] == "Sleep") <= 100
