@@ -1,5 +1,6 @@
-"""Stores how often each block ran in each case, beside the result."""
+"""Stores how often each block ran in each case, and who called whom, beside the result."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -8,7 +9,7 @@ import re
 import sqlite3
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,7 @@ from compiler_opt import _core
 from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results import profiles_format as stored
+from compiler_opt.results.call_graph import RawGraph, StoredModule
 from compiler_opt.results.functions import MARKED_COUNTERS, Noted, marks_spills, noted_functions
 from compiler_opt.results.profiles_format import SymbolOrigin, plain_name
 from compiler_opt.support.files import data_hash
@@ -58,18 +60,21 @@ class ProfileWriter:
         self, executable: str, name: str, iterations: int, profile: Mapping[str, Sequence[int]]
     ) -> None:
         """`profile` has [id, executions, ...] by module. A case that is added again is replaced."""
-        if not self._wanted:
-            return
-        with self._lock:
-            try:
-                database = self._database = self._database or self._open()
-                with database:
-                    self._add(database, stored.case_key(executable, name), iterations, profile)
-            except BaseException as error:
-                self._described.clear()  # It lists blocks that were rolled back.
-                if isinstance(error, sqlite3.Error):
-                    raise OptbenchError(f"Cannot write {self._path}: {error}.") from None
-                raise
+        if self._wanted:
+            with self._transaction() as database:
+                self._add(database, stored.case_key(executable, name), iterations, profile)
+
+    def add_graph(
+        self, executable: str, name: str, iterations: int, raw: RawGraph, sources: Mapping[str, str]
+    ) -> None:
+        """`sources` has the counters to keep: the engine's name for each, by the user's."""
+        from compiler_opt.results.folding import folded  # It brings NumPy.
+
+        if self._wanted:
+            packed = folded(raw, sources, iterations, self._place).pack()
+            row = *stored.case_key(executable, name), packed
+            with self._transaction() as database:
+                database.execute("INSERT OR REPLACE INTO graphs VALUES (?, ?, ?)", row)
 
     def close(self) -> None:
         """Drops the modules that no case uses any more. A later `add` opens the file again."""
@@ -80,6 +85,25 @@ class ProfileWriter:
                 self._database = None
                 self._described.clear()
                 _tables.cache_clear()
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                database = self._database = self._database or self._open()
+                with database:
+                    yield database
+            except BaseException as error:
+                self._described.clear()  # It lists blocks that were rolled back.
+                if isinstance(error, sqlite3.Error):
+                    raise OptbenchError(f"Cannot write {self._path}: {error}.") from None
+                raise
+
+    def _place(self, path: Path) -> StoredModule:
+        relative = os.path.relpath(path.resolve(), self._path.parent)
+        local = keep_local(self._path.parent, json.dumps([str(path), relative]).encode())
+        shown = path.name if relative.startswith("../") else relative
+        return StoredModule(os.fsencode(shown), remembered_hash(path), local)
 
     def _remove(self) -> None:
         self._path.unlink(missing_ok=True)
@@ -101,7 +125,7 @@ class ProfileWriter:
         database.execute("PRAGMA synchronous = OFF")
         if unusable:
             database.executescript(stored.SCHEMA)
-        database.executescript(stored.NOTED)
+        database.executescript(stored.LATER_TABLES)
         return database
 
     def _add(
@@ -128,10 +152,8 @@ class ProfileWriter:
 
     def _describe(self, database: sqlite3.Connection, path: Path, ids: Sequence[int]) -> int:
         """Stores all that a ranking needs, so that it outlives the build. Gives the module's id."""
-        relative = os.path.relpath(path.resolve(), self._path.parent)
-        local = keep_local(self._path.parent, json.dumps([str(path), relative]).encode())
-        key = remembered_hash(path), local.encode()
-        shown = os.fsencode(path.name if relative.startswith("../") else relative)
+        shown, sha256, local = self._place(path)
+        key = sha256, local.encode()
         database.execute("INSERT OR IGNORE INTO modules VALUES (NULL, ?, ?, ?)", (*key, shown))
         found = database.execute("SELECT id FROM modules WHERE sha256 = ? AND path = ?", key)
         module: int = found.fetchone()[0]

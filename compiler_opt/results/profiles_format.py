@@ -1,10 +1,11 @@
-"""The file of block counts beside a result: only blocks that ran, and a transaction a case.
+"""The file of block counts and call graphs beside a result: what ran, and a transaction a case.
 
 A block's `description` is JSON: start, end, weights, the addresses of spills and reloads, and the
 range of its probe. Functions of one name have a `number` among those whose file is named alike too
 (from 1 in link order, else 0), and `namesakes`, a hash of all their files in that order. An
 executable with `same_code_as` has its counts in that variant's file. Earlier files lack the table
-`noted`, which has a function's source file and, as JSON, its static counts.
+`noted`, which has a function's source file and, as JSON, its static counts. They may
+also lack `graphs`, which has the call graphs of results/call_graph.py.
 
 A module's `path` is the key to its paths in the result's local folder, and its `relative_path` is
 only its name if it lies outside the result's folder. Version 1 has both paths whole.
@@ -18,13 +19,14 @@ import os
 import re
 import sqlite3
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from compiler_opt.errors import UsageError
+from compiler_opt.results.call_graph import CallGraph
 from compiler_opt.support.private import read_local
 
 APPLICATION_ID = 0x4F425046  # "OBPF"
@@ -50,7 +52,9 @@ CREATE TABLE counts (
     case_id INTEGER, module INTEGER, executions BLOB, PRIMARY KEY (case_id, module));
 COMMIT;
 """
-NOTED = """
+LATER_TABLES = """
+CREATE TABLE IF NOT EXISTS graphs (
+    executable BLOB, name BLOB, graph BLOB, PRIMARY KEY (executable, name));
 CREATE TABLE IF NOT EXISTS noted (
     module INTEGER, address INTEGER, source TEXT, static TEXT,
     PRIMARY KEY (module, address)) WITHOUT ROWID;
@@ -63,6 +67,8 @@ WHERE blocks.module = ? AND id IN (SELECT value FROM json_each(?))
 """
 _FACTS = operator.itemgetter("start", "end", "weights", "spills", "reloads")
 _NOTED = "SELECT source, static FROM noted WHERE module = ? AND address = ?"
+_GRAPH = "SELECT graph FROM graphs WHERE executable = ? AND name = ?"
+_Read = TypeVar("_Read")
 
 # ThinLTO adds .llvm.HASH, -funique-internal-linkage-names .__uniq.HASH, and full LTO a number.
 _RENAMING = re.compile(r"(?<=.)\.(?:llvm\.|__uniq\.)?\d+(?=\.|$)")
@@ -117,19 +123,39 @@ class ProfileReader:
         self._functions: dict[Module, dict[int, Function]] = {}
 
     def read(self, executable: str, name: str) -> Profile | None:
+        return self._reading(
+            lambda database, version: self._read(database, version, executable, name)
+        )
+
+    def read_graph(self, executable: str, name: str) -> CallGraph | None:
+        def read(database: sqlite3.Connection, version: int) -> CallGraph | None:
+            if not _has_table(database, "graphs"):
+                return None
+            found = database.execute(_GRAPH, case_key(executable, name)).fetchone()
+            return CallGraph.unpack(found[0]) if found else None
+
+        return self._reading(read)
+
+    def module(self, sha256: str, key: str, shown: str) -> Module:
+        """Finds a module's paths in the result's local folder, if that is still there."""
+        local = read_local(self.path.parent, key)
+        path, relative = json.loads(local) if local else (self.path.parent / shown, shown)
+        return Module(sha256, Path(path), self.path.parent / relative)
+
+    def _reading(self, read: Callable[[sqlite3.Connection, int], _Read | None]) -> _Read | None:
         if not self.path.is_file():
             return None
         try:
             # Not read-only: a writer that was killed leaves a journal to roll back.
             with connected(self.path) as database:
                 database.execute("BEGIN")
-                return self._read(database, executable, name)
+                return read(database, self._version(database))
         except (sqlite3.Error, zlib.error, ValueError, LookupError, TypeError) as error:
             raise UsageError(
                 f"Cannot read the block counts in {self.path}: {error}. Delete it and run again."
             ) from None
 
-    def _read(self, database: sqlite3.Connection, executable: str, name: str) -> Profile | None:
+    def _version(self, database: sqlite3.Connection) -> int:
         application, version = database.execute(HEADER).fetchone()
         if application != APPLICATION_ID:
             raise ValueError("it is not a file of block counts")
@@ -138,6 +164,11 @@ class ProfileReader:
                 f"{self.path} is in a newer format than this optbench reads "
                 f"(version {FORMAT_VERSION}). Upgrade optbench."
             )
+        return int(version)
+
+    def _read(
+        self, database: sqlite3.Connection, version: int, executable: str, name: str
+    ) -> Profile | None:
         case = database.execute(
             "SELECT id, iterations, problem FROM cases WHERE executable = ? AND name = ?",
             case_key(executable, name),
@@ -148,7 +179,7 @@ class ProfileReader:
         if problem:
             raise UsageError(f"The case's blocks could not be described when it ran: {problem}")
         profile = Profile(iterations, [], {})
-        has_noted = database.execute("SELECT 1 FROM sqlite_master WHERE name = 'noted'").fetchone()
+        has_noted = _has_table(database, "noted")
         for number, sha256, path, relative, packed in database.execute(
             "SELECT id, sha256, path, relative_path, executions "
             "FROM counts JOIN modules ON id = module WHERE case_id = ?",
@@ -156,9 +187,9 @@ class ProfileReader:
         ).fetchall():
             paths = os.fsdecode(path), os.fsdecode(relative)
             if version > 1:
-                local = read_local(self.path.parent, paths[0])
-                paths = json.loads(local) if local else (f"{self.path.parent / paths[1]}", paths[1])
-            module = Module(sha256, Path(paths[0]), self.path.parent / paths[1])
+                module = self.module(sha256, *paths)
+            else:
+                module = Module(sha256, Path(paths[0]), self.path.parent / paths[1])
             executions = unpack(packed)
             blocks = self._blocks.setdefault(module, {})
             functions = self._functions.setdefault(module, {})
@@ -181,6 +212,10 @@ class ProfileReader:
             profile.modules.append(module)
             profile.executions.update({blocks[each]: n for each, n in executions.items() if n})
         return profile
+
+
+def _has_table(database: sqlite3.Connection, name: str) -> bool:
+    return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone())
 
 
 def connected(path: Path) -> "contextlib.closing[sqlite3.Connection]":

@@ -89,6 +89,22 @@ std::map<std::string, int> ImportsByChance(const ElfFile& file) {
   return found;
 }
 
+// Of each: its address, and how many loads, stores and branches it is.
+std::vector<std::array<uint64_t, 4>> Instructions(const ElfFile& file, uint64_t start,
+                                                  uint64_t end) {
+  std::vector<std::array<uint64_t, 4>> found;
+  const Architecture* architecture = ArchitectureOf(file);
+  while (architecture && start < end) {
+    const std::optional<Instruction> one = architecture->decode(file.Code(start, end - start));
+    if (!one) break;
+    const bool branches =
+        one->flow != Flow::kNext && one->flow != Flow::kSystemCall && one->flow != Flow::kTrap;
+    found.push_back({start, one->loads, one->stores, branches});
+    start += one->length;
+  }
+  return found;
+}
+
 py::list Segments(const ElfFile& file) {
   py::list segments;
   for (const GElf_Phdr& s : file.Segments())
@@ -139,6 +155,7 @@ void bind_binary(py::module_& module) {
              return std::tuple(file.header().e_type, file.machine(), file.header().e_entry);
            })
       .def("imports_by_chance", &ImportsByChance)
+      .def("instructions", &Instructions)
       .def("segments", &Segments)
       .def("sections", &Sections)
       .def("functions", &Functions);
