@@ -33,6 +33,10 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     profile: dict[str, list[int]] | None = None  # By module: a block, its executions, and so on.
     printed: int | None = None  # A hash of the output, where nothing else checks that.
     chance: Chance | None = None  # None if the engine cannot tell.
+    # From the exact engine: hashes of an iteration's calls to each function without counters, and
+    # of those functions' names alone. Both are 0 if no call can have left instrumented code.
+    calls: int | None = None
+    callees: int | None = None
     warning: str | None = None
     exit_status: int | None = None
     regions: list[str] = []  # Those of optbench.h that the program entered.

@@ -28,6 +28,12 @@ bool IsOfAHarness(std::string_view function) {
                              [&](const char* prefix) { return function.starts_with(prefix); });
 }
 
+// They do for a pointer what a call does, where speculation must not.
+bool IsRetpoline(std::string_view function) {
+  return function.starts_with("__llvm_retpoline_") || function.starts_with("__llvm_lvi_thunk_") ||
+         function.starts_with("__x86_indirect_thunk");
+}
+
 size_t MarksBefore(Bytes blocks, size_t index) {
   size_t marks = 0;
   for (size_t i = 0; i < index; ++i) {
@@ -54,7 +60,9 @@ BlockTable::BlockTable(const std::string& path) : path_(path), file_(path) {
     if (symbol.ifunc || (symbol.exported && Covers(symbol.address))) {
       exports_.insert(table::NameHash(symbol.name));
     }
+    if (symbol.ifunc) ifuncs_.insert(table::NameHash(symbol.name));
   });
+  file_.ForEachImport([&](std::string_view name) { imports_.insert(table::NameHash(name)); });
 }
 
 BlockTable::FunctionEntry BlockTable::ReadFunction(Bytes& rest) {
@@ -103,6 +111,15 @@ bool BlockTable::Defines(uint64_t name) {
   return own_.contains(name);
 }
 
+uint64_t BlockTable::WayOut(const Instruction& branch, uint64_t address, uint64_t name) {
+  if (branch.flow != Flow::kCall && branch.flow != Flow::kJump) return 0;
+  if (branch.direct ? Covers(address + branch.distance) : name == table::NameHash(table::kOwnLabel))
+    return 0;
+  if (!name || ifuncs_.contains(name)) return table::NameHash(kThroughPointer);
+  // A static function may have the name of one that another file takes from a library.
+  return !branch.direct && Defines(name) && !imports_.contains(name) ? 0 : name;
+}
+
 const LinkedBlock& BlockTable::BlockOf(uint64_t id) {
   if (const auto found = blocks_.find(id); found != blocks_.end()) return found->second;
   const uint64_t counter = id * sizeof(uint64_t);
@@ -134,6 +151,7 @@ LinkedBlock BlockTable::Decode(const FunctionEntry& function, size_t index) {
   };
   std::vector<uint64_t> addresses;
   uint64_t loads = 0, stores = 0, branches = 0;
+  const auto named = At<uint64_t>(function.callees, index);
   Instruction last{};
   for (const auto& [start, end] :
        {std::pair(block.start, block.probe_start), std::pair(block.probe_end, block.end)}) {
@@ -142,6 +160,8 @@ LinkedBlock BlockTable::Decode(const FunctionEntry& function, size_t index) {
     for (size_t at = 0; at < code.size(); at += last.length) {
       last = decode(code.subspan(at));
       addresses.push_back(start + at);
+      // A linker that makes a jump shorter puts a nop after it, so it may not be the last.
+      if (last.flow != Flow::kNext) block.way_out = WayOut(last, start + at, named);
       loads += last.loads;
       stores += last.stores;
       if (last.by_chance || last.flow == Flow::kSystemCall) block.chance = Chance::kEachRun;
@@ -154,11 +174,13 @@ LinkedBlock BlockTable::Decode(const FunctionEntry& function, size_t index) {
   if (addresses.empty()) {  // The taken side of a conditional tail call.
     addresses.push_back(block.end);
     last = decode(file_.Code(block.end, kLongestJump));
+    block.way_out = WayOut(last, block.end, named);
   }
-  if ((last.flow == Flow::kCall || last.flow == Flow::kJump) &&
-      !(last.direct && Covers(addresses.back() + last.distance))) {
-    block.callee = At<uint64_t>(function.callees, index);
-    if (!last.direct && block.callee && Defines(block.callee)) block.callee = 0;
+  if (block.way_out && last.flow != Flow::kNext && (last.direct || !Defines(named))) {
+    block.callee = named;
+  }
+  if (last.flow == Flow::kReturn && IsRetpoline(function.name)) {
+    block.way_out = table::NameHash(kThroughPointer);
   }
   block.chance = std::max(block.chance, ChanceOfCalling(block.callee));
   if (IsOfAHarness(function.name)) block.chance = Chance::kNone;

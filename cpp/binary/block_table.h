@@ -17,6 +17,9 @@ constexpr std::array<const char*, 6> kExactCounters = {"instructions", "loads", 
                                                        "branches",     "spills", "reloads"};
 using Weights = std::array<uint64_t, kExactCounters.size()>;
 
+// Stands for the name of whatever is called through a pointer.
+constexpr char kThroughPointer[] = "(through a pointer)";
+
 // Addresses are link-time ones.
 struct LinkedBlock {
   std::string_view function;
@@ -25,6 +28,8 @@ struct LinkedBlock {
   Weights weights;  // Of one execution.
   // The NameHash of what it calls, unless that is plainly an instrumented part of this module.
   uint64_t callee;
+  // The same for all that may leave this module's counted code, and so also kThroughPointer's.
+  uint64_t way_out;
   Chance chance;
   std::vector<uint64_t> spills, reloads;
 };
@@ -55,13 +60,15 @@ class BlockTable {
   FunctionEntry ReadFunction(Bytes& rest);
   LinkedBlock Decode(const FunctionEntry& function, size_t index);
   bool Defines(uint64_t name);
+  uint64_t WayOut(const Instruction& branch, uint64_t address, uint64_t name);
 
   std::string path_;
   ElfFile file_;
   std::vector<FunctionEntry> functions_;               // By counter address.
   std::vector<std::pair<uint64_t, uint64_t>> ranges_;  // Of their code, in order.
   std::unordered_set<uint64_t> exports_, own_;         // NameHashes of counted functions.
-  std::unordered_map<uint64_t, LinkedBlock> blocks_;   // Decoded on first use: most never run.
+  std::unordered_set<uint64_t> imports_, ifuncs_;
+  std::unordered_map<uint64_t, LinkedBlock> blocks_;  // Decoded on first use: most never run.
 };
 
 // The inline functions that were instrumented, but for which the linker or the loader takes a

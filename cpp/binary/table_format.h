@@ -46,6 +46,9 @@ struct BlockRecord {
   uint32_t spills, reloads;
 };
 
+// Stands for the symbol in a jump through a table of the function's own labels.
+constexpr char kOwnLabel[] = "(own label)";
+
 // FNV-1a.
 constexpr uint64_t NameHash(std::string_view name, uint64_t hash = 0xcbf29ce484222325) {
   for (const unsigned char c : name) hash = (hash ^ c) * 0x100000001b3;

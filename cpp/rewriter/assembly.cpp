@@ -114,10 +114,10 @@ class Reader {
   }
 
   void ReadComment(string_view comment) {
-    if (last_instruction_ == npos ||
-        (comment.find("-byte ") == npos && comment.find("-size ") == npos))
-      return;
+    if (last_instruction_ == npos) return;
     Line& line = assembly_.lines[last_instruction_];
+    line.tail_call |= comment.ends_with("TAILCALL");
+    if (comment.find("-byte ") == npos && comment.find("-size ") == npos) return;
     line.spill |= comment.ends_with(" Spill");
     line.reload |= comment.ends_with(" Reload");
   }

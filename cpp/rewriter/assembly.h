@@ -20,6 +20,7 @@ struct Line {
   Dialect dialect = Dialect::kX86;
   bool incidental = false;  // Data or debug information: the code can be assembled without it.
   bool spill = false, reload = false;
+  bool tail_call = false;  // Only clang says so, and only for x86-64.
   bool inline_asm = false;
   bool intel_syntax = false;
   bool frame_follows_sp = false;  // Here the unwind table finds the frame from the stack pointer.

@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 
+#include "binary/table_format.h"
 #include "rewriter/blocks.h"
 
 namespace optbench {
@@ -202,6 +204,49 @@ void MarkByRegisters(const Assembly& assembly, Function& function) {
   }
 }
 
+bool IsClangsLabel(string_view name) {
+  return name.starts_with(".LBB") || name.starts_with(".Ltmp");
+}
+
+// GCC puts a jump's table right after it.
+bool IsFollowedByLabels(const Assembly& assembly, size_t jump) {
+  for (const Line& line : std::span(assembly.lines).subspan(jump + 1)) {
+    const string_view word = FirstWord(line.text);
+    if (IsLocalLabel(word) || word == ".section" || word.ends_with("align")) continue;
+    const Operands words = WordsOf(line.text);
+    return (word == ".long" || word == ".quad") && words.size() > 1 && IsLocalLabel(words[1]);
+  }
+  return false;
+}
+
+// For AArch64, clang adds a table's entry to a label: `adr x9, .L1`, `add x9, x9, x8`, `br x9`.
+bool AddsToLabel(const Assembly& assembly, const Block& block) {
+  const Operands target = StatementOf(assembly.lines[block.steps.back().last_line]).operands;
+  for (const Step& step : block.steps | std::views::reverse | std::views::drop(1)) {
+    const auto [mnemonic, operands] = StatementOf(assembly.lines[step.last_line]);
+    if (operands.size() < 2 || target.empty() || Whole(operands[0]) != target[0]) continue;
+    if (mnemonic != "add" || operands[1] != target[0]) {
+      return mnemonic == "adr" && IsClangsLabel(operands[1]);
+    }
+  }
+  return false;
+}
+
+// Any other jump to a register may be a tail call.
+bool JumpsToOwnLabel(const Assembly& assembly, const Function& function, const Block& block) {
+  const Step& last = block.steps.back();
+  const Line& line = assembly.lines[last.last_line];
+  if (last.instruction.flow != Flow::kJump || last.instruction.direct || line.inline_asm)
+    return false;
+  if (!block.callee.empty() && !IsLocalLabel(block.callee)) return false;
+  if (!assembly.by_clang) return IsFollowedByLabels(assembly, last.last_line);
+  if (assembly.dialect == Dialect::kAArch64) return AddsToLabel(assembly, block);
+  // A function in an asm statement of the file has no comments.
+  return !line.tail_call && std::ranges::any_of(function.blocks, [](const Block& each) {
+    return std::ranges::any_of(each.labels, IsClangsLabel);
+  });
+}
+
 }  // namespace
 
 void Mark(const Assembly& assembly, Function& function) {
@@ -217,6 +262,9 @@ void Mark(const Assembly& assembly, Function& function) {
     block.callee = block.steps.back().instruction.direct ? last.symbol : last.got_symbol;
   }
   MarkByRegisters(assembly, function);
+  for (Block& block : function.blocks) {
+    if (JumpsToOwnLabel(assembly, function, block)) block.callee = table::kOwnLabel;
+  }
 }
 
 }  // namespace optbench

@@ -120,6 +120,7 @@ void DoctestEnd(void* reporter, void* outcome) {
 
 void Mark(const char* name, int begins) {
   const int program_errno = errno;
+  if (control->count_blocks && entered_at) ++control->marks.calls;
   begins ? Begin(name ? name : "") : End();
   errno = program_errno;
 }

@@ -53,6 +53,7 @@ struct Marks {
   bool wanted;     // Whether optbench.h's calls do anything.
   char name[256];  // The region to measure. Empty to list the names.
   std::atomic<int64_t> entries, open, real_time, cpu_time;
+  std::atomic<uint64_t> calls;  // Those of optbench.h in the region, if blocks are counted.
 };
 
 struct Control {

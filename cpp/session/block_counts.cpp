@@ -2,11 +2,47 @@
 
 #include <algorithm>
 #include <csignal>
+#include <numeric>
 
 #include "base/system.h"
 #include "runtime/lanes.h"
 
 namespace optbench {
+namespace {
+
+constexpr uint64_t kPointer = table::NameHash(kThroughPointer);
+
+bool IsBoundary(uint64_t name) {
+  return name == table::NameHash("_ZN9benchmark5State16StartKeepRunningEv") ||
+         name == table::NameHash("_ZN9benchmark5State17FinishKeepRunningEv") ||
+         name == table::NameHash("_ZN9benchmark5State11PauseTimingEv") ||
+         name == table::NameHash("_ZN9benchmark5State12ResumeTimingEv");
+}
+
+// It has 48 bits, which any reader of JSON keeps whole, and is 0 only for no numbers.
+uint64_t HashOf(const std::vector<uint64_t>& numbers) {
+  const std::string_view bytes(reinterpret_cast<const char*>(numbers.data()), 8 * numbers.size());
+  const uint64_t hash = table::NameHash(bytes);
+  return numbers.empty() ? 0 : std::max<uint64_t>((hash ^ hash << 32) >> 16, 1);
+}
+
+}  // namespace
+
+uint64_t Executions::CallsHash(int64_t iterations) const {
+  std::vector<uint64_t> numbers;
+  for (const auto& [name, count] : calls) {
+    const uint64_t shared = std::gcd(count, static_cast<uint64_t>(iterations));
+    numbers.insert(numbers.end(), {name, count / shared, iterations / shared});
+  }
+  return HashOf(numbers);
+}
+
+uint64_t Executions::CalleesHash() const {
+  std::vector<uint64_t> names;
+  names.reserve(calls.size());
+  for (const auto& [name, count] : calls) names.push_back(name);
+  return HashOf(names);
+}
 
 void BlockCounts::AddExtent(const protocol::Message& extent) {
   BlockTable& table = tables_.try_emplace(extent.path, extent.path).first->second;
@@ -40,7 +76,7 @@ void BlockCounts::Forget(uint64_t first_offset) {
   }
 }
 
-Executions BlockCounts::Take() {
+Executions BlockCounts::Take(uint64_t marks) {
   const auto leaves = [&](uint64_t callee) {
     return callee && std::none_of(tables_.begin(), tables_.end(),
                                   [&](const auto& table) { return table.second.Exports(callee); });
@@ -53,9 +89,16 @@ Executions BlockCounts::Take() {
       for (size_t c = 0; c < all.total.size(); ++c) all.total[c] += count * block.weights[c];
       const bool external = leaves(block.callee);
       if (external) all.external_calls += count;
+      if (block.way_out && !IsBoundary(block.way_out)) all.calls[block.way_out] += count;
       // The taken side of a conditional tail call has no instructions.
       if (block.weights[0] || external) profile.insert(profile.end(), {id, count});
     }
+  }
+  std::erase_if(all.calls, [&](const auto& each) { return !leaves(each.first); });
+  // A mark is a call through a pointer from getauxval(), but it may be in code without counters.
+  const auto has_marks = [](const auto& table) { return table.second.Calls("getauxval"); };
+  if (marks && std::ranges::any_of(tables_, has_marks) && (all.calls[kPointer] -= marks) == 0) {
+    all.calls.erase(kPointer);
   }
   return all;
 }

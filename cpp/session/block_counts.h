@@ -14,7 +14,13 @@ namespace optbench {
 struct Executions {
   Weights total{};
   uint64_t external_calls = 0;
+  // The calls that may have left instrumented code, by NameHash, but for those that end a region.
+  std::map<uint64_t, uint64_t> calls;
   std::map<std::string, std::vector<uint64_t>> profile;  // By module: a block's id, its count, ...
+
+  // Hashes of the calls in an iteration and of their names alone, or 0 if there are none.
+  uint64_t CallsHash(int64_t iterations) const;
+  uint64_t CalleesHash() const;
 };
 
 // Reads the lanes of a measured program (see runtime/lanes.h) and adds up what they counted.
@@ -39,8 +45,8 @@ class BlockCounts {
   // Stops reading the extents from this offset on.
   void Forget(uint64_t first_offset);
 
-  // All that was kept since the last call.
-  Executions Take();
+  // All that was kept since the last call. `marks` of its calls were those of optbench.h.
+  Executions Take(uint64_t marks = 0);
 
   // The most that any block has called on since the last call, in a region or not.
   Chance TakeChance();

@@ -283,7 +283,7 @@ void Session::DropCounts() {
 std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& sample) {
   const Clock::time_point now = Clock::now();
   const std::chrono::duration<double> took = now - std::exchange(counting_since_, now);
-  const Executions blocks = blocks_.Take();
+  const Executions blocks = blocks_.Take(control_->marks.calls.exchange(0));
   const Reading events = std::exchange(events_, {{}, 0, true});
   if (control_->failed) return failure();
   if (!events.readable) {
@@ -309,6 +309,8 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
       into[kExactCounters[i]] = per_iteration(blocks.total[i]);
     }
     into["external_calls"] = per_iteration(blocks.external_calls);
+    sample["calls"] = blocks.CallsHash(iterations);
+    sample["callees"] = blocks.CalleesHash();
     if (job_.profile) sample["profile"] = blocks.profile;
   }
   if (dumps_) {
