@@ -5,8 +5,7 @@ tried on. Its table.csv has each case's counts and time in each variant.
 """
 
 import itertools
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -48,24 +47,24 @@ _WEIGHTS = (0, 0.5, 1, 2, 4)
 def run(_: Path) -> Iterator[Figure]:
     table = _measure()
     table.to_csv(FOLDER / "table.csv", float_format="%.6g")
-    programs = sorted({name.split()[0] for name in table.index.get_level_values("case")})
-    fitted_on, judged_on = programs[::2], programs[1::2]
+    yield from _figures(table)
 
-    everything, allocation = _moves(table, programs), _moves(table, programs, list(_ALLOCATION))
-    for title, moves in (("all", everything), ("allocation only", allocation)):
-        yield Figure(f"{title}: pairs whose time moved by over 3%", len(moves), "")
-        for counter in _COUNTERS:
-            yield Figure(
-                f"{title}: {counter} has time's sign", _agreement(moves, {counter: 1}), "%"
-            )
-        yield Figure(f"{title}: cost has time's sign", _agreement(moves, COST_WEIGHTS), "%")
 
-    best, unseen = _fit(_moves(table, fitted_on)), _moves(table, judged_on)
-    for counter, weight in best.items():
-        yield Figure(f"fitted on every other program: weight of {counter}", weight, "")
-    sums = {"instructions": {"instructions": 1}, "loads": {"loads": 1}, "that fit": best}
-    for title, weights in {**sums, "cost": COST_WEIGHTS}.items():
-        yield Figure(f"on the rest: {title} has time's sign", _agreement(unseen, weights), "%")
+def _figures(table: pd.DataFrame) -> Iterator[Figure]:
+    moves = _moves(table)
+    right = moves[_COUNTERS] > 0  # A count that did not move does not agree.
+    right["cost"] = _agrees(moves, COST_WEIGHTS)
+    right["a fit on the others"] = pd.concat(
+        _agrees(own, _fit(moves.drop(own.index))) for _, own in moves.groupby("program")
+    )
+    whole = moves.program.isin([each["target"] for each in debian.commands(FOLDER)])
+    groups = {"all": right, "programs": right[whole], "allocation": right[moves.allocation]}
+    for title, own in groups.items():
+        yield Figure(f"{title}: pairs whose time moved by over 3%", len(own), "")
+        for name, agrees in own.items():
+            yield Figure(f"{title}: {name} has time's sign", 100 * agrees.mean(), "%")
+    for counter, weight in _fit(moves).items():
+        yield Figure(f"fitted on every program: weight of {counter}", weight, "")
 
 
 def _measure() -> pd.DataFrame:
@@ -73,7 +72,7 @@ def _measure() -> pd.DataFrame:
     debian.write_programs(source)
     whole = {"kind": "commands", "source": source, "commands": debian.commands(source)}
     variants, rows = _ALLOCATION | _OTHERS, {}
-    for name, suite, seconds in (("kernels", {"kind": "builtin"}, 60), ("programs", whole, 150)):
+    for name, suite, seconds in (("kernels", {"kind": "builtin"}, 125), ("programs", whole, 360)):
         keys = {"counters": [*_COUNTERS, "time"], "time_budget": seconds, "suite": suite}
         experiment(FOLDER / name, variants, **keys)
         # Each against the baseline, as that is what was interleaved.
@@ -86,36 +85,26 @@ def _measure() -> pd.DataFrame:
     return pd.DataFrame(rows).T.rename_axis(["case", "variant"]).sort_index()
 
 
-def _moves(
-    table: pd.DataFrame, programs: Sequence[str], variants: Sequence[str] = ()
-) -> pd.DataFrame:
+def _moves(table: pd.DataFrame) -> pd.DataFrame:
     """For each two variants of a case, the slower one's counts less the faster one's."""
     moves = []
     for case, own in table.groupby(level="case"):
-        own = own.droplevel("case").loc[list(variants) or slice(None)].sort_values("time_ratio")
-        for (_, fast), (_, slow) in itertools.combinations(own.iterrows(), 2):
-            if case.split()[0] in programs and slow.time_ratio > (1 + _MOVED) * fast.time_ratio:
-                moves.append((slow - fast)[_COUNTERS])
+        own = own.droplevel("case").sort_values("time_ratio")
+        for (one, fast), (other, slow) in itertools.combinations(own.iterrows(), 2):
+            if slow.time_ratio > (1 + _MOVED) * fast.time_ratio:
+                kind = {"program": case.split()[0], "allocation": {one, other} <= {*_ALLOCATION}}
+                moves.append(dict((slow - fast)[_COUNTERS]) | kind)
     return pd.DataFrame(moves)
 
 
-def _agreement(moves: pd.DataFrame, weights: dict[str, float]) -> float:
-    """A count that did not move does not agree."""
-    return 100 * statistics.fmean(
-        (moves[list(weights)].to_numpy() @ np.array([*weights.values()])) > 0
-    )
+def _agrees(moves: pd.DataFrame, weights: Mapping[str, float]) -> pd.Series:
+    return moves[list(weights)] @ np.array([*weights.values()]) > 0
 
 
 def _fit(moves: pd.DataFrame) -> dict[str, float]:
     """The simplest sum that is within half a point of the best."""
-    sums = [
-        {name: weight for name, weight in zip(_COUNTERS, (1, *rest), strict=True) if weight}
-        for rest in itertools.product(_WEIGHTS, repeat=len(_COUNTERS) - 1)
-    ]
-    scores = [_agreement(moves, weights) for weights in sums]
-    good = [
-        (len(each), -score, number)
-        for number, (each, score) in enumerate(zip(sums, scores, strict=True))
-        if score >= max(scores) - 0.5
-    ]
-    return sums[min(good)[-1]]
+    sums = np.array([(1, *rest) for rest in itertools.product(_WEIGHTS, repeat=len(_COUNTERS) - 1)])
+    scores = 100 * (moves[_COUNTERS].to_numpy() @ sums.T > 0).mean(axis=0)
+    good = np.flatnonzero(scores >= scores.max() - 0.5)
+    best = min(good, key=lambda each: (np.count_nonzero(sums[each]), -scores[each]))
+    return {name: each for name, each in zip(_COUNTERS, sums[best].tolist(), strict=True) if each}

@@ -2,6 +2,7 @@
 
 import functools
 import random
+import shutil
 import subprocess
 import tarfile
 from collections.abc import Callable
@@ -10,7 +11,17 @@ from typing import Any
 
 from compiler_opt.errors import OptbenchError
 
-_PACKAGES = {"lua": "lua5.4", "bzip2": "bzip2", "zlib": "zlib"}
+_PACKAGES = {
+    "lua": "lua5.4",
+    "bzip2": "bzip2",
+    "zlib": "zlib",
+    "expat": "expat",
+    "gsm": "libgsm",
+    "picosat": "picosat",
+    "stb": "libstb",
+}
+# Each is the `main` of a program that makes its own input and gives it to a library.
+_DRIVERS = Path(__file__).with_name("drivers")
 _PROJECT = """
 cmake_minimum_required(VERSION 3.21)
 project(programs C)
@@ -25,6 +36,23 @@ file(GLOB zlib zlib/*.c)
 add_executable(minigzip ${zlib} zlib/test/minigzip.c)
 target_include_directories(minigzip PRIVATE zlib)
 target_compile_definitions(minigzip PRIVATE HAVE_UNISTD_H)
+set(expat expat/expat/lib/xmlparse.c expat/expat/lib/xmlrole.c expat/expat/lib/xmltok.c)
+add_executable(expat drivers/expat.c ${expat})
+file(CONFIGURE OUTPUT expat_config.h CONTENT "")
+target_include_directories(expat PRIVATE expat/expat/lib ${CMAKE_BINARY_DIR})
+target_compile_definitions(expat PRIVATE BYTEORDER=1234 XML_POOR_ENTROPY XML_GE=0)
+file(GLOB gsm gsm/src/*.c)
+list(FILTER gsm EXCLUDE REGEX "src/toast")
+add_executable(gsm drivers/gsm.c ${gsm})
+target_include_directories(gsm PRIVATE gsm/inc)
+target_compile_definitions(gsm PRIVATE SASR NeedFunctionPrototypes=1)
+add_executable(picosat drivers/picosat.c picosat/picosat.c)
+target_include_directories(picosat PRIVATE picosat)
+foreach(name jpeg resize)
+  add_executable(${name} drivers/${name}.c)
+  target_include_directories(${name} PRIVATE stb)
+  target_link_libraries(${name} m)
+endforeach()
 """
 SCRIPTS = {
     "calls": """
@@ -54,9 +82,9 @@ print(#table.concat(words):gsub("a+", "b"), seen[words[1]])
 
 
 def write_programs(source: Path) -> None:
-    if (source / "CMakeLists.txt").exists():
-        return
-    unpack(_PACKAGES, source)
+    if missing := {name: each for name, each in _PACKAGES.items() if not (source / name).exists()}:
+        unpack(missing, source)
+    shutil.copytree(_DRIVERS, source / "drivers", dirs_exist_ok=True)
     for name, script in {**SCRIPTS, "all": "".join(SCRIPTS.values())}.items():
         (source / f"{name}.lua").write_text(script)
     chance = random.Random(1)
@@ -72,7 +100,8 @@ def lua(script: str) -> dict[str, Any]:
 def commands(source: Path) -> list[dict[str, Any]]:
     text = str(source / "text")
     packers = [{"target": name, "name": name, "stdin": text} for name in ("bzip2", "minigzip")]
-    return [*map(lua, SCRIPTS), *packers]
+    driven = [{"target": each.stem, "name": each.stem} for each in sorted(_DRIVERS.glob("*.c"))]
+    return [*map(lua, SCRIPTS), *packers, *driven]
 
 
 def own_apt(folder: Path, kind: str, *options: str) -> Callable[..., str]:
