@@ -1,4 +1,4 @@
-"""How often each count moves the same way as time, and the weights of `cost` that do so best.
+"""How often each count moves the same way as time, and whether a fitted sum would beat `cost`.
 
 The builds, results and block counts stay in optbench-out/agreement, for a model of cycles to be
 tried on. Its table.csv has each case's counts and time in each variant.
@@ -40,6 +40,8 @@ _OTHERS = {
     "no-unrolling": ["-fno-unroll-loops"],
     "no-scheduling": ["-mllvm", "-enable-misched=false"],
 }
+# The weights of `cost` were fitted without these.
+_UNSEEN = ["expat", "gsm", "jpeg", "picosat", "resize"]
 _MOVED = 0.03
 _WEIGHTS = (0, 0.5, 1, 2, 4)
 
@@ -54,11 +56,17 @@ def _figures(table: pd.DataFrame) -> Iterator[Figure]:
     moves = _moves(table)
     right = moves[_COUNTERS] > 0  # A count that did not move does not agree.
     right["cost"] = _agrees(moves, COST_WEIGHTS)
+    # Each program is judged by a sum that was fitted without it.
     right["a fit on the others"] = pd.concat(
         _agrees(own, _fit(moves.drop(own.index))) for _, own in moves.groupby("program")
     )
     whole = moves.program.isin([each["target"] for each in debian.commands(FOLDER)])
-    groups = {"all": right, "programs": right[whole], "allocation": right[moves.allocation]}
+    groups = {
+        "all": right,
+        "allocation": right[moves.allocation],
+        "programs": right[whole],
+        "unseen": right[moves.program.isin(_UNSEEN)],
+    }
     for title, own in groups.items():
         yield Figure(f"{title}: pairs whose time moved by over 3%", len(own), "")
         for name, agrees in own.items():

@@ -29,7 +29,8 @@ COUNTERS = (
     "external_calls",
     "cost",
 )
-COST_WEIGHTS = {"instructions": 1, "loads": 0.5, "reloads": 2}  # From `./dev bench agreement`.
+# `./dev bench agreement` judges these. Other weights are another definition of `cost`.
+COST_WEIGHTS = {"instructions": 1, "loads": 2, "stores": 0.5, "reloads": 0.5, "branches": 4}
 # Results that were counted with block tables before version 3 have another definition of these.
 _CORRECTED = ("spills", "reloads", "external_calls")
 
@@ -85,7 +86,7 @@ class Exact(Engine):
         def described(counter: Counter) -> Counter:
             traits: dict[str, object] = {"blind_to_prebuilt": True}
             traits |= {"definition": 2} if counter.source in _CORRECTED else {}
-            traits |= {"weights": COST_WEIGHTS} if counter.source == "cost" else {}
+            traits |= {"weights": COST_WEIGHTS, "definition": 2} if counter.source == "cost" else {}
             return dataclasses.replace(counter, traits=traits)
 
         executed = [described(each) for each in counters if each.source not in STATIC_COUNTERS]
