@@ -39,21 +39,28 @@ class CodeFacts:
 
         # The cases that leave instrumented code more often on one side, the largest gap first.
         self.external_calls: list[Row] = []
+        # The cases whose variants may ask other work of libraries. Results that do not say what
+        # they asked are doubted only where the number of calls differs.
+        self.partial = ~self.copied & np.array(
+            [
+                bool(a.library_calls and b.library_calls) and not a.asks_the_same(b, name)
+                for (_, name), (a, b) in zip(matching.cases, of_case, strict=True)
+            ],
+            bool,
+        )
         outdated: dict[str, int] = {}
         for case, calls in _unlike(sides, matching, EXTERNAL_CALLS):
             a, b = of_case[case]
             if a.counts_corrected == b.counts_corrected:
                 self.external_calls.append(calls)
+                self.partial[case] = True
             else:
                 older = SIDES[a.counts_corrected]
                 outdated[older] = outdated.get(older, 0) + 1
         self.call_warnings: list[Remark] = [
             remark("calls_redefined", side, Count(number)) for side, number in outdated.items()
         ]
-        if self.external_calls:
-            moves = ((row["name"], row["base"], row["exp"]) for row in self.external_calls)
-            named = tuple(remark("from_to", *move) for move in moves)
-            self.call_warnings.append(remark("calls_differ", named))
+        self.executables = of_case  # Each case's entries on the two sides.
 
 
 def _unlike(sides: Sides, matching: Matching, counter: str) -> list[tuple[int, Row]]:

@@ -6,7 +6,7 @@ import math
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, compress, repeat
 
 import msgspec
 import numpy as np
@@ -15,10 +15,11 @@ from compiler_opt.analysis.cases import SIDES, Matching, Sides, match_cases
 from compiler_opt.analysis.code_facts import CodeFacts
 from compiler_opt.analysis.counters import select_counters
 from compiler_opt.analysis.estimate import Estimates, collect, pair_numbers
+from compiler_opt.analysis.libraries import LibraryWork
 from compiler_opt.analysis.methods import Methods
 from compiler_opt.analysis.summary import summarize
 from compiler_opt.analysis.verdicts import WITHIN_NOISE, Verdicts
-from compiler_opt.results.fields import is_named_as_rate, is_time
+from compiler_opt.results.fields import is_named_as_rate, is_time, is_total
 from compiler_opt.results.model import Case, Result, Row
 from compiler_opt.results.remarks import Count, Remark, remark
 from compiler_opt.results.table import Mask, Table, tabulate
@@ -68,6 +69,7 @@ class Comparison:
     by_block: list[str]  # The counters that `explain` can break down.
     # Cases in which the sides print unlike things that nothing has verified.
     other_output: list[Case]
+    simulated: set[int]  # The cases, by number, in which the total speaks for `instructions`.
 
     @property
     def names(self) -> dict[str, str]:
@@ -119,13 +121,19 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     matching = match_cases(sides)
     pairs = pair_numbers(sides)
     code = CodeFacts(sides, matching)
+    libraries = LibraryWork(sides, matching, code)
+    if libraries.simulated:
+        selected.sort(key=lambda counter: not is_total(counter.name))
     machines = list(_machine_concerns(*sides))
     allowance = drift.allowance(*(side.about.machine_speed for side in sides))
     changes, summary, by_block = {}, [], []
     concerns: dict[Remark, list[str]] = defaultdict(list)
     for counter in selected:
         # From here on, arrays hold only the cases that have this counter.
-        cases, base, exp = collect(sides, matching, counter.columns)
+        whole = is_total(counter.name)
+        cases, base, exp = (
+            libraries.totals() if whole else collect(sides, matching, counter.columns)
+        )
         estimates = Estimates(base, exp, pairs, len(cases))
         methods = Methods(sides, matching, counter, cases, base, exp)
         copied, is_timed = (
@@ -143,12 +151,16 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
             methods,
             failed=matching.failed[cases],
             other_output=code.other_output[cases],
+            withheld=libraries.reasons(counter.name, methods.blind_to_prebuilt)[cases],
             copied=copied,
             higher=counter.higher_is_better,
             many_layouts=max(layouts, default=1) > 1,
             executables=matching.executables.numbers[cases] if counter.per_executable else None,
         )
         changes[counter.name] = _changes(counter.name, cases.tolist(), matching, verdicts)
+        if whole:  # Those that only stand in for it have their own rows.
+            own = libraries.has_total[cases]
+            changes[counter.name] = list(compress(changes[counter.name], own))
         entry = summarize(counter, estimates, verdicts)
         entry["layouts"] = min(layouts, default=None)
         summary.append(entry | {"measured_by": methods.descriptions})
@@ -161,7 +173,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         if not methods.exact.all():
             found += machines
         if methods.blind_to_prebuilt:
-            found += code.call_warnings
+            found += code.call_warnings + libraries.warnings(counter.name)
             by_block.append(counter.name)
         for concern in found:
             concerns[concern].append(counter.name)
@@ -180,9 +192,17 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         warnings.append(remark("no_counters" if matching.cases else "no_cases"))
     names = sides[0].about.variant or "base", sides[1].about.variant or "exp"
     variants = names if names[0] != names[1] else SIDES
-    calls = code.external_calls
     return Comparison(
-        variants, sides, matching, changes, summary, warnings, calls, by_block, other_output
+        variants,
+        sides,
+        matching,
+        changes,
+        summary,
+        warnings,
+        code.external_calls,
+        by_block,
+        other_output,
+        libraries.simulated,
     )
 
 

@@ -8,7 +8,14 @@ import numpy as np
 
 from compiler_opt.analysis.cases import SIDES, Sides
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.results.fields import EXTERNAL_CALLS, is_named_as_rate, is_time, spelling
+from compiler_opt.results.fields import (
+    EXTERNAL_CALLS,
+    TOTAL_INSTRUCTIONS,
+    is_named_as_rate,
+    is_time,
+    is_total,
+    spelling,
+)
 from compiler_opt.results.remarks import Remark, remark
 from compiler_opt.results.table import Table
 
@@ -33,6 +40,10 @@ def select_counters(
     names = [asked] if isinstance(asked, str) else asked
     # cpu_time nearly repeats time, so it is compared only on request.
     names = names or [name for name in known[0] | known[1] if name != "cpu_time"]
+    # The total speaks for counts that leave out libraries, so it goes wherever they go.
+    if asked and all(spelling(TOTAL_INSTRUCTIONS, each) for each in known):
+        blind = any(sides[0].about.method(name).blind_to_prebuilt for name in names)
+        names = [*names, *[TOTAL_INSTRUCTIONS] * blind]
     selected: dict[tuple[str | None, str | None], SelectedCounter] = {}
     warnings = []
     for name in names:
@@ -44,7 +55,8 @@ def select_counters(
         if asked and lacking:
             raise _unknown(name, SIDES[lacking[0]], known[lacking[0]])
         if lacking:
-            warnings.append(remark("lacks_counter", name, SIDES[lacking[0]]))
+            if not is_total(name) or not sides[1 - lacking[0]].about.method(name).automatic:
+                warnings.append(remark("lacks_counter", name, SIDES[lacking[0]]))
         elif columns not in selected:
             selected[columns] = _selected(sides, name, columns, bool(asked))
     return list(selected.values()), warnings
@@ -60,7 +72,7 @@ def _selected(
         unit="ns" if is_time(name) else base.unit or exp.unit or "",
         higher_is_better=higher_is_better(sides, name),
         per_executable=(base.region or exp.region) == "executable",
-        automatic=(base.automatic or exp.automatic) and not asked,
+        automatic=(base.automatic or exp.automatic) and not asked and not is_total(name),
     )
 
 

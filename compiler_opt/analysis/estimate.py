@@ -1,12 +1,12 @@
 """From one counter's samples to each case's two values and the error of their difference."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from compiler_opt.analysis.cases import Matching, Sides
-from compiler_opt.results.table import Floats, Indices, Mask
+from compiler_opt.results.table import Floats, Indices, Mask, Table, Values
 from compiler_opt.statistics import yuen
 
 
@@ -50,9 +50,14 @@ def collect(
 
     The samples number the cases by their place in that list.
     """
+    return collect_values(matching, [*map(Table.values, sides, columns)])
+
+
+def collect_values(
+    matching: Matching, columns: Sequence[Values]
+) -> tuple[Indices, CounterSamples, CounterSamples]:
     found = []
-    for side, column, case_of_sample in zip(sides, columns, matching.case_of_sample, strict=True):
-        samples, values = side.values(column)
+    for (samples, values), case_of_sample in zip(columns, matching.case_of_sample, strict=True):
         own = CounterSamples(case_of_sample[samples], samples, values)
         found.append(own.take(own.case >= 0))
     present = np.zeros(len(matching.cases), bool)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from compiler_opt.analysis.comparison import Comparison, compare_sides, sides_by_name
 from compiler_opt.analysis.verdicts import ONE_SAMPLE, OTHER_OUTPUT
-from compiler_opt.results.fields import spelling
+from compiler_opt.results.fields import TOTAL_INSTRUCTIONS, spelling
 from compiler_opt.results.model import Row
 from compiler_opt.results.remarks import Remark, remark
 
@@ -80,7 +80,9 @@ def _deciding_counter(comparisons: Sequence[Comparison]) -> str | None:
     names = list(dict.fromkeys(entry["counter"] for entry in entries))
     shared = [name for name in names if all(entry_of(each, name) for each in comparisons)] or names
     preferred = (spelling(name, shared) for name in ("time", "real_time", "cpu_time", "cost"))
-    return next(filter(None, [*preferred, *shared]), None)
+    counter = next(filter(None, [*preferred, *shared]), None)
+    is_a_part = any(each.simulated and counter in each.by_block for each in comparisons)
+    return (is_a_part and spelling(TOTAL_INSTRUCTIONS, shared)) or counter
 
 
 def _failure(comparison: Comparison, side: str) -> Remark | None:

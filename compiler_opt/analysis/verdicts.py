@@ -30,6 +30,7 @@ class Verdicts:
         *,
         failed: Mask,
         other_output: Mask,
+        withheld: NDArray[np.object_],  # Any other reason why a case must have no verdict.
         copied: Mask,  # The cases that were measured once for both sides.
         higher: bool,  # Whether higher values are better.
         many_layouts: bool,
@@ -43,9 +44,11 @@ class Verdicts:
         reason[np.isnan(base)] = remark("no_value", "base")
         reason[np.isnan(exp)] = LOST_VALUE
         comparable = ~reason.astype(bool)
+        doubted = comparable & withheld.astype(bool)
+        reason[doubted] = withheld[doubted]
         reason[other_output] = OTHER_OUTPUT
         reason[failed] = remark("also_failed")
-        sound = comparable & ~failed & ~other_output
+        sound = comparable & ~failed & ~other_output & ~doubted
         # An executable's own value is counted for only one of its cases.
         self.counted = _one_for_each(executables, sound)
         self.judged = sound & self.counted

@@ -130,7 +130,9 @@ def run_variant(
     from compiler_opt.experiment.prebuilt import measure_build
     from compiler_opt.experiment.runner import Places, run_experiment
 
-    experiment = validated(Experiment, {**_given(settings), "record_code_size": False}, "the flags")
+    # Their two calls compare allocators, which ask the same of the libraries.
+    keys = {"simulation_budget": 0, **_given(settings), "record_code_size": False}
+    experiment = validated(Experiment, keys, "the flags")
     ((name, variant),) = experiment.variants.items()
     if variant.build_path is None:
         raise UsageError("A build path is needed.")

@@ -19,6 +19,7 @@ from compiler_opt.experiment.config import Experiment
 from compiler_opt.measuring.engine_limits import unusable_for_compiler, unusable_for_suite
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import Session, sample
+from compiler_opt.measuring.whole_process import whole_pass
 from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role
 from compiler_opt.support import build_dirs, console
@@ -46,7 +47,8 @@ def run_experiment(
     passes = _plan(experiment, places.base, compilers or {}, find)
     experiment.suite.check()
     named = [each.build_path for each in experiment.variants.values() if each.build_path]
-    directories = _directories(experiment, passes, places)
+    whole = whole_pass(passes, experiment)
+    directories = _directories(experiment, [*passes, *filter(None, [whole])], places)
     # A suite may put builds outside the run's folder and the named ones.
     outside = [
         folder

@@ -72,9 +72,7 @@ class Request:
     slices: Slices | None = None  # Each line then has their times, as "slices".
     seat: tuple[_core.Rota, int] | None = None  # Its place among variants that take turns.
     is_serial: bool = False  # Whether it is known to need one CPU only, and is pinned to one.
-    case_iterations: Mapping[int, int] = dataclasses.field(
-        default_factory=dict
-    )  # Iterations, by index.
+    case_iterations: Mapping[int, int] = dataclasses.field(default_factory=dict)  # By index.
     trace: Trace | None = None  # Whoever runs the request records its files here.
     shared_set_up: SharedSetUp | None = None  # Without one, each run starts the program afresh.
     unhashed: Sequence[bytes] = ()  # The hash of its output leaves these out.

@@ -45,6 +45,7 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     waited: float = 0  # How long an iteration of the slices slept, on average.
 
     # The harness leaves the rest to the schedule.
+    own_instructions: float = 0  # The exact engine's count, whether it was asked for or not.
     cold_cost: float = 0  # The share of the time that other variants' use of the caches added.
     reference: list[int] = []  # The times of fixed work just before, as in cpp/pmu/sibling.h.
     busy_sibling: bool | None = None  # Whether another thread was using the core.

@@ -79,13 +79,9 @@ class Side:
     samples: SampleStore
     start_up_seconds: float = 0.0
     profiles: ProfileWriter | None = None
-    case_iterations: dict[int, int] = dataclasses.field(
-        default_factory=dict
-    )  # Iterations, by index.
+    case_iterations: dict[int, int] = dataclasses.field(default_factory=dict)  # By index.
     trace: Trace | None = None  # Of its steady counts.
-    trial_trace: Trace | None = (
-        None  # Of a run like those that cannot be traced, such as timed ones.
-    )
+    trial_trace: Trace | None = None  # Of a run like the timed ones, which cannot be traced.
     shared_set_up: SharedSetUp | None = None
     # For the cache: the harness's lines by engine, index and pair, and the modules that they name.
     steady_outcomes: dict[tuple[str, int, int], bytes] = dataclasses.field(default_factory=dict)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import errno
+import functools
 import itertools
 import time
 import uuid
@@ -21,11 +22,13 @@ from compiler_opt.measuring.schedule.layout_sampler import LayoutSampler
 from compiler_opt.measuring.schedule.pairs import Executor
 from compiler_opt.measuring.schedule.rounds import Schedule
 from compiler_opt.measuring.schedule.sampler import Sampler
+from compiler_opt.measuring.schedule.simulation import Simulation
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.cached_counts import CachedCounts
 from compiler_opt.measuring.store.journal import Journal, open_journal
 from compiler_opt.measuring.store.record import Record, open_records
 from compiler_opt.measuring.twins import part_false_twins
+from compiler_opt.measuring.whole_process import count_whole_processes, whole_pass
 from compiler_opt.results.model import Result
 from compiler_opt.results.profiles import ProfileWriter
 from compiler_opt.support import console
@@ -65,11 +68,15 @@ def sample(
         stack.enter_context(_explaining_a_full_disk())
         journals = [stack.enter_context(open_journal(s.file, session.fresh)) for s in variants]
         spreads = session.executor.spreads
-        records = open_records(variants, journals, passes, settings, run, spreads)
+        whole = whole_pass(passes, settings)
+        records = open_records(variants, journals, passes, whole, settings, run, spreads)
         _say_what_is_kept(journals, records)
         # A worker has other files and another environment.
         traced = [] if spreads else [each for each in passes if each.traced]
-        cached = CachedCounts(variants, records, passes if traced else [], settings, session.fresh)
+        open_cache = functools.partial(
+            CachedCounts, *((variants, records) if traced else ([], [])), session.fresh
+        )
+        cached = open_cache(dict(enumerate(passes)), settings)
         sides = [
             unlisted(programs, record.samples[name], bool(traced))
             for variant, record in zip(variants, records, strict=True)
@@ -97,6 +104,9 @@ def sample(
         reason = _take_samples(
             variants, records, groups, passes, settings, run, session.executor, cached
         )
+        simulation = Simulation(len(passes), whole, settings, run, open_cache) if whole else None
+        measured = [[side for side in group if not side.samples.twin] for group in groups]
+        count_whole_processes(records, measured, settings, simulation)
         store.trim()
 
         # On a cluster, this machine's peaks would not be the workers'.
@@ -152,7 +162,11 @@ def _take_samples(
                 for number, counting in enumerate(passes)
                 if not counting.of_executable
             ]
-            cached.restore(samplers)
+            if cases := cached.restore(samplers):
+                console.note(
+                    f"The counts of {cases:,} {'case' if cases == 1 else 'cases'} are from the "
+                    "cache: nothing that they depend on has changed. --fresh measures them again."
+                )
             reason = Schedule(samplers, settings, executor, advance, checkpoint).run()
             for side in itertools.chain(*measured):
                 if side not in cached.checked:

@@ -8,7 +8,7 @@ from pydantic import field_validator, model_validator
 
 from compiler_opt.engines.choose import engine_choices
 from compiler_opt.harnesses.base import Limits
-from compiler_opt.model.options import Options
+from compiler_opt.model.options import USUAL_SIMULATION_BUDGET, Options
 from compiler_opt.support.settings import Settings, one_of
 from compiler_opt.support.threads import usable_cores
 
@@ -23,6 +23,10 @@ class Measurement(Options, Settings):
     def cores(self) -> int:
         """For steady counts. An experiment's `jobs` limits them."""
         return usable_cores(getattr(self, "jobs", None))
+
+    @property
+    def seconds_to_simulate(self) -> float:
+        return USUAL_SIMULATION_BUDGET if self.simulation_budget is None else self.simulation_budget
 
     @model_validator(mode="after")
     def _one_way_to_stop(self) -> Self:

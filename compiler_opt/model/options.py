@@ -20,6 +20,7 @@ class Option:
 
 
 USUAL_ITERATIONS = 100
+USUAL_SIMULATION_BUDGET = 600
 
 _STRICT = {"strict": True}
 _COUNT = {**_STRICT, "gt": 0, "lt": 2**40}
@@ -64,6 +65,15 @@ class Options:
     ] = None
     time_budget: Annotated[
         float | None, Option("S", "measure for about S seconds at most", _SECONDS)
+    ] = None
+    simulation_budget: Annotated[
+        float | None,
+        Option(
+            "S",
+            "CPU seconds to count whole processes, where exact counts miss libraries; default: "
+            f"{USUAL_SIMULATION_BUDGET}, but 0 in the classic scripts",
+            {**_STRICT, "ge": 0, "allow_inf_nan": False},
+        ),
     ] = None
     warmup: Annotated[
         int | None,

@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from compiler_opt.analysis.comparison import Change, Comparison
+from compiler_opt.analysis.libraries import ONLY_A_PART, SEE_TOTAL
 from compiler_opt.analysis.verdicts import LOST_VALUE, ONE_SAMPLE
 from compiler_opt.report.text import case_label, percent, quantity
 from compiler_opt.report.wording import count_of, words
+from compiler_opt.results.fields import is_total
 from compiler_opt.results.model import Row, case_of
 from compiler_opt.support import console
 
@@ -24,7 +26,7 @@ def enforce_gate(comparisons: Sequence[Comparison], limit: float) -> int:
         entries = [entry for entry in comparison.summary if not entry["automatic"]]
         rows = [row for entry in entries for row in comparison.shown(entry)]
         title = f"--fail_above={limit:g}: {comparison.variants[1]}"
-        found = [*_lost(comparison, rows), *_regressions(entries, rows, limit / 100 + _ROUNDING)]
+        found = [*_lost(comparison, rows), *_regressions(comparison, entries, rows, limit / 100)]
         if found:
             status = 1
             rest = [f"and {len(found) - _LISTED:,} more"] if len(found) > _LISTED else []
@@ -56,6 +58,8 @@ def _lost(comparison: Comparison, rows: list[Change]) -> Iterator[str]:
     for row in rows:
         if row.reason == LOST_VALUE:
             yield f"{case_label(*row.case)}: no value of {row.counter}"
+    for executable, name in dict.fromkeys(row.case for row in rows if row.reason == ONLY_A_PART):
+        yield f"{case_label(executable, name)}: {words(ONLY_A_PART)}"
     if not rows:
         yield "nothing could be compared"
     for reason in dict.fromkeys(row.reason for row in rows):
@@ -63,11 +67,24 @@ def _lost(comparison: Comparison, rows: list[Change]) -> Iterator[str]:
             yield f"{words(reason)}: the two sides cannot be compared"
 
 
-def _regressions(entries: list[Row], rows: list[Change], limit: float) -> Iterator[str]:
+def _regressions(
+    comparison: Comparison, entries: list[Row], rows: list[Change], limit: float
+) -> Iterator[str]:
+    limit += _ROUNDING
     for entry in entries:
-        if entry["verdict"] == "worse" and (entry["change"] or 0) * _worse(entry) > limit:
+        is_past = entry["verdict"] == "worse" and (entry["change"] or 0) * _worse(entry) > limit
+        if is_past and not (comparison.simulated and entry["counter"].lower() == "instructions"):
             yield f"the geomean of {entry['counter']}: {percent(entry['change'])}"
-    worse = (row for row in rows if row.verdict == "worse" and row.size > limit)
+    won = {row.number for row in rows if is_total(row.counter) and row.verdict == "better"}
+
+    def is_worse(row: Change) -> bool:
+        if row.number in comparison.simulated and row.counter.lower() == "instructions":
+            return False
+        # More loads of its own are excused only where the whole process does less.
+        unexcused = row.reason == SEE_TOTAL and row.exp > row.base and row.number not in won
+        return row.verdict == "worse" or unexcused
+
+    worse = (row for row in rows if row.size > limit and is_worse(row))
     for row in sorted(worse, key=lambda row: (-row.size, row.number)):
         values = f"{quantity(row.base)} to {quantity(row.exp)}"
         change = values if row.size == math.inf else percent(row.change)
@@ -75,7 +92,7 @@ def _regressions(entries: list[Row], rows: list[Change], limit: float) -> Iterat
 
 
 def _warn_of_doubts(entry: Row, rows: list[Change], limit: float) -> None:
-    rows = [row for row in rows if row.verdict == "inconclusive"]
+    rows = [row for row in rows if row.verdict == "inconclusive" and row.reason != SEE_TOTAL]
     worst = (-row.ci_low if entry["higher_is_better"] else row.ci_high for row in rows)
     if count := sum(not bound <= limit for bound in worst):
         lone = all(row.reason == ONE_SAMPLE for row in rows)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from compiler_opt.analysis.comparison import Comparison
+from compiler_opt.analysis.libraries import ONLY_A_PART, SEE_TOTAL
 from compiler_opt.analysis.verdicts import ONE_SAMPLE, VERDICTS, WITHIN_NOISE
 from compiler_opt.report.wording import count_of, words
 from compiler_opt.results.fields import is_named_as_rate, is_time
@@ -30,6 +31,9 @@ def headline(
         said += f"their outputs differ in {count_of(count)}, so there is no verdict there"
         is_all = count == len(comparison.matching.cases)
         clauses = [said] if is_all else [f"{said}. In the other cases: {clauses[0]}", *clauses[1:]]
+    rows = (row for name in comparison.by_block for row in comparison.changes[name])
+    if count := len({row.number for row in rows if row.reason == ONLY_A_PART}):
+        clauses.append(f"counts leave out libraries, and have no verdict in {count_of(count)}")
     if lost := losses(comparison):
         clauses.append(stress("worse", lost))
     return "; ".join(clauses) + "."
@@ -62,8 +66,18 @@ def subject(comparison: Comparison) -> str | None:
 
 def _newsworthy(comparison: Comparison) -> list[Row]:
     entries = [entry for entry in comparison.summary if any(entry[key] for key in VERDICTS)]
+    entries = [entry for entry in entries if not _is_a_part(comparison, entry)]
     # What nobody asked for is news only if it moved.
     return [each for each in entries if not each["automatic"] or each["better"] or each["worse"]]
+
+
+def _is_a_part(comparison: Comparison, entry: Row) -> bool:
+    """Whether the counter's summary would mislead, as it leaves out libraries."""
+    counter = entry["counter"]
+    if not comparison.simulated or counter not in comparison.by_block:
+        return bool(entry["reason"] == ONLY_A_PART)
+    moved = any(row.reason == SEE_TOTAL for row in comparison.changes[counter])
+    return moved or counter.lower() == "instructions"
 
 
 def _time(entries: list[Row]) -> Row | None:
@@ -75,7 +89,8 @@ def _clauses(comparison: Comparison, name: Name, stress: Stress) -> Iterator[str
     base, exp = map(name, comparison.variants)
     entries = _newsworthy(comparison)
     if not entries:
-        yield f"{exp} and {base} have nothing to compare"
+        withheld = any(entry["reason"] == ONLY_A_PART for entry in comparison.summary)
+        yield f"{exp} and {base} {'cannot be compared' if withheld else 'have nothing to compare'}"
     elif any(entry["same_code_cases"] == comparison.case_count for entry in entries):
         # Its compile time can still differ.
         rest = _counts([entry for entry in entries if entry["verdict"] != "same"], name, stress)

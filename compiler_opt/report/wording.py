@@ -3,7 +3,7 @@
 from compiler_opt.results.remarks import Count, Remark
 
 # At most this many are named.
-_NAMED = {"calls_differ": 5, "outputs_differ": 20, "of_executables": 3}
+_NAMED = {"counts_a_part": 5, "work_moved": 5, "outputs_differ": 20, "of_executables": 3}
 _ONE_SAMPLE = "one sample cannot show the noise"
 _SAME_CODE = "both variants produced the same code"
 _REGIMES = (
@@ -29,6 +29,8 @@ WORDS = {
     "no_value": "no value in {}",
     "also_failed": "the case also failed",
     "other_output": "the outputs differ",
+    "only_a_part": "work in libraries may differ, and was not counted",
+    "see_total": "work in libraries changed too; see total_instructions",
     "unlike": "unlike {}s ({} against {})",
     "unlike_iterations": "unlike fixed iterations",
     "unlike_definitions": "unlike definitions (corrected after {} was stored)",
@@ -61,10 +63,12 @@ WORDS = {
     "of exp's, so the runs mix " + _REGIMES + "; measure both in one `optbench run`",
     "always_zero": "0 in every sample of a side; the CPU or the hypervisor may not count "
     "this event",
-    "from_to": "{} ({:g} to {:g})",
-    "calls_differ": "external_calls, the calls that leave instrumented code, differ in {}. Work in "
-    "libc and other prebuilt code is not counted, so a change there may be work that only moved; "
-    "check it with time or the valgrind engine",
+    "counts_a_part": "these leave out libraries, of which the variants may ask other work, so no "
+    "verdict in {}; {}",
+    "not_simulated": "the whole process could not be counted: {}",
+    "measure_total": "measure both sides again with total_instructions among the counters",
+    "work_moved": "these leave out libraries, whose work changed too, so only total_instructions "
+    "has a verdict in {}",
     "calls_redefined": "external_calls differ in {1}, but their definition was corrected after {0} "
     "was stored; measure {0} again to see whether work moved into prebuilt code",
     "outputs_differ": "the variants' outputs differ in {}, which may be a miscompile. If both "

@@ -6,10 +6,15 @@ from collections.abc import Collection, Iterable
 NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 TIMES = ("real_time", "cpu_time")
 EXTERNAL_CALLS = "external_calls"
+TOTAL_INSTRUCTIONS = "total_instructions"
 
 
 def is_time(counter: str) -> bool:
     return counter.lower() in ("time", "exec_time", *TIMES)
+
+
+def is_total(counter: str) -> bool:
+    return counter.lower() == TOTAL_INSTRUCTIONS
 
 
 def is_named_as_rate(counter: str) -> bool:

@@ -19,6 +19,8 @@ from compiler_opt.support.files import write_atomically
 FORMAT_VERSION = 2  # Version 1 had local paths, host names and `environment` in plain text.
 FILE_START = rb'\{"context": \{(\n.*?)?\n "optbench": \{\n'  # A pattern for what `write` writes.
 
+NO_CALLS = "none"  # In `library_calls`.
+
 Row = dict[str, Any]
 Case = tuple[str, str]  # The executable and the name.
 _Shape = TypeVar("_Shape")
@@ -48,12 +50,17 @@ class Executable(msgspec.Struct, omit_defaults=True):
     code_sha256: str | None = None  # Covers its libraries, and leaves out where it was built.
     harness: Any = None
     instrumented_sha256: Any = None
+    ir_sha256: str | None = None  # Of all its IR before code generation, and its uncounted code.
     block_table: int | None = None  # The version that it was instrumented with.
     profile_sha256: str | None = None
     counters: dict[str, Method | None] | None = None  # Only if they differ from the run's.
     same_code_as: str | None = None  # The variant whose samples stand for it.
     counted: str | None = None  # When its counts were taken, if they are from the cache.
     outputs: dict[str, str] | None = None  # A digest by case.
+    # By case, a digest of how often it called each function without counters.
+    library_calls: dict[str, str] | None = None
+    library_instructions: dict[str, float] | None = None  # By case: the total less its own.
+    not_simulated: str | None = None  # Why some cases lack the total that they need.
     # How many layouts its times and perf events were drawn from. Absent is 1.
     layouts: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None
     interleaved: dict[str, float] | None = None  # What sharing the CPU cost each case.
@@ -69,6 +76,14 @@ class Executable(msgspec.Struct, omit_defaults=True):
     def counts_corrected(self) -> bool:
         """Whether its spills, reloads and external_calls have their second definition."""
         return (self.block_table or 0) >= 3
+
+    def asks_the_same(self, other: "Executable", case: str) -> bool:
+        """Whether the two provably ask the same work of libraries in that case."""
+        calls = (self.library_calls or {}).get(case)
+        if calls is None or calls != (other.library_calls or {}).get(case):
+            return False
+        digests = ((self.ir_sha256, other.ir_sha256), (self.code_sha256, other.code_sha256))
+        return calls == NO_CALLS or any(a and a == b for a, b in digests)
 
 
 class CompilerUsed(TypedDict, total=False):
@@ -99,6 +114,7 @@ class SettingsUsed(TypedDict, total=False):
     isolation: str | None
     precision: float | None
     time_budget: float | None
+    simulation_budget: float | None
     warmup: int | None
     layouts: int | None
     pin: bool | None

@@ -11,8 +11,14 @@ from compiler_opt.support.private import digest, keep_local, read_local, without
 _Row = dict[str, Any]
 
 _HOSTS = ("host", "host_name")
-_PROSE = ("message", "output", "warnings")  # A program may have printed anything into these.
-_NO_PATHS = ("name", "filter", "variant", "variants", "outputs")
+_PROSE = (
+    "message",
+    "output",
+    "warnings",
+    "not_simulated",
+)  # A program may have printed anything into these.
+_BY_CASE = ("outputs", "library_calls", "library_instructions")
+_NO_PATHS = ("name", "filter", "variant", "variants", *_BY_CASE)
 _PIECE = 6  # Less of a secret, or a value such as 1 or true, would match by chance.
 
 

@@ -69,6 +69,7 @@ class Scorer:
             "variants": {_NAME: chosen},
             "counters": experiment.counters if options.get("counters") else exact or [*COUNTERS],
             "record_code_size": False,
+            "simulation_budget": options.get("simulation_budget") or 0,
             "repetitions": options.get("repetitions") or 1,
             "precision": None,
             "time_budget": None,

@@ -46,8 +46,9 @@ def toml(table: dict) -> str:
 
 def write_config(folder: Path, **table) -> Path:
     path = folder / "experiment.toml"
-    # code_size would cost a plain build beside each instrumented one.
+    # code_size would cost a plain build beside each instrumented one, as would a simulation.
     table = {"counters": ["instructions"], "repetitions": 1, "record_code_size": False, **table}
+    table.setdefault("simulation_budget", None if len(table.get("variants", ())) > 1 else 0)
     path.write_text(toml({key: value for key, value in table.items() if value is not None}))
     return path
 

@@ -11,8 +11,9 @@ import datetime
 import os
 import platform
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -48,6 +49,13 @@ _KIND = "counts"
 _SETTINGS = {"filter", "repetitions", "iterations", "timeout", "isolation", "num_threads"}
 
 
+class Part(NamedTuple):
+    """Some of an executable's cases, which are counted apart."""
+
+    executable: str
+    cases: list[str]
+
+
 class _Entry(msgspec.Struct):
     date: str
     manifest: Manifest
@@ -77,22 +85,23 @@ class CachedCounts:
         self,
         variants: Sequence[BuiltVariant],
         records: Sequence[Record],
-        passes: Sequence[Pass],
-        settings: Measurement,
         fresh: bool,
+        passes: Mapping[int, Pass],  # By number.
+        settings: Measurement,
+        part: Part | None = None,
     ) -> None:
         """Hands each executable that has an entry its list of cases."""
-        self._passes, self._settings = passes, settings
+        self._passes, self._settings, self._part = passes, settings, part
         self._slots: dict[object, _Slot] = {}  # By the executable's samples.
         self.checked: set[Side] = set()
-        engines = sorted(each.engine for each in passes if each.traced)
+        engines = sorted(each.engine for each in passes.values() if each.traced)
         if not engines:
             return
-        how, conditions = [engines, settings.model_dump(include=_SETTINGS)], _conditions()
+        how, conditions = [engines, settings.model_dump(include=_SETTINGS), part], _conditions()
         for variant, record in zip(variants, records, strict=True):
             for name, programs in variant.programs.items():
                 samples = record.samples[name]
-                if samples.count():
+                if name != part.executable if part else samples.count():
                     continue
                 now = dataclasses.replace(samples.inputs.now, settings=conditions)
                 text = now.paths.portable(
@@ -103,7 +112,7 @@ class CachedCounts:
                 key = data_hash([how, code, text, variant.mirror_of, checks, bool(variant.file)])
                 self._slots[samples] = slot = _Slot(key, now)
                 why = None if fresh or settings.measure_same_code else _load(slot)
-                if why and not samples.twin:
+                if why and not samples.twin and not part:
                     console.detail(f"{samples.title} is counted, as {why}.")
                 if slot.entry and not samples.listing:
                     samples.add_listing(slot.entry.cases, slot.entry.start_up_seconds)
@@ -118,7 +127,8 @@ class CachedCounts:
         entry = self._slots[side.samples].entry if side.samples in self._slots else None
         return entry.manifest if entry and entry.outputs is not None else None
 
-    def restore(self, samplers: Sequence[Sampler]) -> None:
+    def restore(self, samplers: Sequence[Sampler]) -> int:
+        """Gives the number of cases."""
         restored: dict[Side, set[int]] = {}
         for sampler in (each for each in samplers if each.counting.traced):
             for side in sampler.sides:
@@ -135,15 +145,13 @@ class CachedCounts:
                     index, outcome = _placed(packed, entry, slot)
                     restored.setdefault(side, set()).add(index)
                     sampler.keep(side, pair, index, outcome)
+                if self._part:
+                    continue
                 side.samples.facts.counted = entry.date
-                if entry.outputs is not None and not any(each.noisy for each in self._passes):
+                if entry.outputs is not None and not any(p.noisy for p in self._passes.values()):
                     side.samples.facts.outputs = entry.outputs
                     self.checked.add(side)
-        if cases := sum(map(len, restored.values())):
-            console.note(
-                f"The counts of {cases:,} {'case' if cases == 1 else 'cases'} are from the cache: "
-                "nothing that they depend on has changed. --fresh measures them again."
-            )
+        return sum(map(len, restored.values()))
 
     def store(self, sides: Sequence[Side]) -> None:
         traces = [side.trace for side in sides if side.trace]
@@ -201,7 +209,7 @@ class CachedCounts:
     def _is_steady(self, side: Side, name: str) -> bool:
         if failure := side.samples.failures.get(name):
             return failure.status == "skipped"
-        for number, counting in enumerate(self._passes):
+        for number, counting in self._passes.items():
             taken = list(side.samples.of(name, number).values())
             if counting.traced and (
                 not taken or vary(taken, counting) or any(each.midway for each in taken)

@@ -68,6 +68,22 @@ class Record:
                 "measures both."
             )
 
+    def entry(self, name: str) -> Executable:
+        """The executable's entry, with what it asked of libraries."""
+        calls = self.samples[name].facts.library_calls
+        return replace(self.context.optbench.executable(name), library_calls=calls)
+
+    def declare(self, name: str, counting: Pass, region: str, iterations: int) -> None:
+        """Describes the counters of a pass that only some of the executable's cases had."""
+        ours = self.context.optbench
+        methods = _describe_counters([counting], {counting.role: region}, iterations)
+        usual = ours.counters = {**(ours.counters or {})}
+        for counter, method in methods.items():
+            usual.setdefault(counter, method)
+        entry = ours.executable(name)
+        if entry.counters or any(usual[counter] != methods[counter] for counter in methods):
+            entry.counters = (entry.counters or usual) | methods
+
     def result(self, stopped_by: str | None = None, peaks: Peaks | None = None) -> Result:
         """It is complete if `stopped_by` says what ended the sampling."""
         rows = [row for samples in self.samples.values() for row in samples.rows(self.passes)]
@@ -92,10 +108,12 @@ def open_records(
     variants: Sequence[BuiltVariant],
     journals: Sequence[Journal],
     passes: Sequence[Pass],
+    later: Pass | None,
     settings: Measurement,
     run: str,
     spreads: bool,
 ) -> list[Record]:
+    """`later` is a pass that some cases may need after the others."""
     code = LoadedCode()
     machine = [FORMAT_VERSION, version(), this_cpu().name, platform.release()]
     runtime = file_hash(process.native_file("optbench-runtime.so"))
@@ -125,7 +143,9 @@ def open_records(
         ours.run, ours.resumed_samples = run, kept
         date = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
         context = Context(date, platform.node(), os.cpu_count(), ours)
-        records.append(Record(context, described, samples_of, passes, kept))
+        records.append(
+            Record(context, described, samples_of, [*passes, *filter(None, [later])], kept)
+        )
     return records
 
 

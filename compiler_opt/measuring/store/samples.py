@@ -212,6 +212,9 @@ def narrowed(reading: Reading, counting: Pass) -> Reading:
     kept = Reading(
         printed=reading.printed,
         chance=reading.chance,
+        seconds=reading.seconds,
+        calls=reading.calls,
+        callees=reading.callees,
         host=reading.host,
         run=reading.run,
         midway=reading.midway,
@@ -228,6 +231,7 @@ def narrowed(reading: Reading, counting: Pass) -> Reading:
     # Asked for or not: where it differs, so does work that no count includes.
     if counting.instrumented and "external_calls" in counts:
         kept.counts["external_calls"] = counts["external_calls"]
+        kept.own_instructions = counts["instructions"]
     if counting.timed or kept.counts or not counting.counters:
         kept.iterations = reading.iterations
     return kept

@@ -1,0 +1,81 @@
+"""What becomes of exact counts where the variants may ask other work of libraries."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler_opt.analysis.cases import Matching, Sides
+from compiler_opt.analysis.code_facts import CodeFacts
+from compiler_opt.analysis.estimate import CounterSamples, collect, collect_values
+from compiler_opt.results.fields import EXTERNAL_CALLS, TOTAL_INSTRUCTIONS, spelling
+from compiler_opt.results.remarks import Remark, remark
+from compiler_opt.results.table import Indices, Values
+
+ONLY_A_PART = remark("only_a_part")
+SEE_TOTAL = remark("see_total")
+
+# Counts keep their verdicts if the libraries' change is within this share of the total, or of the
+# change in the compiled code. Alignment alone moves them a little.
+_OF_THE_TOTAL, _OF_OWN_CHANGE = 0.01, 0.5
+
+
+class LibraryWork:
+    """Each array has an entry for each matched case."""
+
+    def __init__(self, sides: Sides, matching: Matching, code: CodeFacts) -> None:
+        self._sides, self._matching, self._code = sides, matching, code
+        size = len(matching.cases)
+        columns = [spelling(TOTAL_INSTRUCTIONS, side.counters) for side in sides]
+        cases, *samples = collect(sides, matching, (columns[0], columns[1]))
+        totals = np.full((2, size), np.nan)
+        for total, own in zip(totals, samples, strict=True):
+            total[cases] = np.bincount(own.case, own.value, len(cases)) / own.counts(len(cases))
+        self.has_total = ~np.isnan(totals).any(axis=0)
+        simulated = np.flatnonzero(code.partial & self.has_total).tolist()
+        self.simulated = set(simulated)
+        outside = np.full((2, size), np.nan)
+        for case in simulated:
+            name = matching.cases[case][1]
+            known = (each.library_instructions or {} for each in code.executables[case])
+            outside[:, case] = [each.get(name, np.nan) for each in known]
+        rise, outside_rise = totals[1] - totals[0], outside[1] - outside[0]
+        allowed = np.maximum(_OF_THE_TOTAL * totals[0], _OF_OWN_CHANGE * abs(rise - outside_rise))
+        self._moved = code.partial & self.has_total & ~(abs(outside_rise) <= allowed)
+        self._turned = code.partial & (rise * (rise - outside_rise) < 0)
+
+    def reasons(self, counter: str, is_blind: bool) -> NDArray[np.object_]:
+        """Why a case's count has no verdict, or None."""
+        reasons = np.full(len(self.has_total), None, object)
+        if is_blind and counter.lower() != EXTERNAL_CALLS:
+            reasons[self._code.partial & ~self.has_total] = ONLY_A_PART
+            reasons[self._moved | (self._turned & (counter.lower() == "instructions"))] = SEE_TOTAL
+        return reasons
+
+    def warnings(self, counter: str) -> list[Remark]:
+        if counter.lower() == EXTERNAL_CALLS:
+            return []
+        names, by_cause = [name for _, name in self._matching.cases], dict[Remark, list[str]]()
+        for case in np.flatnonzero(self._code.partial & ~self.has_total):
+            why = next(filter(None, (e.not_simulated for e in self._code.executables[case])), None)
+            cause = remark("not_simulated", why) if why else remark("measure_total")
+            by_cause.setdefault(cause, []).append(names[case])
+        found = [remark("counts_a_part", tuple(own), cause) for cause, own in by_cause.items()]
+        moved = tuple(names[case] for case in np.flatnonzero(self._moved))
+        return found + [remark("work_moved", moved)] * bool(moved)
+
+    def totals(self) -> tuple[Indices, CounterSamples, CounterSamples]:
+        """The samples of the total. So that its summary covers all cases, `instructions` stand in
+        where they suffice."""
+        columns = []
+        for side, case_of in zip(self._sides, self._matching.case_of_sample, strict=True):
+            is_exact = bool(side.about.method("instructions").blind_to_prebuilt)
+            uses = {
+                TOTAL_INSTRUCTIONS: self.has_total,
+                "instructions": ~self._code.partial & ~self.has_total & is_exact,
+            }
+            parts = []
+            for counter, used in uses.items():
+                samples, values = side.values(spelling(counter, side.counters))
+                kept = np.append(used, False)[case_of[samples]]  # An unmatched sample's case is -1.
+                parts.append((samples[kept], values[kept]))
+            columns.append(Values(*map(np.concatenate, zip(*parts, strict=True))))
+        return collect_values(self._matching, columns)
