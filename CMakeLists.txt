@@ -84,11 +84,22 @@ target_link_libraries(optbench-guard PRIVATE base)
 
 add_library(optbench-fork-server MODULE cpp/compile_cache/fork_server.cpp cpp/compile_cache/watcher.cpp)
 target_link_libraries(optbench-fork-server PRIVATE compile_cache-headers base-headers)
-add_library(optbench-runtime MODULE ${runtime_SOURCES} cpp/pmu/counter_group.cpp)
-target_link_libraries(optbench-runtime PRIVATE runtime-headers base-headers binary-headers pmu-headers)
+add_library(runtime OBJECT ${runtime_SOURCES} cpp/pmu/counter_group.cpp)
+target_link_libraries(runtime PUBLIC runtime-headers base-headers binary-headers pmu-headers)
+add_library(optbench-runtime MODULE)
+target_link_libraries(optbench-runtime PRIVATE runtime)
+add_library(optbench-allocations MODULE cpp/counting/allocations.cpp)
+target_link_libraries(optbench-allocations PRIVATE runtime)
+add_library(optbench-callgrind-start MODULE cpp/counting/callgrind_start.cpp cpp/runtime/channel.cpp)
+target_link_libraries(optbench-callgrind-start PRIVATE runtime-headers base-headers pmu-headers)
+target_link_options(optbench-callgrind-start PRIVATE LINKER:-z,initfirst)
+add_executable(optbench-callgrind cpp/counting/callgrind_main.cpp)
+target_link_libraries(optbench-callgrind PRIVATE base-headers)
+set(INSIDE_PROGRAMS optbench-allocations optbench-callgrind optbench-callgrind-start
+  optbench-fork-server optbench-runtime)
 # These live in other people's programs, so they bring no C++ library, and they bind their symbols
 # when they are loaded rather than inside a region.
-foreach(target optbench-fork-server optbench-runtime)
+foreach(target runtime ${INSIDE_PROGRAMS})
   target_compile_options(${target} PRIVATE
     -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -U_GLIBCXX_ASSERTIONS)
   target_link_options(${target} PRIVATE LINKER:-z,now,-z,defs,--as-needed)
@@ -106,11 +117,10 @@ if(OPTBENCH_SANITIZE)
     target_link_options(${target} PRIVATE -fsanitize=${OPTBENCH_SANITIZE})
   endforeach()
   # The programs that it lives in have no sanitizer's library.
-  target_compile_options(optbench-runtime PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+  target_compile_options(runtime PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
 endif()
 
-install(TARGETS _core optbench-fork-server optbench-guard optbench-launcher optbench-runtime
-  DESTINATION compiler_opt)
+install(TARGETS _core optbench-guard optbench-launcher ${INSIDE_PROGRAMS} DESTINATION compiler_opt)
 # toolchain/emulation.py compiles the runtime for other CPUs.
 install(DIRECTORY cpp/runtime DESTINATION compiler_opt/runtime-source)
 foreach(file binary/table_format.h pmu/counter_group.cpp pmu/counter_group.h pmu/sibling.h

@@ -20,7 +20,6 @@ class ModuleFacts:
     loop_hooks: bool
     test_hooks: bool
     unit_test_hooks: bool
-    indexed_debug_strings: bool
 
 class ElfFile:
     def __init__(self, path: Path, /) -> None: ...
@@ -67,7 +66,8 @@ class Job:
         guard: Path,
         runtime: Path,
         emulator: list[bytes],
-        valgrind: str,
+        callgrind: str,
+        counters: Sequence[str],
         heap_padding: int,
         seat: tuple[Rota, int] | None,
         argv: list[bytes],

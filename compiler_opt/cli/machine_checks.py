@@ -8,9 +8,12 @@ from pathlib import Path
 
 from compiler_opt.advisors.models import MOCK
 from compiler_opt.cache.trace import Trace
-from compiler_opt.engines import exact, valgrind
+from compiler_opt.engines import exact
+from compiler_opt.engines.base import Engine
 from compiler_opt.engines.cpu import this_cpu
+from compiler_opt.engines.memory import Heap, Memory
 from compiler_opt.engines.perf import Perf
+from compiler_opt.engines.valgrind import Valgrind
 from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.base import Limits
 from compiler_opt.harnesses.command_steps import CommandStep, first_complaint
@@ -76,9 +79,14 @@ def _engines() -> list[Finding]:
     return [
         Finding(f"exact ({', '.join(exact.COUNTERS)})", exact.Exact().why_not("instructions")),
         *(Finding(f"perf ({', '.join(names)})", why) for why, names in by_problem.items()),
-        Finding(f"valgrind ({', '.join(valgrind.COUNTERS)})", valgrind.Valgrind().why_not("loads")),
+        *map(_with_counters, (Valgrind(), Heap(), Memory())),
         Finding("time", None),
     ]
+
+
+def _with_counters(engine: Engine) -> Finding:
+    names = (*engine.shared_counters, *engine.own_counters)
+    return Finding(f"{engine.name} ({', '.join(names)})", engine.why_not(names[0]))
 
 
 def _sandbox() -> list[Finding]:

@@ -37,6 +37,8 @@ class Pass:
     simulated: bool = False  # Whether it runs under Callgrind.
     # Its harness warms up and chooses the iterations, within each process.
     self_paced: bool = False
+    runtime: str = "optbench-runtime.so"  # The library that follows the regions.
+    of_process: bool = False  # Its values belong to a process, so each case gets its own.
 
     @property
     def role(self) -> Literal["plain", "instrumented"]:

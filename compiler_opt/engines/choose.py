@@ -8,6 +8,7 @@ from compiler_opt.engines.clock import Clock
 from compiler_opt.engines.costs import BuildCosts
 from compiler_opt.engines.events import find_event
 from compiler_opt.engines.exact import Exact
+from compiler_opt.engines.memory import Heap, Memory
 from compiler_opt.engines.perf import Perf
 from compiler_opt.engines.valgrind import Valgrind
 from compiler_opt.errors import UsageError, did_you_mean
@@ -15,7 +16,7 @@ from compiler_opt.support import console
 from compiler_opt.support.plugins import plugged_in
 
 # In order of preference: exact counts repeat, and are the same on every machine.
-ENGINES: tuple[Engine, ...] = (Exact(), Perf(), Valgrind(), Clock(), BuildCosts())
+ENGINES: tuple[Engine, ...] = (Exact(), Perf(), Valgrind(), Clock(), BuildCosts(), Heap(), Memory())
 
 DEFAULT_COUNTERS = ("instructions", "loads", "stores", "spills", "reloads", "time")
 # Events that existing command lines name, and what to count on a machine that lacks them.

@@ -1,17 +1,22 @@
 """Callgrind's simulated counts. Slow, but it needs neither a PMU nor a build of ours."""
 
+import dataclasses
 import functools
 import re
-import shutil
 from collections.abc import Sequence
 
 from compiler_opt.engines.base import Counter, Engine, Pass
 from compiler_opt.errors import UsageError
-from compiler_opt.harnesses.program import Program
 from compiler_opt.support import process
 
 COUNTERS = ("instructions", "loads", "stores", "branches")
-OWN_COUNTERS = ("total_instructions",)
+OWN_COUNTERS = (
+    "total_instructions",
+    "cache_misses",
+    "data_cache_misses",
+    "instruction_cache_misses",
+    "branch_misses",
+)
 
 
 class Valgrind(Engine):
@@ -22,37 +27,37 @@ class Valgrind(Engine):
 
     def why_not(self, counter: str) -> str | None:
         if counter not in (*COUNTERS, *OWN_COUNTERS):
-            return f"it counts only {', '.join(COUNTERS)}"
+            return f"it counts only {', '.join((*COUNTERS, *OWN_COUNTERS))}"
         try:
-            find_valgrind()
+            find_callgrind()
         except UsageError as error:
             return str(error)
         return None
 
-    def why_not_on(self, program: Program) -> str | None:
-        for module, facts in zip(program.modules, program.facts, strict=True):
-            if (
-                facts.indexed_debug_strings
-                and shutil.which("valgrind")
-                and not reads_clangs_dwarf_5()
-            ):
-                return (
-                    f"Valgrind before 3.20 cannot read the debug information of {module.name}. "
-                    "Compile it with -gdwarf-4, or run strip --strip-debug on it"
-                )
-        return None
-
     def passes(self, counters: Sequence[Counter]) -> list[Pass]:
+        # The first definition took in the loader's work.
+        counters = [
+            dataclasses.replace(each, traits={**each.traits, "definition": 2})
+            if each.source in COUNTERS
+            else each
+            for each in counters
+        ]
         return [
             Pass(self.name, counters, default_repetitions=2, deterministic=True, simulated=True)
         ]
 
 
-def find_valgrind() -> str:
-    return process.require_program("valgrind", "valgrind")
+def find_callgrind() -> str:
+    """The executable that `valgrind --tool=callgrind` starts."""
+    return _tool_of(process.require_program("valgrind", "valgrind"))
 
 
 @functools.cache
-def reads_clangs_dwarf_5() -> bool:
-    said = process.capture([find_valgrind(), "--version"]).text
-    return [int(number) for number in re.findall(r"\d+", said)[:2]] >= [3, 20]
+def _tool_of(valgrind: str) -> str:
+    said = process.capture([valgrind, "-d", "--tool=callgrind", "--version"])
+    tool = re.search(r"launching (/.*/callgrind-[\w-]+)$", said.text, re.MULTILINE)
+    if not tool or not said.ok:
+        raise UsageError(
+            f"{valgrind} cannot start Callgrind. Install it: sudo apt-get install valgrind"
+        )
+    return tool[1]

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from compiler_opt import _core
 from compiler_opt.cache.trace import Trace
 from compiler_opt.engines.base import Pass
+from compiler_opt.engines.valgrind import find_callgrind
 from compiler_opt.harnesses.outcome import (
     Outcome,
     Receive,
@@ -107,9 +108,10 @@ class Request:
             guard=process.native_file("optbench-guard"),
             runtime=emulated_runtime()
             if program.emulator
-            else process.native_file("optbench-runtime.so"),
+            else process.native_file(counting.runtime),
             emulator=list(map(os.fsencode, program.emulator)),
-            valgrind=process.require_program("valgrind", "valgrind") if counting.simulated else "",
+            callgrind=find_callgrind() if counting.simulated else "",
+            counters=[counter.source for counter in counting.counters],
             heap_padding=layout.heap_padding if layout else 0,
             seat=self.seat,
             argv=list(map(os.fsencode, argv)),
@@ -196,7 +198,8 @@ class Harness(abc.ABC):
                     receive(*decode_line(line))
 
             path = Path(f"/proc/{os.getpid()}/fd/{log.fileno()}")
-            self.run(dataclasses.replace(request, samples=path, on_case=read_new))
+            for part in _by_process(request):
+                self.run(dataclasses.replace(part, samples=path, on_case=read_new))
             read_new()
 
     def collect(self, request: Request) -> list[tuple[int, Outcome]]:
@@ -204,6 +207,15 @@ class Harness(abc.ABC):
         found: list[tuple[int, Outcome]] = []
         self.follow(request, lambda index, outcome: found.append((index, outcome)))
         return found
+
+
+def _by_process(request: Request) -> list[Request]:
+    """Splits it into one request a case, if what is measured belongs to a whole process."""
+    if not request.counting.of_process:
+        return [request]
+    limits = dataclasses.replace(request.limits, isolation="process")
+    alone = dataclasses.replace(request, limits=limits, shared_set_up=None)
+    return [dataclasses.replace(alone, chosen=[index]) for index in request.chosen]
 
 
 class CannotListError(Exception):

@@ -109,6 +109,8 @@ def _run_steps(case: Case, request: Request, scope: _core.Scope, mark: str) -> O
 def _total(readings: Sequence[Reading]) -> Reading:
     total = msgspec.structs.replace(readings[0], printed=None)
     total.counts = {key: sum(each.counts[key] for each in readings) for key in total.counts}
+    if "peak_memory" in total.counts:
+        total.counts["peak_memory"] = max(each.counts["peak_memory"] for each in readings)
     total.times = {key: sum(each.times[key] for each in readings) for key in total.times}
     if total.profile is not None:
         modules: dict[str, collections.Counter[int]] = collections.defaultdict(collections.Counter)

@@ -25,8 +25,9 @@ struct Report {
   int value;  // A task's id, an errno or a wait status.
   long cpu_microseconds = 0;
   bool waited_in_vain = false;
-  long waited = 0;  // With kNoteWaits, as in base/waiting.h.
-  int granted = 0;  // With kForked: the Options that the kernel has allowed.
+  long waited = 0;          // With kNoteWaits, as in base/waiting.h.
+  int granted = 0;          // With kForked: the Options that the kernel has allowed.
+  long peak_kibibytes = 0;  // Of the process that held the most.
 };
 
 // A Report as sendmsg and recvmsg take it, with room for a descriptor.

@@ -204,7 +204,8 @@ int Guard(char** argv) {
   }
   KillDescendants();
   trace.Finish();
-  Send({kExited, status, ChildrenMicroseconds(), in_vain, Waited(ends[0], end)});
+  Send({kExited, status, ChildrenMicroseconds(), in_vain, Waited(ends[0], end), 0,
+        ChildrenPeakKibibytes()});
   return 0;
 }
 

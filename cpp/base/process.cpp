@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include "base/system.h"
 
@@ -111,6 +112,15 @@ void Process::Poll(std::chrono::milliseconds timeout, int other) {
 void Process::Kill() {
   shutdown(socket_.get(), SHUT_WR);
   while (!ended()) ReadReport();
+}
+
+int64_t Process::PeakMemory() const {
+  if (ended()) return last_.peak_kibibytes * 1024;
+  std::ifstream status("/proc/" + std::to_string(pid_) + "/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmHWM:")) return std::stoll(line.substr(6)) * 1024;
+  }
+  return 0;
 }
 
 std::string DescribeStatus(int status) {

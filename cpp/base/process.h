@@ -48,6 +48,9 @@ class Process {
   // Handles a pipeful of output, if there is any.
   bool ReadOutput();
   void Kill();
+  // The most bytes that it has held so far. Once it has ended, that it or one child held. 0 if the
+  // kernel does not say.
+  int64_t PeakMemory() const;
 
   pid_t pid() const { return pid_; }
   const Fd& listener() const { return listener_; }

@@ -12,4 +12,11 @@ inline long ChildrenMicroseconds() {
   return seconds * 1000000 + used.ru_utime.tv_usec + used.ru_stime.tv_usec;
 }
 
+// The most memory that one of them has held.
+inline long ChildrenPeakKibibytes() {
+  rusage used{};
+  getrusage(RUSAGE_CHILDREN, &used);
+  return used.ru_maxrss;
+}
+
 }  // namespace optbench

@@ -13,7 +13,7 @@ using Path = std::filesystem::path;
 struct ModuleFacts {
   bool elf;
   std::string machine;
-  bool dynamic, instrumented, loop_hooks, test_hooks, unit_test_hooks, indexed_debug_strings;
+  bool dynamic, instrumented, loop_hooks, test_hooks, unit_test_hooks;
   uint64_t code_size;
   int block_table;  // Its version, which is a record's first byte.
 };
@@ -31,7 +31,6 @@ ModuleFacts Inspect(const Path& path) {
           !sites.loop.empty(),
           !sites.test.empty(),
           !sites.unit_test.empty(),
-          !file.Section(".debug_str_offsets").empty(),
           file.code_size(),
           file.Section(table::kSection).empty() ? 0 : file.Section(table::kSection)[0]};
 }
@@ -145,8 +144,7 @@ void bind_binary(py::module_& module) {
       .def_readonly("instrumented", &ModuleFacts::instrumented)
       .def_readonly("loop_hooks", &ModuleFacts::loop_hooks)
       .def_readonly("test_hooks", &ModuleFacts::test_hooks)
-      .def_readonly("unit_test_hooks", &ModuleFacts::unit_test_hooks)
-      .def_readonly("indexed_debug_strings", &ModuleFacts::indexed_debug_strings);
+      .def_readonly("unit_test_hooks", &ModuleFacts::unit_test_hooks);
   module.def("inspect_module", &Inspect);
   py::class_<ElfFile>(module, "ElfFile")
       .def(py::init([](const Path& path) { return std::make_unique<ElfFile>(path); }))

@@ -15,17 +15,18 @@ thread_local CalmWatch calm;  // Handed from each rota to the next.
 using OnCase = std::function<void()>;
 
 Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
-           const std::string& valgrind, int heap_padding, const std::optional<Seat>& seat,
-           const Words& argv, const Words& environment, const Path& directory,
-           const std::array<std::string, 3>& streams, std::optional<int> exit_status,
-           bool fixed_addresses, bool count_blocks, bool profile, const Words& event_names,
-           const std::vector<Event>& events, const std::vector<int>& cpus, const Words& own_paths,
-           double timeout, const std::string& trace, bool is_serial) {
+           const std::string& callgrind, const Words& counters, int heap_padding,
+           const std::optional<Seat>& seat, const Words& argv, const Words& environment,
+           const Path& directory, const std::array<std::string, 3>& streams,
+           std::optional<int> exit_status, bool fixed_addresses, bool count_blocks, bool profile,
+           const Words& event_names, const std::vector<Event>& events, const std::vector<int>& cpus,
+           const Words& own_paths, double timeout, const std::string& trace, bool is_serial) {
   return {{guard, argv, environment, directory, fixed_addresses ? guard::kFixedAddresses : 0,
            streams[0], streams[1], streams[2], trace},
           runtime,
           emulator,
-          valgrind,
+          callgrind,
+          counters,
           count_blocks,
           profile,
           exit_status,
@@ -64,10 +65,10 @@ void bind_harness(py::module_& module) {
         return rota->rounds ? std::optional(1.0 * rota->busy_rounds / rota->rounds) : std::nullopt;
       });
   py::class_<Job>(module, "Job")
-      .def(py::init(&NewJob), "guard"_a, "runtime"_a, "emulator"_a, "valgrind"_a, "heap_padding"_a,
-           "seat"_a, "argv"_a, "environment"_a, "directory"_a, "streams"_a, "exit_status"_a,
-           "fixed_addresses"_a, "count_blocks"_a, "profile"_a, "event_names"_a, "events"_a,
-           "cpus"_a, "own_paths"_a, "timeout"_a, "trace"_a, "is_serial"_a);
+      .def(py::init(&NewJob), "guard"_a, "runtime"_a, "emulator"_a, "callgrind"_a, "counters"_a,
+           "heap_padding"_a, "seat"_a, "argv"_a, "environment"_a, "directory"_a, "streams"_a,
+           "exit_status"_a, "fixed_addresses"_a, "count_blocks"_a, "profile"_a, "event_names"_a,
+           "events"_a, "cpus"_a, "own_paths"_a, "timeout"_a, "trace"_a, "is_serial"_a);
 
   py::enum_<Session::Scope>(module, "Scope")
       .value("PROCESS", Session::Scope::kProcess)

@@ -1,39 +1,27 @@
 #include "runtime/callgrind.h"
 
+#include <fcntl.h>
+#include <sys/single_threaded.h>
+#include <sys/stat.h>
+
+#include "base/task_filter.h"
+#include "runtime/callgrind_request.h"
 #include "runtime/channel.h"
 
 namespace optbench::runtime::callgrind {
 namespace {
 
-enum Request : uint64_t { kDump = 0x43540000, kZero, kToggleCollect, kDumpAt, kStart, kStop };
+// What Callgrind has collected since its last dump.
+enum class Collected { kBeforeRegion, kInRegion, kInPause };
 
+Collected collected = Collected::kBeforeRegion;
 int region_count = 0;
 // Switching instrumentation makes every thread collect again.
 std::atomic<int> switches = 1;
 thread_local int stopped_at = 0;  // The value of `switches`, while this thread does not collect.
 
-// A client request: rotations that add up to nothing, which Valgrind looks for. This is part of
-// its ABI, so building optbench needs none of its headers.
-void Send(Request request) {
-  if (!control->callgrind) return;
-  volatile uint64_t words[6] = {request};
-#ifdef __x86_64__
-  uint64_t result = 0;
-  asm volatile(
-      "rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi\n"
-      "xchgq %%rbx, %%rbx"
-      : "+d"(result)
-      : "a"(words)
-      : "cc", "memory");
-#elif defined(__aarch64__)
-  asm volatile(
-      "mov x3, #0; mov x4, %0\n"
-      "ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51; ror x12, x12, #61\n"
-      "orr x10, x10, x10"
-      :
-      : "r"(words)
-      : "x3", "x4", "cc", "memory");
-#endif
+void Send(Request request, const char* text = nullptr) {
+  if (control->callgrind) SendRequest(request, text);
 }
 
 void Instrument(bool on) {
@@ -41,16 +29,30 @@ void Instrument(bool on) {
   ++switches;
 }
 
+// Whether a thread without a region is alive. A folder has two links, and one for each thread.
+bool HasHelpers() {
+  if (!control->callgrind || __libc_single_threaded) return false;
+  const Fd tasks(openat(kUntraced, "/proc/self/task", O_PATH | O_CLOEXEC));
+  struct stat status{};
+  return !tasks || syscall(SYS_fstat, tasks.get(), &status) != 0 ||
+         std::cmp_not_equal(status.st_nlink, region_count + 2);
+}
+
+void SetPauseApart() {
+  if (collected != Collected::kInRegion) return;
+  Send(kDumpAt, kLastInside);
+  collected = Collected::kInPause;
+}
+
 }  // namespace
 
 void Join() {
   if (!control->callgrind) return;
-  control->runtime_loaded = true;
-  if (control->counting) Send(kStart);
   pthread_atfork(nullptr, nullptr, [] {
-    if (!control->whole_process && !control->counting) Instrument(false);
+    if (!control->counting) Instrument(false);
     Send(kZero);  // Or the child would report its parent's counts again.
     region_count = 0;
+    collected = Collected::kBeforeRegion;
   });
 }
 
@@ -60,18 +62,25 @@ void AddRegion() {
 
 void RemoveRegion() {
   if (--region_count > 0) return;
+  if (collected == Collected::kInRegion) Send(kDump);
+  if (collected == Collected::kInPause) Send(kDumpAt, kOutside);
+  collected = Collected::kBeforeRegion;
   Instrument(false);
   Send(kZero);
 }
 
 void StartCounting() {
-  Send(kZero);
-  control->counting = true;
+  if (collected == Collected::kBeforeRegion) Send(kZero);
+  if (collected == Collected::kInPause) Send(kDumpAt, kOutside);
+  collected = Collected::kInRegion;
 }
 
 void StopCounting() {
-  control->counting = false;
-  Send(kDump);
+  if (HasHelpers()) SetPauseApart();
+}
+
+void ExpectHelper() {
+  if (!control->counting) SetPauseApart();
 }
 
 void Collect(bool on) {

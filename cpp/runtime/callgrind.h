@@ -1,19 +1,25 @@
 // Steers Callgrind, if the program runs under it. Every call does nothing otherwise.
 //
 // While no thread has a region, instrumentation is off, which is several times faster than merely
-// not collecting.
+// not collecting. A thread that pauses stops its own collecting. It cannot stop that of helpers, so
+// only a process that has helpers writes a dump at each end of a pause.
 #pragma once
 
 namespace optbench::runtime::callgrind {
 
-// For a process that may start while a region is running.
+// For every process that has the runtime.
 void Join();
-// A thread gets, or gives up, a region. The caller holds a lock.
+
+// The caller of these five holds a lock.
+// A thread gets, or gives up, a region. The last one writes out the counts.
 void AddRegion();
 void RemoveRegion();
-// The first region starts to run, or the last one stops and its counts are written out.
+// The first region starts to run, or the last one stops.
 void StartCounting();
 void StopCounting();
+// Before a thread is started.
+void ExpectHelper();
+
 // For the calling thread.
 void Collect(bool on);
 

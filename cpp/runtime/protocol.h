@@ -59,7 +59,7 @@ struct Marks {
 struct Control {
   char message_path[64], reply_path[64];
   pid_t primary;  // The process whose regions count. Its children only ever help.
-  bool count_blocks, callgrind;
+  bool count_blocks, callgrind, count_allocations;
   bool whole_process;  // There are no hooks, and the region is the life of the process.
   bool timed, may_fork;
   bool has_one_cpu;  // Then a timed region is not charged for the time that others have it.
@@ -91,7 +91,8 @@ struct Control {
   std::atomic<uint8_t> starting[1 << 13];
   std::atomic<bool> failed;
   char failure[256];
-  std::atomic<bool> runtime_loaded, counting;  // Under Callgrind.
+  std::atomic<bool> counting;  // Whether a region is running, in any thread.
+  std::atomic<uint64_t> allocations, allocated_bytes;  // The host takes them after each case.
 
   uint32_t event_count;
   perf_event_attr events[kMaxGroupSize];  // Last: its size may differ for a cross-compiled runtime.

@@ -27,6 +27,7 @@ thread_local RegionState state = RegionState::kOutside;
 alignas(CounterGroup) thread_local char thread_storage[sizeof(CounterGroup)];
 thread_local CounterGroup* group = nullptr;
 thread_local Reading at_begin;
+thread_local bool had_region = false;  // Then it is no helper, even while it has none.
 
 CounterGroup* OpenGroup(char* storage) {
   auto* opened = new (storage) CounterGroup;
@@ -61,11 +62,17 @@ void AbandonRegion() {
 // A parked lane stays still by itself. The host has to cut the helpers' counts at each boundary.
 bool HasHelpers() { return control->lane_count > 1; }
 
+// The kernel follows helpers for the perf engine, and times need no following.
+bool CountsHelpers() {
+  return control->count_blocks || control->callgrind || control->count_allocations;
+}
+
 void SwitchOn(Kind kind) {
-  if (control->count_blocks || control->callgrind) {
+  if (CountsHelpers()) {
     const Lock lock(mutex);
     if (running_count++ == 0) {
       callgrind::StartCounting();
+      control->counting = true;
       if (kind == Kind::kFirstOn || HasHelpers()) Ask({.kind = kind, .lane = CurrentLane()});
     }
   }
@@ -84,6 +91,7 @@ void StartRegions() {
     primary = false;
     state = RegionState::kOutside;
     group = nullptr;
+    had_region = false;
   });
 }
 
@@ -97,6 +105,7 @@ void PrepareRegion(bool apart) {
     callgrind::AddRegion();
   }
   Park();
+  had_region = true;
   pthread_setspecific(thread_end, &state);
   group = apart ? OpenGroup(thread_storage) : process_group;
 }
@@ -112,9 +121,10 @@ void PauseRegion() {
   group->Disable();
   Park();
   state = RegionState::kPaused;
-  if (!control->count_blocks && !control->callgrind) return;
+  if (!CountsHelpers()) return;
   const Lock lock(mutex);
   if (--running_count > 0) return;
+  control->counting = false;
   callgrind::StopCounting();
   if (HasHelpers()) Ask({.kind = Kind::kLastOff, .lane = CurrentLane()});
 }
@@ -154,5 +164,13 @@ void LeaveRegion() {
 }
 
 bool HasRegions() { return primary; }
+
+bool InRegion() { return had_region ? state == RegionState::kRunning : control->counting.load(); }
+
+void ExpectHelper() {
+  if (!primary || !control->callgrind) return;
+  const Lock lock(mutex);
+  callgrind::ExpectHelper();
+}
 
 }  // namespace optbench::runtime

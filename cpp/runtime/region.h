@@ -27,5 +27,9 @@ void EnterRegion();
 void LeaveRegion();
 // False in a child.
 bool HasRegions();
+// Whether what this thread does now counts, in a region of its own or as a helper.
+bool InRegion();
+// Before a thread is started.
+void ExpectHelper();
 
 }  // namespace optbench::runtime

@@ -25,7 +25,7 @@ void* volatile heap_padding;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
     const int program_errno = errno;
-    if (!Connect()) return;
+    if (!control && !Connect()) return;
     if (control->count_blocks) StartLanes();
     callgrind::Join();
     if (IsPrimary() && !control->whole_process) {
@@ -60,7 +60,10 @@ struct ThreadStart {
 // A new thread would otherwise inherit its creator's lane. `create` returns 0 if it started.
 template <typename Result, typename Create>
 int StartInLane(Result (*routine)(void*), void* argument, Create create) {
-  if (!CountsBlocks()) return create(routine, argument);
+  if (!CountsBlocks()) {
+    ExpectHelper();
+    return create(routine, argument);
+  }
   const ThreadStart<Result> start{routine, argument};
   void* page =
       mmap(nullptr, sizeof start, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -12,7 +12,7 @@ namespace optbench {
 // Who called whom, and what each instruction cost, summed over Callgrind's dumps.
 class CallGraph {
  public:
-  // CallgrindDumps::Options() gives dumps the shape that this reads.
+  // RunUnderCallgrind() gives dumps the shape that this reads.
   void Add(const std::filesystem::path& dump);
   // In the shape of results/call_graph.py's RawGraph, but for its `counters`.
   nlohmann::json Json() const;

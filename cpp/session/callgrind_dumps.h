@@ -6,31 +6,40 @@
 #include <string>
 #include <vector>
 
+#include "base/process.h"
+
 namespace optbench {
 
 // The folder that Callgrind writes to, for all the processes of one measured program.
 class CallgrindDumps {
  public:
   struct Totals {
-    int dumps = 0;
     std::map<std::string, uint64_t> counts;  // By our names for the counters.
     nlohmann::json graph;                    // Only if it was asked for.
+    std::string flaw;                        // Why they are not the whole, if they are not.
   };
 
-  CallgrindDumps();
+  // Instructions are counted besides the `counters`. Without `whole_process`, nothing counts until
+  // the runtime says so.
+  CallgrindDumps(const std::vector<std::string>& counters, bool whole_process);
   CallgrindDumps(const CallgrindDumps&) = delete;
   CallgrindDumps& operator=(const CallgrindDumps&) = delete;
   ~CallgrindDumps();
 
-  // Without `from_start`, nothing counts until the runtime says so.
-  std::vector<std::string> Options(bool from_start) const;
-  // Adds up the dumps that were finished since the last call.
-  Totals Take(bool with_graph = false);
-  // Of the dump that a process leaves when it ends.
-  void DropLast(pid_t pid) const { std::filesystem::remove(folder_ / std::to_string(pid)); }
+  // Makes the command run under `tool`, which is Callgrind's executable.
+  void Wrap(Command& command, const std::string& tool) const;
+  // Adds up the dumps that were finished since the last call. All but `primary` are its children.
+  Totals Take(pid_t primary, bool with_graph);
+  // Forgets them, and the complaints of processes that have ended.
+  void Drop();
+  // Why Valgrind stopped a process, if it did.
+  std::string Complaint() const;
 
  private:
+  std::map<std::string, std::vector<std::string>> events_;  // By counter.
+  bool whole_process_;
   std::filesystem::path folder_;
+  Fd open_folder_;
 };
 
 }  // namespace optbench

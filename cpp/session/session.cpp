@@ -46,7 +46,9 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
       mark_(std::move(mark)),
       control_(protocol::kMemorySize, "optbench"),
       blocks_(control_.file()),
-      dumps_(job.valgrind.empty() ? nullptr : std::make_unique<CallgrindDumps>()),
+      dumps_(job.callgrind.empty()
+                 ? nullptr
+                 : std::make_unique<CallgrindDumps>(job.counters, scope == Scope::kProcess)),
       output_(job.own_paths),
       process_(Prepare(arguments), [this](std::string_view text) { output_.Add(text); }) {
   if (job.count_blocks && job.emulator.empty() && !process_.watches_tasks()) {
@@ -69,15 +71,10 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
 Command Session::Prepare(const std::vector<std::string>& arguments) {
   Command command = job_.command;
   command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
-  if (dumps_) {
-    std::vector<std::string> words = dumps_->Options(scope_ == Scope::kProcess);
-    words.insert(words.begin(), job_.valgrind);
-    command.argv.insert(command.argv.begin(), words.begin(), words.end());
-  }
-  if ((scope_ != Scope::kNothing && scope_ != Scope::kProcess) || job_.count_blocks || dumps_) {
-    PreloadRuntime(command);
-  }
+  const bool has_regions = scope_ != Scope::kNothing && scope_ != Scope::kProcess;
+  if (has_regions || job_.count_blocks || job_.counts_allocations()) PreloadRuntime(command);
   if (command.options & guard::kFixedAddresses) FixStackAlignment(command);
+  if (dumps_) dumps_->Wrap(command, job_.callgrind);
   // qemu has threads of its own.
   if (job_.count_blocks && job_.emulator.empty()) command.options |= guard::kWatchTasks;
   if (scope_ == Scope::kProcess) command.options |= guard::kWaitForChildren;
@@ -92,6 +89,7 @@ void Session::PreloadRuntime(Command& command) {
   PathOf(replies_.read).copy(control_->reply_path, sizeof control_->reply_path - 1);
   control_->count_blocks = job_.count_blocks;
   control_->callgrind = dumps_ != nullptr;
+  control_->count_allocations = job_.counts_allocations();
   control_->whole_process = scope_ == Scope::kProcess;
   control_->heap_padding = job_.heap_padding;
   control_->timed = timed();
@@ -249,7 +247,6 @@ Chance Session::UpdateChance() {
 void Session::FinishProcess() {
   if (scope_ != Scope::kProcess) {  // What helpers did after the last entry is not the region's.
     blocks_.DropAll(BlockCounts::kNoLane);
-    if (dumps_) dumps_->DropLast(process_.pid());
     return;
   }
   blocks_.KeepAll(BlockCounts::kNoLane);
@@ -265,6 +262,9 @@ std::optional<Failure> Session::failure(int status) const {
   if (control_->failed) return Failure{"failed", control_->failure};
   const int code = WEXITSTATUS(status);
   if (WIFEXITED(status) && job_.exit_status.value_or(code) == code) return std::nullopt;
+  if (std::string complaint = dumps_ ? dumps_->Complaint() : ""; !complaint.empty()) {
+    return Failure{"failed", std::move(complaint)};
+  }
   return FailureOfStatus(status);
 }
 
@@ -276,7 +276,8 @@ std::string Session::OutputTail() {
 void Session::DropCounts() {
   counting_since_ = Clock::now();
   blocks_.Take();
-  if (dumps_) dumps_->Take();
+  if (dumps_) dumps_->Drop();
+  control_->allocations = control_->allocated_bytes = 0;
   events_ = {{}, 0, true};
 }
 
@@ -314,14 +315,16 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
     if (job_.profile) sample["profile"] = blocks.profile;
   }
   if (dumps_) {
-    CallgrindDumps::Totals totals = dumps_->Take();
-    if (totals.counts["instructions"] == 0) return Failure{"failed", "Callgrind wrote no counts"};
-    if (totals.dumps > 1 && !control_->runtime_loaded) {
-      return Failure{
-          "failed",
-          "it is linked with -static and has children, whose counts would repeat its own"};
-    }
+    CallgrindDumps::Totals totals = dumps_->Take(control_->primary, job_.profile);
+    if (!totals.flaw.empty()) return Failure{"failed", totals.flaw};
     for (const auto& [name, count] : totals.counts) into[name] = per_iteration(count);
+  }
+  if (job_.counts_allocations()) {
+    into["allocations"] = per_iteration(control_->allocations.exchange(0));
+    into["allocated_bytes"] = per_iteration(control_->allocated_bytes.exchange(0));
+  }
+  if (job_.counts("peak_memory")) {
+    if (const auto bytes = process_.PeakMemory()) into["peak_memory"] = bytes;
   }
   for (size_t i = 0; i < job_.events.size(); ++i) {
     into[job_.event_names.at(i)] = per_iteration(events.values[i]);

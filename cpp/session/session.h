@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -22,7 +23,8 @@ struct Job {
   Command command;
   std::string runtime;                // The path of the library to preload.
   std::vector<std::string> emulator;  // qemu-user and its options, for a program of another CPU.
-  std::string valgrind;               // Its path, to count with Callgrind.
+  std::string callgrind;              // Its executable, to count with it.
+  std::vector<std::string> counters;  // What the pass asks for, by our names.
   bool count_blocks = false;
   bool profile = false;                // Whether samples say which blocks ran.
   std::optional<int> exit_status = 0;  // That means success. Nothing: any.
@@ -36,6 +38,9 @@ struct Job {
   int seat = 0;
   int heap_padding = 0;
   bool is_serial = false;  // It is known to need one CPU only, and is pinned to one.
+
+  bool counts(std::string_view counter) const { return std::ranges::count(counters, counter) > 0; }
+  bool counts_allocations() const { return counts("allocations") || counts("allocated_bytes"); }
 };
 
 // Why a case has no sample.
@@ -75,7 +80,10 @@ class Session {
   const Process& process() const { return process_; }
   bool ended() const { return process_.ended(); }
   // Times are taken only when nothing else is counted.
-  bool timed() const { return !job_.count_blocks && !dumps_ && job_.events.empty(); }
+  bool timed() const {
+    return !job_.count_blocks && !dumps_ && job_.events.empty() && !job_.counts_allocations() &&
+           !job_.counts("peak_memory");
+  }
   // For a timed case's `real_time` and `cpu_time`. On one CPU, that is without other tasks' time.
   nlohmann::json Times(double real, double cpu, double waited) const;
   void RestartTimeout();

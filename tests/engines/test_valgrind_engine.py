@@ -1,10 +1,11 @@
 """Callgrind counts the same regions, in executables that optbench did not build."""
 
+import platform
+
 import pytest
 from build_kit import PROGRAMS, Measured, build, counts, run
 
 from compiler_opt.engines.perf import Perf
-from compiler_opt.engines.valgrind import reads_clangs_dwarf_5
 
 ONCE = ["--engine=valgrind", "--counters=stores", "--repetitions=1"]
 
@@ -72,13 +73,13 @@ def test_auto_takes_it_when_nothing_faster_can_count(everywhere):
     assert measured.context["counters"]["instructions"]["engine"] == expected
 
 
-def test_no_dump_is_an_error(everywhere, tmp_path, monkeypatch):
+def test_a_valgrind_without_callgrind_is_refused(everywhere, tmp_path, monkeypatch):
     (tmp_path / "valgrind").write_text("#!/bin/sh\n")
     (tmp_path / "valgrind").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     measured = Measured(everywhere, *ONCE)
-    assert measured.status == 1
-    assert "no counts" in measured.failures["p"]["message"]
+    assert measured.status == 2
+    assert "cannot start Callgrind" in measured.stderr
 
 
 def test_a_static_benchmark_is_refused(tmp_path):
@@ -91,7 +92,30 @@ def test_a_static_benchmark_is_refused(tmp_path):
     assert "-static" in measured.stderr
 
 
-def test_debug_information_is_read_or_refused(tmp_path):
-    program = build(tmp_path / "p", ["hand_counted.c", "library.cpp"], ["-g"], instrument=False)
-    measured = Measured(program, *ONCE)
-    assert measured.status == 0 if reads_clangs_dwarf_5() else "-gdwarf-4" in measured.stderr
+@pytest.fixture(scope="module")
+def relatives(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("relatives")
+    for name, flags in {"dynamic": [], "static": ["-static"]}.items():
+        run("gcc", "-O1", *flags, PROGRAMS / "relatives.c", "-o", folder / name)
+    return folder
+
+
+@pytest.mark.parametrize("linked", ["dynamic", "static"])
+@pytest.mark.parametrize("mode", ["exec", "spawn", "fork"])
+def test_work_before_a_child_or_an_exec_counts_once(relatives, linked, mode):
+    measured = Measured(relatives / linked, *ONCE, "--", mode)
+    assert 200_000 <= measured.value(linked, "stores") < 210_000
+
+
+@pytest.mark.parametrize(
+    ("mode", "reason"),
+    [
+        ("raw_exec", "cannot follow"),
+        ("raw_fork", "cannot follow"),
+        ("killed", "a child was killed"),
+        *[("avx512", "-mno-avx512f")] * (platform.machine() == "x86_64"),
+    ],
+)
+def test_a_count_is_never_partial(relatives, mode, reason):
+    measured = Measured(relatives / "dynamic", *ONCE, "--", mode)
+    assert reason in measured.failures["dynamic"]["message"]
