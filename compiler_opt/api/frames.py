@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from compiler_opt.api.commands import measure_path, run_config
+from compiler_opt.explaining.choice import choose_case
 from compiler_opt.explaining.decisions import DecisionQuery
 from compiler_opt.explaining.explanation import explain_case
 from compiler_opt.explaining.recorded_compiles import find_compile
@@ -69,7 +70,7 @@ def measure(
 
 def explain(
     directory: StrPath | list[StrPath] | tuple[StrPath, StrPath],
-    case: str,
+    case: str | None = None,
     *,
     executable: str | None = None,
     base: str | None = None,
@@ -83,9 +84,14 @@ def explain(
     function: str | None = None,
     time_budget: float = 60,
 ) -> Explanation:
-    """Which functions and blocks made a case of the run in `directory` change, or of two runs."""
+    """Which functions and blocks made a case of the run in `directory` change, or of two runs.
+
+    The default case is the one whose counts changed most.
+    """
     places = directory if isinstance(directory, list | tuple) else [directory]
     paths = choose_variants(list(map(user_path, places)), base, exp)
+    if case is None:
+        executable, case = choose_case(paths, executable)
     query = DecisionQuery(open_replay, function, time_budget if decisions else None)
     data = explain_case(
         *paths,

@@ -1,4 +1,4 @@
-"""Show which functions and loops made a case's counts change."""
+"""Show which functions, lines and library calls made a case's counts change."""
 
 import argparse
 import json
@@ -18,7 +18,7 @@ _DECISIONS_SECONDS, _TIME_SECONDS = 60, 300
 _WIDEST = 160  # Beyond this the eye loses the line between the columns.
 
 
-def add_case_arguments(parser: argparse.ArgumentParser) -> None:
+def add_case_arguments(parser: argparse.ArgumentParser, needs_case: bool = True) -> None:
     add = parser.add_argument
     add(
         "places",
@@ -27,21 +27,24 @@ def add_case_arguments(parser: argparse.ArgumentParser) -> None:
         type=user_path,
         help="the --output_dir of a run; or two of them, the baseline's first",
     )
-    add("case", metavar="CASE", help="its name, as `optbench compare` shows it")
+    meaning = "its name, as `optbench compare` shows it"
+    meaning += "" if needs_case else "; default: the one whose counts changed most"
+    # With nargs="?", it could not follow a flag.
+    add("case", metavar="CASE" if needs_case else "[CASE]", help=meaning).required = needs_case
     add("--executable", metavar="NAME", help="needed if several have a case of that name")
     add("--base", metavar="VARIANT", help="default: the config's first")
     add("--exp", metavar="VARIANT", help="needed if there are more than two variants")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_case_arguments(parser)
+    add_case_arguments(parser, needs_case=False)
     add = parser.add_argument
     add(
         "--counters",
         metavar="A,B",
         action="append",
         default=[],
-        help="default: the run's exact counters",
+        help="default: the run's exact and simulated counters",
     )
     for flag, default, meaning in (
         ("--top", None, f"functions to rank; default: {_TABLE_TOP}, and in JSON all that changed"),
@@ -77,7 +80,7 @@ def seconds(text: str) -> float:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from compiler_opt.explaining.stored_variants import choose_variants
+    from compiler_opt.explaining.stored_variants import choose_variants, is_second_place
     from compiler_opt.report.explanation import time_carriers
     from compiler_opt.report.explanation.table import coloured, table
 
@@ -87,7 +90,15 @@ def execute(arguments: argparse.Namespace) -> int:
         )
     if arguments.time_budget and not (arguments.time or arguments.decisions):
         raise UsageError("--time_budget limits a search. Add --decisions or --time.")
+    if arguments.case and is_second_place(arguments.places, arguments.case):
+        arguments.places, arguments.case = [*arguments.places, user_path(arguments.case)], None
     paths = choose_variants(arguments.places, arguments.base, arguments.exp)
+    if arguments.case is None:
+        from compiler_opt.explaining.choice import choose_case
+
+        if arguments.time:
+            raise UsageError("--time needs a case. Name it after the folder.")
+        arguments.executable, arguments.case = choose_case(paths, arguments.executable)
     data = (_of_time if arguments.time else _of_counts)(paths, arguments)
     width = min(shutil.get_terminal_size((120, 0)).columns, _WIDEST)
     if arguments.format == "json":

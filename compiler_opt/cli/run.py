@@ -144,15 +144,12 @@ def _show(
 
 def _explain_command(folder: str, comparisons: list["Comparison"]) -> list[str]:
     """Suggests explaining the case that changed most, in the first variant and counter that did."""
+    from compiler_opt.explaining.choice import most_changed
     from compiler_opt.results.model import case_of
 
     for comparison in comparisons:
-        for counter in comparison.by_block:
-            # A name with control characters cannot be shown in a form that a shell takes.
-            rows = [r for r in comparison.changes[counter] if r.moved and r.case[1].isprintable()]
-            if not rows:
-                continue
-            executable, name = max(rows, key=lambda row: (row.base > 0, row.size)).case
+        if case := most_changed(comparison):
+            executable, name = case
             flags = [f"--exp={comparison.variants[1]}"] * (len(comparisons) > 1)
             failures = map(case_of, comparison.matching.failures)
             cases = {*comparison.sides[0].case.names, *comparison.sides[1].case.names, *failures}

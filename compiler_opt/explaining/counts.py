@@ -12,7 +12,7 @@ from compiler_opt.results.model import Case, Row
 from compiler_opt.results.profiles_format import Block, Function, Profile
 from compiler_opt.support.console import printable
 
-_RUN_AGAIN = "Run the experiment again with `optbench run`."
+RUN_AGAIN = "Run the experiment again with `optbench run`."
 _EXTERNAL = {EXTERNAL_CALLS: {EXTERNAL_CALLS: 1}}
 
 Weights = Mapping[str, float]  # A counter, as a weighted sum of the blocks' own counters.
@@ -25,8 +25,19 @@ class Counts:
         if case not in variant.rows:
             raise UsageError(_not_measured(variant, case))
         self.corrected = variant.about.executable(executable).counts_corrected
-        self.counters = _exact_counters(variant, executable)
-        owner = _owner(variant, executable)
+        self.counters = exact_counters(variant, executable)
+        if not self.counters and was_simulated(variant, case):
+            raise UsageError(
+                "Without the exact engine's counts, explaining needs both variants' call graphs, "
+                f"as in {variant.profiles.path}. If they are missing, measure again. --decisions "
+                "and reduce cannot use them."
+            )
+        if not self.counters:
+            raise UsageError(
+                f"{variant.path} has no counts by function of this case. Only the engines exact "
+                f"and valgrind give them. {_way_to_exact_counts(variant.context)}"
+            )
+        owner = owner_of(variant, executable)
         self.compiler: str | None = (owner.context.get("compiler") or {}).get("path")
         self.iterations, modules, executions = _profile(owner, case)
         sha256 = owner.about.executable(executable).instrumented_sha256
@@ -57,7 +68,7 @@ class Counts:
         if rebuilt or not matching:
             raise UsageError(
                 f"The block counts in {owner.profiles.path} are of another "
-                f"{'build' if rebuilt else 'run'} than {variant.path}. {_RUN_AGAIN}"
+                f"{'build' if rebuilt else 'run'} than {variant.path}. {RUN_AGAIN}"
             )
         self.sample = matching[0]  # The row of the result that these counts add up to.
         self.repeats = len(matching) >= len(rows)
@@ -82,21 +93,23 @@ def weighted(counts: Counter[str], weights: Weights) -> float:
     return sum(counts[name] * weight for name, weight in weights.items())
 
 
-def _exact_counters(variant: StoredVariant, executable: str) -> dict[str, Weights]:
+def exact_counters(variant: StoredVariant, executable: str) -> dict[str, Weights]:
     """Gives the weights of the run's exact counters, by their names as the user typed them."""
     about, counters = variant.about, dict[str, Weights]()
     for name in [*(about.counters or ()), *(about.executable(executable).counters or ())]:
         if (how := about.method(name, executable)).blind_to_prebuilt:
             counters[name] = how.weights or {how.substitute or name.lower(): 1}
-    if not counters:
-        raise UsageError(
-            f"{variant.path} has no counts of the exact engine, which alone counts by function. "
-            + _way_to_exact_counts(variant.context)
-        )
     return counters
 
 
-def _owner(variant: StoredVariant, executable: str) -> StoredVariant:
+def was_simulated(variant: StoredVariant, case: Case) -> bool:
+    about = variant.about
+    names = [*(about.counters or ()), *(about.executable(case[0]).counters or ())]
+    simulated = {name for name in names if about.method(name, case[0]).engine == "valgrind"}
+    return any(row.keys() & simulated for row in variant.rows.get(case, ()))
+
+
+def owner_of(variant: StoredVariant, executable: str) -> StoredVariant:
     """The variant that ran: one with the same code as another is not measured again."""
     ours = variant.about.executable(executable)
     if not ours.same_code_as:
@@ -106,7 +119,7 @@ def _owner(variant: StoredVariant, executable: str) -> StoredVariant:
     if owner is None or owner.about.executable(executable).code_sha256 != ours.code_sha256:
         raise UsageError(
             f"'{variant.name}' shares the counts of {path}, which is "
-            f"{'of another build' if owner else 'missing'}. {_RUN_AGAIN}"
+            f"{'of another build' if owner else 'missing'}. {RUN_AGAIN}"
         )
     return owner
 
@@ -116,11 +129,13 @@ def _way_to_exact_counts(context: Row) -> str:
     settings, compiler = context.get("settings") or {}, context.get("compiler") or {}
     asked = {name.lower() for name in settings.get("counters") or COUNTERS}
     if (context.get("suite") or {}).get("kind") == "wasm":
-        return "It cannot count the wasm suite."
+        return "They cannot count the wasm suite."
     if not compiler:
-        return "It cannot count a prebuilt executable. Let `optbench run` build it."
+        return "Measure prebuilt executables with --counters=total_instructions."
     if settings.get("engine") in ("auto", "exact") and asked & {*COUNTERS}:
-        return "That run could not use it, and said why. With GCC, an earlier optbench never could."
+        return (
+            "That run could not use exact, and said why. With GCC, an earlier optbench never could."
+        )
     return 'Run again with engine = "auto" and a counter such as "instructions".'
 
 
@@ -128,10 +143,10 @@ def _profile(owner: StoredVariant, case: Case) -> Profile:
     if profile := owner.profiles.read(*case):
         return profile
     if owner.profiles.path.exists():
-        raise UsageError(f"{owner.profiles.path} has no block counts of this case. {_RUN_AGAIN}")
+        raise UsageError(f"{owner.profiles.path} has no block counts of this case. {RUN_AGAIN}")
     raise UsageError(
         f"{owner.path} has no block counts beside it ({owner.profiles.path.name}): an earlier "
-        f"optbench wrote it, or it was copied alone. {_RUN_AGAIN}"
+        f"optbench wrote it, or it was copied alone. {RUN_AGAIN}"
     )
 
 

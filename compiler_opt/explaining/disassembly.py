@@ -29,6 +29,13 @@ class Binary(NamedTuple):
     compiler: str | None  # The compiler that built it.
 
 
+class Frame(NamedTuple):
+    symbol: str
+    file: str
+    line: int  # 0 if the code belongs to no one line.
+    first_line: int  # Of the function.
+
+
 class Disassembly(NamedTuple):
     addresses: list[int]
     texts: list[str]
@@ -54,28 +61,36 @@ def disassemble(binary: Binary, start: int, end: int) -> Disassembly:
 
 def source_lines(binary: Binary, addresses: list[int]) -> dict[int, dict[str, Any]]:
     """The `file`, `line` and `text` of each address that has them."""
-    lines_of = functools.cache(lambda file: _lines_as_built(Path(file), binary.path))
-    return {
-        address: {"file": file, "line": line, "text": lines_of(file).get(line)}
-        for address, file, line in _places(binary, tuple(addresses))
-    }
-
-
-@functools.lru_cache(maxsize=256)
-def _places(binary: Binary, addresses: tuple[int, ...]) -> list[tuple[int, str, int]]:
-    flags = [f"--obj={binary.path}", "--output-style=JSON", "--inlines", "--functions=none"]
-    found = []
-    for at in range(0, len(addresses), _ADDRESSES_A_CALL):
-        some = map(hex, addresses[at : at + _ADDRESSES_A_CALL])
-        for answer in json.loads(_run("llvm-symbolizer", binary, *flags, *some)):
-            # Inlined code has a stack of lines. The innermost in the user's files says the most.
-            places = [(f["FileName"], f["Line"]) for f in answer.get("Symbol", []) if f["Line"]]
-            own = [place for place in places if not _SYSTEM_HEADER.search(place[0])]
-            found += [(int(answer["Address"], 16), *place) for place in own[:1] or places[-1:]]
+    lines_of = functools.cache(lambda file: lines_as_built(Path(file), binary.path))
+    found = {}
+    for address, stack in frames(binary, tuple(addresses)).items():
+        if with_lines := [frame for frame in stack if frame.line]:
+            _, file, line, _ = telling(with_lines)
+            found[address] = {"file": file, "line": line, "text": lines_of(file).get(line)}
     return found
 
 
-def _lines_as_built(file: Path, module: Path) -> dict[int, str]:
+@functools.lru_cache(maxsize=256)
+def frames(binary: Binary, addresses: tuple[int, ...]) -> dict[int, list[Frame]]:
+    """Gives each address its place in the source, and then those where that was inlined."""
+    flags = [f"--obj={binary.path}", "--output-style=JSON", "--inlines", "--no-demangle"]
+    found = {}
+    for at in range(0, len(addresses), _ADDRESSES_A_CALL):
+        some = map(hex, addresses[at : at + _ADDRESSES_A_CALL])
+        for answer in json.loads(_run("llvm-symbolizer", binary, *flags, *some)):
+            found[int(answer["Address"], 16)] = [
+                Frame(each["FunctionName"], each["FileName"], each["Line"], each["StartLine"])
+                for each in answer.get("Symbol", [])
+            ]
+    return found
+
+
+def telling(stack: list[Frame]) -> Frame:
+    """The innermost frame in the user's files says the most."""
+    return next((frame for frame in stack if not _SYSTEM_HEADER.search(frame.file)), stack[-1])
+
+
+def lines_as_built(file: Path, module: Path) -> dict[int, str]:
     """Gives a source's lines by number, or none if it was edited after the module was built."""
     try:
         unedited = file.is_file() and file.stat().st_mtime_ns <= module.stat().st_mtime_ns

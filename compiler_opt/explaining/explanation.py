@@ -5,13 +5,16 @@ from typing import Any
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.explaining.callers import callers_of_changes, rank_graphs, scale_of
 from compiler_opt.explaining.compiles import FindCompile
-from compiler_opt.explaining.counts import Counts, Weights
+from compiler_opt.explaining.counts import Counts, Weights, exact_counters
 from compiler_opt.explaining.decisions import DecisionQuery, find_decisions
 from compiler_opt.explaining.functions import Match, match_functions
+from compiler_opt.explaining.graphs import Graph, Graphs, open_graphs
 from compiler_opt.explaining.listings import listing
 from compiler_opt.explaining.passes import cause
 from compiler_opt.explaining.ranking import Scale
+from compiler_opt.explaining.sources import Sources
 from compiler_opt.explaining.stored_variants import find_cases, open_variant
 from compiler_opt.results.fields import EXTERNAL_CALLS
 from compiler_opt.results.folders import distinct_names
@@ -48,27 +51,73 @@ def explain_case(
             raise UsageError(f"'{option}' cannot be negative.")
     base, exp = open_variant(user_path(base_path)), open_variant(user_path(exp_path))
     cases = find_cases(base, exp, executable, name)
-    sides = Counts(base, cases[0]), Counts(exp, cases[1])
-    scale = Scale(_choose_counters(sides, counters), (sides[0].iterations, sides[1].iterations))
-    tallies = {match: match.counts for match in match_functions(*sides)}
-    listed = scale.most_changed(tallies)[:listings] if listings else []
-    with_passes = [match for match in listed if all(match.functions)][:passes]
+    graphs = open_graphs((base, exp), cases)
+    wanted = [counters] if isinstance(counters, str) else list(counters or ())
+    simulated, wanted = _split_counters(graphs, wanted)
+    searches = query and (query.search_seconds or query.function is not None)
+    has_blocks = all(map(exact_counters, (base, exp), (case[0] for case in cases)))
+    if graphs and wanted and not has_blocks:
+        raise _not_by_function(wanted[0], graphs.counters)
     names = [base.name] * 2 if base.path == exp.path else distinct_names([base.path, exp.path])
-    return {
+    data: dict[str, Any] = {
         "executable": cases[1][0],
         "name": name,
-        **{
-            key: {"variant": variant, "iterations": side.iterations}
-            for key, variant, side in zip(SIDES, names, sides, strict=True)
-        },
+        **{key: {"variant": variant} for key, variant in zip(SIDES, names, strict=True)},
         "compilers": {"base": base.context.get("compiler"), "exp": exp.context.get("compiler")},
         "same_run": base.about.run == exp.about.run,
-        "counters": [scale.rank(counter, tallies, top) for counter in scale.counters],
-        "listings": _listings(listed, sides, scale, blocks),
-        "passes": [cause(match, sides, find_compile) for match in with_passes if find_compile],
-        "decisions": query and find_decisions(sides, list(tallies), scale, query),
-        "warnings": _warnings(*sides),
+        **{key: [] for key in ("counters", "callers", "listings", "passes", "warnings")},
+        "decisions": None,
     }
+    sources = Sources(top)
+    if not graphs or searches or (has_blocks and (wanted or not counters)):
+        sides = Counts(base, cases[0]), Counts(exp, cases[1])
+        scale = Scale(
+            _choose_counters(sides, wanted, graphs), (sides[0].iterations, sides[1].iterations)
+        )
+        tallies = {match: match.counts for match in match_functions(*sides)}
+        listed = scale.most_changed(tallies)[:listings] if listings else []
+        with_passes = [match for match in listed if all(match.functions)][:passes]
+        data |= {
+            "counters": [scale.rank(each, tallies, top, Match.describe) for each in scale.counters],
+            "listings": _listings(listed, sides, scale, blocks),
+            "passes": [cause(match, sides, find_compile) for match in with_passes if find_compile],
+            "decisions": query and find_decisions(sides, list(tallies), scale, query),
+            "warnings": _warnings(*sides, sees_libraries=bool(simulated)),
+        }
+        iterations = scale.iterations
+        if listings:
+            sources.of_blocks(data["counters"], scale, sides, list(tallies))
+    if graphs and simulated:
+        rankings = [rank_graphs(graphs, counter, top) for counter in simulated]
+        if changed := next((each["counter"] for each in rankings if each["functions"]), None):
+            data["callers"] = callers_of_changes(graphs, changed, top, bool(data["counters"]))
+        if listings:
+            sources.of_graphs(rankings, scale_of(graphs, simulated), graphs)
+        if not data["counters"]:
+            iterations = graphs.iterations
+            data["warnings"] = _unsteady(*graphs.sides) + _unlike(*graphs.sides)
+        data["counters"] = rankings + data["counters"]
+    for key, count in zip(SIDES, iterations, strict=True):
+        data[key]["iterations"] = count
+    return data | {
+        "sources": {"problems": sources.problems, "lacks_debug_info": sources.lacks_debug_info}
+    }
+
+
+def _split_counters(graphs: Graphs | None, wanted: list[str]) -> tuple[list[str], list[str]]:
+    """Gives the counters to take from the call graphs, and the other wanted ones."""
+    known = {name.lower(): name for name in graphs.counters} if graphs else {}
+    if not wanted:
+        return list(known.values()), []
+    simulated = [known[name.lower()] for name in wanted if name.lower() in known]
+    return simulated, [name for name in wanted if name.lower() not in known]
+
+
+def _not_by_function(name: str, known: Sequence[str]) -> UsageError:
+    return UsageError(
+        f"{name!r} is not counted by function.{did_you_mean(name, known)} "
+        f"These are: {', '.join(known)}."
+    )
 
 
 def _listings(
@@ -84,7 +133,9 @@ def _listings(
     return [made[match] for match in matches]
 
 
-def _choose_counters(sides: Sequence[Counts], wanted: Sequence[str] | None) -> dict[str, Weights]:
+def _choose_counters(
+    sides: Sequence[Counts], wanted: Sequence[str], graphs: Graphs | None
+) -> dict[str, Weights]:
     """Picks the counters to explain. Blocks have every exact counter, even those not asked for."""
     measured = sides[1].counters | sides[0].counters
     known: dict[str, Weights] = {name: {name: 1} for name in _counted(sides)}
@@ -97,17 +148,14 @@ def _choose_counters(sides: Sequence[Counts], wanted: Sequence[str] | None) -> d
         return asked or (known if unmarked else sides[0].counters or known)
     known |= {name.lower(): own for name, own in measured.items() if not own.keys() & unmarked}
     chosen = {}
-    for name in [wanted] if isinstance(wanted, str) else wanted:
+    for name in wanted:
         if name.lower() in {*_LATER, *unmarked} - {*_counted(sides)}:
             raise UsageError(
                 f"These results do not have {name} by function: an earlier optbench stored them, "
                 "or the compiler does not mark them. Run the experiment again, with clang."
             )
         if name.lower() not in known:
-            raise UsageError(
-                f"{name!r} is not counted by function.{did_you_mean(name, known)} "
-                f"These are: {', '.join(known)}."
-            )
+            raise _not_by_function(name, [*known, *(graphs.counters if graphs else ())])
         chosen[name] = known[name.lower()]
     return chosen
 
@@ -127,13 +175,8 @@ def _unmarked(sides: Sequence[Counts]) -> set[str]:
     return {name for name in MARKED_COUNTERS if any(name not in each.weights for each in blocks)}
 
 
-def _warnings(base: Counts, exp: Counts) -> list[str]:
-    warnings = [
-        f"The counts of '{side.variant.name}' differ from one repetition to the next. "
-        "These are of the first."
-        for side in (base, exp)
-        if not side.repeats
-    ]
+def _warnings(base: Counts, exp: Counts, sees_libraries: bool) -> list[str]:
+    warnings = _unsteady(base, exp)
     calls = [side.sample.get("external_calls") for side in (base, exp)]
     if base.corrected != exp.corrected:
         older = (exp if base.corrected else base).variant.name
@@ -141,7 +184,7 @@ def _warnings(base: Counts, exp: Counts) -> list[str]:
             f"The definitions of spills, reloads and external_calls were corrected after '{older}' "
             f"was stored, so a change in them may not be the code's. Measure '{older}' again."
         )
-    elif None not in calls and calls[0] != calls[1]:
+    elif None not in calls and calls[0] != calls[1] and not sees_libraries:
         warnings.append(
             f"Calls that leave instrumented code went from {calls[0]:,.9g} to {calls[1]:,.9g}. "
             "The work done out there, as in memcpy, is in no function's count."
@@ -152,6 +195,20 @@ def _warnings(base: Counts, exp: Counts) -> list[str]:
         for name, weights in base.counters.items()
         if len(weights) > 1 and exp.counters.get(name, weights) != weights
     ]
+    return warnings + _unlike(base, exp)
+
+
+def _unsteady(*sides: Counts | Graph) -> list[str]:
+    return [
+        f"The counts of '{side.variant.name}' differ from one repetition to the next. "
+        "These are of the first."
+        for side in sides
+        if not side.repeats
+    ]
+
+
+def _unlike(base: Counts | Graph, exp: Counts | Graph) -> list[str]:
+    warnings = []
     regions = [
         {side.variant.about.method(name, side.case[0]).region for name in side.counters}
         for side in (base, exp)

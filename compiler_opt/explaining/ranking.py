@@ -3,11 +3,10 @@
 import dataclasses
 import operator
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from compiler_opt.explaining.counts import Weights, weighted
-from compiler_opt.explaining.functions import Match
 
 Item = TypeVar("Item")
 Tally = Sequence[Counter[str]]  # Each side's counts, summed over all iterations.
@@ -30,34 +29,50 @@ class Scale:
         scores = {item: sum(map(operator.truediv, own, movement)) for item, own in sizes.items()}
         return sorted(filter(scores.__getitem__, scores), key=lambda item: -scores[item])
 
-    def rank(self, counter: str, tallies: Mapping[Match, Tally], top: int | None) -> dict[str, Any]:
+    def figures(self, counter: str, *tallies: Tally) -> dict[str, Any]:
+        base, exp = self._sums(counter, tallies)
+        difference = self._difference(base, exp)
+        return {
+            "base": base / self.iterations[0],
+            "exp": exp / self.iterations[1],
+            "difference": difference,
+            "change": difference * self.iterations[0] / base if base else None if exp else 0.0,
+        }
+
+    def rank(
+        self,
+        counter: str,
+        tallies: Mapping[Item, Tally],
+        top: int | None,
+        describe: Callable[[Item], dict[str, Any]],
+        rest: Sequence[Tally] = (),
+    ) -> dict[str, Any]:
         """Ranks the functions by one counter.
 
-        The functions past `top`, and those that did not change, are summed as `others`.
+        The functions past `top`, those that did not change, and `rest` are summed as `others`.
         """
-        totals = self._sums(counter, tallies.values())
-        whole = self._difference(*totals)
+        whole = self._difference(*self._sums(counter, [*tallies.values(), *rest]))
 
-        def figures(base: float, exp: float) -> dict[str, Any]:
-            part = self._difference(base, exp)
-            return {
-                "base": base / self.iterations[0],
-                "exp": exp / self.iterations[1],
-                "difference": part,
-                "change": part * self.iterations[0] / base if base else None if exp else 0.0,
-                "share": part / whole + 0.0 if whole else None,  # Adding 0 turns -0 into 0.
+        def figures(*some: Tally) -> dict[str, Any]:
+            base, exp = self._sums(counter, some)
+            # Adding 0 turns -0 into 0.
+            share = self._difference(base, exp) / whole + 0.0 if whole else None
+            return self.figures(counter, *some) | {
+                "share": share,
                 "base_count": base,
                 "exp_count": exp,
             }
 
-        counts = {match: self._sums(counter, [own]) for match, own in tallies.items()}
-        parts = {match: part for match, own in counts.items() if (part := self._difference(*own))}
+        left = dict(tallies)
+        differences = (self._difference(*self._sums(counter, [own])) for own in left.values())
+        parts = {item: part for item, part in zip(left, differences, strict=True) if part}
         # Of two equal changes, the one in the total's direction explains it.
-        shown = sorted(parts, key=lambda match: (-abs(parts[match]), -parts[match] * whole))[:top]
-        functions = [match.describe() | figures(*counts.pop(match)) for match in shown]
-        others = {"functions": len(counts), "changed": len(parts) - len(shown)}
-        others |= figures(*self._sums(counter, [tallies[match] for match in counts]))
-        return {"counter": counter, **figures(*totals), "functions": functions, "others": others}
+        shown = sorted(parts, key=lambda item: (-abs(parts[item]), -parts[item] * whole))[:top]
+        functions = [describe(item) | figures(left.pop(item)) for item in shown]
+        others = {"functions": len(left), "changed": len(parts) - len(shown)}
+        others |= figures(*left.values(), *rest)
+        totals = figures(*tallies.values(), *rest)
+        return {"counter": counter, **totals, "functions": functions, "others": others}
 
     def _sums(self, counter: str, tallies: Collection[Tally]) -> list[float]:
         weights = self.counters[counter]

@@ -1,17 +1,19 @@
 """Finds the variants of a run directory, and the cases of a result."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from compiler_opt.errors import UsageError, did_you_mean
-from compiler_opt.results.folders import variants_in
+from compiler_opt.results.folders import result_files, variants_in
 from compiler_opt.results.model import Case, case_of, run_of
 from compiler_opt.results.profiles_format import ProfileReader, profiles_path
-from compiler_opt.results.read import read_result
+from compiler_opt.results.read import read_context, read_result
 from compiler_opt.results.sharing import with_private
 from compiler_opt.support.console import printable, some_of
+from compiler_opt.support.files import user_path
 
 _NAMES_SHOWN = 8
 
@@ -53,6 +55,15 @@ def choose_variants(places: Sequence[Path], base: str | None, exp: str | None) -
     if paths[0] == paths[1]:
         raise UsageError(f"{paths[0]} would be compared with itself. Name --base and --exp.")
     return paths
+
+
+def is_second_place(places: Sequence[Path], word: str) -> bool:
+    """Whether a command's last word names the other side's results, and not a case."""
+    with contextlib.suppress(UsageError, OSError, ValueError):
+        if len(places) == 1 and read_context(result_files([user_path(word)])[0]).get("optbench"):
+            cases = (case for file in result_files(places) for case in open_variant(file).rows)
+            return all(name != word for _, name in cases)
+    return False
 
 
 def _both_of(directory: Path, base: str | None, exp: str | None) -> tuple[Path, Path]:

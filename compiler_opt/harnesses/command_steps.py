@@ -22,6 +22,7 @@ from compiler_opt.harnesses.outcome import (
     decode_line,
 )
 from compiler_opt.harnesses.program import Program
+from compiler_opt.results.call_graph import joined
 from compiler_opt.results.model import Failure
 from compiler_opt.support.files import decode_output
 
@@ -112,6 +113,8 @@ def _total(readings: Sequence[Reading]) -> Reading:
     if "peak_memory" in total.counts:
         total.counts["peak_memory"] = max(each.counts["peak_memory"] for each in readings)
     total.times = {key: sum(each.times[key] for each in readings) for key in total.times}
+    if total.graph:
+        total.graph = joined([each.graph for each in readings if each.graph])
     if total.profile is not None:
         modules: dict[str, collections.Counter[int]] = collections.defaultdict(collections.Counter)
         for reading in readings:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from compiler_opt.errors import OptbenchError
+from compiler_opt.results.call_graph import RawGraph
 from compiler_opt.results.model import Failure, Row
 from compiler_opt.support.files import decode_output
 
@@ -31,6 +32,7 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     times: Numbers = {}  # Per iteration, with any rates that the benchmark reports.
     seconds: float = 0  # How long the counted region took, with its pauses. It is only a guide.
     profile: dict[str, list[int]] | None = None  # By module: a block, its executions, and so on.
+    graph: RawGraph | None = None  # What a simulation has in its place.
     printed: int | None = None  # A hash of the output, where nothing else checks that.
     chance: Chance | None = None  # None if the engine cannot tell.
     # From the exact engine: hashes of an iteration's calls to each function without counters, and

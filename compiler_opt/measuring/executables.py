@@ -142,6 +142,7 @@ class Side:
             )
             if isinstance(outcome, Reading):
                 self.profiled_modules.update(outcome.profile or ())
+                self.profiled_modules.update(outcome.graph.modules if outcome.graph else ())
 
     def stop_sharing_set_up(self) -> None:
         """From now on, each run starts afresh."""

@@ -1,4 +1,4 @@
-"""A result in the formats of LLVM's own tools: lit's JSON, and a report for LNT's `nts` suite."""
+"""A result in other tools' formats: lit's JSON, a report for LNT's `nts` suite, and Callgrind's."""
 
 import copy
 import json
@@ -9,9 +9,11 @@ from pathlib import Path
 
 from compiler_opt.analysis.counters import higher_is_better
 from compiler_opt.errors import UsageError
+from compiler_opt.report.callgrind import callgrind_profile
 from compiler_opt.report.commands import check_output
 from compiler_opt.results.lit import OUR_CONTEXT, name_in_lit
 from compiler_opt.results.model import Case, Row, case_of
+from compiler_opt.results.profiles_format import profiles_path
 from compiler_opt.results.read import read_table
 from compiler_opt.results.table import Table
 from compiler_opt.support import console
@@ -25,21 +27,32 @@ Values = dict[Case, dict[str, list[float]]]  # By counter. Times are in seconds.
 
 
 def export(
-    path: Path, format: str, output: Path | None, machine: str | None, order: str | None
+    path: Path,
+    format: str,
+    output: Path | None,
+    machine: str | None,
+    order: str | None,
+    executable: str | None = None,
+    case: str | None = None,
 ) -> None:
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Name one variant's result in it, as NAME.json.")
-    if format == "lit" and (machine or order):
+    if format != "lnt" and (machine or order):
         raise UsageError("--machine and --order are LNT's. Leave them out, or use --format=lnt.")
+    if format != "callgrind" and (executable or case):
+        raise UsageError(f"--format={format} has every case. Leave out --case and --executable.")
     if output:
-        check_output(output, [path])
+        check_output(output, [path, profiles_path(path)])
     table = read_table(path).public
     if not table.case.names and not table.failures:
         raise UsageError(f"{path} has no case to export.")
     if table.about.complete is False:
         console.warn(f"The run of {path} was interrupted or is still under way.")
-    document = _lit(table) if format == "lit" else _lnt(table, machine, order)
-    text = json.dumps(document, indent=1) + "\n"
+    if format == "callgrind":
+        text = callgrind_profile(path, executable, case)
+    else:
+        document = _lit(table) if format == "lit" else _lnt(table, machine, order)
+        text = json.dumps(document, indent=1) + "\n"
     if output:
         write_atomically(output, text)
     else:

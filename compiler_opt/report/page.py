@@ -21,6 +21,7 @@ from compiler_opt.report.headline import headline, subject
 from compiler_opt.report.kernels import figures as kernel_figures
 from compiler_opt.report.page_code import explain_views
 from compiler_opt.report.page_data import PageData
+from compiler_opt.report.page_flames import flame_graphs
 from compiler_opt.report.ranking import ranking_headline
 from compiler_opt.report.table import all_notes, all_warnings, merged_failures, unmatched
 from compiler_opt.report.wording import count_of, words
@@ -28,7 +29,16 @@ from compiler_opt.results.model import Result, Row
 from compiler_opt.support.console import printable
 from compiler_opt.support.files import write_atomically
 
-_SCRIPTS = ("data.js", "baseline.js", "plots.js", "detail.js", "summary.js", "cases.js", "view.js")
+_SCRIPTS = (
+    "data.js",
+    "baseline.js",
+    "plots.js",
+    "flame.js",
+    "detail.js",
+    "summary.js",
+    "cases.js",
+    "view.js",
+)
 
 
 def write_report(
@@ -73,6 +83,7 @@ def page(
         warnings=warnings,
         notes=all_notes(compared),
         explanations=[explain_views(each, paths, len(comparisons)) for each in comparisons],
+        flames=[flame_graphs(each, paths, len(comparisons)) for each in comparisons],
         numbers=data.numbers,
         provenance=page_facts.provenance(sides),
         executables=page_facts.executables(sides),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from compiler_opt.analysis.comparison import Comparison, in_turns
 from compiler_opt.errors import OptbenchError
+from compiler_opt.explaining.choice import counters_by_function
 from compiler_opt.explaining.explanation import explain_case
 from compiler_opt.report.explanation.side_by_side import Line
 from compiler_opt.report.explanation.table import LINES, styled
@@ -35,8 +36,8 @@ def explain_views(
     listings, rankings = int(share * MOST_LISTINGS), int(share * MOST_RANKINGS)
     base, exp = map(paths.get, comparison.variants)
     if not (base and exp and profiles_path(base).is_file() and profiles_path(exp).is_file()):
-        return {}, "There are no counts by function. The exact engine stores them beside a result."
-    counted = (comparison.changes[counter] for counter in comparison.by_block)
+        return {}, "There are no counts by function. The engines exact and valgrind store them."
+    counted = (comparison.changes[counter] for counter in counters_by_function(comparison))
     moved = in_turns((row for row in rows if abs(row.base - row.exp) > 0) for rows in counted)
     changed = list(dict.fromkeys(row.case for row in moved))
     lines = {
@@ -44,9 +45,9 @@ def explain_views(
         for rank, case in enumerate(changed[:rankings])
     }
     if len(changed) <= rankings:
-        return lines, "No exact count of this case is known to have changed."
+        return lines, "No exact or simulated count of this case is known to have changed."
     return lines, (
-        f"This report explains only the {rankings} cases whose exact counts changed most. "
+        f"This report explains only the {rankings} cases whose counts changed most. "
         "For any other, run: optbench explain DIR CASE"
     )
 
@@ -57,8 +58,8 @@ def _view(base: Path, exp: Path, case: Case, with_code: bool) -> list[Line]:
     except OptbenchError as error:
         return [[(without_paths(str(error)), "dim")]]
     data["compilers"], _ = public(data["compilers"], [])
-    for listing in data["listings"]:
-        listing["problems"] = list(map(without_paths, listing["problems"]))
+    for part in (*data["listings"], data["sources"]):
+        part["problems"] = list(map(without_paths, part["problems"]))
     rest = (
         "This report has code only for the cases that changed most. "
         "For this one's, run: optbench explain DIR CASE"

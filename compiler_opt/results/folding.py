@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler_opt.errors import OptbenchError
+from compiler_opt.results.call_costs import fitted, split, trim_calls
 from compiler_opt.results.call_graph import Call, CallGraph, Node, RawGraph, StoredModule, is_named
 from compiler_opt.results.imports import imports_of
 
 _NO_MODULE = "???"  # For stubs, and for code that was made while the program ran.
-_TOOLS = ("optbench-runtime", "vgpreload_")
+_TOOLS = ("optbench-runtime.so", "optbench-callgrind", "vgpreload_")
 _LONGEST_STUB = 8  # Instructions.
 _SWEEPS = 3  # More than one matters only where libraries recurse.
 
@@ -67,6 +68,7 @@ class _Folding:
             np.array(f.rows, np.int64).reshape(-1, len(raw.events) + 1) for f in raw.functions
         ]
         self._own = [rows[:, 1:].sum(axis=0) for rows in self._rows]  # By event.
+        trim_calls(raw.calls, [own.tolist() for own in self._own])
         self._calls_from, self._calls_to = (
             defaultdict[int, list[Call]](list),
             defaultdict[int, list[Call]](list),
@@ -94,7 +96,11 @@ class _Folding:
             if isinstance(owner, int):
                 self._add_call(caller, owner, call.address, call.count, costs.tolist())
         self._share_out(entries, callbacks)
-        self._graph.calls = list(self._edges.values())
+        # Callgrind adds a caller from before the region only for the time since it learnt of it.
+        idle = {
+            n for n, node in enumerate(self._graph.functions) if node.library and not any(node.own)
+        }
+        self._graph.calls = [call for call in self._edges.values() if call.caller not in idle]
 
     def _path(self, function: int) -> str:
         return self._raw.modules[self._raw.functions[function].module]
@@ -199,17 +205,21 @@ class _Folding:
         shares = self._shares(entries, callbacks)
         for call in callbacks:
             owners = shares.get(call.caller) or {_Hidden(None): 1.0}
-            figures = [call.count, *(call.costs @ self._weights).tolist()]
-            parts = zip(*(_split(each, [*owners.values()]) for each in figures), strict=True)
-            for owner, (count, *costs) in zip(owners, parts, strict=True):
+            counts = split(call.count, [*owners.values()])
+            weights = counts if call.count else [*owners.values()]  # A call is not divided.
+            parts = (split(each, weights) for each in (call.costs @ self._weights).tolist())
+            for owner, count, *costs in zip(owners, counts, *parts, strict=True):
                 left[owner] = left[owner] - costs
                 caller = owner.caller if isinstance(owner, _Hidden) else owner
                 if caller is not None and (count or any(costs)):
                     self._add_call(caller, self._inside[call.callee], 0, count, costs)
         outside = (own for number, own in enumerate(self._own) if number not in self._inside)
         totals = sum((own @ self._weights for own in outside), zero).tolist()
-        # This changes nothing, unless calls back were shared out. It keeps the totals exact.
-        columns = map(_split, totals, np.maximum([*left.values()], 0).T.tolist())
+        # Entries that never call back are exact. The others make up for what shares got wrong.
+        inexact = {_Hidden(None), *(owner for own in shares.values() for owner in own)}
+        estimates = np.maximum([*left.values()], 0).T.tolist()
+        loose = [owner in inexact for owner in left]
+        columns = (fitted(total, own, loose) for total, own in zip(totals, estimates, strict=True))
         hidden = zero
         for owner, own in zip(left, zip(*columns, strict=True), strict=True):
             if isinstance(owner, _Hidden):
@@ -247,11 +257,3 @@ class _Folding:
             whole = sum(flows.values()) or 1
             shares[function] = {owner: flow / whole for owner, flow in flows.items()}
         return shares
-
-
-def _split(total: int, weights: Sequence[float]) -> list[int]:
-    """Whole numbers in proportion to the weights, which add up to the total."""
-    whole = sum(weights) or 1
-    parts = [int(total * weight // whole) for weight in weights]
-    parts[weights.index(max(weights))] += total - sum(parts)
-    return parts

@@ -28,20 +28,6 @@ uint64_t TakeNumber(std::string_view& text) {
   return number;
 }
 
-// A dump spells each name once, as "(7) name", and is content with "(7)" from then on.
-class SpelledOnce {
- public:
-  const std::string& Of(std::string_view text) {
-    const size_t end = text.find(')');
-    std::string& name = names_[std::string(text.substr(0, end))];
-    if (end != std::string_view::npos && end + 2 < text.size()) name = text.substr(end + 2);
-    return name;
-  }
-
- private:
-  std::unordered_map<std::string, std::string> names_;
-};
-
 }  // namespace
 
 // The format is in the chapter "Callgrind Format Specification" of Valgrind's manual.
@@ -65,6 +51,20 @@ class CallGraph::Reader {
   }
 
  private:
+  // A dump spells each name once, as "(7) name", and is content with "(7)" from then on.
+  class SpelledOnce {
+   public:
+    const std::string& Of(std::string_view text) {
+      const size_t end = text.find(')');
+      std::string& name = names_[std::string(text.substr(0, end))];
+      if (end != std::string_view::npos && end + 2 < text.size()) name = text.substr(end + 2);
+      return name;
+    }
+
+   private:
+    std::unordered_map<std::string, std::string> names_;
+  };
+
   void ReadCosts(std::string_view line) {
     if (!function_) return;
     Function& function = graph_.functions_[*function_];

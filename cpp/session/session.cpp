@@ -318,6 +318,7 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
     CallgrindDumps::Totals totals = dumps_->Take(control_->primary, job_.profile);
     if (!totals.flaw.empty()) return Failure{"failed", totals.flaw};
     for (const auto& [name, count] : totals.counts) into[name] = per_iteration(count);
+    if (job_.profile) sample["graph"] = std::move(totals.graph);
   }
   if (job_.counts_allocations()) {
     into["allocations"] = per_iteration(control_->allocations.exchange(0));

@@ -247,6 +247,8 @@ def test_without_builds_the_ranking_and_block_counts_remain(out, tmp_path, capsy
     with moved(out / "builds", tmp_path / "builds"):
         data = planted(out).data
         text = explain_command(capsys, out, "BM_many", "--exp=planted")
+    for ranking in expected["counters"]:
+        del ranking["inlined"], ranking["lines"]
     assert data["counters"] == expected["counters"]
     block = data["listings"][0]["blocks"][0]["exp"]
     assert (block["executions"], block["weights"]["spills"]) == (ROUNDS, 1)
@@ -344,7 +346,7 @@ def test_folders_that_cannot_be_explained(copy, tmp_path, capsys):
     profiles.unlink()
     assert "no block counts beside it" in complaint()
     edit(copy / "planted.json", lambda result: result["context"]["optbench"].update(counters={}))
-    assert "no counts of the exact engine" in complaint()
+    assert "no counts by function" in complaint()
     edit(copy / "planted.json", fail)
     assert "'crashed': SIGSEGV" in complaint()
 

@@ -103,15 +103,15 @@ def test_a_result_from_before_a_correction_gets_no_verdict_on_that_counter(tmp_p
     [
         ({"compiler": None}, "prebuilt"),
         ({"suite": {"kind": "wasm"}}, "wasm"),
-        ({}, "could not use it"),
+        ({}, "could not use exact"),
         ({"settings": {"engine": "auto", "counters": ["time"]}}, "Run again with"),
-        ({"settings": {"engine": "valgrind"}}, "Run again with"),
+        ({"settings": {"engine": "perf"}}, "Run again with"),
     ],
 )
 def test_explain_never_advises_the_run_that_was_just_made(tmp_path, capsys, change, advice):
     for path in RUN.glob("*.json"):
         result = json.loads(path.read_text())
-        result["context"]["optbench"] |= {"counters": {"loads": {"engine": "valgrind"}}, **change}
+        result["context"]["optbench"] |= {"counters": {"loads": {"engine": "perf"}}, **change}
         (tmp_path / path.name).write_text(json.dumps(result))
     assert main(["explain", str(tmp_path), "sum"]) == 2
     assert advice in capsys.readouterr().err

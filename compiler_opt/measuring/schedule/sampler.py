@@ -215,7 +215,8 @@ class Sampler:
     def _pair(self, batch: Batch, wanted: dict[Side, list[str]], number: int) -> Pair:
         sides = self._ordered(batch, wanted, number)
         midway = [self._is_midway(side, wanted[side], batch) for side in sides]
-        profile = self.counting.instrumented and number == 0 and any(s.profiles for s in sides)
+        can_profile = self.counting.instrumented or self.counting.simulated
+        profile = can_profile and number == 0 and any(s.profiles for s in sides)
         limits = self._settings.limits
         request = Side.request if self.noisy else Side.steady_request
         for side in sides:
@@ -253,9 +254,12 @@ class Sampler:
         samples, name = side.samples, side.chosen.get(index, WHOLE_PROGRAM)
         if isinstance(outcome, Reading):
             # First, because a journalled case is never asked for its profile again.
+            case = samples.executable, name, int(outcome.iterations or 1)
             if outcome.profile is not None and side.profiles:
-                iterations = int(outcome.iterations or 1)
-                side.profiles.add(samples.executable, name, iterations, outcome.profile)
+                side.profiles.add(*case, outcome.profile)
+            if outcome.graph and side.profiles:
+                sources = {each.name: each.source for each in self.counting.counters}
+                side.profiles.add_graph(*case, outcome.graph, sources)
             if outcome.warning:
                 samples.add_warning(f"{name}: {outcome.warning}")
             outcome.run, outcome.midway = self._run, midway

@@ -250,10 +250,12 @@ def _load(slot: _Slot) -> str | None:
 
 
 def _placed(packed: bytes, entry: _Entry, slot: _Slot) -> tuple[int, Outcome]:
+    def local(module: str) -> str:
+        return slot.now.paths.local(os.fsdecode(entry.modules[os.fsencode(module)]))
+
     index, outcome = decode_line(zlib.decompress(packed))
     if isinstance(outcome, Reading) and outcome.profile:
-        outcome.profile = {
-            slot.now.paths.local(os.fsdecode(entry.modules[os.fsencode(path)])): blocks
-            for path, blocks in outcome.profile.items()
-        }
+        outcome.profile = {local(path): blocks for path, blocks in outcome.profile.items()}
+    if isinstance(outcome, Reading) and outcome.graph:
+        outcome.graph.modules = list(map(local, outcome.graph.modules))
     return index, outcome

@@ -15,6 +15,11 @@ function unpack(text, Type) {
   return new Type(bytes.buffer);
 }
 
+function inflated(text) {
+  const stream = new Blob([unpack(text, Uint8Array)]).stream();
+  return new Response(stream.pipeThrough(new DecompressionStream("deflate")));
+}
+
 const executableNumbers = unpack(data.executable, Uint32Array);
 const executableOf = (index) => data.executables[executableNumbers[index]];
 
@@ -58,9 +63,7 @@ async function samplesOf(index) {
     await new Promise((loaded) => addEventListener("load", loaded));
   }
   const chunk = byId(`samples-${Math.floor(index / data.casesAChunk)}`).textContent;
-  const stream = new Blob([unpack(chunk, Uint8Array)]).stream();
-  const inflated = new Response(stream.pipeThrough(new DecompressionStream("deflate")));
-  const buffer = await inflated.arrayBuffer();
+  const buffer = await inflated(chunk).arrayBuffer();
   const rows = buffer.byteLength / 20;
   const values = new Float64Array(buffer, 0, rows);
   const pairs = new Float32Array(buffer, 8 * rows, rows);

@@ -65,8 +65,7 @@ function externalCalls(index) {
   );
 }
 
-function explanation(index) {
-  const comparison = view.base && view.exp ? "derived" : (view.base || view.exp) - 1;
+function explanation(comparison, index) {
   const template = byId(`explain-${comparison}-${index}`) ?? byId(`explain-${comparison}`);
   return template?.content.cloneNode(true);
 }
@@ -74,9 +73,11 @@ function explanation(index) {
 async function showDetail(cell, index) {
   const samples = (await samplesOf(index)).map((own) => sides().map((variant) => own[variant]));
   const calls = externalCalls(index);
+  const comparison = view.base && view.exp ? "derived" : (view.base || view.exp) - 1;
+  const code = [await flameGraph(comparison, index), explanation(comparison, index)];
   fill(cell, {}, [
     calls && html("p", { class: "callout" }, calls),
     html("div", { class: "beside" }, valuesTable(index, samples), samplesView(samples)),
-    !data.counters[view.counter].per_executable && explanation(index),
+    !data.counters[view.counter].per_executable && code,
   ]);
 }

@@ -43,6 +43,11 @@ def styled(data: dict[str, Any], width: int, lines: int) -> list[Line]:
     names = _Names(data, variants)
     for ranking in data["counters"]:
         out += [[], *_ranking(ranking, names, variants, width)]
+    for called in data["callers"]:
+        title = clip(f"== Callers of {names.of(called, width - 19)} ", width).ljust(width, "=")
+        out += [[], _line(title, "bold"), *_callers(called, names, variants, width)]
+    if ranking := next((each for each in data["counters"] if each.get("lines")), None):
+        out += _sources(ranking, variants, width)
     for listing in data["listings"]:
         title = clip(f"== {names.of(listing, width - 7)} ", width).ljust(width, "=")
         out += [[], _line(title, "bold"), _line(_differences(listing["difference"]))]
@@ -104,14 +109,13 @@ def _ranking(
     rows = list(ranking["functions"])
     if others["changed"] or others["base"]:
         rows.append(others)
-    figures = aligned(
-        [
-            ["share", *("" if row["share"] is None else f"{row['share']:.1%}" for row in rows)],
-            ["change", *(signed(row["difference"]) for row in rows)],
-            *([variants[side], *(amount(row[side]) for row in rows)] for side in variants),
-        ],
-        ">>>>",
-    )
+    columns = _columns(rows, variants)
+    if ranking.get("simulated"):
+        inclusive = (row.get("inclusive") for row in rows)
+        columns.append(
+            ["with callees", *(signed(own["difference"]) if own else "" for own in inclusive)]
+        )
+    figures = aligned(columns, ">" * len(columns))
     room = width - len(figures[0]) - 4
     rest = count_of(others["functions"], "other") + ", "
     rest += f"{others['changed']} changed" if others["changed"] else "unchanged"
@@ -127,18 +131,78 @@ def _ranking(
     ]
 
 
+def _columns(rows: list[dict[str, Any]], variants: dict[str, str]) -> list[list[str]]:
+    return [
+        ["share", *("" if row.get("share") is None else f"{row['share']:.1%}" for row in rows)],
+        ["change", *(signed(row["difference"]) for row in rows)],
+        *([variants[side], *(amount(row[side]) for row in rows)] for side in variants),
+    ]
+
+
+def _titled(columns: list[list[str]], title: str, texts: list[str], width: int) -> list[Line]:
+    heading, *figures = aligned(columns, ">" * len(columns))
+    room = max(width - len(heading) - 4, _SHORTEST_NAME)
+    rows = zip(figures, texts, strict=True)
+    return [
+        _line(f"  {heading}  {title}", "dim"),
+        *(_line(f"  {cells}  {clip(text, room)}") for cells, text in rows),
+    ]
+
+
+def _callers(
+    called: dict[str, Any], names: _Names, variants: dict[str, str], width: int
+) -> list[Line]:
+    rows = called["callers"]
+    counts = (f"{amount(row['base_calls'])} -> {amount(row['exp_calls'])}" for row in rows)
+    texts = [
+        f"{'  ' * (row['depth'] - 2)}{'<- ' * (row['depth'] > 1)}{names.of(row, width // 2)}"
+        for row in rows
+    ]
+    columns = [*_columns(rows, variants)[1:], ["calls", *counts]]
+    return _titled(
+        columns, f"caller, with the {printable(called['counter'])} of its calls", texts, width
+    )
+
+
+def _sources(ranking: dict[str, Any], variants: dict[str, str], width: int) -> list[Line]:
+    def function(row: dict[str, Any], room: int) -> str:
+        return clip(printable(row["function"].replace("(anonymous namespace)::", "")), room)
+
+    def line(row: dict[str, Any]) -> str:
+        place = f"{row['file']}:{row['line']}" if row["line"] else "no one line"
+        text = (row["text"] or "").expandtabs(1)
+        name = function(row, _SHORTEST_NAME if text else width)
+        return f"{printable(place)} in {name}  {printable(text)}".rstrip()
+
+    tables = {"source line": (ranking["lines"], list(map(line, ranking["lines"])))}
+    inlined = ranking["inlined"]
+    if any(row["inlined"] for row in inlined):
+        tables = {"inlined function": (inlined, [function(row, width) for row in inlined])} | tables
+    out: list[Line] = []
+    for title, (rows, texts) in tables.items():
+        calls = ", with its calls of libraries" if ranking.get("simulated") else ""
+        out += [[], [(printable(ranking["counter"]), "bold"), (f" by {title}{calls}", "")]]
+        out += _titled(_columns(rows, variants), title, texts, width)
+    return out
+
+
 def _notes(data: dict[str, Any]) -> list[str]:
     notes = [f"warning: {warning}" for warning in data["warnings"]]
-    if any(row["only_in"] for ranking in data["counters"] for row in ranking["functions"]):
+    rows = [row for ranking in data["counters"] for row in ranking["functions"]]
+    if any(row.get("library") for row in rows):
+        notes.append("A library function's count has all the library code that it ran.")
+    if any(row["only_in"] and not row.get("library") for row in rows):
         notes.append(
             "A function that ran in one variant only was most likely inlined in the other: "
             "look for the opposite change in its callers."
         )
     if any(ranking["counter"].lower() in STATIC_COUNTERS for ranking in data["counters"]):
         notes.append("These static counts are of the functions that the case ran, not of all.")
-    problems = (problem for listing in data["listings"] for problem in listing["problems"])
-    notes += [f"Listings are incomplete: {problem}" for problem in dict.fromkeys(problems)]
-    if any(listing["lacks_debug_info"] for listing in data["listings"]):
+    problems = dict.fromkeys(each for listing in data["listings"] for each in listing["problems"])
+    notes += [f"Listings are incomplete: {problem}" for problem in problems]
+    lost = (each for each in dict.fromkeys(data["sources"]["problems"]) if each not in problems)
+    notes += [f"Source lines are not ranked: {problem}" for problem in lost]
+    if any(each["lacks_debug_info"] for each in data["listings"] or [data["sources"]]):
         notes.append('For source lines, add "-g" to the flags of both variants.')
     return notes
 
