@@ -1,14 +1,23 @@
 #include "binary/elf_file.h"
 
+#include <ar.h>
 #include <fcntl.h>
 
 #include <algorithm>
 
+#include "base/system.h"
+
 namespace optbench {
 
-ElfFile::ElfFile(const std::string& path) : fd_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+ElfFile::ElfFile(const std::string& path, uint64_t offset)
+    : fd_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   [[maybe_unused]] static const unsigned kVersion = elf_version(EV_CURRENT);
   elf_.reset(elf_begin(fd_.get(), ELF_C_READ_MMAP, nullptr));
+  if (offset) {
+    archive_.swap(elf_);
+    if (!elf_rand(archive_.get(), offset - sizeof(ar_hdr))) return;
+    elf_.reset(elf_begin(fd_.get(), ELF_C_READ_MMAP, archive_.get()));
+  }
   size_t names = 0;
   if (!gelf_getehdr(elf_.get(), &header_) || elf_getshdrstrndx(elf_.get(), &names) != 0) return;
   for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_.get(), handle));) {
@@ -99,6 +108,31 @@ void ElfFile::ForEachImport(const std::function<void(std::string_view)>& visit) 
         visit(name);
       }
     }
+  }
+}
+
+void AddSection(const std::string& object, std::string_view name, std::string content) {
+  elf_version(EV_CURRENT);
+  const Fd file(open(object.c_str(), O_RDWR | O_CLOEXEC));
+  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(file.get(), ELF_C_RDWR, nullptr),
+                                                elf_end);
+  size_t names = 0;
+  if (elf_getshdrstrndx(elf.get(), &names) != 0) return;
+  const auto append = [](Elf_Scn* section, std::string& bytes) {
+    Elf_Data* data = elf_newdata(section);
+    if (data) *data = {bytes.data(), ELF_T_BYTE, EV_CURRENT, bytes.size(), 0, 1};
+    return data != nullptr;
+  };
+  Elf_Scn* strings = elf_getscn(elf.get(), names);
+  const Elf_Data* old_names = elf_getdata(strings, nullptr);
+  Elf_Scn* added = elf_newscn(elf.get());
+  GElf_Shdr header{};
+  header.sh_name = old_names ? old_names->d_size : 0;
+  header.sh_type = SHT_PROGBITS;
+  std::string ended = std::string(name) + '\0';
+  if (!append(strings, ended) || !append(added, content) || !gelf_update_shdr(added, &header) ||
+      elf_update(elf.get(), ELF_C_WRITE) < 0) {
+    throw Error("cannot write " + object + ": " + elf_errmsg(-1));
   }
 }
 

@@ -37,7 +37,8 @@ struct ElfSection {
 class ElfFile {
  public:
   // A file that is missing or not ELF gives an object that is not valid() and has no contents.
-  explicit ElfFile(const std::string& path);
+  // In an archive, `offset` is that of a member's first byte.
+  explicit ElfFile(const std::string& path, uint64_t offset = 0);
 
   bool valid() const { return header_.e_version != 0; }
   const GElf_Ehdr& header() const { return header_; }
@@ -60,9 +61,12 @@ class ElfFile {
   const ElfSection& OfType(uint32_t type) const;
 
   Fd fd_;
-  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  std::unique_ptr<Elf, int (*)(Elf*)> archive_{nullptr, elf_end}, elf_{nullptr, elf_end};
   GElf_Ehdr header_{};
   std::vector<ElfSection> sections_{ElfSection{}};
 };
+
+// Adds a section that is not loaded to an object. Leaves any other file alone.
+void AddSection(const std::string& object, std::string_view name, std::string content);
 
 }  // namespace optbench

@@ -70,6 +70,7 @@ class TwoSteps {
     compiler().runner().Call(front.command());
     Outcome made{ReadFile(bitcode), compiler().TakeMessages(),
                  fs::exists(list_) ? ReadFile(list_) : ""};  // IR includes nothing, and gets none.
+    back_end_.read_bitcode(made.product);
     made.accesses = compiler().TakeAccesses(call_.source());
     step.Keep(made, HoldsDirectory(job));
     return made;
@@ -95,6 +96,7 @@ class TwoSteps {
   void Generate(const CachedStep& step, const std::string& bitcode) {
     const std::string input = scratch_ / "optimised.bc";
     WriteFile(input, bitcode);
+    back_end_.read_bitcode(bitcode);
     Invocation call = FromBitcode(call_, input);
     call.Add(back_end_.flags);
     optbench::Generate(compiler().runner(), call, call_.output(), back_end_.served);
@@ -117,20 +119,25 @@ class TwoSteps {
 
 }  // namespace
 
+bool AsksInliner(const Invocation& call) {
+  const auto inlines = [](const std::string& word) { return word.ends_with("ml-inliner=release"); };
+  return std::ranges::any_of(call.arguments(), inlines);
+}
+
 bool CompileThroughCache(const Invocation& call, const CacheSettings& settings,
                          const BackEnd& back_end) try {
   const char* folder = std::getenv(kCacheVariable);
   const std::string source = call.source();
   std::error_code missing;
-  if (!folder || !fs::equivalent(call.command()[0], settings.compiler, missing) ||
+  if ((!folder && !back_end.needs_bitcode) ||
+      !fs::equivalent(call.command()[0], settings.compiler, missing) ||
       std::ifstream(settings.compiler).get() == '#' ||  // A script may do anything.
       !fs::is_regular_file(source) || source.starts_with("/dev/") || !call.writes_file() ||
       call.dependency_list() == "-") {
     return false;
   }
-  const auto inlines = [](const std::string& word) { return word.ends_with("ml-inliner=release"); };
-  if (back_end.served && std::ranges::any_of(call.arguments(), inlines)) return false;
-  const Cache cache(folder, settings.build);
+  if (back_end.served && AsksInliner(call)) return false;
+  const Cache cache(folder ? folder : "", settings.build);
   TwoSteps(call, cache, settings.toolchain + CpuModel(), back_end).Compile();
   return true;
 } catch (const NeedsFullCompile&) {

@@ -20,7 +20,13 @@ struct BackEnd {
   // Makes the object of that call's output. The call may have bitcode in place of the source.
   std::function<void(Runner&, const Invocation&)> finish;
   bool instrument = false, served = false;
+  // Gets the optimised bitcode before code is generated from it, perhaps twice.
+  std::function<void(const std::string&)> read_bitcode = [](const std::string&) {};
+  bool needs_bitcode = false;  // Then there are two steps even without a cache.
 };
+
+// Whether the bitcode depends on the replies of an advisor, if one is served.
+bool AsksInliner(const Invocation& call);
 
 // False unless it has left all that a full compile would. The caller then makes one.
 bool CompileThroughCache(const Invocation& call, const CacheSettings& settings,

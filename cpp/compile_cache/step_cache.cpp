@@ -152,6 +152,7 @@ CachedStep::CachedStep(const Cache& cache, std::string kind, const Invocation& c
 }
 
 std::optional<Outcome> CachedStep::Find() const try {
+  if (!cache_.exists()) return std::nullopt;
   const std::optional<std::string> questions = cache_.Load("reads", Digest(command_));
   if (!questions) return std::nullopt;
   const Accesses accesses = ParseAccesses(cache_.Local(*questions));
@@ -171,6 +172,7 @@ std::optional<Outcome> CachedStep::Find() const try {
 }
 
 void CachedStep::Keep(const Outcome& outcome, bool holds_directory) const try {
+  if (!cache_.exists()) return;
   const std::string& build = cache_.build();
   const std::string key = command_ + Answers(outcome.accesses);
   // A dependency list escapes some characters, which would hide the path from Portable().

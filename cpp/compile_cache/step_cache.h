@@ -29,7 +29,7 @@ struct Outcome {
 class Cache {
  public:
   // `build` is the real path of the build's folder. Builds in other folders share its entries,
-  // unless their products could hold that path.
+  // unless their products could hold that path. With no `folder`, nothing is kept.
   Cache(std::filesystem::path folder, std::string build)
       : folder_(std::move(folder)), build_(std::move(build)) {}
 
@@ -38,6 +38,7 @@ class Cache {
   // A cache that cannot be written only makes builds slower.
   void Store(const std::string& kind, const std::string& key, const std::string& content) const;
 
+  bool exists() const { return !folder_.empty(); }
   const std::string& build() const { return build_; }
   // With a mark in place of the build's path, and back.
   std::string Portable(std::string_view text) const;

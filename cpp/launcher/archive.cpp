@@ -61,6 +61,16 @@ std::vector<Member> MembersOf(const std::string& path) {
   return members;
 }
 
+// A member is written as `archive(member)`, and either name may have parentheses of its own.
+std::string FileOfInput(const std::string& input) {
+  for (size_t end = input.size(); end > 0 && end != std::string::npos;
+       end = input.rfind('(', end - 1)) {
+    std::error_code too_long;
+    if (fs::is_regular_file(input.substr(0, end), too_long)) return input.substr(0, end);
+  }
+  return "";
+}
+
 std::string ArchiveOf(const std::vector<Member>& members) {
   std::string bytes = ARMAG;
   for (const Member& member : members) {

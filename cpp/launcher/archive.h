@@ -19,6 +19,9 @@ struct Member {
 // A file that is not an archive is its own only member.
 std::vector<Member> MembersOf(const std::string& path);
 
+// The file of an input in a linker's trace, or nothing.
+std::string FileOfInput(const std::string& input);
+
 // The bytes of an archive without an index, which lld does not need.
 std::string ArchiveOf(const std::vector<Member>& members);
 

@@ -13,9 +13,12 @@
 #include "command/command_record.h"
 #include "compile_cache/cached_compile.h"
 #include "compile_cache/compiler_call.h"
+#include "compile_cache/step_cache.h"
 #include "launcher/as_compiler.h"
 #include "launcher/counted_object.h"
 #include "launcher/gcc_lto.h"
+#include "launcher/ir_digest.h"
+#include "launcher/ir_notes.h"
 #include "launcher/lto.h"
 #include "launcher/origins.h"
 
@@ -35,6 +38,9 @@ struct Settings {
   std::string path;   // Of the settings themselves.
   std::string links;  // The folder in which links under LTO keep their code, if any.
   CacheSettings cache;
+  bool repeats = false;  // From the command line.
+
+  bool notes_ir() const { return instrument && is_clang; }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CacheSettings, compiler, toolchain, build)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
@@ -126,6 +132,8 @@ void MakeObject(const Invocation& call, const Settings& settings, bool instrumen
   BackEnd back_end{{}, [](Runner&, const Invocation&) {}, instrument, served};
   // In Intel's syntax, a global named `si` or `offset` would be read back as something else.
   const bool to_att = settings.chooses_syntax && call.SuffixOf("-masm=") == "intel";
+  const std::string& build = settings.cache.build;
+  std::optional<std::string> digest;
   if (instrument) {
     back_end.flags = FlagsForCounting(call);
     back_end.flags.emplace_back("-S");
@@ -133,9 +141,21 @@ void MakeObject(const Invocation& call, const Settings& settings, bool instrumen
       back_end.flags.insert(back_end.flags.end(), {"-fverbose-asm", "-fintegrated-as"});
     }
     if (to_att) back_end.flags.insert(back_end.flags.end(), {"-Xclang", "--output-asm-variant=0"});
-    back_end.finish = [&](Runner& runner, const Invocation& step) {
+    back_end.needs_bitcode = settings.is_clang;
+    const bool embeds = settings.is_clang && call.Has(Role::kThinLtoIndex);
+    if (embeds) back_end.flags.insert(back_end.flags.end(), kEmbedIr.begin(), kEmbedIr.end());
+    back_end.read_bitcode = [&](const std::string& bitcode) {
+      if (!digest) digest = DigestOfBitcode(bitcode, build);
+    };
+    back_end.finish = [&, embeds](Runner& runner, const Invocation& step) {
       if (to_att) DropIntelHeading(step.output());
+      if (embeds) digest = DigestOfEmbeddedIr(step.output(), build);
       AddCounters(runner, step, call.source());
+      // No result has the digest of a repeated command, so that is not worth a second compile.
+      if (!digest && settings.is_clang && !settings.repeats && !(served && AsksInliner(call))) {
+        digest = DigestOfCompile(runner, call, build);
+      }
+      NoteDigest(step.output(), digest.value_or(""));
     };
   }
   if (settings.is_clang && CompileThroughCache(call, settings.cache, back_end)) return;
@@ -152,8 +172,13 @@ void Compile(Invocation& call, const Settings& settings, CommandRecord& record) 
   if (record.is_harness) {
     call.Add(settings.harness_flags);
     call.Add({"-fno-lto"});  // Inlined into a benchmark, its functions could not mark a region.
-    return call.makes_object() ? MakeObject(call, settings, false, false)
-                               : Runner().Call(call.command());
+    if (!call.makes_object()) return Runner().Call(call.command());
+    MakeObject(call, settings, false, false);
+    if (settings.notes_ir() && call.writes_file()) {  // Its object may hold the time of day.
+      NoteDigest(call.output(),
+                 Digest(WithoutFolder(ReadFile(call.source()), settings.cache.build)));
+    }
+    return;
   }
   call.Add(call.compiles_c() ? settings.c_flags : settings.cxx_flags);
   if (!call.makes_object()) {
@@ -177,8 +202,9 @@ void Link(Invocation& call, const Settings& settings, CommandRecord& record) {
   with_flags.Add(settings.link_flags);
   if (!settings.is_clang || (!with_flags.uses_lto() && !LinksBitcode(call))) {
     call = with_flags;
-    return !settings.is_clang && settings.instrument ? LinkWithGccCounters(call, settings.path)
-                                                     : Runner().Call(call.command());
+    if (settings.notes_ir()) return LinkWithDigest(call, call.command(), settings.cache.build);
+    return settings.instrument ? LinkWithGccCounters(call, settings.path)
+                               : Runner().Call(call.command());
   }
   record.generates_code = true;
   call.Add(ForLinker(settings.link_flags));
@@ -189,7 +215,7 @@ void Link(Invocation& call, const Settings& settings, CommandRecord& record) {
   }
   const bool switched = SwitchToLld(call);
   if (settings.instrument) {
-    LinkWithCounters(call, settings.served, settings.nm);
+    LinkWithCounters(call, settings.served, settings.nm, settings.cache.build);
   } else if (settings.links.empty()) {
     GeneratePlain(call, settings);
   } else {
@@ -215,6 +241,7 @@ void Launch(Settings settings, Invocation call, bool repeats) {
   if (repeats) {
     settings.c_flags = settings.cxx_flags = settings.link_flags = settings.harness_flags = {};
     settings.links = "";
+    settings.repeats = true;
   } else if (!std::getenv(kStrictVariable)) {
     OverlookWarnings(call);
   }

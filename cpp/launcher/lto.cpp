@@ -12,6 +12,8 @@
 #include "compile_cache/compiler_call.h"
 #include "launcher/archive.h"
 #include "launcher/counted_object.h"
+#include "launcher/ir_digest.h"
+#include "launcher/ir_notes.h"
 #include "rewriter/rewriter.h"
 
 namespace optbench {
@@ -31,26 +33,9 @@ Words ToLinker(const Words& options) {
   return words;
 }
 
-Words LinesOf(const std::string& path) {
-  Words lines;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) lines.push_back(line);
-  return lines;
-}
-
-// lld writes a member as `archive(member)`, and either name may have parentheses of its own.
-std::string FileOf(const std::string& input) {
-  for (size_t end = input.size(); end > 0 && end != std::string::npos;
-       end = input.rfind('(', end - 1)) {
-    std::error_code too_long;
-    if (fs::is_regular_file(input.substr(0, end), too_long)) return input.substr(0, end);
-  }
-  return "";
-}
-
 Inputs BitcodeInputs(const Words& linked) {
   std::set<std::string> files;
-  for (const std::string& input : linked) files.insert(FileOf(input));
+  for (const std::string& input : linked) files.insert(FileOfInput(input));
   files.erase("");
   Inputs inputs;
   for (const std::string& file : files) {
@@ -86,7 +71,7 @@ Words ModulesAt(const std::string& prefix) {
   return sources;
 }
 
-Words InstrumentModules(const Invocation& call, const Words& sources) {
+Words InstrumentModules(const Invocation& call, const Words& sources, const std::string& build) {
   Words objects = sources;
   std::atomic<size_t> next = 0;
   std::vector<std::future<void>> workers(
@@ -96,7 +81,9 @@ Words InstrumentModules(const Invocation& call, const Words& sources) {
       Runner runner;
       runner.KeepLoaded(call.command()[0]);
       for (size_t i = 0; (i = next++) < sources.size();) {
+        const std::string digest = DigestOfEmbeddedIr(sources[i], build);
         AssembleWithCounters(runner, call, sources[i], objects[i] += ".counted.o", call.output());
+        NoteDigest(objects[i], digest);
       }
     });
   }
@@ -154,7 +141,7 @@ Words WithoutBitcode(const Inputs& inputs, const fs::path& folder) {
 
 // `input` is as lld writes it.
 bool IsNative(const std::string& input, const Inputs& inputs) {
-  const std::string file = FileOf(input);
+  const std::string file = FileOfInput(input);
   const auto mixed = inputs.find(file);
   if (mixed == inputs.end()) return !file.empty();
   return std::ranges::any_of(mixed->second, [&](const Member& each) {
@@ -183,7 +170,7 @@ std::string PatternFor(const std::string& input, const Inputs& inputs) {
     std::ranges::replace_if(name, [](char c) { return !IsInName(c) && c != '.'; }, '?');
     return name;
   };
-  const std::string file = FileOf(input);
+  const std::string file = FileOfInput(input);
   if (file == input) return safe(file);
   const fs::path member = input.substr(file.size() + 1, input.size() - file.size() - 2);
   return (inputs.contains(file) ? "*" : safe(file)) + ":*" + safe(member.filename());
@@ -271,7 +258,8 @@ Words LinkKeepingObjects(Invocation call, bool served, const fs::path& folder) {
   return words;
 }
 
-void LinkWithCounters(const Invocation& call, bool served, const std::string& nm) {
+void LinkWithCounters(const Invocation& call, bool served, const std::string& nm,
+                      const std::string& build) {
   const ScratchFolder scratch(call.output() + ".optbench");
   const std::string unique = "optbench-" + std::to_string(getpid());
   Invocation first = call;
@@ -279,6 +267,7 @@ void LinkWithCounters(const Invocation& call, bool served, const std::string& nm
   first.Add(ToLinker({"--lto-emit-asm", "--lto-obj-path=" + scratch / "module", "--trace",
                       "--no-demangle", "--why-extract=" + scratch / "reasons"}));
   first.Add(ForLinker(FlagsForCounting(call)));
+  first.Add(ForLinker(kEmbedIr));
   Runner runner(served, scratch / "linked");
   Generate(runner, first, call.output(), served);
   const Words linked = LinesOf(scratch / "linked");
@@ -286,7 +275,7 @@ void LinkWithCounters(const Invocation& call, bool served, const std::string& nm
   RemoveStrays(inputs, unique);
 
   // These go first, since they hold only the definitions that won.
-  Words objects = InstrumentModules(call, ModulesAt(scratch / "module"));
+  Words objects = InstrumentModules(call, ModulesAt(scratch / "module"), build);
   if (!inputs.empty()) objects.push_back(ListInlineFunctions(call, inputs, nm, scratch));
   WriteFile(
       scratch / "second.rsp",
@@ -297,7 +286,7 @@ void LinkWithCounters(const Invocation& call, bool served, const std::string& nm
   second.Add(ToLinker({"--lto-obj-path=" + scratch / "uncounted"}));
   Words command = second.command();
   command.insert(command.begin() + 1, "@" + scratch / "second.rsp");
-  Runner().Call(command);
+  LinkWithDigest(call, command, build);
   if (ElfFile(scratch / "uncounted").code_size() || fs::exists(scratch / "uncounted1")) {
     fs::remove(call.output());
     throw Error("the exact engine cannot count " + call.output() +

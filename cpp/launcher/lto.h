@@ -24,7 +24,9 @@ void RefuseOldConstructors(const std::string& linked);
 // another link takes that in place of the bitcode.
 Words LinkKeepingObjects(Invocation call, bool served, const std::filesystem::path& folder);
 
-// `served` says whether eviction decisions come from the advisor server. `nm` is llvm-nm.
-void LinkWithCounters(const Invocation& call, bool served, const std::string& nm);
+// `served` says whether eviction decisions come from the advisor server. `nm` is llvm-nm,
+// and `build` the path of the build's folder.
+void LinkWithCounters(const Invocation& call, bool served, const std::string& nm,
+                      const std::string& build);
 
 }  // namespace optbench

@@ -1,6 +1,7 @@
 """A cached compile leaves what a full one does, and never what an earlier input gave."""
 
 import os
+import re
 import subprocess
 import time
 
@@ -200,5 +201,6 @@ def test_assembling_repeated_instructions_once_gives_the_same_blocks(project):
     objects = []
     for first in ("\n", 'asm(".code64");\n'):
         project.write("a.cpp", first + source + THROWS)
-        objects.append(project.compile(words, instrument=True, cached=False)[-1]["a.o"])
+        made = project.compile(words, instrument=True, cached=False)[-1]["a.o"]
+        objects.append(re.sub(rb"O[0-9a-f]{64}", b"", made))  # The digest of its IR.
     assert objects[0] == objects[1]

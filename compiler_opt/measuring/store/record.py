@@ -15,6 +15,7 @@ from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.engines.choose import engines
 from compiler_opt.engines.cpu import this_cpu
 from compiler_opt.engines.exact import as_counted
+from compiler_opt.engines.ir_digest import ir_sha256
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.harnesses.program import Program
@@ -193,6 +194,7 @@ def _describe(
         )
         if instrumented := programs.get("instrumented"):
             entry.instrumented_sha256 = file_hash(instrumented.path)
+            entry.ir_sha256 = ir_sha256(instrumented, variant.directories.get("instrumented"))
             entry.block_table = min(f.block_table for f in instrumented.facts if f.instrumented)
         _check_countable(programs, passes)
     return ours

@@ -42,13 +42,13 @@ def starts(done, library):
 
 
 @pytest.mark.parametrize("clang", CLANGS, ids=lambda clang: clang.major)
-def test_one_load_gives_the_object_that_three_give_through_a_wrapper(tmp_path, clang):
+def test_one_load_gives_the_object_that_four_give_through_a_wrapper(tmp_path, clang):
     wrapper = tmp_path / "clang"
     wrapper.write_text(f'#!/bin/sh\nexec "{clang.cc}" "$@"\n')
     wrapper.chmod(0o755)
     forked, ours = compile_with(clang.cc, tmp_path, "-g", LD_DEBUG="libs")
     wrapped, theirs = compile_with(wrapper, tmp_path, "-g", LD_DEBUG="libs")
-    assert (starts(forked, "libLLVM"), starts(wrapped, "libLLVM")) == (1, 3)
+    assert (starts(forked, "libLLVM"), starts(wrapped, "libLLVM")) == (1, 4)
     assert b".optbench_blocks" in ours
     assert ours == theirs
     assert forked.stdout == ""
