@@ -37,13 +37,15 @@ def main() -> int:
     for name in names:
         if name not in BENCHMARKS:
             raise UsageError(f"Unknown benchmark '{name}'.{did_you_mean(name, BENCHMARKS)}")
+    if "verdicts" in names:  # These are parts of it, which can also run alone.
+        names = list(dict.fromkeys([*names, "harness_kinds", "hidden_time"]))
     missed = False
     for name in names:
         # These two time the same compiles again and again.
         os.environ["OPTBENCH_REPLAY"] = "0" if name in ("instrument", "served") else "1"
         with tempfile.TemporaryDirectory(prefix="optbench-bench-") as scratch:
             for figure in importlib.import_module(f"bench.{name}").run(Path(scratch)):
-                print(f"{name:11}{figure}", flush=True)
+                print(f"{name:14}{figure}", flush=True)
                 missed |= figure.missed
     return int(missed)
 

@@ -19,9 +19,10 @@ from compiler_opt.experiment.config import Experiment
 from compiler_opt.measuring.engine_limits import unusable_for_compiler, unusable_for_suite
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import Session, sample
-from compiler_opt.measuring.whole_process import whole_pass
+from compiler_opt.measuring.whole_process import may_simulate, whole_pass
 from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role
+from compiler_opt.suites.build import Build
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import check_writable, data_hash
 from compiler_opt.toolchain.installed import find_toolchain
@@ -136,33 +137,49 @@ def _build_all(
     suite, jobs = experiment.suite, experiment.jobs
     relinks = experiment.layouts != 1 and any(one.noisy and not one.self_paced for one in passes)
     profiles: dict[str, dict[str, Path]] = {}  # By what they were trained with.
-    built = []
-    for name, compiler in compilers.items():
+    builds: dict[str, dict[Role, Build]] = {name: {} for name in compilers}
+
+    def build(name: str, role: Role) -> None:
+        compiler = compilers[name]
         named, training = experiment.variants[name].build_path, trainer(suite, compiler)
         key = data_hash([training.toolchain.cc, training.flags])[:8]
         if suite.trains and key not in profiles:
             shared = places.builds / f"training-{key}"
             folder = suite.directory_of("training", named) if named else shared
             profiles[key] = train(suite, training, folder, jobs, fresh)
-        builds, folders = {}, {}
-        for role in [role for variant, role in directories if variant == name]:
-            if not named:
-                link = suite.default_directory(role, name, places.builds)
-                build_dirs.link(link, directories[name, role])
-            folders[role] = directories[name, role]
-            builds[role] = make_build(
-                suite,
-                compiler,
-                role,
-                directories[name, role],
-                title=f"{name} ({role})",
-                profiles=profiles.get(key, {}),
-                jobs=jobs,
-                relinks=relinks and role == "plain",
-                fresh=fresh,
+        if not named:
+            link = suite.default_directory(role, name, places.builds)
+            build_dirs.link(link, directories[name, role])
+        builds[name][role] = make_build(
+            suite,
+            compiler,
+            role,
+            directories[name, role],
+            title=f"{name} ({role})",
+            profiles=profiles.get(key, {}),
+            jobs=jobs,
+            relinks=relinks and role == "plain",
+            fresh=fresh,
+        )
+
+    def variants() -> list[BuiltVariant]:
+        return [
+            BuiltVariant(
+                label(experiment, name),
+                own,
+                places.outputs.get(name),
+                {role: directories[name, role] for role in own},
             )
-        output = places.outputs.get(name)
-        built.append(BuiltVariant(label(experiment, name), builds, output, folders))
+            for name, own in builds.items()
+        ]
+
+    # A build that only a simulation would use waits until it is known whether there can be one.
+    spare = [key for key in directories if key[1] not in {counting.role for counting in passes}]
+    for key in (key for key in directories if key not in spare):
+        build(*key)
+    for key in spare if spare and may_simulate(variants()) else ():
+        build(*key)
+    built = variants()
     if relinks:
         flags = [each.flags for each in compilers.values()]
         keep_unlike_orders([each.builds["plain"].programs for each in built], flags)

@@ -9,10 +9,11 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from compiler_opt.engines.base import Counter, Pass
+from compiler_opt.engines.ir_digest import ir_sha256
 from compiler_opt.engines.valgrind import Valgrind
 from compiler_opt.harnesses.outcome import Reading
-from compiler_opt.measuring.executables import Side
-from compiler_opt.measuring.schedule.simulation import Simulation
+from compiler_opt.measuring.executables import BuiltVariant, Side
+from compiler_opt.measuring.schedule.simulation import Simulation, why_not_simulated
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.record import Record
 from compiler_opt.measuring.store.samples import vary
@@ -29,6 +30,17 @@ def whole_pass(passes: Sequence[Pass], settings: Measurement) -> Pass | None:
         return None
     counter = Counter(TOTAL_INSTRUCTIONS, TOTAL_INSTRUCTIONS, traits={"automatic": True})
     return Valgrind().passes([counter])[0]
+
+
+def may_simulate(variants: Sequence[BuiltVariant]) -> bool:
+    """Judged by their instrumented builds. Variants of the same IR all but never need it."""
+    digests: dict[str, set[str | None]] = {}
+    for variant in variants:
+        for program in variant.builds["instrumented"].programs:
+            if not why_not_simulated(program):
+                digest = ir_sha256(program, variant.directories["instrumented"])
+                digests.setdefault(program.name, set()).add(digest)
+    return any(len(variants) == 1 or len(own) > 1 or None in own for own in digests.values())
 
 
 def count_whole_processes(

@@ -55,7 +55,7 @@ USUAL = ["--counters=instructions,loads", "--iterations=1000", "--fail_above=5"]
 
 
 def run(folder, *arguments, status=0, source="prog.cc", **variants):
-    named = [f"--variant={name}=-g0 {flags}" for name, flags in variants.items()]
+    named = [f"--variant={name}={flags}" for name, flags in variants.items()]
     return command(OPTBENCH, "run", source, *named, *arguments, cwd=folder, status=status)
 
 

@@ -10,6 +10,7 @@ from compiler_opt.engines.base import Pass
 from compiler_opt.engines.valgrind import Valgrind
 from compiler_opt.harnesses.base import UNCOUNTED
 from compiler_opt.harnesses.outcome import Outcome, Reading
+from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.engine_limits import why_not_on
 from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.cores import Pinning
@@ -17,12 +18,18 @@ from compiler_opt.measuring.schedule.pairs import Executor, Pair
 from compiler_opt.measuring.schedule.sampler import Sampler
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.cached_counts import CachedCounts, Part
+from compiler_opt.results.fields import TOTAL_INSTRUCTIONS
 from compiler_opt.support import console
 
 # The cases of one process. This is fixed, as a count can depend on the cases before it.
 _SHARE = 32
 
 OpenCache = Callable[[Mapping[int, Pass], Measurement, Part], CachedCounts]
+
+
+def why_not_simulated(program: Program) -> str | None:
+    engine = Valgrind()
+    return engine.why_not(TOTAL_INSTRUCTIONS) or why_not_on(engine, program)
 
 
 class Simulation:
@@ -35,11 +42,10 @@ class Simulation:
         self.why_not = functools.cache(self._find_why_not)
 
     def _find_why_not(self, side: Side) -> str | None:
-        if "plain" not in side.programs:
-            return "that needs a plain build, and there is only the instrumented one"
-        engine = Valgrind()
-        why = engine.why_not(self.counting.counters[0].source)
-        return why or why_not_on(engine, side.programs["plain"])
+        why = why_not_simulated(next(iter(side.programs.values())))
+        if why or "plain" in side.programs:
+            return why
+        return "there is no plain build. Measure one, with total_instructions among the counters"
 
     def add(self, sides: Sequence[Side], name: str, runs: int) -> None:
         self._cases[tuple(sides), runs].add(name)
