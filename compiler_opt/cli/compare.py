@@ -1,12 +1,19 @@
 """Compare two results, or rank more, from optbench, Google Benchmark or lit."""
 
 import argparse
+import functools
 import math
 import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from compiler_opt.cli.options import percentage
+from compiler_opt.errors import UsageError
 from compiler_opt.results.fields import split_counters
 from compiler_opt.support.files import user_path
+
+if TYPE_CHECKING:
+    from compiler_opt.report.gate import Gate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,26 +36,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: table",
     )
     parser.add_argument("--output", metavar="FILE", type=user_path, help="default: standard output")
-    add_gate_argument(parser)
+    add_gate_arguments(parser)
 
 
-def add_gate_argument(parser: argparse.ArgumentParser) -> None:
+def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fail_above",
         metavar="PCT",
-        type=_percentage,
-        help="exit 1 if a case or a geomean is worse by more than PCT percent, or a case was lost",
+        type=functools.partial(_by_counter, percentage, "a percentage such as 0, 0.5 or 2"),
+        help="exit 1 if a case or a geomean is worse by more than PCT percent, or a case was lost; "
+        "instructions=1,time=3 sets a limit for each counter",
+    )
+    parser.add_argument(
+        "--fail_floor",
+        metavar="N",
+        type=functools.partial(_by_counter, float, "a number such as 10"),
+        help="let the gate pass a change of less than N an iteration, as in spills=10,time=5 (ns)",
     )
 
 
-def _percentage(text: str) -> float:
-    try:
-        value = percentage(text)
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a percentage such as 0, 0.5 or 2")
-    return value
+def gate_of(arguments: argparse.Namespace) -> "Gate | None":
+    from compiler_opt.report.gate import Gate
+
+    if arguments.fail_floor and not arguments.fail_above:
+        raise UsageError("--fail_floor belongs to a gate. Add --fail_above.")
+    return Gate(arguments.fail_above, arguments.fail_floor or {}) if arguments.fail_above else None
+
+
+def _by_counter(number: Callable[[str], float], wanted: str, text: str) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for item in split_counters([text]) or [""]:
+        name, _, spelled = item.lower().rpartition("=")
+        try:
+            value = number(spelled)
+        except ValueError:
+            value = math.nan
+        if not 0 <= value < math.inf or name.strip() in values:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not {wanted}, nor one for each counter, as in instructions=1,time=3"
+            )
+        values[name.strip()] = value
+    return values
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -59,5 +87,6 @@ def execute(arguments: argparse.Namespace) -> int:
 
     counters = split_counters(arguments.counters)
     paths = [arguments.base, *(arguments.others or [])]
-    comparisons = write_comparison(paths, counters, arguments.format, arguments.output)
-    return 0 if arguments.fail_above is None else enforce_gate(comparisons, arguments.fail_above)
+    gate = gate_of(arguments)
+    comparisons = write_comparison(paths, counters, arguments.format, arguments.output, gate)
+    return enforce_gate(comparisons, gate) if gate else 0

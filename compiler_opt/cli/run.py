@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from compiler_opt.cli import bisecting, options
-from compiler_opt.cli.compare import add_gate_argument
+from compiler_opt.cli.compare import add_gate_arguments, gate_of
 from compiler_opt.support import console
 from compiler_opt.support.ready_configs import ready_configs
 
@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="gets <variant>.json and report.html, and keeps the builds; default: %(default)s",
     )
     options.add_arguments(parser)
-    add_gate_argument(parser)
+    add_gate_arguments(parser)
     parser.add_argument(
         "--bisect",
         action="store_true",
@@ -136,10 +136,10 @@ def _show(
         console.note(f"To see where counts changed: {shlex.join(command)}")
     if kind == "wasm":
         console.note(f"To try the kernels in any browser: optbench serve {shlex.quote(folder)}")
-    if arguments.fail_above is None:
+    if not (gate := gate_of(arguments)):
         return status
-    gate = enforce_gate(comparisons, arguments.fail_above)
-    return bisecting.gated(comparisons, gate) if arguments.bisect else status | gate
+    failed = enforce_gate(comparisons, gate)
+    return bisecting.gated(comparisons, failed) if arguments.bisect else status | failed
 
 
 def _explain_command(folder: str, comparisons: list["Comparison"]) -> list[str]:

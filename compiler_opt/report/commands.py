@@ -11,6 +11,7 @@ from compiler_opt.analysis.comparison import Comparison, compare_sides, sides_by
 from compiler_opt.analysis.geomeans import geomean_report
 from compiler_opt.analysis.ranking import Ranking, rank
 from compiler_opt.errors import UsageError
+from compiler_opt.report.gate import Gate
 from compiler_opt.report.headline import headline, losses
 from compiler_opt.report.markdown import markdown, ranking_markdown
 from compiler_opt.report.ranking import ranking_headline, ranking_table
@@ -48,7 +49,11 @@ def _without_collector() -> Iterator[None]:
 
 @_without_collector()
 def write_comparison(
-    paths: Sequence[Path], counters: list[str], format: str, output: Path | None
+    paths: Sequence[Path],
+    counters: list[str],
+    format: str,
+    output: Path | None,
+    gate: Gate | None = None,
 ) -> list[Comparison]:
     """Writes a report.
 
@@ -70,6 +75,8 @@ def write_comparison(
         from compiler_opt.report.page import page  # The other formats need not wait for Jinja.
 
         text = page(comparisons, dict(zip(sides_by_name(comparisons), files, strict=True)))
+    elif format == "markdown" and gate:
+        text = ranking_markdown(rank(comparisons), gate) if others else markdown(first, gate)
     elif others:
         ranking = rank(comparisons)
         text = RANKING_FORMATS[format](ranking)

@@ -1,41 +1,150 @@
 """`--fail_above`: whether a comparison may pass a CI job. docs/comparing.md has the rules."""
 
+import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from compiler_opt.analysis.comparison import Change, Comparison
 from compiler_opt.analysis.libraries import ONLY_A_PART, SEE_TOTAL
 from compiler_opt.analysis.verdicts import LOST_VALUE, ONE_SAMPLE
+from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.report.text import case_label, percent, quantity
 from compiler_opt.report.wording import count_of, words
-from compiler_opt.results.fields import is_total
+from compiler_opt.results.fields import TOTAL_INSTRUCTIONS, is_total, spelling
 from compiler_opt.results.model import Row, case_of
 from compiler_opt.support import console
 
-_LISTED = 10
+LISTED = 10
 _ROUNDING = 1e-12  # From 100 to 105 is not past 5%.
 
+ByCounter = Mapping[str, float]  # The name "" stands for every other counter.
 
-def enforce_gate(comparisons: Sequence[Comparison], limit: float) -> int:
-    """Tells stderr how each comparison fared against `limit` percent; gives the exit status."""
-    status = 0
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    """How one comparison fared."""
+
+    variant: str
+    failures: list[str]
+    doubts: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Gate:
+    limits: ByCounter  # In percent.
+    floors: ByCounter = dataclasses.field(default_factory=dict)  # In the counter's own unit.
+
+    def __str__(self) -> str:
+        def spelled(values: ByCounter) -> str:
+            return ",".join(f"{name}{'=' * bool(name)}{each:g}" for name, each in values.items())
+
+        floors = f" --fail_floor={spelled(self.floors)}" * bool(self.floors)
+        return f"--fail_above={spelled(self.limits)}{floors}"
+
+    def is_below_floor(self, row: Change) -> bool:
+        return abs(row.exp - row.base) < (_value(self.floors, row.counter) or 0)
+
+    def check(self, comparison: Comparison) -> Finding:
+        limits = self._limits_in(comparison)
+        entries = [entry for entry in comparison.summary if entry["counter"] in limits]
+        rows = [row for entry in entries for row in comparison.shown(entry)]
+        failures = [*_lost(comparison, rows), *self._regressions(comparison, entries, rows, limits)]
+        doubts = (self._doubt(e, comparison.shown(e), limits[e["counter"]]) for e in entries)
+        return Finding(
+            comparison.variants[1], failures, [] if failures else [*filter(None, doubts)]
+        )
+
+    def _limits_in(self, comparison: Comparison) -> dict[str, float]:
+        """As fractions, for the counters that are checked."""
+        entries = {entry["counter"]: entry for entry in comparison.summary}
+        known = [*entries, *[TOTAL_INSTRUCTIONS] * bool(comparison.by_block)]
+        for name in filter(None, [*self.limits, *self.floors]):
+            if entries and not spelling(name, known):
+                raise UsageError(
+                    f"The gate names '{name}', which is not compared.{did_you_mean(name, known)} "
+                    f"Counters: {', '.join(entries)}."
+                )
+        limits = {}
+        for name, entry in entries.items():
+            # Someone who gates on time does not expect the code_size of every run to fail.
+            named = {
+                key: each for key, each in self.limits.items() if key or not entry["automatic"]
+            }
+            if (limit := _value(named, name)) is not None:
+                limits[name] = limit / 100
+        # Work that moves into a library must not slip past a limit on the exact counts.
+        exact = [limits[name] for name in comparison.by_block if name in limits]
+        if exact and (total := spelling(TOTAL_INSTRUCTIONS, entries)):
+            limits.setdefault(total, min(exact))
+        if (limit := self.limits.get(TOTAL_INSTRUCTIONS)) is not None:
+            limits.setdefault(spelling("instructions", entries) or "", limit / 100)
+        return limits
+
+    def _regressions(
+        self, comparison: Comparison, entries: list[Row], rows: list[Change], limits: ByCounter
+    ) -> Iterator[str]:
+        for entry in entries:
+            counter = entry["counter"]
+            if entry["verdict"] != "worse" or (comparison.simulated and _is_instructions(counter)):
+                continue
+            own = (row for row in comparison.shown(entry) if row.judged and row.base > 0 < row.exp)
+            excused = sum(math.log(row.exp / row.base) for row in own if self.is_below_floor(row))
+            change = (1 + (entry["change"] or 0)) / math.exp(excused / (entry["cases"] or 1)) - 1
+            if change * _worse(entry) > limits[counter] + _ROUNDING:
+                yield f"the geomean of {counter}: {percent(change)}"
+        won = {row.number for row in rows if is_total(row.counter) and row.verdict == "better"}
+
+        def is_worse(row: Change) -> bool:
+            if row.number in comparison.simulated and _is_instructions(row.counter):
+                return False
+            # More loads of its own are excused only where the whole process does less.
+            unexcused = row.reason == SEE_TOTAL and row.exp > row.base and row.number not in won
+            return (row.verdict == "worse" or unexcused) and not self.is_below_floor(row)
+
+        worse = (
+            row for row in rows if row.size > limits[row.counter] + _ROUNDING and is_worse(row)
+        )
+        for row in sorted(worse, key=lambda row: (-row.size, row.number)):
+            values = f"{quantity(row.base)} to {quantity(row.exp)}"
+            change_text = values if row.size == math.inf else percent(row.change)
+            yield f"{case_label(*row.case)}: {row.counter} {change_text}"
+
+    def _doubt(self, entry: Row, rows: list[Change], limit: float) -> str:
+        rows = [row for row in rows if row.verdict == "inconclusive" and row.reason != SEE_TOTAL]
+        worst = (-row.ci_low if entry["higher_is_better"] else row.ci_high for row in rows)
+        if not (count := sum(not bound <= limit for bound in worst)):
+            return ""
+        lone = all(row.reason == ONE_SAMPLE for row in rows)
+        return (
+            f"{entry['counter']}: a regression past the limit is not ruled out in "
+            f"{count_of(count)} ({words(ONE_SAMPLE) if lone else 'too few samples'})"
+        )
+
+
+def enforce_gate(comparisons: Sequence[Comparison], gate: Gate) -> int:
+    """Tells stderr how each comparison fared, and gives the exit status."""
     if not comparisons:
         console.warn("--fail_above checked nothing: it needs a second variant")
-    for comparison in comparisons:
-        # Someone who gates on time does not expect the code_size that every run records to fail.
-        entries = [entry for entry in comparison.summary if not entry["automatic"]]
-        rows = [row for entry in entries for row in comparison.shown(entry)]
-        title = f"--fail_above={limit:g}: {comparison.variants[1]}"
-        found = [*_lost(comparison, rows), *_regressions(comparison, entries, rows, limit / 100)]
-        if found:
-            status = 1
-            rest = [f"and {len(found) - _LISTED:,} more"] if len(found) > _LISTED else []
-            console.note(f"{title} fails:", *(f"  {line}" for line in found[:_LISTED] + rest))
-        else:
-            console.note(f"{title} passes")
-            for entry in entries:
-                _warn_of_doubts(entry, comparison.shown(entry), limit / 100)
-    return status
+    findings = list(map(gate.check, comparisons))
+    for finding in findings:
+        found = finding.failures
+        rest = [f"and {len(found) - LISTED:,} more"] if len(found) > LISTED else []
+        title = f"{gate}: {finding.variant} {'fails:' if found else 'passes'}"
+        console.note(title, *(f"  {line}" for line in found[:LISTED] + rest))
+        for doubt in finding.doubts:
+            console.warn(doubt)
+    return int(any(finding.failures for finding in findings))
+
+
+def _value(values: ByCounter, counter: str) -> float | None:
+    """What is said of `instructions` holds for the total that stands for them."""
+    names = (name for name in values if name and spelling(name, [counter]))
+    name = next(names, "instructions" if is_total(counter) else "")
+    return values.get(name, values.get(""))
+
+
+def _is_instructions(counter: str) -> bool:
+    return counter.lower() == "instructions"
 
 
 def _lost(comparison: Comparison, rows: list[Change]) -> Iterator[str]:
@@ -65,41 +174,6 @@ def _lost(comparison: Comparison, rows: list[Change]) -> Iterator[str]:
     for reason in dict.fromkeys(row.reason for row in rows):
         if reason and reason.kind.startswith("unlike"):
             yield f"{words(reason)}: the two sides cannot be compared"
-
-
-def _regressions(
-    comparison: Comparison, entries: list[Row], rows: list[Change], limit: float
-) -> Iterator[str]:
-    limit += _ROUNDING
-    for entry in entries:
-        is_past = entry["verdict"] == "worse" and (entry["change"] or 0) * _worse(entry) > limit
-        if is_past and not (comparison.simulated and entry["counter"].lower() == "instructions"):
-            yield f"the geomean of {entry['counter']}: {percent(entry['change'])}"
-    won = {row.number for row in rows if is_total(row.counter) and row.verdict == "better"}
-
-    def is_worse(row: Change) -> bool:
-        if row.number in comparison.simulated and row.counter.lower() == "instructions":
-            return False
-        # More loads of its own are excused only where the whole process does less.
-        unexcused = row.reason == SEE_TOTAL and row.exp > row.base and row.number not in won
-        return row.verdict == "worse" or unexcused
-
-    worse = (row for row in rows if row.size > limit and is_worse(row))
-    for row in sorted(worse, key=lambda row: (-row.size, row.number)):
-        values = f"{quantity(row.base)} to {quantity(row.exp)}"
-        change = values if row.size == math.inf else percent(row.change)
-        yield f"{case_label(*row.case)}: {row.counter} {change}"
-
-
-def _warn_of_doubts(entry: Row, rows: list[Change], limit: float) -> None:
-    rows = [row for row in rows if row.verdict == "inconclusive" and row.reason != SEE_TOTAL]
-    worst = (-row.ci_low if entry["higher_is_better"] else row.ci_high for row in rows)
-    if count := sum(not bound <= limit for bound in worst):
-        lone = all(row.reason == ONE_SAMPLE for row in rows)
-        console.warn(
-            f"{entry['counter']}: a regression past the limit is not ruled out in "
-            f"{count_of(count)} ({words(ONE_SAMPLE) if lone else 'too few samples'})"
-        )
 
 
 def _worse(entry: Row) -> int:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from compiler_opt.analysis.comparison import Comparison, in_turns
+from compiler_opt.analysis.comparison import Change, Comparison, in_turns
 from compiler_opt.analysis.ranking import Ranking
 from compiler_opt.report.cases import change_cells
+from compiler_opt.report.gate import LISTED, Gate
 from compiler_opt.report.headline import headline
 from compiler_opt.report.ranking import counter_columns, rank_marks, ranking_headline, remarks
 from compiler_opt.report.table import SUMMARY, all_notes, all_warnings, summary_cells, unmatched
@@ -16,19 +17,21 @@ from compiler_opt.support.console import printable
 
 # GitHub refuses a comment of more than 65,536 characters. These shares, in bytes, leave room for
 # the headline, the headings and some words of the user's own.
-_FAILURES, _SUMMARY, _WARNINGS, _CHANGES, _UNMATCHED, _NOTES = (
-    kilobytes * 1000 for kilobytes in (9, 7, 5, 22, 3, 3)
+_GATE, _FAILURES, _SUMMARY, _WARNINGS, _CHANGES, _UNMATCHED, _NOTES = (
+    kilobytes * 1000 for kilobytes in (4, 9, 7, 5, 22, 3, 3)
 )
 _LONGEST_TEXT = 160
 _MOST_ROWS = 100
+_TOO_SMALL = 0.001  # Smaller changes are only counted.
 
 
-def markdown(comparison: Comparison) -> str:
-    details = [_changes(comparison), _unmatched(comparison)]
-    return _comment([comparison], headline(comparison, code, _bold), _summary(comparison), details)
+def markdown(comparison: Comparison, gate: Gate | None = None) -> str:
+    details = [_changes(comparison, gate), _unmatched(comparison)]
+    opening = _gate([comparison], gate) + headline(comparison, code, _bold)
+    return _comment([comparison], opening, _summary(comparison), details)
 
 
-def ranking_markdown(ranking: Ranking) -> str:
+def ranking_markdown(ranking: Ranking, gate: Gate | None = None) -> str:
     columns = counter_columns(ranking)
     rows = [
         [mark, code(name), *(_ours(cell.strip()) for cell in cells), code(remark)]
@@ -38,7 +41,26 @@ def ranking_markdown(ranking: Ranking) -> str:
     ]
     heading = ["Rank", "Variant", *map(code, columns), "Remarks"]
     table = _table(heading, "<<" + ">" * len(columns) + "<", rows, len(rows), _CHANGES)
-    return _comment(ranking.comparisons, ranking_headline(ranking, code, _bold), table, [])
+    opening = _gate(ranking.comparisons, gate) + ranking_headline(ranking, code, _bold)
+    return _comment(ranking.comparisons, opening, table, [])
+
+
+def _gate(comparisons: Sequence[Comparison], gate: Gate | None) -> str:
+    if not gate:
+        return ""
+    findings = list(map(gate.check, comparisons))
+    failed = any(each.failures for each in findings)
+    reasons = [
+        f"{each.variant}: " * (len(findings) > 1) + line
+        for each in findings
+        for line in (each.failures if failed else each.doubts)
+    ]
+    lines = _fitting((f"- {code(line)}" for line in reasons[:LISTED]), _GATE)
+    lines += [f"- and {len(reasons) - len(lines):,} more"] * (len(reasons) > len(lines))
+    why = "" if failed else ", as no case is lost or shown to be worse than its limit"
+    said = f"**The gate {'failed' if failed else 'passed'}** ({code(str(gate))}){why}"
+    said += ":" if failed else ". But:" if lines else "."
+    return "\n\n".join(filter(None, [said, "\n".join(lines)])) + "\n\n"
 
 
 def _comment(
@@ -80,9 +102,13 @@ def _summary(comparison: Comparison) -> str:
     return _table([*map(str.capitalize, SUMMARY)], "<>><>>>", rows, len(rows), _SUMMARY)
 
 
-def _changes(comparison: Comparison) -> str:
+def _changes(comparison: Comparison, gate: Gate | None) -> str:
+    def matters(row: Change) -> bool:
+        return row.size >= _TOO_SMALL and not (gate and gate.is_below_floor(row))
+
     units = {entry["counter"]: entry["unit"] for entry in comparison.summary}
-    shown = list(map(comparison.shown, comparison.summary))
+    moved = [[row for row in comparison.shown(each) if row.moved] for each in comparison.summary]
+    shown = [list(filter(matters, rows)) for rows in moved]
     blocks = []
     for verdict in ("worse", "better"):
         own = in_turns((row for row in rows if row.verdict == verdict) for rows in shown)
@@ -94,6 +120,11 @@ def _changes(comparison: Comparison) -> str:
         heading = ["Case", "Counter", *map(code, comparison.variants), "Change", "95% interval"]
         table = _table(heading, "<<>>>>", rows, len(own), _CHANGES // 2)
         blocks.append(folded(f"{len(own):,} {verdict}, the largest first", table))
+    if small := sum(map(len, moved)) - sum(map(len, shown)):
+        floor = " or the gate's floor" * bool(gate and gate.floors)
+        blocks.append(
+            f"Not listed: {count_of(small, 'change')} of less than {_TOO_SMALL:.1%}{floor}."
+        )
     return "\n\n".join(filter(None, blocks))
 
 

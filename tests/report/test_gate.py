@@ -89,13 +89,68 @@ def test_a_counter_that_nobody_asked_for_counts_only_when_named(gate):
     assert (gate(base, exp, 5)[0], gate(base, exp, 5, "--counters=code_size")[0]) == (0, 1)
 
 
+def with_counts(**cases):
+    """Each case has its instructions and its spills."""
+    result = measured({name: [counts[0]] for name, counts in cases.items()}, "instructions")
+    result.context["optbench"]["counters"]["spills"] = EXACT
+    for row in result.benchmarks:
+        row["spills"] = cases[row["name"]][1]
+    return result
+
+
+@pytest.mark.parametrize(
+    ("limits", "failing"),
+    [
+        ("instructions=1,spills=60", {"instructions"}),
+        (" Instructions = 3% , spills=10", {"spills"}),
+        ("instructions=3", set()),
+        ("1,spills=60", {"instructions"}),
+        ("spills=60,3", set()),
+        ("1", {"instructions", "spills"}),
+    ],
+)
+def test_each_counter_can_have_its_own_limit(gate, limits, failing):
+    status, said = gate(with_counts(a=(100, 2)), with_counts(a=(102, 3)), limits)
+    assert {name for name in ("instructions", "spills") if f"bench: {name}" in said} == failing
+    assert status == bool(failing)
+
+
+@pytest.mark.parametrize("spills", [0, 1])
+def test_a_floor_excuses_a_small_change_in_a_case_and_in_the_geomean(gate, spills):
+    base = with_counts(a=(440000, spills), b=(9, 50))
+    exp = with_counts(a=(440001, spills + 1), b=(9, 50))
+    assert gate(base, exp, 1)[0] == 1
+    assert gate(base, exp, 1, "--fail_floor=spills=10")[0] == 0
+    assert gate(base, exp, 1, "--fail_floor=instructions=10")[0] == 1
+    assert gate(base, with_counts(a=(440000, spills), b=(9, 60)), 1, "--fail_floor=10")[0] == 1
+
+
+def test_a_mistyped_counter_does_not_pass(tmp_path, capsys):
+    with_counts(a=(1, 1)).write(path := tmp_path / "a.json")
+    assert main(["compare", str(path), str(path), "--fail_above=spils=1"]) == 2
+    assert "Did you mean 'spills'?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("limit", "word"), [("1", "failed"), ("60", "passed")])
+def test_markdown_opens_with_the_gate_and_only_counts_tiny_changes(tmp_path, capsys, limit, word):
+    paths = [tmp_path / "base.json", tmp_path / "exp.json"]
+    with_counts(a=(440000, 2)).write(paths[0])
+    with_counts(a=(440001, 3)).write(paths[1])
+    main(["compare", *map(str, paths), "--format=markdown", f"--fail_above={limit}"])
+    text = capsys.readouterr().out
+    assert text.startswith(f"**The gate {word}** (`--fail_above={limit}`)")
+    assert ("- `a in bench: spills +50.00%`" in text) == (word == "failed")
+    assert "1 worse, the largest first" in text
+    assert "Not listed: 1 change of less than 0.1%." in text
+
+
 def test_old_failures_repairs_and_new_cases_pass(gate):
     base = measured({"a": [1]}, failures=[failure("broken"), failure("repaired")])
     exp = measured({"a": [1], "repaired": [1], "new": [1]}, failures=[failure("broken")])
     assert gate(base, exp, 0)[0] == 0
 
 
-@pytest.mark.parametrize("limit", ["-1", "nan", "inf", "", "1,5"])
+@pytest.mark.parametrize("limit", ["-1", "nan", "inf", "", "1,5", "time=", "time=1,TIME=2", "time"])
 def test_a_limit_that_could_never_work_is_refused(limit, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["compare", "a", "b", f"--fail_above={limit}"])
