@@ -81,6 +81,8 @@ add_executable(optbench-launcher ${launcher_SOURCES})
 target_link_libraries(optbench-launcher PRIVATE launcher-headers compile_cache rewriter)
 add_executable(optbench-guard cpp/base/guard_main.cpp)
 target_link_libraries(optbench-guard PRIVATE base)
+# Finding a function just before exec would add to the peak memory of the command.
+target_link_options(optbench-guard PRIVATE LINKER:-z,now)
 
 add_library(optbench-fork-server MODULE cpp/compile_cache/fork_server.cpp cpp/compile_cache/watcher.cpp)
 target_link_libraries(optbench-fork-server PRIVATE compile_cache-headers base-headers)

@@ -107,6 +107,8 @@ def _choose(name: str, wanted: str, unusable: Mapping[str, str]) -> tuple[Engine
                 return engine, counter
             reasons[engine.name] = reason
     lines = [f"\n  {engine}: {reason}." for engine, reason in reasons.items()]
+    if (simulated := name.lower().replace("-", "_")) != name.lower() and simulated in _portable():
+        lines.append(f"\n'{simulated}' is simulated, and needs no hardware counter.")
     raise CannotCountError(
         f"Cannot count '{name}':{''.join(lines)}\n`optbench doctor` shows what works here."
     )

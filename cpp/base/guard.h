@@ -14,6 +14,7 @@ enum Option : int {
   kBuilds = 8,           // Its trace is for base/step_notes.h.
   kHasSteps = 16,
   kNoteWaits = 32,
+  kNotePeak = 64,  // Keeps the guard's own memory out of the command's peak.
 };
 constexpr int kChildSeconds = 2;
 

@@ -5,8 +5,10 @@
 // Its environment is the command's, with one character before each name.
 #include <dirent.h>
 #include <fcntl.h>
+#include <link.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -23,7 +25,9 @@
 #include <cstring>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "base/fd.h"
@@ -82,6 +86,21 @@ bool Review(pid_t task, int status, FileTrace& trace) {
   return true;
 }
 
+// A process's peak outlasts exec, and most of ours is code that has run and is not needed again.
+void ForgetPeak() {
+  const Fd peak(openat(kUntraced, "/proc/self/clear_refs", O_WRONLY | O_CLOEXEC));
+  const auto drop_code = [](dl_phdr_info* module, size_t, void*) {
+    for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W)) continue;
+      const uintptr_t start = module->dlpi_addr + segment.p_vaddr, into = start % getpagesize();
+      madvise(reinterpret_cast<void*>(start - into), segment.p_memsz + into, MADV_DONTNEED);
+    }
+    return 0;
+  };
+  dl_iterate_phdr(drop_code, nullptr);
+  std::ignore = write(peak.get(), "5", 1);
+}
+
 [[noreturn]] void BecomeCommand(char** argv, long options, int to_guard) {
   if (!ReadYes(kSocket)) _exit(127);
   sigset_t none;
@@ -99,6 +118,7 @@ bool Review(pid_t task, int status, FileTrace& trace) {
     const Moment start = Moment::Take({});
     if (write(to_guard, &start, sizeof start) != sizeof start) _exit(127);
   }
+  if (options & kNotePeak) ForgetPeak();
   if (chdir(argv[1]) == 0) execvp(argv[4], argv + 4);
   Send({kCannotStart, errno});
   _exit(127);

@@ -1,5 +1,7 @@
 #include "session/callgrind_command.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 
 namespace optbench {
@@ -21,6 +23,13 @@ bool Names(std::string_view trigger, const auto& functions) {
   return std::ranges::count(functions, trigger.substr(0, trigger.find('@'))) > 0;
 }
 
+// What the program would get without Valgrind, which by itself gives no more than 16 MiB.
+rlim_t StackSize() {
+  rlimit limit{};
+  getrlimit(RLIMIT_STACK, &limit);
+  return std::clamp<rlim_t>(limit.rlim_cur, 1 << 20, 1 << 30);
+}
+
 Words Options(const Words& events, bool from_start) {
   Words options{"--callgrind-out-file=",  // optbench-callgrind completes it.
                 "--tool=callgrind",
@@ -30,7 +39,7 @@ Words Options(const Words& events, bool from_start) {
                 "--trace-children=yes",
                 "--sigill-diagnostics=yes",
                 "--fair-sched=yes",  // Or a thread that spins can starve the one that it waits for.
-                "--max-threads=4096",
+                "--main-stacksize=" + std::to_string(StackSize()),
                 from_start ? "--instr-atstart=yes" : "--instr-atstart=no"};
   // There libc goes through argv[0], which has the name of the build's folder.
   options.insert(options.end(), {"--toggle-collect=__init_misc", "--collect-atstart=yes"});

@@ -79,6 +79,7 @@ Command Session::Prepare(const std::vector<std::string>& arguments) {
   if (job_.count_blocks && job_.emulator.empty()) command.options |= guard::kWatchTasks;
   if (scope_ == Scope::kProcess) command.options |= guard::kWaitForChildren;
   if (scope_ == Scope::kProcess && has_one_cpu()) command.options |= guard::kNoteWaits;
+  if (job_.counts("peak_memory")) command.options |= guard::kNotePeak;
   command.argv.insert(command.argv.begin(), job_.emulator.begin(), job_.emulator.end());
   return command;
 }
@@ -263,7 +264,7 @@ std::optional<Failure> Session::failure(int status) const {
   const int code = WEXITSTATUS(status);
   if (WIFEXITED(status) && job_.exit_status.value_or(code) == code) return std::nullopt;
   if (std::string complaint = dumps_ ? dumps_->Complaint() : ""; !complaint.empty()) {
-    return Failure{"failed", std::move(complaint)};
+    return Failure{"missing", std::move(complaint)};  // It is no fault of the program.
   }
   return FailureOfStatus(status);
 }
@@ -316,7 +317,7 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
   }
   if (dumps_) {
     CallgrindDumps::Totals totals = dumps_->Take(control_->primary, job_.profile);
-    if (!totals.flaw.empty()) return Failure{"failed", totals.flaw};
+    if (!totals.flaw.empty()) return Failure{"missing", totals.flaw};
     for (const auto& [name, count] : totals.counts) into[name] = per_iteration(count);
     if (job_.profile) sample["graph"] = std::move(totals.graph);
   }

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -33,6 +32,11 @@ def by_hand(program, *options, arguments=()):
     run(*valgrind, program, *arguments, env={**os.environ, "LD_BIND_NOW": "1"})
     names, totals = re.findall(r"^(?:events|totals): (.*)", output.read_text(), re.MULTILINE)
     return dict(zip(names.split(), map(int, totals.split()), strict=False))
+
+
+def peak_by_hand(*command):
+    said = subprocess.run(["time", "-f%M", *command], capture_output=True, text=True).stderr
+    return int(said.split()[-1]) << 10
 
 
 def test_a_process_counts_from_the_end_of_loading(built):
@@ -130,10 +134,14 @@ def test_an_own_allocator_is_refused(tmp_path, function, named):
 def test_peak_memory_is_that_of_a_process_with_only_that_case(built):
     measured = Measured(built / "benchmark", "--counters=peak_memory", "--filter=Hold", ONCE)
     assert measured.context["counters"]["peak_memory"]["noisy"]
-    (program,) = Measured(built / "program", "--counters=peak_memory", ONCE).rows
-    for row in [*measured.rows, program]:
-        name = "program" if row is program else "benchmark"
-        command = [shutil.which("time"), "-f%M", built / name, f"--benchmark_filter={row['name']}"]
-        said = subprocess.run(command, capture_output=True, text=True).stderr
-        assert row["peak_memory"] == pytest.approx(int(said.split()[-1]) << 10, abs=700_000)
     assert len(measured.rows) == 2
+    for row in measured.rows:
+        truth = peak_by_hand(built / "benchmark", f"--benchmark_filter={row['name']}")
+        assert row["peak_memory"] == pytest.approx(truth, abs=700_000)
+
+
+def test_peak_memory_has_none_of_ours(tmp_path):
+    (tmp_path / "p.c").write_text("int main(void) {}")
+    run("gcc", "-static", tmp_path / "p.c", "-o", tmp_path / "p")
+    (row,) = Measured(tmp_path / "p", "--counters=peak_memory", ONCE).rows
+    assert row["peak_memory"] == pytest.approx(peak_by_hand(tmp_path / "p"), abs=300_000)

@@ -119,3 +119,4 @@ def test_work_before_a_child_or_an_exec_counts_once(relatives, linked, mode):
 def test_a_count_is_never_partial(relatives, mode, reason):
     measured = Measured(relatives / "dynamic", *ONCE, "--", mode)
     assert reason in measured.failures["dynamic"]["message"]
+    assert measured.statuses == {"dynamic": "missing"}  # Another would suggest a miscompile.

@@ -228,7 +228,9 @@ def _describe_counters(
     def describe(counting: Pass, counter: Counter) -> Method:
         region = "executable" if counting.of_executable else regions[counting.role]
         method = msgspec.convert({"noisy": not counting.deterministic, **counter.traits}, Method)
-        method = replace(method, engine=counting.engine, region=region)
+        method = replace(
+            method, engine=counting.engine, region="process" if counting.of_process else region
+        )
         if not (counting.timed or counting.of_executable or counting.self_paced):
             method = replace(method, iterations=iterations if region == "loop" else 1)
         if event := counting.events.get(counter.source):
