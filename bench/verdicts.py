@@ -1,7 +1,7 @@
 """Verdicts on time for the built-in kernels, ours and those of Google Benchmark's compare.py.
 
 Each short experiment has three variants: a baseline, the same code at other addresses, and one with
-a planted change. Both tools get the same wall time for the three.
+a planted change. Both tools get the same budget for the three, which our trials overrun by a half.
 """
 
 import itertools

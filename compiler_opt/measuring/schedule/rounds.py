@@ -22,6 +22,7 @@ from compiler_opt.support import console
 # Sampling of several variants stops at these, unless the user says otherwise.
 _USUAL_PERCENT, _USUAL_SECONDS = 0.5, 30
 _PATIENT_ROUNDS = 30  # A budget for fewer would not hold ten rounds that wait for a calm core.
+_TRIALS_SHARE = 0.25
 _NEW_SECOND = 1.02  # time() lags behind the exact clock by up to a tick of the kernel.
 _FEWEST_PAIRS = 2  # A single pair cannot show the noise.
 # When to ask whether a case is precise enough: from 10 pairs on, each time a fifth more.
@@ -84,6 +85,9 @@ class Schedule:
         for sampler in noisy:
             if isinstance(sampler, LayoutSampler):
                 sampler.warm_up(self.executor.run)
+        # The trials take as long as they must, and sampling still needs most of the budget.
+        allowed = (settings.time_budget or _USUAL_SECONDS) * _TRIALS_SHARE
+        self._last = max(self._last, self.clock() - allowed)
         reason = "repetitions"
         if open_ended and asked:
             reason = self._until_enough(

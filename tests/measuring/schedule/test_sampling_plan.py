@@ -153,6 +153,14 @@ def test_by_default_sampling_stops_at_half_a_percent_or_after_30_seconds():
     assert len(base) == 10
 
 
+@pytest.mark.parametrize(("seconds", "pairs"), [(1, 22), (60, 18)])
+def test_trials_use_at_most_a_quarter_of_the_budget(monkeypatch, seconds, pairs):
+    machine = Machine(lambda *_: random.uniform(1, 2))
+    monkeypatch.setattr(LayoutSampler, "warm_up", lambda *_: setattr(machine, "now", seconds))
+    base, _, _ = measure(machine, TIME, ["a", "b"], time_budget=10.1)
+    assert counts(base) == {"a": pairs, "b": pairs}
+
+
 def test_a_budget_counts_the_time_before_a_break(tmp_path):
     machines = [Machine(lambda *_: 1.0, break_after=n) for n in (40, math.inf)]
     base, _, _ = resumed(tmp_path, machines, TIME, ["a", "b"], time_budget=10.1)
