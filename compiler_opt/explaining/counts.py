@@ -47,7 +47,10 @@ class Counts:
         # These hold sums over all iterations.
         self.blocks: dict[Function, dict[Block, int]] = defaultdict(dict)
         self.functions: dict[Function, Counter[str]] = defaultdict(Counter)
+        self.calls: dict[Function, Counter[str]] = defaultdict(Counter)  # External ones, by callee.
         for block, times in executions.items():
+            if block.callee is not None:
+                self.calls[block.function][block.callee] += times
             if block.weights["instructions"]:  # Else it only counts a conditional tail call.
                 self.blocks[block.function][block] = times
             counts = self.functions[block.function]

@@ -5,9 +5,10 @@ from typing import Any
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import UsageError, did_you_mean
+from compiler_opt.explaining.callees import rank_callees
 from compiler_opt.explaining.callers import callers_of_changes, rank_graphs, scale_of
 from compiler_opt.explaining.compiles import FindCompile
-from compiler_opt.explaining.counts import Counts, Weights, exact_counters
+from compiler_opt.explaining.counts import RUN_AGAIN, Counts, Weights, exact_counters
 from compiler_opt.explaining.decisions import DecisionQuery, find_decisions
 from compiler_opt.explaining.functions import Match, match_functions
 from compiler_opt.explaining.graphs import Graph, Graphs, open_graphs
@@ -65,7 +66,7 @@ def explain_case(
         **{key: {"variant": variant} for key, variant in zip(SIDES, names, strict=True)},
         "compilers": {"base": base.context.get("compiler"), "exp": exp.context.get("compiler")},
         "same_run": base.about.run == exp.about.run,
-        **{key: [] for key in ("counters", "callers", "listings", "passes", "warnings")},
+        **{key: [] for key in ("counters", "callees", "callers", "listings", "passes", "warnings")},
         "decisions": None,
     }
     sources = Sources(top)
@@ -79,6 +80,7 @@ def explain_case(
         with_passes = [match for match in listed if all(match.functions)][:passes]
         data |= {
             "counters": [scale.rank(each, tallies, top, Match.describe) for each in scale.counters],
+            "callees": rank_callees(sides, list(tallies), scale, top),
             "listings": _listings(listed, sides, scale, blocks),
             "passes": [cause(match, sides, find_compile) for match in with_passes if find_compile],
             "decisions": query and find_decisions(sides, list(tallies), scale, query),
@@ -150,10 +152,9 @@ def _choose_counters(
     chosen = {}
     for name in wanted:
         if name.lower() in {*_LATER, *unmarked} - {*_counted(sides)}:
-            raise UsageError(
-                f"These results do not have {name} by function: an earlier optbench stored them, "
-                "or the compiler does not mark them. Run the experiment again, with clang."
-            )
+            by_gcc = unmarked and name.lower().endswith(MARKED_COUNTERS)
+            way_out = "Only clang marks them, so build with that." if by_gcc else RUN_AGAIN
+            raise UsageError(f"These results do not have {name} by function. {way_out}")
         if name.lower() not in known:
             raise _not_by_function(name, [*known, *(graphs.counters if graphs else ())])
         chosen[name] = known[name.lower()]

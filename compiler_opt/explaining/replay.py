@@ -100,8 +100,10 @@ def _run(request: Request, replaced: Path) -> Tally:
     if str(replaced) not in profile:
         raise OptbenchError(f"The case did not run the {replaced.name} that was linked for it.")
     tally = defaultdict[str, Counter[str]](Counter)
-    for module, pairs in profile.items():
-        blocks = _core.BlockTable(Path(module)).describe(pairs[::2], ())
+    tables = [_core.BlockTable(Path(module)) for module in profile]
+    exports = [table.exports() for table in tables]
+    for table, pairs in zip(tables, profile.values(), strict=True):
+        blocks = table.describe(pairs[::2], (), exports)
         for (symbol, _, text), times in zip(blocks, pairs[1::2], strict=True):
             weights = json.loads(text)["weights"]
             tally[plain_name(symbol)].update({name: n * times for name, n in weights.items()})

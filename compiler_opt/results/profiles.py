@@ -85,6 +85,7 @@ class ProfileWriter:
                 self._database = None
                 self._described.clear()
                 _tables.cache_clear()
+                _exports.cache_clear()
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -137,8 +138,9 @@ class ProfileWriter:
     ) -> None:
         counts, problem = {}, None
         try:
-            for path, pairs in profile.items():
-                counts[self._describe(database, Path(path), pairs[::2])] = stored.pack(pairs)
+            ran = list(map(Path, profile))
+            for path, pairs in zip(ran, profile.values(), strict=True):
+                counts[self._describe(database, path, pairs[::2], ran)] = stored.pack(pairs)
         except (OSError, OptbenchError) as error:
             # The module may be a library that the case made, loaded and deleted. Its totals still
             # hold.
@@ -150,7 +152,9 @@ class ProfileWriter:
         ).lastrowid
         database.executemany(f"INSERT INTO counts VALUES ({case}, ?, ?)", counts.items())
 
-    def _describe(self, database: sqlite3.Connection, path: Path, ids: Sequence[int]) -> int:
+    def _describe(
+        self, database: sqlite3.Connection, path: Path, ids: Sequence[int], ran: Sequence[Path]
+    ) -> int:
         """Stores all that a ranking needs, so that it outlives the build. Gives the module's id."""
         shown, sha256, local = self._place(path)
         key = sha256, local.encode()
@@ -160,7 +164,8 @@ class ProfileWriter:
         if new := sorted(set(ids) - self._described[module]):
             table, origins, noted = _tables(path, key[0])
             unknown = () if marks_spills(path) else MARKED_COUNTERS
-            symbols, addresses, texts = zip(*table.describe(new, unknown), strict=True)
+            exports = [_exports(each, remembered_hash(each)) for each in ran]
+            symbols, addresses, texts = zip(*table.describe(new, unknown, exports), strict=True)
             functions = []
             for spelled, address in set(zip(symbols, addresses, strict=True)):
                 # The block table has it as the assembly did, where it may need escapes.
@@ -185,6 +190,11 @@ def _tables(
     path: Path, sha256: str
 ) -> tuple[_core.BlockTable, dict[tuple[str, int], SymbolOrigin], dict[int, Noted]]:
     return _core.BlockTable(path), _origins(path), noted_functions(path)
+
+
+@functools.cache
+def _exports(path: Path, sha256: str) -> set[int]:
+    return _tables(path, sha256)[0].exports()
 
 
 def _origins(module: Path) -> dict[tuple[str, int], SymbolOrigin]:

@@ -1,11 +1,11 @@
 """The file of block counts and call graphs beside a result: what ran, and a transaction a case.
 
-A block's `description` is JSON: start, end, weights, the addresses of spills and reloads, and the
-range of its probe. Functions of one name have a `number` among those whose file is named alike too
-(from 1 in link order, else 0), and `namesakes`, a hash of all their files in that order. An
-executable with `same_code_as` has its counts in that variant's file. Earlier files lack the table
-`noted`, which has a function's source file and, as JSON, its static counts. They may
-also lack `graphs`, which has the call graphs of results/call_graph.py.
+A block's `description` is JSON: start, end, weights, the addresses of spills and reloads, the range
+of its probe, and the `callee` of an external call. Functions of one name have a `number` among
+those whose file is named alike too (from 1 in link order, else 0), and `namesakes`, a hash of all
+their files in that order. An executable with `same_code_as` has its counts in that variant's file.
+Earlier files lack the table `noted`, which has a function's source file and, as JSON, its static
+counts. They may also lack `graphs`, which has the call graphs of results/call_graph.py.
 
 A module's `path` is the key to its paths in the result's local folder, and its `relative_path` is
 only its name if it lies outside the result's folder. Version 1 has both paths whole.
@@ -106,6 +106,7 @@ class Block(msgspec.Struct, eq=False):
     weights: dict[str, int]  # What one execution adds to each counter.
     spills: list[int]
     reloads: list[int]
+    callee: str | None = None  # The symbol of its external call. Empty if that was stripped.
 
 
 class Profile(NamedTuple):
@@ -209,6 +210,7 @@ class ProfileReader:
                 facts = msgspec.json.decode(description)
                 probe = range(*facts.get("probe") or [0])
                 blocks[block] = Block(functions[address], probe, *_FACTS(facts))
+                blocks[block].callee = facts.get("callee")
             profile.modules.append(module)
             profile.executions.update({blocks[each]: n for each, n in executions.items() if n})
         return profile

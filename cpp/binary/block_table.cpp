@@ -101,6 +101,17 @@ bool BlockTable::Calls(const std::string& name) const {
   return false;
 }
 
+std::string_view BlockTable::NameOf(uint64_t callee) {
+  if (names_.empty()) {
+    const auto add = [&](std::string_view name) { names_.emplace(table::NameHash(name), name); };
+    file_.ForEachImport(add);
+    file_.ForEachSymbol([&](const Symbol& symbol) {
+      if (!Covers(symbol.address)) add(symbol.name);
+    });
+  }
+  return names_[callee];
+}
+
 bool BlockTable::Defines(uint64_t name) {
   if (own_.empty()) {
     for (const FunctionEntry& function : functions_) own_.insert(table::NameHash(function.name));

@@ -47,8 +47,11 @@ class BlockTable {
   bool Covers(uint64_t address) const;
   // Whether a call that the loader binds to this NameHash can end in this module's counted code.
   bool Exports(uint64_t name) const { return exports_.contains(name); }
+  const std::unordered_set<uint64_t>& exports() const { return exports_; }
   // Whether any block names this symbol in a call.
   bool Calls(const std::string& name) const;
+  // The symbol behind a block's callee. Empty if the module was stripped of it.
+  std::string_view NameOf(uint64_t callee);
 
  private:
   struct FunctionEntry {
@@ -68,7 +71,8 @@ class BlockTable {
   std::vector<std::pair<uint64_t, uint64_t>> ranges_;  // Of their code, in order.
   std::unordered_set<uint64_t> exports_, own_;         // NameHashes of counted functions.
   std::unordered_set<uint64_t> imports_, ifuncs_;
-  std::unordered_map<uint64_t, LinkedBlock> blocks_;  // Decoded on first use: most never run.
+  std::unordered_map<uint64_t, std::string_view> names_;  // By NameHash, from the first use on.
+  std::unordered_map<uint64_t, LinkedBlock> blocks_;      // Decoded on first use: most never run.
 };
 
 // The inline functions that were instrumented, but for which the linker or the loader takes a

@@ -1,5 +1,7 @@
 #include <cxxabi.h>
 
+#include <nlohmann/json.hpp>
+
 #include "binary/block_table.h"
 #include "binary/zero_object.h"
 #include "bindings/bindings.h"
@@ -45,7 +47,8 @@ std::string JsonList(std::span<const uint64_t> numbers) {
 
 // As text, because Python's objects would double the time that storing a profile takes.
 py::list DescribeBlocks(BlockTable& table, const std::vector<uint64_t>& ids,
-                        const std::vector<std::string>& unknown) {
+                        const std::vector<std::string>& unknown,
+                        const std::vector<py::set>& exports) {
   py::list blocks;
   std::string_view function;
   py::str name;
@@ -61,7 +64,14 @@ py::list DescribeBlocks(BlockTable& table, const std::vector<uint64_t>& ids,
           .append("\":")
           .append(std::to_string(block.weights[i])) += ',';
     }
-    text.back() = '}';
+    const auto has_it = [&](const py::set& each) { return each.contains(block.callee); };
+    if (block.callee && std::ranges::none_of(exports, has_it)) {
+      const nlohmann::json callee = table.NameOf(block.callee);
+      text += R"("external_calls":1},"callee":)" +
+              callee.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    } else {
+      text.back() = '}';
+    }
     text += ",\"spills\":" + JsonList(block.spills) + ",\"reloads\":" + JsonList(block.reloads) +
             ",\"probe\":" + JsonList(std::array{block.probe_start, block.probe_end}) + "}";
     blocks.append(py::make_tuple(name, block.function_address, text));
@@ -160,6 +170,7 @@ void bind_binary(py::module_& module) {
   py::class_<BlockTable>(module, "BlockTable")
       .def(py::init([](const Path& path) { return std::make_unique<BlockTable>(path); }))
       .def("describe", &DescribeBlocks)
+      .def("exports", &BlockTable::exports)
       .def("calls", &BlockTable::Calls);
   py::class_<ZeroSection>(module, "ZeroSection")
       .def(py::init<std::string, uint64_t, uint64_t, std::string>());

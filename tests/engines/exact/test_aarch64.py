@@ -96,7 +96,7 @@ def test_every_class_of_memory_access_is_told_apart(tmp_path):
     program = build(tmp_path / "all", [tmp_path / "all.c"], [AARCH64], LINK)
     sections = run(CLANGS[0].tool("llvm-objdump"), "-h", program)
     first = int(re.search(r"optbench_counts +\w+ (\w+)", sections)[1], 16) // 8
-    blocks = _core.BlockTable(program).describe(range(first, first + len(expected)), ())
+    blocks = _core.BlockTable(program).describe(range(first, first + len(expected)), (), ())
     weights = [json.loads(text)["weights"] for _, _, text in blocks]
     found = [(each["loads"], each["stores"]) for each in weights]
     assert dict(zip(expected, found, strict=True)) == expected
