@@ -41,7 +41,7 @@ def callers_of_changes(
     return [
         each.describe() | {"counter": counter, "callers": list(_callers([each], scale, counter))}
         for each in changed[:top][:_FOLLOWED]
-        if each.callers and (each.library or not only_libraries)
+        if each.callers and each.symbol and (each.library or not only_libraries)
     ]
 
 
@@ -61,5 +61,6 @@ def _callers(path: list[Callee], scale: Scale, counter: str) -> Iterator[dict[st
             "base_calls": counts[0],
             "exp_calls": counts[1],
         }
-        if len(path) < _DEEPEST and caller.symbol != "main":
+        # All functions without a symbol are one here, so their callers say nothing of this one.
+        if len(path) < _DEEPEST and caller.symbol not in ("main", ""):
             yield from _callers([*path, caller], scale, counter)

@@ -18,7 +18,7 @@ from compiler_opt.explaining.ranking import Scale
 from compiler_opt.results.profiles_format import Block, Module, plain_name
 
 MOST_FUNCTIONS = 30  # Only so many of those that changed are looked into.
-_DEBUG_SECTIONS = {b".debug_line", b".zdebug_line", b".gnu_debuglink"}
+_PROBES = 16
 _OF_INSTRUCTIONS = ("loads", "stores", "branches")
 
 
@@ -154,7 +154,13 @@ class Sources:
 
 
 def has_lines(binary: disassembly.Binary) -> bool:
-    return any(name in _DEBUG_SECTIONS for name, *_ in _core.ElfFile(binary.path).sections())
+    sections = {name: (at, size) for name, _, at, size, _ in _core.ElfFile(binary.path).sections()}
+    if b".debug_line" in sections or b".zdebug_line" in sections:
+        return True
+    # The file that this section names is seldom installed.
+    start, size = sections.get(b".text", (0, 0)) if b".gnu_debuglink" in sections else (0, 0)
+    some = disassembly.frames(binary, tuple(range(start, start + size, size // _PROBES + 1)))
+    return any(frame.line for stack in some.values() for frame in stack)
 
 
 def _by_frame(

@@ -13,7 +13,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining.choice import simulated_counters
 from compiler_opt.explaining.graphs import open_graphs
 from compiler_opt.explaining.stored_variants import find_cases, open_variant
-from compiler_opt.report.explanation.side_by_side import clip
+from compiler_opt.report.explanation.side_by_side import clip_function
 from compiler_opt.results.model import Case
 from compiler_opt.support.console import printable
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from compiler_opt.explaining.flames import Frame
 
 MOST_FLAMES = 900  # The page's variants share them. Each takes up to a few kilobytes.
-_LONGEST_NAME = 200
+_LONGEST_NAME = 120
 
 
 def flame_graphs(
@@ -52,9 +52,8 @@ def flame_graphs(
 def _frame(frame: "Frame") -> list[Any]:
     """Its name, its library if it is in one, each side's cost, its own change, and its callees."""
     about = frame.function.describe() if frame.function else {"function": "all", "library": False}
-    name = str(about["function"]).replace("(anonymous namespace)::", "")
     return [
-        clip(printable(name), _LONGEST_NAME),
+        clip_function(str(about["function"]), _LONGEST_NAME),
         printable(str(about["module"])) if about["library"] else "",
         *(round(cost, 2) for cost in (*frame.cost.tolist(), float(frame.own[1] - frame.own[0]))),
         list(map(_frame, frame.children)),

@@ -110,6 +110,7 @@ def test_inlined_functions_and_lines_are_ranked(out, why, capsys):
         assert of_counter(why.lines, counter).difference.sum() == whole
     text = explain_command(capsys, out, "--top=3")
     assert re.search(r"== Callers of calloc .*\n.*\n.*17 -> 17  even\n.*<- main\n", text)
+    assert "std::ostream::_M_insert<>(" in text  # Template arguments give way first.
     assert re.search(r"calls.cpp:\d+ in even  void\* volatile memory = calloc", text)
 
 
@@ -151,6 +152,26 @@ def test_prebuilt_programs_of_other_names(out, tmp_path, capsys):
     assert "These are: instructions" in explain_command(
         capsys, *results, "--counters=spills", status=2
     )
+
+
+def test_callgrind_annotate_reads_the_export(out, why, tmp_path, capsys):
+    profile = tmp_path / "callgrind.out"
+    assert main(["export", str(out / "exp.json"), "--format=callgrind", f"--output={profile}"]) == 0
+    assert "private name" not in profile.read_text()
+
+    def annotated(*flags):
+        text = run(
+            "callgrind_annotate", "--threshold=100", "--auto=no", f"--show={TOTAL}", *flags, profile
+        )
+        rows = re.findall(r"^ *([\d,]+) \(.*?%\) +(.*?)(?: \[\S*\])?$", text, re.MULTILINE)
+        return {name.rpartition("/")[2]: int(count.replace(",", "")) for count, name in rows}
+
+    own, measured = annotated(), compiler_opt.load(out / "exp.json")[TOTAL].item()
+    assert own.pop("PROGRAM TOTALS") == sum(own.values()) == measured
+    assert own["???:calloc"] == of_counter(why.functions).exp["calloc"]
+    assert annotated("--inclusive=yes")["calls.cpp:even"] == why.callers.exp.iloc[1]
+    assert main(["export", str(out / "exp.json"), "--format=callgrind", "--case=al"]) == 2
+    assert "Did you mean 'all'" in capsys.readouterr().err
 
 
 def test_the_report_has_a_flame_graph(out, why):

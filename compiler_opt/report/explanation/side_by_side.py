@@ -20,6 +20,7 @@ _CONTEXT = 2
 _SOURCE_LINES = 4
 _LONGEST_ALIGNED = 1000  # Aligning takes quadratic time or more.
 _VECTOR_MOVE = re.compile(r"mov(?:[au]p[sd]|dq[au])")
+_INNERMOST_ARGUMENTS = re.compile(r"(?<!operator)(?<!operator<)<[^<>]*>")
 _MARKS = {
     "spill": ("spill", "red"),
     "reload": ("reload", "yellow"),
@@ -35,6 +36,14 @@ def amount(value: float) -> str:
 
 def signed(value: float) -> str:
     return f"+{amount(value)}" if value > 0 else amount(value)
+
+
+def clip_function(name: str, width: int) -> str:
+    """Leaves out template arguments first, since the function's own name comes after them."""
+    name = printable(name.replace("(anonymous namespace)::", ""))
+    while len(name) > width and _INNERMOST_ARGUMENTS.search(name):
+        name = _INNERMOST_ARGUMENTS.sub("\0", name)
+    return clip(name.replace("\0", "<>"), width)
 
 
 def clip(text: str, width: int) -> str:

@@ -6,7 +6,14 @@ from typing import Any
 from compiler_opt.report.compilers import compiler_notes
 from compiler_opt.report.explanation.cause import cause_sentence, remark_lines
 from compiler_opt.report.explanation.decisions import sentences
-from compiler_opt.report.explanation.side_by_side import Line, amount, clip, pair_lines, signed
+from compiler_opt.report.explanation.side_by_side import (
+    Line,
+    amount,
+    clip,
+    clip_function,
+    pair_lines,
+    signed,
+)
 from compiler_opt.report.text import aligned, paragraphs, percent
 from compiler_opt.report.wording import count_of
 from compiler_opt.results.functions import STATIC_COUNTERS
@@ -93,8 +100,7 @@ class _Names:
             f"only in {self._variants[row['only_in']]}" if row["only_in"] else "",
         ]
         tail = printable(f"  [{', '.join(filter(None, remarks))}]") if any(remarks) else ""
-        name = printable(row["function"].replace("(anonymous namespace)::", ""))
-        return clip(name, max(width - len(tail), _SHORTEST_NAME)) + tail
+        return clip_function(row["function"], max(width - len(tail), _SHORTEST_NAME)) + tail
 
 
 def _ranking(
@@ -165,19 +171,21 @@ def _callers(
 
 
 def _sources(ranking: dict[str, Any], variants: dict[str, str], width: int) -> list[Line]:
-    def function(row: dict[str, Any], room: int) -> str:
-        return clip(printable(row["function"].replace("(anonymous namespace)::", "")), room)
-
     def line(row: dict[str, Any]) -> str:
         place = f"{row['file']}:{row['line']}" if row["line"] else "no one line"
         text = (row["text"] or "").expandtabs(1)
-        name = function(row, _SHORTEST_NAME if text else width)
+        name = clip_function(row["function"], _SHORTEST_NAME if text else width)
         return f"{printable(place)} in {name}  {printable(text)}".rstrip()
 
     tables = {"source line": (ranking["lines"], list(map(line, ranking["lines"])))}
     inlined = ranking["inlined"]
     if any(row["inlined"] for row in inlined):
-        tables = {"inlined function": (inlined, [function(row, width) for row in inlined])} | tables
+        tables = {
+            "inlined function": (
+                inlined,
+                [clip_function(row["function"], width // 2) for row in inlined],
+            )
+        } | tables
     out: list[Line] = []
     for title, (rows, texts) in tables.items():
         calls = ", with its calls of libraries" if ranking.get("simulated") else ""
