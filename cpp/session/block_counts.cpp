@@ -97,8 +97,9 @@ Executions BlockCounts::Take(uint64_t marks) {
   std::erase_if(all.calls, [&](const auto& each) { return !leaves(each.first); });
   // A mark is a call through a pointer from getauxval(), but it may be in code without counters.
   const auto has_marks = [](const auto& table) { return table.second.Calls("getauxval"); };
-  if (marks && std::ranges::any_of(tables_, has_marks) && (all.calls[kPointer] -= marks) == 0) {
-    all.calls.erase(kPointer);
+  if (marks && std::ranges::any_of(tables_, has_marks)) {
+    all.calls[kPointer] -= marks;
+    if (all.calls[kPointer] == 0) all.calls.erase(kPointer);
   }
   return all;
 }
