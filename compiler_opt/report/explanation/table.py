@@ -50,6 +50,8 @@ def styled(data: dict[str, Any], width: int, lines: int) -> list[Line]:
     names = _Names(data, variants)
     for ranking in data["counters"]:
         out += [[], *_ranking(ranking, names, variants, width)]
+    if data["callees"]:
+        out += [[], *_callees(data["callees"], names, variants, width)]
     for called in data["callers"]:
         title = clip(f"== Callers of {names.of(called, width - 19)} ", width).ljust(width, "=")
         out += [[], _line(title, "bold"), *_callers(called, names, variants, width)]
@@ -153,6 +155,18 @@ def _titled(columns: list[list[str]], title: str, texts: list[str], width: int) 
         _line(f"  {heading}  {title}", "dim"),
         *(_line(f"  {cells}  {clip(text, room)}") for cells, text in rows),
     ]
+
+
+def _callees(
+    callees: list[dict[str, Any]], names: _Names, variants: dict[str, str], width: int
+) -> list[Line]:
+    rows, texts = [], []
+    for callee in callees:
+        rows += [callee, *callee["callers"]]
+        texts.append(clip_function(callee["function"], width // 2) or "(no symbol)")
+        texts += [f"  <- {names.of(caller, width // 2)}" for caller in callee["callers"]]
+    table = _titled(_columns(rows, variants)[1:], "callee, and its callers", texts, width)
+    return [[("external_calls", "bold"), (" by callee", "")], *table]
 
 
 def _callers(
