@@ -79,14 +79,15 @@ def test_more_cases_do_not_widen_the_interval_of_an_executables_counter():
     assert bounds(9) == bounds(1)
 
 
-def test_calls_that_leave_instrumented_code_are_a_warning_and_not_a_counter():
+def test_calls_that_leave_instrumented_code_withhold_the_verdict_and_are_no_counter():
     cases = {"copy": [900], "other": [5], "wobbly": [5, 5]}
     base = adding(measured(cases), "external_calls", [0, 3, 1, 3])
     exp = adding(measured(cases | {"copy": [9]}), "external_calls", [1, 3, 2, 4])
     comparison = compare_in_words(base, exp)
     assert set(comparison.rows["counter"]) == {"loads"}
     [warning] = comparison.warnings
-    assert "differ in copy (0 to 1). Work in libc and other prebuilt code is not counted" in warning
+    assert "no verdict in copy; measure both sides again with total_instructions" in warning
+    assert list(comparison.rows["verdict"]) == ["inconclusive", "same", "same"]
     assert json.loads(comparison.text("json"))["external_calls"] == [
         {"executable": "bench", "name": "copy", "base": 0, "exp": 1}
     ]

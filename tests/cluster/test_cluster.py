@@ -117,7 +117,7 @@ def test_a_killed_workers_cases_run_again(dask, tmp_path, tmp_path_factory, monk
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TRACE", str(tmp_path / "trace"))
     executable = traced_benchmark(tmp_path_factory.getbasetemp(), True)
-    settings = {"counters": ["instructions"], "filter": "Work"}
+    settings = {"counters": ["instructions"], "filter": "Work", "iterations": 100}  # No trials.
     measure_path(executable, (), "local.json", None, **settings)
     (stall := dask.trace.with_suffix(".Work4")).touch()
 

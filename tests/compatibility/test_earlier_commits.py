@@ -97,8 +97,13 @@ def test_a_new_run_continues_the_history(commit, last, tmp_path, capsys):
         latest = out / "history" / name / f"{last + 1}.json"
         assert latest.read_bytes() == (out / f"{name}.json").read_bytes()
         changes = line.partition(f"{name}/{last}.json")[2]
-        assert changes
-        assert not [word for word in ("flags", "suite", "settings", "model") if word in changes]
+        assert "settings" in changes  # Those commits counted 100 iterations by default.
+        assert not [word for word in ("flags", "suite", "model") if word in changes]
+        then, now = (
+            json.loads(text)["context"]["optbench"]["settings"]
+            for text in (kept[latest.with_stem(str(last))], latest.read_bytes())
+        )
+        assert [key for key in then if then[key] != now.get(key, then[key])] == ["iterations"]
     policy = out / "history" / "exp" / f"{last + 1}.model.py"
     assert policy.read_bytes() == (tmp_path / "policy.py").read_bytes()
     totals = compiler_opt.explain(out, "fft", listings=0).totals.set_index("counter")

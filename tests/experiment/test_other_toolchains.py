@@ -15,15 +15,15 @@ def test_gcc_is_counted_and_explained_without_spills(tmp_path):
     variants = {"clang": {}, "gcc": {"compiler": "g++", "flags": ["-O0"]}}
     settings = {"suite": write_project(tmp_path / "src"), "variants": variants}
     clang, gcc = run_here(tmp_path, counters=["instructions", "spills"], **settings).values()
-    assert engines(gcc) == {"instructions": "exact"}
+    assert engines(gcc) == {"instructions": "exact", "total_instructions": "valgrind"}
     assert clang.benchmarks[0]["instructions"] != gcc.benchmarks[0]["instructions"] > 100_000
     assert clang.benchmarks[0]["spills"] > 0
     assert "spills" not in gcc.benchmarks[0]
     why = compiler_opt.explain(tmp_path / "out", "app")
-    assert [each["counter"] for each in why.data["counters"]] == ["instructions"]
+    assert list(why.totals.counter) == ["total_instructions", "instructions"]
     assert why.functions["function"].iloc[0] in ("first", "second")
     assert "spills" not in why.data["listings"][0]["blocks"][0]["exp"]["weights"]
-    with pytest.raises(UsageError, match="does not mark"):
+    with pytest.raises(UsageError, match="Only clang marks them"):
         compiler_opt.explain(tmp_path / "out", "app", counters=["spills"])
     with pytest.raises(UsageError, match="needs clang"):
         run_here(tmp_path, counters=["spills"], **settings)

@@ -100,7 +100,8 @@ def test_callers_have_inclusive_costs_under_recursion(out, why):
     assert [callers.base.iloc[1], callers.exp.iloc[1]] == pytest.approx(truth, rel=0.005, abs=500)
 
 
-def test_inlined_functions_and_lines_are_ranked(out, why, capsys):
+def test_inlined_functions_and_lines_are_ranked(out, why, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     for counter in (TOTAL, "instructions"):
         assert of_counter(why.inlined, counter).difference["stir()"] == 2 * 500 * 4
     stores = why.lines[why.lines.counter == "stores"].set_index("text").difference

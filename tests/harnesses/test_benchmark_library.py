@@ -74,8 +74,11 @@ def test_a_setup_callback_is_neither_a_run_nor_counted(benchmarks):
     result = measured(benchmarks, "stores", "Loop|Prepared")
     assert not result.failures
     loop, prepared, threaded = result.benchmarks
-    assert (prepared["iterations"], threaded["iterations"]) == (100, 200)
-    assert loop["stores"] == prepared["stores"] == threaded["stores"] > 1000
+    # An iteration has about 9,000 instructions, and each of two threads runs them all.
+    assert (prepared["iterations"], threaded["iterations"]) == (10_000, 2 * 3000)
+    # A counted callback would add 0.1 or more to each iteration.
+    assert loop["stores"] == prepared["stores"] == pytest.approx(threaded["stores"], abs=0.01)
+    assert loop["stores"] > 1000
 
 
 def test_a_users_counter_does_not_replace_the_librarys_field(plain):

@@ -227,7 +227,7 @@ def test_sizes_come_once_and_calls_out_are_marked(report):
     with report({"base": result(100, 0), "exp": result(150, 2)}) as page:
         assert (column(page, 1), column(page, 4)) == (["bench"], ["+50.00%"])
         page.click("#counter >> text=loads")
-        assert column(page, 7) == ["same", "same⚠ calls"]
+        assert column(page, 7) == ["same", "inconclusive⚠ calls"]
         assert "went from 0 to 2" in detail(page, "calls").inner_text()
 
 

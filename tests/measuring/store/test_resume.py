@@ -34,7 +34,8 @@ from compiler_opt.measuring.store.journal import journal_path
 from compiler_opt.support import console
 
 pytestmark = needs_exact
-FLAGS = ["--counters=instructions", "--filter=Work", "--output=out.json"]
+# With a number of iterations there are no trials, so each line of the trace is a sample.
+FLAGS = ["--counters=instructions", "--filter=Work", "--iterations=100", "--output=out.json"]
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def here(tmp_path, tmp_path_factory, monkeypatch):
     executable = traced_benchmark(tmp_path_factory.getbasetemp(), True)
 
     def measure(arguments=(), output="out.json", **settings):
-        settings = {"counters": ["instructions"], "filter": "Work", **settings}
+        settings = {"counters": ["instructions"], "filter": "Work", "iterations": 100, **settings}
         measure_path(executable, arguments, output, None, **settings)
         return read(folder / output)
 
@@ -158,6 +159,15 @@ def test_a_full_disk(here, monkeypatch):
             here.measure()
     assert counted(here.measure()) == counted(unbroken)
     assert about(here.output)["resumed_samples"] == 3
+
+
+def test_a_broken_run_resumes_with_the_iterations_that_it_chose(here):
+    with breaking_after(40):
+        here.measure(iterations=None, repetitions=12)
+    result = here.measure(iterations=None, repetitions=12)
+    assert about(here.output)["resumed_samples"] > 0
+    assert len({(row["name"], row["iterations"]) for row in result["benchmarks"]}) == len(CASES)
+    assert min(row["iterations"] for row in result["benchmarks"]) > 100
 
 
 def test_a_finished_run_comes_from_the_cache_and_says_so(here, capsys):

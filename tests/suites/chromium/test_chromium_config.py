@@ -33,7 +33,9 @@ def test_variants_are_built_under_out_with_their_own_flags(tmp_path):
     assert 1.95 < counts["exp"]["MixTest.Once"] / counts["base"]["MixTest.Once"] < 2.05
     assert "DataTest.IsFound" in counts["base"]
     folders = {path.name for path in (source / "out").iterdir() if path.is_symlink()}
-    assert folders == {"optbench-base-instrumented", "optbench-exp-instrumented"}
+    # The variants' IR differs, so their plain builds are simulated.
+    roles = ("instrumented", "plain")
+    assert folders == {f"optbench-{name}-{role}" for name in counts for role in roles}
 
 
 def test_every_one_of_googletests_own_tests_is_measured(tmp_path):
