@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from compiler_opt.cluster.executor import executor_for
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.errors import UsageError
+from compiler_opt.experiment.changes import UNCHANGED, Changes
 from compiler_opt.experiment.config import (
     Experiment,
     open_config,
@@ -41,6 +42,7 @@ def run_config(
     *,
     fresh: bool = False,
     scheduler: str | None = None,
+    changes: Changes = UNCHANGED,
     show: Callable[[dict[str, Result], list["Comparison"]], None] | None = None,
     **settings: Any,
 ) -> dict[str, Result]:
@@ -51,7 +53,7 @@ def run_config(
     from compiler_opt.api.history import History, add_to_histories
     from compiler_opt.experiment.runner import Places, run_experiment
 
-    experiment, base = open_config(config, settings)
+    experiment, base = open_config(config, settings, changes)
     folder = user_path(output_dir)
     outputs = {name: folder / f"{name}.json" for name in experiment.variants}
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from compiler_opt.api.commands import measure_path, run_config
+from compiler_opt.experiment.changes import Changes
 from compiler_opt.explaining.choice import choose_case
 from compiler_opt.explaining.decisions import DecisionQuery
 from compiler_opt.explaining.explanation import explain_case
@@ -37,6 +38,7 @@ def run(
     config: StrPath | None = None,
     output_dir: StrPath = "optbench-out",
     *,
+    pgo: bool = False,
     fresh: bool = False,
     scheduler: str | None = None,
     **options: Any,
@@ -46,7 +48,9 @@ def run(
     `config` is a file, or the name of a ready one. Gives each variant's samples as `load` does,
     the baseline first. Keywords replace the config's keys of the same name.
     """
-    results = run_config(config, output_dir, fresh=fresh, scheduler=scheduler, **options)
+    results = run_config(
+        config, output_dir, changes=Changes(pgo), fresh=fresh, scheduler=scheduler, **options
+    )
     return {name: samples(result) for name, result in results.items()}
 
 

@@ -12,6 +12,7 @@ from compiler_opt.advisors.server import AdvisorServer, Policies
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.building.layouts import with_layouts
 from compiler_opt.building.ninja import Ninja
+from compiler_opt.building.profiles import GENERATE, Profile
 from compiler_opt.building.recompile import Recompile
 from compiler_opt.building.served_outputs import ServedOutputs
 from compiler_opt.cache.step_notes import Step, UsesPtraceError
@@ -44,18 +45,29 @@ def make_build(
     title: str,
     profiles: Mapping[str, Path],
     jobs: int | None,
+    profile: Profile | None = None,
     relinks: bool = False,
     fresh: bool = False,
 ) -> Build:
-    """`relinks` says that its programs will be wanted in other layouts."""
+    """The suite hands out `profiles`, by program, and the launcher gives `profile` to all.
+
+    `relinks` says that its programs will be wanted in other layouts.
+    """
     build_dirs.claim(directory)
     ours = directory / build_dirs.MARKER
     _summary_path(directory).unlink(missing_ok=True)
     models = compiler.served
+    # Feature tests do without these.
+    ours_alone = [profile.flag(compiler.toolchain, directory)] if profile else []
+    ours_alone += [GENERATE] if role == "training" and not suite.adds_profile_flags else []
     launcher = write_launcher(
         ours,
         compiler.toolchain,
-        [*suite.host_flags(compiler.toolchain, compiler.flags), *compiler.advisor_flags],
+        [
+            *suite.host_flags(compiler.toolchain, compiler.flags),
+            *compiler.advisor_flags,
+            *ours_alone,
+        ],
         instrument=role == "instrumented",
         served=bool(models),
     )
@@ -101,6 +113,7 @@ def make_build(
         programs = with_layouts(programs, directory, compiler.toolchain)
     counts = served.decisions()
     decisions = {model.kind.field: counts[model.kind.key] for model in models}
+    profiles = {each.name: profile.path for each in programs} if profile else profiles
     hashes = {name: remembered_hash(path) for name, path in profiles.items()}
     build = Build(programs, compiler.describe(), hashes, decisions)
     if role == "instrumented":

@@ -5,11 +5,19 @@ import tomllib
 import unicodedata
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field, StrictBool, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    Field,
+    StrictBool,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from compiler_opt.errors import UsageError
+from compiler_opt.experiment.changes import UNCHANGED, Changes
 from compiler_opt.experiment.sweeps import expanded
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.model.variant import Variant
@@ -19,7 +27,8 @@ from compiler_opt.suites.kinds import suites
 from compiler_opt.support import console
 from compiler_opt.support.files import StrPath, read_text, user_path
 from compiler_opt.support.ready_configs import find_config
-from compiler_opt.support.settings import Count, Settings, one_of
+from compiler_opt.support.settings import Count, Settings, config_folder, one_of
+from compiler_opt.toolchain.arguments import with_whole_paths
 
 BUILTIN = {"variants": {"base": {}, "exp": {"flags": ["-mllvm", "-regalloc=basic"]}}}
 
@@ -55,8 +64,14 @@ class Experiment(Measurement):
 
     @field_validator("variants")
     @classmethod
-    def _usable_variants(cls, variants: dict[str, Variant]) -> dict[str, Variant]:
-        variants = expanded(variants)
+    def _usable_variants(
+        cls, variants: dict[str, Variant], info: ValidationInfo
+    ) -> dict[str, Variant]:
+        base = config_folder(info)
+        variants = {
+            name: variant.model_copy(update={"flags": with_whole_paths(variant.flags, base)})
+            for name, variant in expanded(variants).items()
+        }
         for name, variant in variants.items():
             if not re.fullmatch(r"\w[\w .+=-]{0,99}", unicodedata.normalize("NFC", name)):
                 raise ValueError(
@@ -70,8 +85,27 @@ class Experiment(Measurement):
             raise ValueError(f"{shared} is named for two builds. Give each a folder of its own.")
         return variants
 
+    @model_validator(mode="after")
+    def _suites_of_the_variants(self) -> Self:
+        for name, variant in self.variants.items():
+            for key in variant.suite_keys:
+                if not self.suite.lets_vary(key):
+                    raise ValueError(f"variants.{name}: a {self.suite.kind} suite has no `{key}`.")
+            try:
+                self.suite_of(name)
+            except ValidationError as error:
+                raise ValueError(f"variants.{name}: {_explain(error.errors()[0])}") from None
+        return self
 
-def open_config(config: StrPath | None, settings: dict[str, Any]) -> tuple[Experiment, Path]:
+    def suite_of(self, variant: str) -> Suite:
+        """The suite, with the keys that the variant has of its own."""
+        own = self.variants[variant].suite_keys
+        return self.suite.with_keys(own) if own else self.suite
+
+
+def open_config(
+    config: StrPath | None, settings: dict[str, Any], changes: Changes = UNCHANGED
+) -> tuple[Experiment, Path]:
     """Reads a config, and gives it with the folder where its paths start.
 
     The given `settings` replace its own.
@@ -79,13 +113,21 @@ def open_config(config: StrPath | None, settings: dict[str, Any]) -> tuple[Exper
     path = None if config is None else find_config(config)
     if path and config and path != user_path(config):
         console.note(f"Using the ready config {path}. To change it, run a copy.")
-    experiment = read_config(path) if path else validated(Experiment, BUILTIN, "the default config")
+    experiment = (
+        read_config(path, changes)
+        if path
+        else validated(Experiment, changes.applied(BUILTIN), "the default config")
+    )
     given = {key: value for key, value in settings.items() if value is not None}
     return overridden(experiment, given), path.parent if path else Path()
 
 
-def read_config(path: Path) -> Experiment:
-    return validated(Experiment, read_toml(path), str(path), path.parent)
+def read_config(path: Path, changes: Changes = UNCHANGED) -> Experiment:
+    table = read_toml(path)
+    experiment = validated(Experiment, table, str(path), path.parent)
+    if changes == UNCHANGED:
+        return experiment
+    return validated(Experiment, changes.applied(table), f"{path} with these flags", path.parent)
 
 
 def overridden(experiment: Experiment, flags: dict[str, Any]) -> Experiment:

@@ -11,12 +11,13 @@ from typing import Any
 import tomli_w
 
 from compiler_opt.errors import UsageError
+from compiler_opt.experiment.changes import UNCHANGED, Changes
 from compiler_opt.experiment.config import BUILTIN, Experiment, validated
 from compiler_opt.model.options import OPTIONS
 from compiler_opt.suites.origins import NO_RUST, refuse_cargo
 from compiler_opt.support.files import StrPath, scratch_folder, user_path
 from compiler_opt.support.ready_configs import ready_configs
-from compiler_opt.toolchain.arguments import suffixes_of
+from compiler_opt.toolchain.arguments import suffixes_of, with_whole_paths
 
 Table = dict[str, Any]
 
@@ -52,6 +53,7 @@ def config_for_sources(
     variants: Sequence[str] = (),
     executable: str | None = None,
     arguments: Sequence[str] = (),
+    changes: Changes = UNCHANGED,
 ) -> Table | None:
     """Makes up a config for source files or a project. Gives None if `what` is a config."""
     names = _names(what)
@@ -69,6 +71,7 @@ def config_for_sources(
         return None
     suite = _suite_for(names, executable, arguments)
     table = {"suite": suite, "variants": _variants_from(variants) or BUILTIN["variants"]}
+    table = changes.applied(table)
     validated(Experiment, table, "the arguments")
     return table
 
@@ -137,17 +140,8 @@ def _variants_from(texts: Sequence[str]) -> Table:
             compiler = words.pop(0)
             variant["compiler"] = str(user_path(compiler)) if "/" in compiler else compiler
         if words:
-            variant["flags"] = list(map(_with_whole_path, ["", *words], words))
+            variant["flags"] = with_whole_paths(words)
     return variants
-
-
-def _with_whole_path(previous: str, flag: str) -> str:
-    """Makes a path in a flag absolute, since the compiler runs in another folder."""
-    option, name = re.findall(r"(?s)^(-D.*|-[IL]|@|-[^=]*=|)(.*)", flag)[0]
-    is_path = {option, previous} & {"-I", "-L", "-isystem"} or re.search("[./]", name)
-    if name and is_path and previous != "-D" and os.path.exists(user_path(name)):  # noqa: PTH110
-        return f"{option}{user_path(name)}"
-    return flag
 
 
 def as_toml(table: Table, flags: Mapping[str, Any], executables: Collection[str]) -> str:

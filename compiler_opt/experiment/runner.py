@@ -7,15 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.building.builds import make_build
 from compiler_opt.building.compilers import Compiler, FindToolchain, prepare_compilers
 from compiler_opt.building.layouts import keep_unlike_orders
-from compiler_opt.building.training import train, trainer
 from compiler_opt.engines.base import Pass
 from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.engines.costs import BuildCosts
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import Experiment
+from compiler_opt.experiment.variant_builds import Builder
 from compiler_opt.measuring.engine_limits import unusable_for_compiler, unusable_for_suite
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import Session, sample
@@ -24,7 +23,7 @@ from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role
 from compiler_opt.suites.build import Build
 from compiler_opt.support import build_dirs, console
-from compiler_opt.support.files import check_writable, data_hash
+from compiler_opt.support.files import check_writable
 from compiler_opt.toolchain.installed import find_toolchain
 
 
@@ -47,6 +46,8 @@ def run_experiment(
     find = functools.cache(find_toolchain)  # Most variants share a compiler.
     passes = _plan(experiment, places.base, compilers or {}, find)
     experiment.suite.check()
+    for name in (name for name, each in experiment.variants.items() if each.suite_keys):
+        experiment.suite_of(name).check()
     named = [each.build_path for each in experiment.variants.values() if each.build_path]
     whole = whole_pass(passes, experiment)
     directories = _directories(experiment, [*passes, *filter(None, [whole])], places)
@@ -77,7 +78,7 @@ def run_experiment(
 
 
 def label(experiment: Experiment, variant: str) -> dict[str, Any]:
-    suite = experiment.suite.model_dump(mode="json")
+    suite = experiment.suite_of(variant).model_dump(mode="json")
     return {"variant": variant, "variants": list(experiment.variants), "suite": suite}
 
 
@@ -134,32 +135,17 @@ def _build_all(
     places: Places,
     fresh: bool,
 ) -> list[BuiltVariant]:
-    suite, jobs = experiment.suite, experiment.jobs
+    suite = experiment.suite
     relinks = experiment.layouts != 1 and any(one.noisy and not one.self_paced for one in passes)
-    profiles: dict[str, dict[str, Path]] = {}  # By what they were trained with.
+    builder = Builder(experiment, compilers, places.builds, fresh=fresh)
     builds: dict[str, dict[Role, Build]] = {name: {} for name in compilers}
 
     def build(name: str, role: Role) -> None:
-        compiler = compilers[name]
-        named, training = experiment.variants[name].build_path, trainer(suite, compiler)
-        key = data_hash([training.toolchain.cc, training.flags])[:8]
-        if suite.trains and key not in profiles:
-            shared = places.builds / f"training-{key}"
-            folder = suite.directory_of("training", named) if named else shared
-            profiles[key] = train(suite, training, folder, jobs, fresh)
-        if not named:
-            link = suite.default_directory(role, name, places.builds)
-            build_dirs.link(link, directories[name, role])
-        builds[name][role] = make_build(
-            suite,
-            compiler,
-            role,
-            directories[name, role],
-            title=f"{name} ({role})",
-            profiles=profiles.get(key, {}),
-            jobs=jobs,
-            relinks=relinks and role == "plain",
-            fresh=fresh,
+        directory = directories[name, role]
+        if not experiment.variants[name].build_path:
+            build_dirs.link(suite.default_directory(role, name, places.builds), directory)
+        builds[name][role] = builder.build(
+            name, role, directory, relinks=relinks and role == "plain"
         )
 
     def variants() -> list[BuiltVariant]:

@@ -3,11 +3,12 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from compiler_opt.support.settings import Settings, UserPath, lower
 
 MODEL_KEYS = ("model", "inliner", "priority")
+_SUITE_KEYS = ("cmake_options", "environment", "pgo", "profile")
 
 
 def _keyword_arguments(parameters: dict[str, Any]) -> dict[str, Any]:
@@ -50,3 +51,12 @@ class Variant(Settings):
     )
     llvm: Llvm | None = None
     build_path: UserPath | None = None
+    # The suite's keys of these names. A list or a table adds to the suite's.
+    cmake_options: list[str] | None = None
+    environment: dict[str, str] | None = None
+    pgo: StrictBool | None = None
+    profile: UserPath | None = None
+
+    @property
+    def suite_keys(self) -> dict[str, Any]:
+        return {key: value for key in _SUITE_KEYS if (value := getattr(self, key)) is not None}

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 from compiler_opt.cache.steps import Steps
 from compiler_opt.harnesses.program import Program
@@ -58,6 +58,11 @@ class Suite(Settings, abc.ABC):
         return False
 
     @property
+    def adds_profile_flags(self) -> bool:
+        """Whether it has its own flags for training, and a profile for each program."""
+        return True
+
+    @property
     def default_counters(self) -> Sequence[str] | None:
         """Gives the counters for a config that names none, or None if the usual ones suit."""
         return None
@@ -66,6 +71,20 @@ class Suite(Settings, abc.ABC):
     def barred_engines(self) -> Mapping[str, str]:
         """Maps the name of each engine that would mislead on this suite to the reason."""
         return {}
+
+    def lets_vary(self, key: str) -> bool:
+        """Whether a variant may have this key of its own."""
+        return key in self.key_names()
+
+    def with_keys(self, own: Mapping[str, Any]) -> Self:
+        """Gives the suite with a variant's keys. Lists and tables add to the suite's."""
+        table = self.model_dump()
+        for key, value in own.items():
+            if isinstance(value, list):
+                table[key] += value
+            else:
+                table[key] = table[key] | value if isinstance(value, dict) else value
+        return self.model_validate(table)
 
     def host_flags(self, clang: Toolchain, flags: Sequence[str]) -> Sequence[str]:
         """Picks the flags that are for this machine, if the suite also builds for another."""

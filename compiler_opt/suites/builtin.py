@@ -4,13 +4,14 @@ from pathlib import Path
 
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.harnesses.program import Program
-from compiler_opt.suites.base import BuildJob, Suite
+from compiler_opt.suites.base import BuildJob
 from compiler_opt.suites.cmake.suite import CMakeSuite
+from compiler_opt.suites.profiled import TrainedSuite
 
 _PROJECT = CMakeSuite(source=Path(__file__).with_name("kernels"), targets=["kernels"])
 
 
-class BuiltinSuite(Suite):
+class BuiltinSuite(TrainedSuite):
     kind: str = "builtin"
 
     def check(self) -> None:

@@ -2,8 +2,12 @@
 
 import enum
 import os
+import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
+
+from compiler_opt.support.files import user_path
 
 
 class Role(enum.StrEnum):
@@ -49,6 +53,36 @@ def parse_flags(flags: Sequence[str]) -> list[Argument]:
 
 def words_of(arguments: Iterable[Argument]) -> list[str]:
     return [word for argument in arguments for word in argument.words]
+
+
+def before_code_generation(flags: Sequence[str]) -> list[str]:
+    """Leaves out the flags that only a back end reads, be it the compiler's or the linker's."""
+    from compiler_opt import _core
+
+    kept, is_value = [], False  # The second word of -Wl,-mllvm -Wl,OPTION is a value.
+    for each in parse_flags(flags):
+        passed = each.values if each.role is Role.LINKER else []
+        if not is_value and not any(value.startswith("-mllvm") for value in passed):
+            kept += each.words
+        is_value = passed[-1:] == ["-mllvm"]
+    return list(map(os.fsdecode, _core.without_back_end_options(list(map(os.fsencode, kept)))))
+
+
+def with_whole_paths(flags: Sequence[str], base: Path = Path()) -> list[str]:
+    """Makes absolute what the flags name in `base`, since the compiler runs in another folder."""
+
+    def whole(previous: str, flag: str) -> str:
+        option, name = re.findall(r"(?s)^(-D.*|-[IL]|@|-[^=]*=|)(.*)", flag)[0]
+        is_folder = {option, previous} & {"-I", "-L", "-isystem", "-iquote", "-idirafter"}
+        is_file = re.search(r"[./]", name) or option.endswith("-use=") or previous == "-include"
+        # These say what to write into the program.
+        is_text = previous == "-D" or re.search("compilation-dir|rpath|soname", option)
+        is_path = name and not name.startswith("/") and (is_folder or is_file) and not is_text
+        if is_path and os.path.exists(path := user_path(name, base)):  # noqa: PTH110
+            return f"{option}{path}"
+        return flag
+
+    return list(map(whole, ["", *flags], flags))
 
 
 def suffixes_of(*languages: str) -> tuple[str, ...]:

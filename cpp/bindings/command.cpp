@@ -1,5 +1,6 @@
 #include "bindings/bindings.h"
 #include "command/invocation.h"
+#include "command/stages.h"
 
 namespace optbench {
 namespace {
@@ -21,6 +22,10 @@ void bind_command(py::module_& module) {
     for (const Argument& each : arguments)
       list.append(py::make_tuple(NameOf(each.role), AsBytes(each.words), AsBytes(each.values)));
     return list;
+  });
+  module.def("without_back_end_options", [](Words words) {
+    words.insert(words.begin(), "clang");
+    return AsBytes(WithoutBackEndOptions(Invocation(words)).arguments());
   });
   module.def("source_languages", &Languages);
   module.def("jobs_in", &JobsIn);

@@ -15,6 +15,7 @@
 #include "compile_cache/compiler_call.h"
 #include "compile_cache/step_cache.h"
 #include "launcher/as_compiler.h"
+#include "launcher/checkout.h"
 #include "launcher/counted_object.h"
 #include "launcher/gcc_lto.h"
 #include "launcher/ir_digest.h"
@@ -245,6 +246,7 @@ void Launch(Settings settings, Invocation call, bool repeats) {
   } else if (!std::getenv(kStrictVariable)) {
     OverlookWarnings(call);
   }
+  call = WithRelativeCheckout(call, settings.cache.build);
   CommandRecord record;
   record.settings = settings.path;
   if (!repeats) record.Forget(call);

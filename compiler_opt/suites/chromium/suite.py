@@ -13,8 +13,9 @@ from pydantic import BeforeValidator, ValidationInfo
 
 from compiler_opt.errors import OptbenchError, UsageError, did_you_mean
 from compiler_opt.harnesses.program import Program
-from compiler_opt.suites.base import BuildJob, Role, Suite
+from compiler_opt.suites.base import BuildJob, Role
 from compiler_opt.suites.chromium import descriptions, gn_args, gn_tools
+from compiler_opt.suites.profiled import ProfiledSuite
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.files import write_if_changed
 from compiler_opt.support.settings import UserPath, config_folder
@@ -30,7 +31,7 @@ def _find(name: Any, info: ValidationInfo) -> Any:
     return descriptions.find_description(name, config_folder(info))
 
 
-class ChromiumSuite(Suite):
+class ChromiumSuite(ProfiledSuite):
     kind: str = "chromium"
     source: UserPath
     tests: list[Annotated[Path, BeforeValidator(_find)]] = []  # noqa: RUF012 (pydantic copies it)

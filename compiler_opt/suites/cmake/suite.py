@@ -6,13 +6,15 @@ from pathlib import Path
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.harnesses.detect import has_cases
 from compiler_opt.harnesses.program import Program
-from compiler_opt.suites.base import BuildJob, Suite
+from compiler_opt.suites.base import BuildJob
 from compiler_opt.suites.cmake import driver
+from compiler_opt.suites.named_command import Commands
 from compiler_opt.suites.placeholders import Environment, PlacedPath, expand, expand_path
+from compiler_opt.suites.profiled import TrainedSuite
 from compiler_opt.support.settings import UserPath
 
 
-class CMakeSuite(Suite):
+class CMakeSuite(TrainedSuite):
     kind: str = "cmake"
     source: UserPath
     targets: list[str] = []  # noqa: RUF012 (pydantic copies it)
@@ -20,10 +22,13 @@ class CMakeSuite(Suite):
     directory: PlacedPath | None = None
     arguments: list[str] = []  # noqa: RUF012
     environment: Environment = {}  # noqa: RUF012
+    training: Commands = []  # noqa: RUF012
 
     def check(self) -> None:
         driver.check_project(self.source, self.cmake_options)
         self._directory({"source": self.source})
+        for command in self.training:
+            command.placed({"source": self.source}).check()
 
     def build(self, job: BuildJob) -> None:
         driver.configure(job, self.source, self.cmake_options)

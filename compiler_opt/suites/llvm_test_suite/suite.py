@@ -7,16 +7,18 @@ from pathlib import Path, PurePosixPath
 
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.harnesses.program import Program
-from compiler_opt.suites.base import BuildJob, Suite
+from compiler_opt.suites.base import BuildJob
 from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.llvm_test_suite.lit_programs import (
     microbenchmark,
     script_of,
     whole_program,
 )
+from compiler_opt.suites.profiled import TrainedSuite
 from compiler_opt.support import build_dirs
 from compiler_opt.support.files import read_leniently, write_if_changed
 from compiler_opt.support.settings import UserPath
+from compiler_opt.toolchain.installed import without_backend_flags
 
 _MICRO = "MicroBenchmarks"
 _ROOTS = (_MICRO, "SingleSource", "MultiSource", "CTMark")
@@ -52,7 +54,7 @@ _OPTIONS = (
 )
 
 
-class LlvmTestSuite(Suite):
+class LlvmTestSuite(TrainedSuite):
     kind: str = "llvm-test-suite"
     source: UserPath
     targets: list[str] = []  # noqa: RUF012 (pydantic copies it)
@@ -61,8 +63,8 @@ class LlvmTestSuite(Suite):
     cmake_options: list[str] = []  # noqa: RUF012
 
     @property
-    def trains(self) -> bool:
-        return self.pgo
+    def adds_profile_flags(self) -> bool:
+        return True  # Its programs have functions of the same names, so they cannot share one.
 
     @property
     def names(self) -> list[str]:
@@ -70,9 +72,9 @@ class LlvmTestSuite(Suite):
         return list(dict.fromkeys(map(_full_name, self.targets or DEFAULT_TESTS)))
 
     def training_flags(self, flags: Sequence[str]) -> Sequence[str]:
-        """Passes run before the counters of IR PGO are added, so -mllvm options matter there."""
+        """By default the front end adds the counters, before any -mllvm option matters."""
         of_ir = any("TEST_SUITE_USE_IR_PGO" in option for option in self.cmake_options)
-        return flags if of_ir else super().training_flags(flags)
+        return super().training_flags(flags) if of_ir else without_backend_flags(flags)
 
     def check(self) -> None:
         driver.check_project(self.source, self.cmake_options)

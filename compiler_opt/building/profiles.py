@@ -1,0 +1,153 @@
+"""The one profile of a whole build: where it is kept, its flag, and whether it fits the code."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from compiler_opt.building.commands.record import RecordedCommand, recorded_compiles
+from compiler_opt.building.commands.repeating import run
+from compiler_opt.cache.store import remembered_hash
+from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.support import console, process
+from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.support.files import StrPath, read_leniently, scratch_folder, write_atomically
+from compiler_opt.toolchain.arguments import Role
+from compiler_opt.toolchain.installed import Toolchain
+
+GENERATE = "-fprofile-generate"
+
+_INDEXED = b"\xfflprofi\x81"  # How the one instrumented format begins that clang reads.
+_HOTTEST = 20
+_MOST_COMPILES = 8
+_HOT_NAME = re.compile(r"^  (.+), max count = [1-9]|^ *[1-9]\d* \(.*%\) +\d+ +\d+ +(\S+)", re.M)
+_ENTRY_COUNT = re.compile(r'^(!\d+) = !\{!"function_entry_count", i64 (-?\d+)', re.M)
+_DEFINITION = re.compile(r"^define .*?(?:!prof (!\d+).*)?$", re.M)
+_NOT_APPLIED = re.compile(r"(?:\(hash mismatch\)|data available for function) (\S+)")
+# These would hide a warning or make it an error, and no one would answer a served inliner.
+_IN_THE_WAY = re.compile(r"^-(w$|Wno-|Werror|pedantic-errors)|ml-inliner=|inliner-interactive")
+
+
+@dataclasses.dataclass(frozen=True)
+class Profile:
+    path: Path
+    is_sampled: bool = False
+    # The training build, if the profile names files in it. A static function has its file's name.
+    tied_to: Path | None = None
+
+    def flag(self, toolchain: Toolchain, build: Path) -> str:
+        path = self.path
+        if self.tied_to:
+            with scratch_folder() as scratch:
+                text = _as_text(toolchain, path, scratch)
+                for old, new in {(self.tied_to, build), (self.tied_to.resolve(), build.resolve())}:
+                    text = text.replace(bytes(old) + b"/", bytes(new) + b"/")
+                (scratch / "moved").write_bytes(text)
+                _profdata(toolchain, "merge", "-o", scratch / "indexed", scratch / "moved")
+                path = _kept(scratch / "indexed", build)
+        return f"-fprofile-{'sample-' * self.is_sampled}use={path}"
+
+
+def merged(toolchain: Toolchain, parts: Iterable[Path], training: Path, builds: Path) -> Profile:
+    """Joins the profiles of a training build's programs, which may share objects."""
+    with scratch_folder() as scratch:
+        _profdata(toolchain, "merge", "-o", scratch / "merged", *parts)
+        text = _as_text(toolchain, scratch / "merged", scratch)
+        is_tied = any(bytes(each) + b"/" in text for each in (training, training.resolve()))
+        profile = Profile(_kept(scratch / "merged", builds), tied_to=training if is_tied else None)
+    if not _hot_functions(toolchain, profile):
+        raise OptbenchError("Training ran none of the project's code. Give the suite `training`.")
+    return profile
+
+
+def given(toolchain: Toolchain, path: Path, builds: Path) -> Profile:
+    """Takes a user's profile in any of LLVM's formats."""
+    tool = toolchain.tool("llvm-profdata")
+    if not path.is_file() or not os.access(path, os.R_OK):
+        raise UsageError(f"The profile {path} is not a readable file.")
+    with path.open("rb") as file:
+        is_indexed = file.read(len(_INDEXED)) == _INDEXED
+    with scratch_folder() as scratch:
+        verb: list[StrPath] = ["show"] if is_indexed else ["merge", "-o", scratch / "indexed"]
+        if (as_counts := process.capture([tool, *verb, path])).ok:
+            profile = Profile(_kept(path if is_indexed else scratch / "indexed", builds))
+        elif process.capture([tool, "show", "--sample", "--hot-func-list", path]).ok:
+            profile = Profile(_kept(path, builds), is_sampled=True)
+        else:
+            raise UsageError(
+                f"clang {toolchain.major} cannot use the profile {path}:\n"
+                f"{as_counts.text.strip()[:500]}\nName an instrumented or sampled profile of "
+                "LLVM's, or train with pgo = true. llvm-profgen converts a perf.data."
+            )
+    if not _hot_functions(toolchain, profile):
+        raise UsageError(f"The profile {path} has no counts. Make it again, or use pgo = true.")
+    return profile
+
+
+def check_fit(toolchain: Toolchain, profile: Profile, build: Path, what: str) -> None:
+    """Repeats the compiles of the hottest functions, since clang passes over what does not fit."""
+    hot = _hot_functions(toolchain, profile)
+
+    def hot_ones_in(command: RecordedCommand) -> int:
+        content = command.output.read_bytes()
+        return sum(os.fsencode(name) in content for name in hot)
+
+    compiles = [each for each in recorded_compiles(build) if not each.is_harness]
+    counts: list[int] = []  # Of each function's entry, or -1.
+    said = ""
+    for command in sorted(compiles, key=hot_ones_in, reverse=True)[:_MOST_COMPILES]:
+        ir, warnings = _ir_and_warnings(command)
+        known = {node: int(count) for node, count in _ENTRY_COUNT.findall(ir)}
+        counts += [known.get(node, -1) for node in _DEFINITION.findall(ir)]
+        said += warnings
+    way_out = "Make the profile from this code and these flags, or use pgo = true."
+    if max(counts, default=0) <= 0:
+        raise UsageError(f"The profile fits none of the code that runs in {what}. {way_out}")
+    lost = sorted(set(hot).intersection(map(_plain, _NOT_APPLIED.findall(said))))
+    # Only a sampled profile leaves out the functions that did not run.
+    lacks_half = not profile.is_sampled and 2 * counts.count(-1) >= len(counts)
+    if lost or lacks_half or "profile data may be out of date" in said:
+        which = console.some_of(lost, 5) or "some functions"
+        console.warn(f"The profile is stale for {what}: it does not fit {which}. {way_out}")
+
+
+def _ir_and_warnings(command: RecordedCommand) -> tuple[str, str]:
+    command = command.without(Role.SIDE_OUTPUT).where(
+        lambda each: not _IN_THE_WAY.search(each.words[-1])
+    )
+    command = command.plus("-S", "-emit-llvm", "-mllvm", "-pgo-warn-missing-function")
+    with scratch_folder() as scratch:
+        said = run(command, [command.compiler, *command.writing(scratch / "ir").words])
+        return read_leniently(scratch / "ir"), said
+
+
+def _hot_functions(toolchain: Toolchain, profile: Profile) -> list[str]:
+    flags = ["--sample", "--hot-func-list"] if profile.is_sampled else [f"--topn={_HOTTEST}"]
+    shown = _profdata(toolchain, "show", *flags, profile.path)
+    return [_plain(counted or sampled) for counted, sampled in _HOT_NAME.findall(shown)][:_HOTTEST]
+
+
+def _plain(name: str) -> str:
+    """Takes the file off a static function's name."""
+    return re.split("[;:]", name)[-1]
+
+
+def _kept(file: Path, folder: Path) -> Path:
+    """Copies it to a name that its content gives, so that equal profiles make equal commands."""
+    path = folder / MARKER / "profiles" / f"{remembered_hash(file)[:16]}.profdata"
+    if not path.exists():
+        write_atomically(path, file.read_bytes())
+    return path
+
+
+def _as_text(toolchain: Toolchain, profile: Path, scratch: Path) -> bytes:
+    _profdata(toolchain, "merge", "--text", "-o", scratch / "text", profile)
+    return (scratch / "text").read_bytes()
+
+
+def _profdata(toolchain: Toolchain, *words: StrPath) -> str:
+    output = process.capture([toolchain.tool("llvm-profdata"), *words])
+    if not output.ok:
+        raise OptbenchError(f"llvm-profdata {words[0]} failed:\n{output.text.strip()[:1000]}")
+    return output.text
