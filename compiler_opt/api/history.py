@@ -9,6 +9,7 @@ from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.errors import UsageError
 from compiler_opt.model.variant import MODEL_KEYS, Variant
 from compiler_opt.report.headline import headline
+from compiler_opt.results.folders import history_files, history_folder
 from compiler_opt.results.model import Result, Row
 from compiler_opt.results.read import read_result
 from compiler_opt.results.sharing import with_private
@@ -21,7 +22,7 @@ _MADE_WITH = ("compiler", "flags", "suite", "settings")
 class History:
     def __init__(self, variant: Variant, base: Path, output: Path) -> None:
         """Must be made before the run, which replaces `output` while the user may edit on."""
-        self._output, self._folder = output, output.parent / "history" / output.stem
+        self._output, self._folder = output, history_folder(output)
         self._policies = {}
         for key in MODEL_KEYS:
             if script := re.fullmatch(r"(.+\.py)(?::\w+)?", getattr(variant, key) or ""):
@@ -40,11 +41,11 @@ class History:
             changes = self._changes(number, before, _ours(result))
             if not changes and _values(earlier.public()) == _values(result.public()):
                 return False
-            since = f"Since {path}, {_listed(changes)} changed." if changes else f"See {path}."
+            said = [f"Since {path}, {_listed(changes)} changed." if changes else f"See {path}."]
             _ours(earlier)["variant"] = f"its run {number}"
             with contextlib.suppress(UsageError):  # They have no counter or case in common.
-                since = f"{headline(compare_results(earlier, result))} {since}"
-            console.note(since)
+                said.insert(0, headline(compare_results(earlier, result))[0])
+            console.note(" ".join(said))
         for key, text in self._policies.items():
             self._keep(f"{number + 1}.{key}.py", text)
         self._keep(f"{number + 1}.json", self._output.read_bytes())
@@ -55,8 +56,7 @@ class History:
         write_atomically(self._folder / name, content)
 
     def _latest(self) -> int:
-        names = (path.stem for path in self._folder.glob("*.json"))
-        return max((int(name) for name in names if name.isdecimal()), default=0)
+        return max(history_files(self._output), default=0)
 
     def _changes(self, number: int, before: Row, now: Row) -> list[str]:
         changes = [key for key in _MADE_WITH if _differs(before.get(key), now.get(key))]

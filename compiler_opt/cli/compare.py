@@ -36,7 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: table",
     )
     parser.add_argument("--output", metavar="FILE", type=user_path, help="default: standard output")
+    add_details_argument(parser)
     add_gate_arguments(parser)
+
+
+def add_details_argument(parser: argparse.ArgumentParser) -> None:
+    about = "print every case and failure, and the tables of throughput and efficiency"
+    parser.add_argument("--details", action="store_true", help=about)
 
 
 def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,5 +94,7 @@ def execute(arguments: argparse.Namespace) -> int:
     counters = split_counters(arguments.counters)
     paths = [arguments.base, *(arguments.others or [])]
     gate = gate_of(arguments)
-    comparisons = write_comparison(paths, counters, arguments.format, arguments.output, gate)
+    comparisons = write_comparison(
+        paths, counters, arguments.format, arguments.output, gate, arguments.details
+    )
     return enforce_gate(comparisons, gate) if gate else 0

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from compiler_opt.cli import options
+from compiler_opt.cli.compare import add_details_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", metavar="FILE", help="the result file to write")
     options.add_arguments(parser)
     add("--working_dir", metavar="DIR", help="default: a scratch folder that mirrors this one")
+    add_details_argument(parser)
     parser.epilog = "Words after -- are passed to EXE."
 
 
@@ -28,6 +30,6 @@ def execute(arguments: argparse.Namespace) -> int:
         **options.values(arguments),
     )
     sys.stdout.write(render_samples(result))
-    if figures := kernel_figures.text({arguments.executable: result}):
+    if arguments.details and (figures := kernel_figures.text({arguments.executable: result})):
         print("\n" + figures.rstrip())
     return report_failures([result])

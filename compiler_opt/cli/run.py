@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from compiler_opt.cli import bisecting, options
-from compiler_opt.cli.compare import add_gate_arguments, gate_of
+from compiler_opt.cli.compare import add_details_argument, add_gate_arguments, gate_of
 from compiler_opt.support import console
 from compiler_opt.support.ready_configs import ready_configs
 
@@ -58,6 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="gets <variant>.json and report.html, and keeps the builds; default: %(default)s",
     )
     options.add_arguments(parser)
+    add_details_argument(parser)
     add_gate_arguments(parser)
     parser.add_argument(
         "--bisect",
@@ -84,16 +85,16 @@ def _run(arguments: argparse.Namespace) -> int:
     table = config_for_sources(
         arguments.config, arguments.variant, arguments.executable, arguments.passed_on
     )
+
+    def show(results: dict[str, "Result"], comparisons: list["Comparison"]) -> None:
+        if table:
+            executables = next(iter(results.values())).context["optbench"]["executables"]
+            toml = as_toml(table, flags, executables).rstrip()
+            console.show(f"# The same as a config:\n{toml}\n# End of the config.\n\n")
+        statuses.append(_show(arguments, results, comparisons))
+
     with config_of(arguments.config, table) as config:
-        results = run_config(
-            config,
-            arguments.output_dir,
-            show=lambda *found: statuses.append(_show(arguments, *found)),
-            **flags,
-        )
-    if table:
-        executables = next(iter(results.values())).context["optbench"]["executables"]
-        console.show(f"\n# The same as a config:\n{as_toml(table, flags, executables)}")
+        run_config(config, arguments.output_dir, show=show, **flags)
     return max(statuses)
 
 
@@ -103,9 +104,8 @@ def _show(
     from compiler_opt.analysis.ranking import rank
     from compiler_opt.api.commands import REPORT
     from compiler_opt.report.gate import enforce_gate
-    from compiler_opt.report.headline import headline
     from compiler_opt.report.kernels import figures as kernel_figures
-    from compiler_opt.report.ranking import ranking_headline, ranking_table
+    from compiler_opt.report.ranking import ranking_table
     from compiler_opt.report.samples import render_samples, report_failures
     from compiler_opt.report.table import table
 
@@ -114,16 +114,12 @@ def _show(
     kind = base.context["optbench"]["suite"]["kind"]
     if len(comparisons) > 1:
         ranking = rank(comparisons)
-        tables, verdicts = [ranking_table(ranking, headed=False)], [ranking_headline(ranking)]
+        text = ranking_table(ranking, arguments.details)
         comparisons = [each.comparison for each in ranking.standings if each.comparison]
     else:
-        tables = list(map(table, comparisons)) or [render_samples(base)]
-        verdicts = list(map(headline, comparisons))
-    if figures := kernel_figures.text(results):
-        tables.append(figures.rstrip() + "\n")
-    # The tables scroll, and what is printed last stays on the screen.
-    tables += [f"{verdict}\n" for verdict in verdicts]
-    console.show("\n".join(tables))
+        text = table(comparisons[0], arguments.details) if comparisons else render_samples(base)
+    figures = kernel_figures.text(results) if arguments.details or kind == "wasm" else None
+    console.show("\n".join(filter(None, [figures, text])))
 
     folder = arguments.output_dir
     console.note(f"The results are in {folder}, and the report is {Path(folder, REPORT)}")

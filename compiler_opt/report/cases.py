@@ -8,7 +8,10 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-from compiler_opt.analysis.comparison import Change, Comparison
+from msgspec.structs import replace
+
+from compiler_opt.analysis.comparison import Change, Comparison, in_turns
+from compiler_opt.report.headline import subject
 from compiler_opt.report.text import (
     aligned,
     amount,
@@ -18,30 +21,86 @@ from compiler_opt.report.text import (
     quantity,
     table_lines,
 )
-from compiler_opt.results.model import Case
+from compiler_opt.report.wording import count_of
+from compiler_opt.results.model import Case, Row
 from compiler_opt.support.console import printable
 
 _MOST_COUNTERS_IN_DETAIL = 2
 _GRID_WIDTH = 72
-_LONG_TABLE = 40
-_EXTREMES = 5
+_MOST_CASES = 20
+_MOST_EXECUTABLES = 5  # Of those that have a value of their own, such as a size.
+_MOST_GROUPS = 3
+_LEGEND = "= is unchanged, ? inconclusive. For values: optbench compare --counters=NAME"
 
 
-def case_blocks(comparison: Comparison) -> Iterator[list[str]]:
+def case_blocks(comparison: Comparison, details: bool) -> Iterator[list[str]]:
+    """Without `details`, a long table has only the cases that changed most."""
     entries = [entry for entry in comparison.summary if comparison.changes[entry["counter"]]]
     of_cases = [entry for entry in entries if not entry["per_executable"]]
-    detailed = sorted(entries, key=lambda entry: entry["per_executable"])
+    counters = [comparison.shown(entry) for entry in of_cases]
+    counters, cut = _fewer(counters, subject(comparison), None if details else _MOST_CASES, "case")
     if len(of_cases) > _MOST_COUNTERS_IN_DETAIL:
-        yield from _grids([comparison.shown(entry) for entry in of_cases])
-        detailed = detailed[len(of_cases) :]
-    for entry in detailed:
-        rows, own = comparison.shown(entry), entry["per_executable"]
-        cells = ([*change_cells(row, entry["unit"]), row.verdict] for row in rows)
-        lines = table_lines(("base", "exp", "change", "95% interval", "verdict"), cells, ">>>><")
-        cases = [("", row.case[0]) if own else row.case for row in rows]
-        yield from _by_executable(lines, cases, entry["counter"], "executable" if own else "case")
-    if entries:
-        yield _extremes(comparison.shown((of_cases or entries)[0]))
+        yield from _grids(list(filter(None, counters)), bool(cut))
+    else:
+        for entry, rows in zip(of_cases, counters, strict=True):
+            yield from _values(entry, rows, bool(cut))
+    yield cut
+    for entry in entries:
+        if entry["per_executable"]:
+            most = None if details else _MOST_EXECUTABLES if of_cases else _MOST_CASES
+            (rows,), cut = _fewer([comparison.shown(entry)], None, most, "executable")
+            yield from _values(entry, rows, bool(cut))
+            yield cut if rows else []
+
+
+def _fewer(
+    counters: list[list[Change]], first: str | None, most: int | None, noun: str
+) -> tuple[list[list[Change]], list[str]]:
+    """Keeps the cases that matter most, and says so. The counter `first` picks half of them."""
+    count = len({row.number for rows in counters for row in rows})
+    if most is None or count <= most:
+        return counters, []
+    leading = [rows for rows in counters if rows[0].counter == first] or counters[:1]
+    order = [*_largest(leading)[: most // 2], *_largest(counters)]
+    kept = set(list(dict.fromkeys(row.number for row in order))[:most])
+    rise = {row.number: _rise(row) for row in leading[0] if row.number in kept}
+    place = {n: at for at, n in enumerate(sorted(kept, key=lambda n: (-rise.get(n, 0), n)))}
+    renumbered = [
+        sorted(
+            (replace(row, number=place[row.number]) for row in rows if row.number in kept),
+            key=lambda row: row.number,
+        )
+        for rows in counters
+    ]
+    said = f"These {len(kept)} of {count_of(count, noun)} changed most."
+    said = said if kept else f"None of the {count_of(count, noun)} changed."
+    return renumbered, [f"{said} For all of them: optbench compare --details"]
+
+
+def _largest(counters: list[list[Change]]) -> list[Change]:
+    """Losses and gains take turns. A change without a verdict comes after all that have one."""
+
+    def with_verdict(*verdicts: str) -> list[Change]:
+        some = ([row for row in rows if row.verdict == v] for v in verdicts for rows in counters)
+        return in_turns(some)
+
+    return with_verdict("worse", "better") + with_verdict("inconclusive")
+
+
+def _rise(row: Change) -> float:
+    if math.isnan(row.change):
+        return math.inf if row.exp > row.base else 0
+    return row.change
+
+
+def _values(entry: Row, rows: list[Change], in_order: bool) -> Iterator[list[str]]:
+    if not rows:
+        return
+    own = entry["per_executable"]
+    cells = ([*change_cells(row, entry["unit"]), row.verdict] for row in rows)
+    lines = table_lines(("base", "exp", "change", "95% interval", "verdict"), cells, ">>>><")
+    cases = [("", row.case[0]) if own else row.case for row in rows]
+    yield from _named(lines, cases, entry["counter"], in_order, "executable" if own else "case")
 
 
 def change_cells(row: Change, unit: str) -> list[str]:
@@ -49,7 +108,7 @@ def change_cells(row: Change, unit: str) -> list[str]:
     return [*values, percent(row.change), interval(row.ci_low, row.ci_high)]
 
 
-def _grids(counters: list[list[Change]]) -> Iterator[list[str]]:
+def _grids(counters: list[list[Change]], in_order: bool) -> Iterator[list[str]]:
     """Puts as many counters side by side as leave room for the name of a case."""
     grids: list[dict[str, dict[int, str]]] = []
     used = _GRID_WIDTH
@@ -65,10 +124,10 @@ def _grids(counters: list[list[Change]]) -> Iterator[list[str]]:
     for grid in grids:
         numbers = sorted(set().union(*grid.values()))
         columns = [[name, *(cells.get(at, "") for at in numbers)] for name, cells in grid.items()]
-        yield from _by_executable(
-            aligned(columns, ">" * len(grid)), [cases[n] for n in numbers], ""
-        )
-    yield ["= same, ? inconclusive. For values and intervals: optbench compare --counters=X"]
+        lines = aligned(columns, ">" * len(grid))
+        yield from _named(lines, [cases[n] for n in numbers], "", in_order)
+    if grids:
+        yield [_LEGEND]
 
 
 def _cell(row: Change) -> str:
@@ -79,10 +138,15 @@ def _cell(row: Change) -> str:
     return text + ("?" if row.verdict == "inconclusive" else " ")
 
 
-def _by_executable(
-    lines: list[str], cases: list[Case], title: str, noun: str = "case"
+def _named(
+    lines: list[str], cases: list[Case], title: str, in_order: bool, noun: str = "case"
 ) -> Iterator[list[str]]:
-    """Puts each case's name after its line. The first line is the heading."""
+    """Puts each case's name after its line. The first line is the heading.
+
+    The cases of a few executables are grouped, unless they must stay `in_order`.
+    """
+    if len({executable for executable, _ in cases}) > (1 if in_order else _MOST_GROUPS):
+        cases = [("", name if name == own else case_label(own, name)) for own, name in cases]
     width = max(map(len, lines))
     blocks = defaultdict(list)
     for line, (executable, name) in zip(lines[1:], cases, strict=True):
@@ -90,14 +154,3 @@ def _by_executable(
     for executable, block in blocks.items():
         heading = [case_label(executable, title)] if executable or title else []
         yield [*heading, f"{lines[0]:{width}}  {noun}", *block]
-
-
-def _extremes(rows: list[Change]) -> list[str]:
-    moved = sorted((row for row in rows if row.moved), key=lambda row: -row.size)
-    largest = [row for row in moved if row.change > 0][:_EXTREMES]
-    largest += [row for row in moved if row.change < 0][:_EXTREMES][::-1]
-    if len(rows) <= _LONG_TABLE or not largest:
-        return []
-    cells = [("", percent(row.change), row.verdict, case_label(*row.case)) for row in largest]
-    lines = aligned(zip(*cells, strict=True), "<><<")
-    return [f"Largest changes in {printable(rows[0].counter)}", *lines]

@@ -13,13 +13,14 @@ from compiler_opt.analysis.ranking import Ranking, rank
 from compiler_opt.errors import UsageError
 from compiler_opt.report.gate import Gate
 from compiler_opt.report.headline import headline, losses
+from compiler_opt.report.kernels import figures as kernel_figures
 from compiler_opt.report.markdown import markdown, ranking_markdown
 from compiler_opt.report.ranking import ranking_headline, ranking_table
 from compiler_opt.report.records import as_csv, as_json, csv_lines, ranking_csv, ranking_json
 from compiler_opt.report.table import all_warnings, table
 from compiler_opt.report.wording import count_of
 from compiler_opt.results.folders import distinct_names, result_files
-from compiler_opt.results.read import read_table
+from compiler_opt.results.read import read_result, read_table
 from compiler_opt.support import console
 from compiler_opt.support.files import check_writable, write_atomically
 
@@ -54,6 +55,7 @@ def write_comparison(
     format: str,
     output: Path | None,
     gate: Gate | None = None,
+    details: bool = False,
 ) -> list[Comparison]:
     """Writes a report.
 
@@ -77,13 +79,17 @@ def write_comparison(
         text = page(comparisons, dict(zip(sides_by_name(comparisons), files, strict=True)))
     elif format == "markdown" and gate:
         text = ranking_markdown(rank(comparisons), gate) if others else markdown(first, gate)
+    elif format == "table" and details:
+        results = dict(zip(sides_by_name(comparisons), map(read_result, files), strict=True))
+        text = ranking_table(rank(comparisons), details) if others else table(first, details)
+        text = "\n".join(filter(None, [kernel_figures.text(results), text]))
     elif others:
         ranking = rank(comparisons)
         text = RANKING_FORMATS[format](ranking)
     else:
         text = FORMATS[format](first)
     if format == "csv":
-        console.note(ranking_headline(ranking) if others else headline(first))
+        console.note(*(ranking_headline(ranking) if others else headline(first)))
     if output:
         write_atomically(output, text)
     else:
@@ -104,7 +110,7 @@ def _warn(comparisons: list[Comparison]) -> None:
     for comparison in comparisons:
         if lost := losses(comparison):
             whose = f"{comparison.variants[1]}: " if len(comparisons) > 1 else ""
-            console.warn(f"{whose}{lost}; the table and json formats list them")
+            console.warn(f"{whose}{lost}; --format=table lists them")
 
 
 @_without_collector()
@@ -115,7 +121,7 @@ def write_classic_report(
     report = geomean_report(comparison.sides, counters)
     write_atomically(output, csv_lines(zip(*report, strict=True), undefined="nan"))
     heading = f"{console.printable(suite_name)}\n\n" if suite_name else ""
-    console.note(headline(comparison))
+    console.note(*headline(comparison))
     console.show(heading + table(comparison, classic=True))
     if undefined := sum(any(map(math.isnan, row[2:])) for row in report):
         console.warn(f"{count_of(undefined, 'row')} with 'nan': a value is zero or negative")

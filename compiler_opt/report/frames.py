@@ -44,7 +44,7 @@ def compare(
     if rows.empty:
         rows = rows.astype(dict.fromkeys(["executable", "name", "counter"], object))
     rows.attrs = {name: _SharedList(part) for name, part in records.other_parts(comparison).items()}
-    rows.attrs["headline"] = headline(comparison)
+    rows.attrs["headline"] = "\n".join(headline(comparison))
     return rows
 
 

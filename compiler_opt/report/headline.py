@@ -1,21 +1,37 @@
-"""A comparison in one sentence. Only time says faster or slower: counts are fewer or more."""
+"""A comparison in up to three lines: the verdict, the other counts, and how far they hold.
 
+Only time says faster or slower: counts are fewer or more.
+"""
+
+import math
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
-from compiler_opt.analysis.comparison import Comparison
+from compiler_opt.analysis.comparison import Change, Comparison
 from compiler_opt.analysis.libraries import ONLY_A_PART, SEE_TOTAL
 from compiler_opt.analysis.verdicts import ONE_SAMPLE, VERDICTS, WITHIN_NOISE
+from compiler_opt.report.amounts import (
+    OPPOSITE,
+    has_moved,
+    has_numbers,
+    hidden_total,
+    is_carried_by_few,
+    is_rate,
+    is_too_wide,
+    is_vague,
+    judged_count,
+    noun_of,
+    signed,
+    size_of,
+    sized,
+    verb_of,
+    ways_of,
+)
 from compiler_opt.report.wording import count_of, words
-from compiler_opt.results.fields import is_named_as_rate, is_time
+from compiler_opt.results.fields import is_time
 from compiler_opt.results.model import Row, case_of
 from compiler_opt.support.console import printable
 
-_NAMED_COUNTERS = 6
-_EXECUTED = ("instructions", "loads", "stores", "branches", "spills", "reloads", "external_calls")
-_SPEED = {"worse": "slower", "better": "faster"}
-_OPPOSITE = {"worse": "better", "better": "worse"}
+_NAMED_COUNTS = 3
 
 Name = Callable[[str], str]  # Makes a user's text fit for the format.
 Stress = Callable[[str, str], str]  # Marks up the words of a verdict.
@@ -23,20 +39,22 @@ Stress = Callable[[str, str], str]  # Marks up the words of a verdict.
 
 def headline(
     comparison: Comparison, name: Name = printable, stress: Stress = lambda verdict, text: text
-) -> str:
-    clauses = list(_clauses(comparison, name, stress))
+) -> list[str]:
+    """Gives the lines. The first has the verdict, with all that contradicts it."""
+    verdict, counts, limits = _Words(comparison, name, stress).lines()
     if count := len(comparison.other_output):
         base, exp = map(name, comparison.variants)
-        said = f"{exp} {stress('worse', 'computes something else')} than {base}: "
-        said += f"their outputs differ in {count_of(count)}, so there is no verdict there"
-        is_all = count == len(comparison.matching.cases)
-        clauses = [said] if is_all else [f"{said}. In the other cases: {clauses[0]}", *clauses[1:]]
+        counts = [f"In the other cases: {verdict}.", *counts]
+        if count == len(comparison.matching.cases):
+            counts, limits = [], []
+        verdict = f"{exp} {stress('worse', 'computes something else')} than {base}: "
+        verdict += f"their outputs differ in {count_of(count)}, so there is no verdict there"
     rows = (row for name in comparison.by_block for row in comparison.changes[name])
     if count := len({row.number for row in rows if row.reason == ONLY_A_PART}):
-        clauses.append(f"counts leave out libraries, and have no verdict in {count_of(count)}")
+        verdict += f"; the counts miss work in libraries, and have no verdict in {count_of(count)}"
     if lost := losses(comparison):
-        clauses.append(stress("worse", lost))
-    return "; ".join(clauses) + "."
+        verdict += f"; {stress('worse', lost)}"
+    return [f"{verdict}.", *filter(None, map(" ".join, (counts, limits)))]
 
 
 def losses(comparison: Comparison) -> str:
@@ -58,10 +76,14 @@ def losses(comparison: Comparison) -> str:
 
 def subject(comparison: Comparison) -> str | None:
     """The counter that the headline speaks of first."""
-    entries = _newsworthy(comparison)
-    moved = [entry for entry in entries if entry["verdict"] in _OPPOSITE]
-    first = _time(entries) or next(iter(moved or entries), None)
+    first = _first(_newsworthy(comparison))
     return first["counter"] if first else None
+
+
+def listed(items: list[str], most: int = 6, rest: str = "other counters") -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} {rest}"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _newsworthy(comparison: Comparison) -> list[Row]:
@@ -80,136 +102,179 @@ def _is_a_part(comparison: Comparison, entry: Row) -> bool:
     return moved or counter.lower() == "instructions"
 
 
-def _time(entries: list[Row]) -> Row | None:
-    times = (entry for entry in entries if is_time(entry["counter"]))
-    return min(times, key=lambda entry: entry["counter"].lower() == "cpu_time", default=None)
+def _first(entries: list[Row]) -> Row | None:
+    times = [entry for entry in entries if is_time(entry["counter"])]
+    times.sort(key=lambda entry: entry["counter"].lower() == "cpu_time")
+    return next(iter(times or [*filter(has_moved, entries)] or entries), None)
 
 
-def _clauses(comparison: Comparison, name: Name, stress: Stress) -> Iterator[str]:
-    base, exp = map(name, comparison.variants)
-    entries = _newsworthy(comparison)
-    if not entries:
-        withheld = any(entry["reason"] == ONLY_A_PART for entry in comparison.summary)
-        yield f"{exp} and {base} {'cannot be compared' if withheld else 'have nothing to compare'}"
-    elif any(entry["same_code_cases"] == comparison.case_count for entry in entries):
-        # Its compile time can still differ.
-        rest = _counts([entry for entry in entries if entry["verdict"] != "same"], name, stress)
-        same = f"{exp} produced {stress('same', 'the same code')} as {base}"
-        yield f"{same}, and {rest}" if rest else same
-    elif time := _time(entries):
-        yield f"{exp} {_speed(time, base, stress)}"
-        # A rate is the time over again.
-        counts = [each for each in entries if not is_time(each["counter"]) and not _is_rate(each)]
-        yield from _behind(time, counts, name, stress)
-        yield from _one_layout([time, *counts], name)
-        yield from _on_which_cpu(comparison, name)
-    else:
-        yield f"Against {base}, {exp} {_counts(entries, name, stress)}"
-        yield from _one_layout(entries, name)
-        timed = all(any(map(is_time, side.counters)) for side in comparison.sides)
-        yield f"time was not {'compared' if timed else 'measured'}"
+class _Words:
+    def __init__(self, comparison: Comparison, name: Name, stress: Stress) -> None:
+        self._comparison, self._name, self._stress = comparison, name, stress
+        self._base, self._exp = map(name, comparison.variants)
 
-
-def _speed(time: Row, base: str, stress: Stress) -> str:
-    verdict, low, high = time["verdict"], time["ci_low"], time["ci_high"]
-    if verdict in _SPEED:
-        said = f"is {stress(verdict, _sized(time, _SPEED[verdict]))} than {base}"
-        if time["change"] and low is not None and high is not None:
-            said += " (95% interval {} to {})".format(*map(_size, sorted((low, high), key=abs)))
-    elif verdict == "same":
-        said = f"takes {stress(verdict, 'the same time')} as {base}"
-    elif time["reason"] == WITHIN_NOISE and low is not None and high is not None:
-        bound = stress(verdict, f"no change larger than {_size(max(-low, high))}")
-        said = f"shows {bound} in time against {base}"
-        said += f" (95% interval -{_size(low)} to +{_size(high)})"
-    else:  # The warnings give the other reasons, which may quote the user.
-        why = f" ({words(ONE_SAMPLE)})" if time["reason"] == ONE_SAMPLE else ""
-        said = f"has {stress(verdict, 'no verdict')} on time against {base}{why}"
-    return said + (f", but is {others}" if (others := _exceptions(time, _SPEED)) else "")
-
-
-def _behind(time: Row, counts: list[Row], name: Name, stress: Stress) -> Iterator[str]:
-    """The counts that may explain the time. Their single cases would bury it."""
-    counts = [entry | {"better": 0, "worse": 0} for entry in counts]
-    moved = [entry for entry in counts if entry["verdict"] in _OPPOSITE]
-    steady = [entry for entry in counts if entry["verdict"] == "same"]
-    if told := _counts(moved or steady, name, stress):
-        yield f"it {told}"
-    against = [
-        name(entry["counter"])
-        for entry in moved
-        if _OPPOSITE[entry["verdict"]] == time["verdict"] and not entry["per_executable"]
-    ]
-    if against:
-        yield f"counts and time disagree ({listed(against)})"
-
-
-def _counts(entries: list[Row], name: Name, stress: Stress) -> str:
-    """Words the counts, as in "executes 2% fewer loads, and has 1% more code_size"."""
-    by_verb: dict[str, list[str]] = {}
-    for entry in sorted(entries, key=lambda entry: entry["verdict"] not in _OPPOSITE):
-        counter, verdict = entry["counter"], entry["verdict"]
-        fewer = "fewer" if counter.lower().endswith("s") or _is_rate(entry) else "less"
-        ways = ("more", fewer) if entry["higher_is_better"] else (fewer, "more")
-        way = dict(zip(("better", "worse"), ways, strict=True))
-        if verdict in way:
-            amount = _sized(entry, way[verdict])
+    def lines(self) -> tuple[str, list[str], list[str]]:
+        """Gives the verdict, and the sentences of the other two lines."""
+        comparison, base, exp = self._comparison, self._base, self._exp
+        entries = _newsworthy(comparison)
+        if not (first := _first(entries)):
+            withheld = any(entry["reason"] == ONLY_A_PART for entry in comparison.summary)
+            why = "cannot be compared" if withheld else "have nothing to compare"
+            return f"{exp} and {base} {why}", [], []
+        if any(entry["same_code_cases"] == comparison.case_count for entry in entries):
+            # Its compile time can still differ.
+            rest = self._counts([entry for entry in entries if entry["verdict"] != "same"])
+            return f"{exp} produced {self._stress('same', 'the same code')} as {base}", rest, []
+        others = [entry for entry in entries if entry is not first]
+        if is_time(first["counter"]):
+            # A rate is the time over again.
+            others = [e for e in others if not is_time(e["counter"]) and not is_rate(e)]
+            verdict, last = self._speed(first), self._on_which_cpu()
+            counts = self._counts(others) + self._disagreement(first, others)
         else:
-            same = "as many" if fewer == "fewer" else "the same"
-            amount = same if verdict == "same" else "no clear change in"
+            verdict = f"Against {base}, {exp} {verb_of(first)} {self._amount(first)}"
+            verdict += _why(first) or self._on_average(first)
+            verdict += self._but(first)
+            timed = all(any(map(is_time, side.counters)) for side in comparison.sides)
+            done = "compared" if timed else "measured"
+            counts, last = self._counts(others), [f"Time was not {done}, so speed is unknown."]
+        limits = [*self._certainty(first), *self._one_layout([first, *others]), *last]
+        return verdict, counts, limits
+
+    def _speed(self, time: Row) -> str:
+        verdict, base, exp, stress = time["verdict"], self._base, self._exp, self._stress
+        if verdict in OPPOSITE:
+            said = f"{exp} is {stress(verdict, sized(time))} than {base}{self._on_average(time)}"
+        elif verdict == "same":
+            said = f"{exp} takes {stress(verdict, 'the same time')} as {base}"
+            said += self._on_average(time)
+        elif time["reason"] == WITHIN_NOISE and not is_vague(time):
+            said = f"{exp} shows {stress(verdict, 'no clear change')} in time against {base}"
+            said += self._on_average(time)
+        else:
+            said = f"{exp} has {stress(verdict, 'no verdict')} on time against {base}{_why(time)}"
+        return said + self._but(time)
+
+    def _on_average(self, entry: Row) -> str:
+        alike = entry["same"] == judged_count(entry) or not has_numbers(entry)
+        by_total = entry["verdict"] in OPPOSITE and not entry["change"]
+        return "" if alike or by_total or judged_count(entry) < 2 else " on average"
+
+    def _but(self, entry: Row) -> str:
+        """What the geomean hides: the total, and the cases that went another way."""
+        timed, total = is_time(entry["counter"]), self._total(entry)
+        parts, among = (
+            [total] if total else [],
+            f" of {count_of(judged_count(entry), noun_of(entry))}",
+        )
+        for key in OPPOSITE:
+            if entry[key] and key != entry["verdict"]:
+                way = self._stress(key if timed else "count", ways_of(entry)[key])
+                parts.append(f"{way} in {entry[key]:,}{among} ({self._largest(entry, key)})")
+                among = ""
+        return f", but {'is ' * timed}{listed(parts)}" if parts else ""
+
+    def _total(self, entry: Row) -> str:
+        return hidden_total(entry, self._comparison.shown(entry))
+
+    def _largest(self, entry: Row, verdict: str) -> str:
+        rows = (row for row in self._comparison.shown(entry) if row.verdict == verdict)
+        row = max(rows, key=lambda row: row.size)
+        if row.size == math.inf:
+            return "from 0"
+        return f"by {'up to ' * (entry[verdict] > 1)}{size_of(row.change)}"
+
+    def _amount(self, entry: Row) -> str:
+        if entry["verdict"] in OPPOSITE:
+            amount = sized(entry)
+        elif entry["verdict"] == "same":
+            amount = "the same" if "less" in ways_of(entry).values() else "as many"
+        else:
+            amount = "no verdict on" if is_vague(entry) else "no clear change in"
         # Colours would say that fewer is better.
-        text = f"{stress('count', amount)} {name(counter)}"
-        if others := _exceptions(entry, way):
-            text += f" (but {others})"
-        executed = counter.lower().endswith(_EXECUTED) and verdict != "inconclusive"
-        by_verb.setdefault("executes" if executed else "has", []).append(text)
-    return ", and ".join(f"{verb} {listed(texts)}" for verb, texts in by_verb.items())
+        return f"{self._stress('count', amount)} {self._name(entry['counter'])}"
+
+    def _counts(self, entries: list[Row]) -> list[str]:
+        """Words a few counts, as in: It executes 2% fewer loads, and has 1% more code_size."""
+        moved = list(filter(has_moved, entries))
+        entries = moved or [entry for entry in entries if entry["verdict"] == "same"]
+        named = _most_telling(entries)
+        by_verb: dict[str, list[str]] = {}
+        for entry in named:
+            text = self._amount(entry)
+            if total := self._total(entry):
+                text += f" (but {total})"
+            by_verb.setdefault(verb_of(entry), []).append(text)
+        said = ", and ".join(f"{verb} {listed(texts)}" for verb, texts in by_verb.items())
+        if rest := [self._name(entry["counter"]) for entry in moved if entry not in named]:
+            said += f"; {listed(rest, _NAMED_COUNTS)} changed too"
+        opening = "On average it" if any(map(self._on_average, named)) else "It"
+        return [f"{opening} {said}."] if said else []
+
+    def _disagreement(self, time: Row, counts: list[Row]) -> list[str]:
+        other_way = OPPOSITE.get(time["verdict"])
+        against = [e for e in counts if e["verdict"] == other_way and not e["per_executable"]]
+        if not other_way or not against:
+            return []
+        names = listed([self._name(entry["counter"]) for entry in against], _NAMED_COUNTS)
+        return [f"By {names} alone, it would seem {ways_of(time)[other_way]}."]
+
+    def _certainty(self, entry: Row) -> Iterator[str]:
+        verdict, noun, judged = entry["verdict"], noun_of(entry), judged_count(entry)
+        low, high = entry["ci_low"], entry["ci_high"]
+        if low is not None and high is not None and low < high and not is_vague(entry):
+            whose = "The average's" if judged > 1 else "The"
+            yield f"{whose} 95% interval is {signed(low)} to {signed(high)}."
+            if verdict == "inconclusive" and judged > 1:
+                yield from _in_one_case(self._comparison.shown(entry), noun)
+        if verdict in OPPOSITE and is_carried_by_few(entry, self._comparison.shown(entry)):
+            yield (
+                f"The change shows in only {entry[verdict]:,} of {count_of(judged, noun)} "
+                f"({self._largest(entry, verdict)})."
+            )
+        if entry["unjudged_cases"] and has_numbers(entry):
+            yield f"This leaves out {count_of(entry['unjudged_cases'], noun)} without a verdict."
+
+    def _one_layout(self, entries: list[Row]) -> Iterator[str]:
+        judged = filter(has_numbers, entries)
+        if names := [self._name(entry["counter"]) for entry in judged if entry["layouts"] == 1]:
+            yield (
+                f"Only one code layout was measured, so the verdict on {listed(names)} holds for "
+                "these binaries, and may not for another link of the same code."
+            )
+
+    def _on_which_cpu(self) -> list[str]:
+        """One change can cost 5% on one CPU and 118% on another."""
+        sides = self._comparison.sides
+        abouts = [side.about for side in sides if side.about.cpu and not side.hosts]
+        cpus = (f"{own.cpu} ({own.cpu_model})" if own.cpu_model else str(own.cpu) for own in abouts)
+        hosts = (f"the worker {host}" for side in sides for host in side.hosts)
+        places = list(map(self._name, dict.fromkeys([*cpus, *hosts])))
+        return [f"Timed on {listed(places, rest='others')}."] if places else []
 
 
-def _exceptions(entry: Row, way: dict[str, str]) -> str:
-    """The cases whose verdict is not the geomean's."""
-    noun = "executable" if entry["per_executable"] else "case"
-    others = (key for key in _OPPOSITE if entry[key] and key != entry["verdict"])
-    return " and ".join(f"{way[key]} in {count_of(entry[key], noun)}" for key in others)
+def _why(entry: Row) -> str:
+    """Why there is no verdict. The warnings give the other reasons, which may quote the user."""
+    if entry["reason"] == WITHIN_NOISE and is_vague(entry):
+        return " (the samples are too few or too noisy)"
+    return f" ({words(ONE_SAMPLE)})" if entry["reason"] == ONE_SAMPLE else ""
 
 
-def _one_layout(entries: list[Row], name: Name) -> Iterator[str]:
-    judged = (each for each in entries if each["reason"] in (None, WITHIN_NOISE))
-    if names := [name(entry["counter"]) for entry in judged if entry["layouts"] == 1]:
-        verdict = f"the verdict on {listed(names)}"
-        yield f"with one layout, {verdict} is about this binary, not this code"
+def _in_one_case(rows: list[Change], noun: str) -> Iterator[str]:
+    """A single case is known far less well than the average is."""
+    if not (rows := [row for row in rows if row.reason == WITHIN_NOISE]):
+        return
+    if any(is_too_wide(row.ci_low, row.ci_high) for row in rows):
+        yield f"Some {noun}s are too noisy to rule out even a large change."
+    else:
+        bound = max(max(-row.ci_low, row.ci_high) for row in rows)
+        yield f"In a single {noun}, noise could hide a change of up to {size_of(bound)}."
 
 
-def _on_which_cpu(comparison: Comparison, name: Name) -> Iterator[str]:
-    """One change can cost 5% on one CPU and 118% on another."""
-    abouts = [side.about for side in comparison.sides if side.about.cpu and not side.hosts]
-    cpus = (
-        f"{each.cpu} ({each.cpu_model})" if each.cpu_model else str(each.cpu) for each in abouts
-    )
-    hosts = (f"the worker {host}" for side in comparison.sides for host in side.hosts)
-    if places := list(map(name, dict.fromkeys([*cpus, *hosts]))):
-        yield f"timed on {listed(places, rest='others')}"
-
-
-def _is_rate(entry: Row) -> bool:
-    return is_named_as_rate(entry["counter"])
-
-
-def _sized(entry: Row, way: str) -> str:
-    if entry["change"]:
-        return f"{_size(entry['change'])} {way}"
-    # Cases with a zero can decide the verdict while the geomean stands still.
-    return f"in total {_size(entry['total_change'])} {way}" if entry["total_change"] else way
-
-
-def _size(change: float) -> str:
-    """Writes a percentage with one decimal, or more if it would round to 0% or to -100%."""
-    size = 100 * abs(change)
-    digits = 2 if size < 1 else 6 if change < 0 and size > 99.9 else 1
-    return np.format_float_positional(size, digits, fractional=size >= 1, trim="-") + "%"
-
-
-def listed(items: list[str], most: int = _NAMED_COUNTERS, rest: str = "other counters") -> str:
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1} {rest}"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+def _most_telling(entries: list[Row]) -> list[Row]:
+    """The first, the largest loss and the largest gain, so that neither side is flattered."""
+    by_size = sorted(entries, key=lambda entry: -abs(entry["change"] or entry["total_change"] or 0))
+    each_way = ([entry for entry in by_size if entry["verdict"] == key][:1] for key in OPPOSITE)
+    order = (entry["counter"] for some in (entries[:1], *each_way, by_size) for entry in some)
+    chosen = list(dict.fromkeys(order))[:_NAMED_COUNTS]
+    return [entry for entry in entries if entry["counter"] in chosen]

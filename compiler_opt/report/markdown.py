@@ -27,7 +27,7 @@ _TOO_SMALL = 0.001  # Smaller changes are only counted.
 
 def markdown(comparison: Comparison, gate: Gate | None = None) -> str:
     details = [_changes(comparison, gate), _unmatched(comparison)]
-    opening = _gate([comparison], gate) + headline(comparison, code, _bold)
+    opening = _gate([comparison], gate) + "\n\n".join(headline(comparison, code, _bold))
     return _comment([comparison], opening, _summary(comparison), details)
 
 
@@ -41,7 +41,7 @@ def ranking_markdown(ranking: Ranking, gate: Gate | None = None) -> str:
     ]
     heading = ["Rank", "Variant", *map(code, columns), "Remarks"]
     table = _table(heading, "<<" + ">" * len(columns) + "<", rows, len(rows), _CHANGES)
-    opening = _gate(ranking.comparisons, gate) + ranking_headline(ranking, code, _bold)
+    opening = _gate(ranking.comparisons, gate) + "\n\n".join(ranking_headline(ranking, code, _bold))
     return _comment(ranking.comparisons, opening, table, [])
 
 

@@ -22,6 +22,7 @@ from compiler_opt.report.kernels import figures as kernel_figures
 from compiler_opt.report.page_code import explain_views
 from compiler_opt.report.page_data import PageData
 from compiler_opt.report.page_flames import flame_graphs
+from compiler_opt.report.page_history import history
 from compiler_opt.report.ranking import ranking_headline
 from compiler_opt.report.table import all_notes, all_warnings, merged_failures, unmatched
 from compiler_opt.report.wording import count_of, words
@@ -35,6 +36,7 @@ _SCRIPTS = (
     "plots.js",
     "flame.js",
     "detail.js",
+    "history.js",
     "summary.js",
     "cases.js",
     "view.js",
@@ -71,6 +73,9 @@ def page(
     ranking = rank(compared) if len(compared) > 1 else None
     data = PageData(variants, compared)
     warnings = all_warnings(compared) if comparisons else list(map(words, own_warnings(tables[0])))
+    histories = [
+        history(paths.get(name), side, data.counters, len(sides)) for name, side in sides.items()
+    ]
     assets = importlib.resources.files(__package__) / "assets"
     return _template().render(
         variants=variants,
@@ -88,7 +93,8 @@ def page(
         provenance=page_facts.provenance(sides),
         executables=page_facts.executables(sides),
         kernels=kernels,
-        data=data.main(ranking.counter if ranking else subject(compared[0]), ranking),
+        data=data.main(ranking.counter if ranking else subject(compared[0]), ranking)
+        | {"histories": histories},
         sample_chunks=map(Markup, data.sample_chunks()),
         style=Markup((assets / "page.css").read_text("utf-8")),
         script=Markup("\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)),
@@ -116,7 +122,7 @@ def _visible(value: object) -> object:
     return "\n".join(map(printable, value.expandtabs().split("\n")))
 
 
-def _headline(of: Comparison | Ranking) -> Markup:
+def _headline(of: Comparison | Ranking) -> list[Markup]:
     def name(text: str) -> str:
         return f"<b>{escape(printable(text))}</b>"
 
@@ -124,5 +130,5 @@ def _headline(of: Comparison | Ranking) -> Markup:
         return f'<strong class="{verdict}">{text}</strong>'
 
     if isinstance(of, Ranking):
-        return Markup(ranking_headline(of, name, stress))
-    return Markup(headline(of, name, stress))
+        return list(map(Markup, ranking_headline(of, name, stress)))
+    return list(map(Markup, headline(of, name, stress)))

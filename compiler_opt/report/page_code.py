@@ -7,8 +7,7 @@ from compiler_opt.analysis.comparison import Comparison, in_turns
 from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining.choice import counters_by_function
 from compiler_opt.explaining.explanation import explain_case
-from compiler_opt.report.explanation.side_by_side import Line
-from compiler_opt.report.explanation.table import LINES, styled
+from compiler_opt.report.explanation.parts import LINES, Part, Prose, parts
 from compiler_opt.results.model import Case
 from compiler_opt.results.profiles_format import profiles_path
 from compiler_opt.results.sharing import public
@@ -20,9 +19,9 @@ MOST_LISTINGS = 20
 MOST_RANKINGS = 300
 _FULL_SHARES = 3
 _FUNCTIONS = 8
-_WIDTH = 132
+_WIDTH = 200
 
-Views = dict[Case, list[Line]]
+Views = dict[Case, list[Part]]
 
 
 def explain_views(
@@ -52,11 +51,11 @@ def explain_views(
     )
 
 
-def _view(base: Path, exp: Path, case: Case, with_code: bool) -> list[Line]:
+def _view(base: Path, exp: Path, case: Case, with_code: bool) -> list[Part]:
     try:
         data = explain_case(base, exp, *case, top=_FUNCTIONS, listings=3 if with_code else 0)
     except OptbenchError as error:
-        return [[(without_paths(str(error)), "dim")]]
+        return [Prose(without_paths(str(error)), "dim")]
     data["compilers"], _ = public(data["compilers"], [])
     for part in (*data["listings"], data["sources"]):
         part["problems"] = list(map(without_paths, part["problems"]))
@@ -64,4 +63,5 @@ def _view(base: Path, exp: Path, case: Case, with_code: bool) -> list[Line]:
         "This report has code only for the cases that changed most. "
         "For this one's, run: optbench explain DIR CASE"
     )
-    return styled(data, _WIDTH, LINES) + ([] if with_code else [[], [(rest, "dim")]])
+    _title, *shown = parts(data, _WIDTH, LINES)  # The page names the case itself.
+    return shown + [Prose(rest, "dim", apart=True)] * (not with_code)

@@ -16,12 +16,12 @@ _NAMED_WINNERS = 4
 
 def ranking_headline(
     ranking: Ranking, name: Name = printable, stress: Stress = lambda verdict, text: text
-) -> str:
+) -> list[str]:
     """Says who is first, and then how the best variant compares with the baseline."""
     count = len(ranking.standings)
     winners = [name(each.name) for each in ranking.standings if each.rank == 1]
     if ranking.counter is None or not winners:
-        return f"None of the {count} variants can be ranked."
+        return [f"None of the {count} variants can be ranked."]
     if len(winners) == 1:
         first = f"Of {count} variants, {winners[0]} is first"
     elif len(winners) == count:
@@ -33,10 +33,10 @@ def ranking_headline(
     else:
         rest = ""
     best = next(each.comparison for each in ranking.standings if each.comparison)
-    return f"{first} by {name(ranking.counter)}{rest}. {headline(best, name, stress)}"
+    return [f"{first} by {name(ranking.counter)}{rest}.", *headline(best, name, stress)]
 
 
-def ranking_table(ranking: Ranking, headed: bool = True) -> str:
+def ranking_table(ranking: Ranking, details: bool = False) -> str:
     comparisons, columns = ranking.comparisons, counter_columns(ranking)
     headings = ["rank", *(f"{printable(heading)} " for heading in columns), "variant"]
     rows = [
@@ -50,8 +50,7 @@ def ranking_table(ranking: Ranking, headed: bool = True) -> str:
         )
     ]
     blocks = [
-        [ranking_headline(ranking)] if headed else [],
-        *failure_blocks(comparisons),
+        *failure_blocks(comparisons, details),
         paragraphs(f"warning: {warning}" for warning in all_warnings(comparisons)),
         paragraphs(all_notes(comparisons)),
         [
@@ -59,6 +58,7 @@ def ranking_table(ranking: Ranking, headed: bool = True) -> str:
             *table_lines(headings, rows, "<" + ">" * len(columns) + "<"),
             "A rank with = is a tie, and a change with ? is inconclusive.",
         ],
+        ranking_headline(ranking),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 

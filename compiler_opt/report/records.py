@@ -88,10 +88,10 @@ def _ranks(ranking: Ranking) -> dict[str, Any]:
     }
 
 
-def _json(opening: str, table: dict[str, list[Any]], parts: dict[str, Any]) -> str:
+def _json(opening: list[str], table: dict[str, list[Any]], parts: dict[str, Any]) -> str:
     rows = list(map(msgspec.defstruct("Row", table, gc=False), *table.values()))
     # Several times faster than json.dumps, and it writes NaN as null.
-    text = msgspec.json.encode({"headline": opening, "rows": rows, **parts})
+    text = msgspec.json.encode({"headline": "\n".join(opening), "rows": rows, **parts})
     return msgspec.json.format(text, indent=1).decode() + "\n"
 
 

@@ -1,4 +1,7 @@
-"""The comparison as plain text: the headline, the failures, the cases, and the summary last."""
+"""The comparison as plain text: the failures, the cases, the summary, and the headline.
+
+A terminal scrolls, so what matters most comes last.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,23 +22,31 @@ from compiler_opt.support.console import printable, some_of
 SUMMARY = ("counter", "geomean", "95% interval", "verdict", "totals", "better", "worse")
 _MESSAGE_LINES = 5
 _NAMED_VARIANTS = 5
+_LISTED = 10  # Failures of a kind, and cases of one side.
 
 
-def table(comparison: Comparison, classic: bool = False) -> str:
-    """Writes the comparison. With `classic` it leaves out the headline and the cases."""
+def table(comparison: Comparison, details: bool = False, classic: bool = False) -> str:
+    """`details` shortens no list. `classic` leaves out the headline and the cases."""
+    whole = details or classic
     blocks = [
-        [] if classic else [headline(comparison)],
-        *failure_blocks([comparison]),
-        *([] if classic else case_blocks(comparison)),
+        *failure_blocks([comparison], whole),
+        *([] if classic else case_blocks(comparison, details)),
         *(
-            [f"Only in {_variant(comparison, side)}", *(f"  {case}" for case in cases)]
+            [f"Only in {_variant(comparison, side)}", *_some([[case] for case in cases], whole)]
             for side, cases in unmatched(comparison).items()
         ),
         paragraphs(f"warning: {warning}" for warning in all_warnings([comparison])),
         paragraphs(all_notes([comparison])),
         _summary(comparison),
+        [] if classic else headline(comparison),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _some(items: list[list[str]], whole: bool) -> list[str]:
+    if not whole and len(items) > _LISTED + 1:
+        items = [*items[:_LISTED], [f"and {len(items) - _LISTED:,} more, which --details lists"]]
+    return [f"  {line}" for item in items for line in item]
 
 
 def _variant(comparison: Comparison, side: str) -> str:
@@ -55,20 +66,19 @@ def merged_failures(comparisons: Sequence[Comparison]) -> list[Row]:
     return sorted(told.values(), key=lambda entry: not entry["possible_miscompile"])
 
 
-def failure_blocks(comparisons: Sequence[Comparison]) -> Iterator[list[str]]:
+def failure_blocks(comparisons: Sequence[Comparison], whole: bool) -> Iterator[list[str]]:
     def label(name: str, side: str) -> str:
         return printable(name) if len(comparisons) > 1 else _variant(comparisons[0], side)
 
     for suspect, some in groupby(merged_failures(comparisons), itemgetter("possible_miscompile")):
-        lines = [
-            "POSSIBLE MISCOMPILE: fails under one variant only" if suspect else "Failed or not run"
-        ]
+        items = []
         for failure in some:
             where = (label(*each) for each in failure["variants"].items())
             what = f"{printable(failure['status'])} under {' and '.join(where)}"
-            lines.append(f"  {failure['case']}")
-            lines += [f"    {line}" for line in _message(what, failure["message"])]
-        yield lines
+            message = _message(what, failure["message"])
+            items.append([failure["case"], *(f"  {line}" for line in message)])
+        title = "POSSIBLE MISCOMPILE: fails under one variant only"
+        yield [title if suspect else "Failed or not run", *_some(items, whole)]
 
 
 def _message(what: str, message: str) -> list[str]:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from compiler_opt.results.fields import NANOSECONDS
 from compiler_opt.support.console import printable
 
+_MEANINGLESS = 100  # An interval's ends are further apart than this factor.
+
 
 def percent(change: float | None) -> str:
     if change is None or math.isnan(change):
@@ -18,12 +20,14 @@ def percent(change: float | None) -> str:
         return "+<0.01%" if change > 0 else "-<0.01%"
     if size < 1000:
         return f"{change:+.2%}" if size < 1 else f"{change:+.0%}"
-    return f"{change + 1:.2g}x"
+    return f"{change + 1:,.0f}x" if size < 1e9 else ">1,000,000,000x"
 
 
 def interval(low: float | None, high: float | None) -> str:
     if low is None or high is None or math.isnan(low) or low == high:
         return ""
+    if 1 + high > _MEANINGLESS * (1 + low):
+        return "too wide to tell"
     return f"{percent(low)} to {percent(high)}"
 
 

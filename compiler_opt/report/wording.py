@@ -6,9 +6,7 @@ from compiler_opt.results.remarks import Count, Remark
 _NAMED = {"counts_a_part": 5, "work_moved": 5, "outputs_differ": 20, "of_executables": 3}
 _ONE_SAMPLE = "one sample cannot show the noise"
 _SAME_CODE = "both variants produced the same code"
-_REGIMES = (
-    "two regimes (core to itself, core shared), whose true ratios can differ: the change is a blend"
-)
+_BLEND = "a change can differ between a shared core and a free one, and this is a blend of both"
 WORDS = {
     "about": "{}: {}",
     "as_given": "{}",
@@ -55,20 +53,21 @@ WORDS = {
     "accounted for; `optbench run` takes them in pairs",
     "drift_allowed": "the samples were not taken in pairs, so the intervals allow for {:.1%} of "
     "drift in the machine's speed; `optbench run` takes them in pairs",
-    "same_code_twice": _SAME_CODE + " in {}, so any change there is not theirs",
+    "same_code_twice": _SAME_CODE + " in {}, so any change there is noise",
     "other_machines": "measured on different {} ({} against {})",
-    "mixed_regimes": "another thread was busy on the core for {:.0%} of the timing, so the run "
-    "mixes " + _REGIMES + "; measure on a quiet machine",
-    "unlike_regimes": "another thread was busy on the core for {:.0%} of base's timing and {:.0%} "
-    "of exp's, so the runs mix " + _REGIMES + "; measure both in one `optbench run`",
+    "mixed_regimes": "other work shared the core for {:.0%} of the timing; "
+    + _BLEND
+    + "; measure on a quiet machine",
+    "unlike_regimes": "other work shared the core for {:.0%} of base's timing and {:.0%} of "
+    "exp's; " + _BLEND + "; measure both in one `optbench run`",
     "always_zero": "0 in every sample of a side; the CPU or the hypervisor may not count "
     "this event",
-    "counts_a_part": "these leave out libraries, of which the variants may ask other work, so no "
-    "verdict in {}; {}",
+    "counts_a_part": "these counts miss work done in libraries such as libc, which may differ "
+    "between the variants, so no verdict in {}; {}",
     "not_simulated": "the whole process could not be counted: {}",
     "measure_total": "measure both sides again with total_instructions among the counters",
-    "work_moved": "these leave out libraries, whose work changed too, so only total_instructions "
-    "has a verdict in {}",
+    "work_moved": "these counts miss work done in libraries such as libc, which changed too, so "
+    "only total_instructions has a verdict in {}",
     "calls_redefined": "external_calls differ in {1}, but their definition was corrected after {0} "
     "was stored; measure {0} again to see whether work moved into prebuilt code",
     "outputs_differ": "the variants' outputs differ in {}, which may be a miscompile. If both "

@@ -52,6 +52,16 @@ def result_files(paths: Sequence[Path]) -> list[Path]:
     ]
 
 
+def history_folder(result: Path) -> Path:
+    return result.parent / "history" / result.stem
+
+
+def history_files(result: Path) -> dict[int, Path]:
+    """The results that `run` has kept of the same variant, by number, with the oldest first."""
+    paths = history_folder(result).glob("*.json")
+    return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))
+
+
 def distinct_names(files: Sequence[Path]) -> list[str]:
     """Names each file by as much of the end of its path as tells it from the others."""
     if len(set(files)) < len(files):

@@ -197,10 +197,10 @@ def test_a_different_answer_is_no_win():
         return measured(cases, executables={"bench": {"outputs": outputs}})
 
     comparison = compare_results(printing(100, a="1"), printing(50, a="2"))
-    assert headline(comparison) == (
+    assert headline(comparison) == [
         "exp computes something else than base: their outputs differ in 1 case, so there is no "
         "verdict there."
-    )
+    ]
     assert [(row.change, row.verdict) for row in comparison.rows] == [(-0.5, "inconclusive")]
 
     base = printing(100, a="1", b="1")

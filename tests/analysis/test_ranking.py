@@ -96,8 +96,9 @@ def test_a_folder_or_its_files_in_every_format(tmp_path, compare):
     text = compare(tmp_path)
     assert text == compare(*(tmp_path / f"{name}.json" for name in ("old", "a", "b", "c")))
     assert compare(tmp_path / "old.json", "--format=table", tmp_path / "a.json")
-    assert text.startswith("Of 4 variants, b and c are tied first by loads.")
-    assert [line.split() for line in text.splitlines()[-5:-1]] == [
+    *_, ranks, headline = text.split("\n\n")
+    assert headline.startswith("Of 4 variants, b and c are tied first by loads.")
+    assert [line.split() for line in ranks.splitlines()[-5:-1]] == [
         ["1=", "-50.00%", "b"],
         ["1=", "-50.00%", "c"],
         ["3", "0%", "old", "(baseline)"],
@@ -125,7 +126,7 @@ def test_two_folders_are_named_with_their_compilers(tmp_path, compare):
         for name, loads in (("monday", 21), ("friday", 22))
     ]
     text = compare(*folders)
-    assert text.startswith("Against monday/exp, friday/exp executes")
+    assert "\nAgainst monday/exp, friday/exp executes" in text
     assert "monday/exp: built by clang 21" in text
     assert "friday/exp: built by clang 22" in text
     compilers = json.loads(compare(*folders, "--format=json"))["compilers"]

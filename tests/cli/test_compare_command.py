@@ -52,14 +52,14 @@ def test_csv_keeps_text_as_text_and_tells_of_failures(files, capsys):
     assert "1 possible miscompile, 1 case on one side only" in output.err
 
 
-def test_the_table_has_failures_after_the_headline_and_has_no_escape_codes(files, capsys):
+def test_the_table_has_failures_first_and_the_headline_last_and_has_no_escape_codes(files, capsys):
     assert main(["compare", *files]) == 0
     text = capsys.readouterr().out
-    assert text.split("\n\n")[1].startswith("POSSIBLE MISCOMPILE")
+    assert text.startswith("POSSIBLE MISCOMPILE")
     assert "\x1b" not in text
     assert "[red]a[/red]" in text
     assert "Only in base\n  old in bench" in text
-    assert text.splitlines()[-1].startswith("loads")
+    assert text.split("\n\n")[-1].startswith("Against base, exp executes more loads")
 
 
 def test_output_goes_to_a_file_but_never_over_an_input(files, tmp_path, capsys):
@@ -83,13 +83,13 @@ def test_the_grid():
 
     base = result("greedy", spills=[0, 10], STORES=[100, 1e6])
     exp = result("basic", spills=[4, 25], STORES=[99, 1e6 + 1])
-    assert compare_in_words(base, exp).text("table").splitlines()[2:] == [
+    assert compare_in_words(base, exp).text("table").splitlines()[:-4] == [
         "bench",
         "loads   spills    STORES  case",
         "    =     0->4    -1.00%  BM_a",
         "    =    +150%   +<0.01%  BM_b",
         "",
-        "= same, ? inconclusive. For values and intervals: optbench compare --counters=X",
+        "= is unchanged, ? inconclusive. For values: optbench compare --counters=NAME",
         "",
         "loads, spills: exact engine, loop region",
         "STORES: exact engine, loop region, event missing, so 'stores' was counted",
@@ -104,13 +104,38 @@ def test_the_grid():
     ]
 
 
-def test_a_long_table_keeps_whole_names_and_points_to_the_largest_changes():
-    names = [f"BM_{'long' * 40}/{size}" for size in range(50)]
-    base = measured({name: [100] for name in names})
-    exp = measured({name: [90 + size] for size, name in enumerate(names)})
-    cases, extremes = compare_in_words(base, exp).text("table").split("Largest changes in loads")
-    assert all(f"{name}\n" in cases for name in names)
-    assert extremes.split()[:3] == ["+39.00%", "worse", names[-1]]
+def test_a_long_table_has_the_largest_changes_each_way_unless_all_are_asked_for(tmp_path, capsys):
+    names = [f"BM_{'long' * 40}/{size}" for size in range(200)]
+    lost = [failure(f"lost{at}") for at in range(30)]
+    measured({name: [1000] for name in names}).write(tmp_path / "base")
+    after = {name: [997 + size] for size, name in enumerate(names)}
+    measured(after, failures=lost).write(tmp_path / "exp")
+
+    def shown(*flags):
+        assert main(["compare", f"{tmp_path}/base", f"{tmp_path}/exp", *flags]) == 0
+        text = capsys.readouterr().out
+        return text, [names.index(name) for name in re.findall(r"BM_\S+$", text, re.MULTILINE)]
+
+    text, cases = shown()
+    assert cases == [*range(199, 182, -1), 2, 1, 0]
+    assert "These 20 of 200 cases changed most" in text
+    assert text.count("SIGSEGV") == 10 and "and 20 more" in text
+    text, cases = shown("--details")
+    assert (cases, text.count("SIGSEGV")) == (list(range(200)), 30)
+
+
+@pytest.mark.parametrize("counters", [["loads"], ["loads", "stores", "spills"]])
+def test_many_cases_that_did_not_change_take_one_line(counters):
+    side = measured({(f"program{at}", "main"): [1] for at in range(50)})
+    side.context["optbench"]["counters"] = dict.fromkeys(counters, EXACT)
+    for row in side.benchmarks:
+        row.update(dict.fromkeys(counters, 1))
+    assert compare_in_words(side, side).text("table").startswith("None of the 50 cases changed.")
+
+
+def test_a_large_ratio_has_no_exponent():
+    text = compare_in_words(measured({"a": [1]}), measured({"a": [1234]})).text("table")
+    assert "1,234x" in text and "e+" not in text
 
 
 def test_csv_is_what_the_csv_module_would_write():

@@ -39,7 +39,8 @@ def counts(folder, variant):
 
 
 def shown_config(capsys):
-    return "#" + capsys.readouterr().out.partition("# The same as a config")[2]
+    text = capsys.readouterr().out
+    return text[text.index("# The same as a config") : text.index("# End of the config")]
 
 
 @needs_exact

@@ -10,7 +10,7 @@ import pytest
 from compiler_opt.explaining.assembly import parse
 from compiler_opt.explaining.functions import match_functions
 from compiler_opt.explaining.loops import find_loops
-from compiler_opt.report.explanation.side_by_side import amount, pair_lines
+from compiler_opt.report.explanation.side_by_side import amount, listing, listing_lines
 from compiler_opt.results.profiles_format import Function, Module, SymbolOrigin, plain_name
 
 pytestmark = pytest.mark.quick
@@ -93,7 +93,8 @@ def test_a_long_block_is_folded_around_its_spill():
 
     work = [f"op{n}" for n in range(200)]
     pair = {"base": block(work), "exp": block([*work[:150], "movq", *work[150:]])}
-    lines = pair_lines(pair | {"corresponding": True}, {"base": "a", "exp": "b"}, 80, 40)
+    shown = listing(pair | {"corresponding": True}, {"base": "a", "exp": "b"}, 40)
+    lines = listing_lines(shown, 80)
     right = [line[-1][0].split() for line in lines[2:]]
     assert right == [
         ["...", "148", "more"],

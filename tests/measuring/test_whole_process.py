@@ -76,8 +76,8 @@ def moved(folder):
 
 
 def test_work_that_moves_into_libc_decides_the_headline_and_the_gate(moved):
-    assert re.search(r"exp executes [\d.]+% more total_instructions", moved.stdout)
-    assert "more loads" not in moved.stdout.splitlines()[0]
+    assert re.search(r"exp executes [\d.,]+% more total_instructions", moved.stdout)
+    assert "more loads" not in moved.stdout.split("\n\n")[-1]
     failed = moved.stderr.partition("fails:")[2]
     assert re.search(r"Digits in prog: total_instructions \+", failed)
     assert re.search("Cleared in prog: total_instructions", failed)

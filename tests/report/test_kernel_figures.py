@@ -2,6 +2,7 @@
 
 import math
 import re
+import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -112,6 +113,9 @@ def test_google_benchmark_cases_in_the_cache_stay_under_the_measured_peak(tmp_pa
     subprocess.run(command, cwd=tmp_path, check=True)
     flags = ["--counters=time", "--repetitions=3", "--output=out.json"]
     done = optbench("measure", "./copy", *flags, cwd=tmp_path)
+    assert "peak" not in done.stdout
+    shutil.copy(tmp_path / "out.json", tmp_path / "twin.json")
+    done = optbench("compare", "out.json", "twin.json", "--details", cwd=tmp_path)
     assert "One core's measured peaks" in done.stdout
     measured = read_result(tmp_path / "out.json")
     methods = {e["counter"]: e["measured_by"] for e in compare_in_words(measured, measured).summary}

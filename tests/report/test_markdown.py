@@ -24,10 +24,10 @@ def test_it_opens_with_the_verdict_and_then_the_failures():
     exp = measured({"a": [121], "b": [100]}, variant="basic", failures=[failure("c")])
     lines = compare_in_words(base, exp).text("markdown").splitlines()
     assert lines[0] == (
-        "Against `greedy`, `basic` executes **10% more** `loads`; time was not measured; "
+        "Against `greedy`, `basic` executes **10% more** `loads` on average; "
         "**1 possible miscompile**."
     )
-    assert lines[4] == "| `c in bench` | `basic` | `crashed` **possible miscompile** | `SIGSEGV` |"
+    assert lines[6] == "| `c in bench` | `basic` | `crashed` **possible miscompile** | `SIGSEGV` |"
     assert "| `a in bench` | `loads` | `100` | `121` | +21.00% |  |" in lines
 
 

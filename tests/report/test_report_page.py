@@ -57,9 +57,9 @@ def test_three_variants_sorted_filtered_and_opened(report):
     }
     with report(results) as page:
         assert re.match(
-            r"Of 3 variants, greedy is first by time, and 1 cannot be ranked. fast is 19\d.*% "
-            r"slower than greedy .* executes 200% more loads",
-            page.inner_text("h1"),
+            r"Of 3 variants, greedy is first by time, and 1 cannot be ranked.\s+fast is 19\d.*% "
+            r"slower than greedy.*\s+.* executes 200% more loads",
+            page.inner_text("#verdict"),
         )
         assert "lost in bench crashed under basic possible miscompile" in (
             page.inner_text("main > :first-child")
@@ -208,12 +208,55 @@ def test_many_cases_are_shown_a_page_at_a_time_and_all_can_be_found(report):
         dots = page.locator("circle title").all_text_contents()
         assert dots == ["base: 2,499", "exp: 2,000", "exp: 2,001"]
 
-        changes = [0, 1e-9, -1e-9, 0.0123, -0.5, 1, 31.4]
+        changes = [0, 1e-9, -1e-9, 0.0123, -0.5, 1, 31.4, 1233, 1e12]
         assert page.evaluate("all => all.map(percent)", changes) == list(map(percent, changes))
         values = [(x, unit) for x in (0, 0.25, 9999, 12345, 3e6) for unit in ("", "bytes", "ms")]
         assert page.evaluate("all => all.map((each) => amount(...each))", values) == [
             amount(*each).replace(" us", " µs") for each in values
         ]
+
+
+@pytest.mark.parametrize("count", [5, 14, 60, 200])
+def test_the_charts_labels_neither_touch_nor_leave_it(report, count):
+    def side(step):
+        return measured({f"BM_LongFamilyName/{at}": [100 + step * at] for at in range(count)})
+
+    # A leaning label's box is larger than it, so those are measured across their own lines.
+    measure = """labels => labels.map((label) => {
+        const [box, all] = [label, label.closest("svg")].map((e) => e.getBoundingClientRect());
+        const { b } = label.getCTM(), { x, width, height } = label.getBBox();
+        const inside = box.left >= all.left && box.right <= all.right && box.bottom <= all.bottom;
+        return b ? [inside, -b * label.getAttribute("x"), height] : [inside, x, width];
+    })"""
+    with report({"base": side(0), "exp": side(1)}) as page:
+        for width in (1300, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            draw = "drawOverview(), [...document.querySelectorAll('#overview .label')]"
+            labels = page.evaluate(f"({measure})(({draw}))")
+            assert len(labels) == (count if count <= (60 if width == 1300 else 14) else 1)
+            assert all(inside for inside, _, _ in labels)
+            assert all(a[1] + a[2] <= b[1] for a, b in itertools.pairwise(labels))
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            verdict = page.locator("tr.case .pill").first.bounding_box()
+            assert verdict["x"] + verdict["width"] <= width
+
+
+def test_a_history_is_plotted_without_the_runs_that_cannot_be_compared(browser, tmp_path):
+    kept = tmp_path / "history" / "exp"
+    kept.mkdir(parents=True)
+    for number, loads in {1: 200, 2: 150, 10: 100}.items():
+        measured({"a": [loads]}).write(kept / f"{number}.json")
+    measured({"a": [7]}, method=EXACT | {"engine": "valgrind"}).write(kept / "3.json")
+    (kept / "4.json").write_text("{")
+    files = [tmp_path / "base.json", tmp_path / "exp.json"]
+    for file in files:
+        measured({"a": [100]}).write(file)
+    output = tmp_path / "page.html"
+    assert main(["compare", *map(str, files), "--format=html", f"--output={output}"]) == 0
+    with visit(browser, output.as_uri()) as page:
+        assert page.locator("#history figure:visible").count() == 1
+        dots = page.locator("#history circle title").all_text_contents()
+        assert dots == ["Run 1, +100%", "Run 2, +50.00%", "Run 10, 0%"]
 
 
 def test_sizes_come_once_and_calls_out_are_marked(report):
@@ -281,14 +324,17 @@ def test_a_real_change_is_explained_up_to_the_stated_limits(browser, tmp_path, m
         output = tmp_path / "page.html"
         assert main(["compare", *files, "--format=html", f"--output={output}"]) == 0
         with visit(browser, output.as_uri()) as page:
-            return detail(page, "sum").inner_text()
+            opened = detail(page, "sum")
+            cells = "rows => rows.map((row) => [...row.cells].map((cell) => cell.textContent))"
+            return opened.inner_text(), opened.locator(".explain tr").evaluate_all(cells)
 
-    text = explained()
-    assert re.search(r"100.0% +\+200 .* planted", text)
+    text, rows = explained()
+    assert any(row[:2] == ["100.0%", "+200"] and "planted" in row[-1] for row in rows)
+    assert any(len(row) == 2 and "100 times" in row[0] and "300 times" in row[1] for row in rows)
     assert "/* </pre><img src=x> */" in text
     monkeypatch.setattr(page_code, "MOST_LISTINGS", 0)
-    text = explained()
+    text, _ = explained()
     assert ("planted" in text, "<img" in text, "optbench explain" in text) == (True, False, True)
     monkeypatch.setattr(page_code, "MOST_RANKINGS", 0)
-    text = explained()
+    text, _ = explained()
     assert ("planted" in text, "optbench explain" in text) == (False, True)

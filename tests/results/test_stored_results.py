@@ -62,7 +62,7 @@ def test_a_run_folder_of_the_release_is_compared_reported_and_explained(tmp_path
     (ranked,) = compiler_opt.explain(folder, "sum").data["counters"][1]["functions"]
     assert (ranked["function"], ranked["difference"]) == ("planted", 200)
     assert main(["compare", *files, "--format=html"]) == 0
-    assert re.search(r"100.0% +\+200 .* planted", capsys.readouterr().out)
+    assert re.search(r"<td>100.0%</td><td>\+200</td>.*<td>planted", capsys.readouterr().out)
 
 
 def test_the_traits_that_the_release_left_unsaid_are_filled_in():

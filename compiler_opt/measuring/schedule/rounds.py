@@ -24,6 +24,7 @@ _USUAL_PERCENT, _USUAL_SECONDS = 0.5, 30
 _PATIENT_ROUNDS = 30  # A budget for fewer would not hold ten rounds that wait for a calm core.
 _TRIALS_SHARE = 0.25
 _NEW_SECOND = 1.02  # time() lags behind the exact clock by up to a tick of the kernel.
+_WORTH_WAITING = 3600  # Seconds, or ten times what a long run has already taken.
 _FEWEST_PAIRS = 2  # A single pair cannot show the noise.
 # When to ask whether a case is precise enough: from 10 pairs on, each time a fifth more.
 LOOKS = [pairs for step in range(26) if (pairs := 2 * round(5 * 1.2**step)) <= MOST_PAIRS]
@@ -154,22 +155,17 @@ class Schedule:
             statistics.median(reached.values()),
             max(reached, key=reached.__getitem__),
         )
-        text = f"After {pairs} pairs and {self._spent:.0f} s, the median case is "
+        text = f"After {pairs} pairs of samples in {self._spent:.0f} s, a typical case's change is "
         if median >= 99.5:  # So few pairs cannot tell what more would cost either.
-            console.warn(f"{text}not even within ±100%. Give it more time or samples.")
+            console.warn(f"{text}not even known to ±100%. Raise --time_budget.")
             return
         most = max(reached.values())
-        rest = f"within ±{most:.2g}%" if most < 99.5 else "not even within ±100%"
-        text += f"within about ±{median:.2g}%, and the widest, {widest}, {rest}."
+        rest = f"to ±{most:.2g}%" if most < 99.5 else "not even to ±100%"
+        text += f"known to ±{median:.2g}%, and that of the noisiest, {widest}, {rest}."
         aim = percent or median / 2
-        if short := [width for width in reached.values() if aim < width < math.inf]:
-            # An interval narrows with the root of the number of pairs.
-            share = last_round / len(short)
-            more = sum(share * pairs * ((width / aim) ** 2 - 1) for width in short)
-            text += (
-                f" {len(short)} of the cases fell short of a precision of {aim:.2g}%, which would "
-                f"take about --time_budget={self._spent + more:.0f}."
-            )
+        if short := [width for width in reached.values() if width > aim]:
+            text += f" {len(short)} of the cases did not reach ±{aim:.2g}%. "
+            text += _forecast([width / aim for width in short], pairs, last_round, self._spent)
         (console.warn if short and self.settings.precision else console.note)(text)
 
     def _round(self, samplers: Sequence[Sampler], number: int, retake: bool = False) -> None:
@@ -201,6 +197,23 @@ class Schedule:
             self._last += seconds
             self._spent += seconds
             sampler.sides[0].samples.spend(seconds)
+
+
+def _forecast(excesses: list[float], pairs: int, last_round: float, spent: float) -> str:
+    """Says what it would take to narrow each interval by its excess, a factor."""
+    if pairs < LOOKS[0]:  # The intervals are wide mostly because the noise is not yet known.
+        return "So few pairs cannot tell how long that would take. Raise --time_budget."
+    # An interval narrows with the root of the number of pairs.
+    needed = [pairs * excess * excess for excess in excesses]
+    possible = [each for each in needed if each <= MOST_PAIRS]
+    budget = spent + sum(each - pairs for each in possible) * last_round / len(needed)
+    if not possible or budget > max(_WORTH_WAITING, 10 * spent):
+        return (
+            "More time is unlikely to get there: try a quieter machine, fewer cases (--filter) or "
+            "a larger --precision."
+        )
+    who = "They" if len(possible) == len(needed) else f"{len(possible)} of those"
+    return f"{who} would with about --time_budget={math.ceil(budget)}."
 
 
 def _half_widths(sampler: Sampler, pairs: int, cases: int, relinked: bool) -> dict[str, float]:

@@ -85,7 +85,7 @@ function percent(change) {
   if (size === 0) return "0%";
   if (size < 0.00005) return `${sign}<0.01%`;
   if (size < 1000) return `${sign}${(100 * size).toFixed(size < 1 ? 2 : 0)}%`;
-  return `${(change + 1).toPrecision(2)}x`;
+  return size < 1e9 ? `${Math.round(change + 1).toLocaleString("en")}x` : ">1,000,000,000x";
 }
 
 function amount(value, unit) {
@@ -112,6 +112,7 @@ function inFull(value, unit) {
 
 function intervalOf(series, index) {
   const [low, high] = [series.low[index], series.high[index]];
+  if (1 + high > 100 * (1 + low)) return "too wide to tell";
   return low < high ? `${percent(low)} to ${percent(high)}` : "";
 }
 

@@ -15,6 +15,9 @@ function changeScale(series, indices) {
   const reach = high - low;
   low = Math.min(low, Math.max(lows[0], low - reach));
   high = Math.max(high, Math.min(highs.at(-1), high + reach));
+  // Nor must intervals that are all too wide to mean anything.
+  low = Math.max(low, changes[0] - Math.LN2);
+  high = Math.min(high, changes.at(-1) + Math.LN2);
   const room = (high - low) * 0.06 || 0.01;
   [low, high] = [low - room, high + room];
   const at = (change) => Math.min(1, Math.max(0, (logRatio(change) - low) / (high - low)));
@@ -44,22 +47,65 @@ function forest(series, index, scale) {
   return html("div", { class: kind, style }, !Number.isNaN(rank) && html("i", {}));
 }
 
+function tickLabel(tick) {
+  const round = (number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
+  const compact = (number) => number.toLocaleString("en", { notation: "compact" });
+  if (tick >= 9) return `${compact(tick + 1)}×`;
+  if (tick <= -0.9) return `÷${compact(1 / (tick + 1))}`;
+  return `${tick > 0 ? "+" : ""}${round(100 * tick || 0)}%`;
+}
+
+const changeAxis = (scale, y, left, right) =>
+  ticksOf(scale).flatMap((tick) => [
+    svg("path", { class: tick ? "grid" : "zero", d: `M${left} ${y(tick)}H${right}` }),
+    svg("text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, tickLabel(tick)),
+  ]);
+
+const LETTER = 6.7; // The width of a label's letter, in pixels.
+const LONGEST_LABEL = 20;
+
+// Names that share a long start usually differ at the end.
+function shortened(name, letters) {
+  const half = Math.floor((letters - 1) / 2);
+  return name.length > letters ? `${name.slice(0, half)}…${name.slice(-half)}` : name;
+}
+
+// The labels, and the height that they need. Names lie flat if they fit, and else lean or stand.
+// Where even that would run them together, the axis counts the cases.
+function caseLabels(ranked, left, pitch, y) {
+  const x = (place) => left + (place + 0.5) * pitch;
+  const text = (at, anchor, words, more) =>
+    svg("text", { class: "label", x: at, y, "text-anchor": anchor, ...more }, words);
+  if (pitch < 15) {
+    const middle = x((ranked.length - 1) / 2);
+    const count = `all ${ranked.length.toLocaleString("en")}, in order of change`;
+    return [[text(middle, "middle", count)], 20];
+  }
+  const names = ranked.map((index) => labelOf(index)[0]);
+  const longest = most(names.map((name) => name.length));
+  const flat = Math.floor(pitch / LETTER) - 2;
+  if (flat >= Math.min(longest, LONGEST_LABEL)) {
+    return [names.map((name, place) => text(x(place), "middle", shortened(name, flat))), 20];
+  }
+  const angle = pitch < 24 ? 90 : 45;
+  const [across, down] = [Math.cos, Math.sin].map((part) => LETTER * part((angle * Math.PI) / 180));
+  const labels = names.map((name, place) => {
+    const letters = Math.min(LONGEST_LABEL, Math.floor(x(place) / across) - 1);
+    const turn = { transform: `rotate(${-angle} ${x(place)} ${y})`, dy: 4 };
+    return text(x(place), "end", shortened(name, letters), turn);
+  });
+  return [labels, 22 + down * Math.min(longest, LONGEST_LABEL)];
+}
+
 // Every case, from the greatest change to the least. `ranked` is in that order.
 function overview(series, ranked, scale, width, onPoint, onPick) {
-  const [height, left, top] = [140, 58, 8];
+  const [height, left, top] = [140, 64, 8];
   const pitch = (width - left) / ranked.length;
-  const letters = Math.floor(pitch / 6.5);
-  const named = letters >= 8;
   const y = (change) => Math.round(top + (height - 2 * top) * (1 - scale.at(change))) + 0.5;
   const about = { role: "img", "aria-label": "Changes with intervals" };
-  const plot = svg("svg", { width, height: height + 20 * named, ...about });
-  for (const tick of ticksOf(scale)) {
-    const label = `${tick > 0 ? "+" : ""}${Number((100 * tick).toPrecision(3))}%`;
-    plot.append(
-      svg("path", { class: tick ? "grid" : "zero", d: `M${left} ${y(tick)}H${width}` }),
-      svg("text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, label),
-    );
-  }
+  const [labels, depth] = caseLabels(ranked, left, pitch, height + 10);
+  const plot = svg("svg", { width, height: height + depth, ...about }, labels);
+  plot.append(...changeAxis(scale, y, left, width));
 
   // Cases that fall on one pixel are drawn once, which keeps 40,000 of them quick.
   const marks = new Map(VERDICTS.map((name) => [name, { dots: new Set(), bars: new Map() }]));
@@ -67,12 +113,6 @@ function overview(series, ranked, scale, width, onPoint, onPick) {
     const { dots, bars } = marks.get(verdictOf(series, index));
     const x = Math.round(left + (place + 0.5) * pitch);
     dots.add(`M${x} ${y(rankOf(series, index))}h0`);
-    if (named) {
-      const [name] = labelOf(index);
-      const half = Math.floor((letters - 1) / 2);
-      const short = name.length > letters ? `${name.slice(0, half)}…${name.slice(-half)}` : name;
-      plot.append(svg("text", { x, y: height + 10, "text-anchor": "middle" }, short));
-    }
     if (series.low[index] < series.high[index]) {
       const [upper, lower] = bars.get(x) ?? [height, 0];
       bars.set(x, [Math.min(upper, y(series.high[index])), Math.max(lower, y(series.low[index]))]);

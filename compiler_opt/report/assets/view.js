@@ -21,6 +21,7 @@ function choose(changes) {
     drawHeatMap();
   }
   if (!alone) drawSummary();
+  drawHistory();
   drawCases();
   const noisy = storedOf(view.base).summary.some((entry) => entry?.ci_low < entry?.ci_high);
   byId("derived").hidden = !(view.base && data.standings.length && noisy);

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections import Counter
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
@@ -50,22 +50,28 @@ def clip(text: str, width: int) -> str:
     return text if cell_len(text) <= width else set_cell_size(text, max(width - 3, 0)) + "..."
 
 
-def pair_lines(pair: dict[str, Any], variants: dict[str, str], width: int, most: int) -> list[Line]:
-    """Sets two blocks side by side, in at most `most` lines of instructions unless that is 0."""
+class Cell(NamedTuple):
+    text: str
+    style: str = ""
+    mark: str | None = None  # Only an instruction has one, which may be empty.
+    place: str = ""  # Its source line.
+
+
+class Listing(NamedTuple):
+    sources: list[str]
+    rows: list[tuple[Cell, str, Cell]]  # The divider is "<" or ">" if only one side has the row.
+
+
+def listing(pair: dict[str, Any], variants: dict[str, str], most: int) -> Listing:
+    """Sets two blocks side by side, in at most `most` rows of instructions unless that is 0."""
     blocks = [pair[side] for side in variants]
-    column = max((width - 3) // 2, 30)
     sources = _sources(blocks)
     home = sources[0]["file"] if sources else None
-
-    def beside(left: tuple[str, str], right: tuple[str, str], divider: str = "|") -> Line:
-        cell = set_cell_size(clip(left[0], column), column)
-        rest = (f" {clip(right[0], column)}".rstrip(), right[1])
-        return [(cell, left[1]), (f" {divider}", "dim"), rest]
-
-    out: list[Line] = [[(clip(_source_line(each), width), "cyan")] for each in sources]
     titles = [_title(name, block) for name, block in zip(variants.values(), blocks, strict=True)]
-    out.append(beside((titles[0], "bold"), (titles[1], "bold")))
-    out.append(beside((_contents(blocks[0]), "dim"), (_contents(blocks[1]), "dim")))
+    out = [
+        (Cell(titles[0], "bold"), "|", Cell(titles[1], "bold")),
+        (Cell(_contents(blocks[0]), "dim"), "|", Cell(_contents(blocks[1]), "dim")),
+    ]
     left, right = (_instructions(block) for block in blocks)
     rows = (
         _align(left, right) if pair["corresponding"] else list(itertools.zip_longest(left, right))
@@ -75,13 +81,30 @@ def pair_lines(pair: dict[str, Any], variants: dict[str, str], width: int, most:
         some = [row for _, row in group]
         if not shown:
             gaps = [_gap([each for row in some if (each := row[side])]) for side in (0, 1)]
-            out.append(beside((gaps[0], "dim"), (gaps[1], "dim")))
+            out.append((gaps[0], "|", gaps[1]))
             continue
         for first, second in some:
             divider = (
                 "|" if (first and second) or not pair["corresponding"] else "<" if first else ">"
             )
-            out.append(beside(_cell(first, home, column), _cell(second, home, column), divider))
+            out.append((_cell(first, home), divider, _cell(second, home)))
+    return Listing(list(map(_source_line, sources)), out)
+
+
+def listing_lines(shown: Listing, width: int) -> list[Line]:
+    column = max((width - 3) // 2, 30)
+
+    def text(cell: Cell) -> str:
+        own = cell.text if cell.mark is None else f"{cell.mark:6} {cell.text}"
+        if not cell.place:
+            return clip(own, column)
+        room = column - cell_len(cell.place) - 1
+        return f"{set_cell_size(clip(own, room), room)} {cell.place}"
+
+    out: list[Line] = [[(clip(source, width), "cyan")] for source in shown.sources]
+    for left, divider, right in shown.rows:
+        first, second = set_cell_size(text(left), column), f" {text(right)}".rstrip()
+        out.append([(first, left.style), (f" {divider}", "dim"), (second, right.style)])
     return out
 
 
@@ -107,30 +130,28 @@ def _contents(block: dict[str, Any] | None) -> str:
     )
 
 
-def _gap(instructions: list[Instruction]) -> str:
+def _gap(instructions: list[Instruction]) -> Cell:
     if not instructions:
-        return ""
+        return Cell("", "dim")
     marks = Counter(mark for each in instructions for mark in (each["mark"] or "").split("+"))
     among = _counted({mark: marks[mark] for mark in ("spill", "reload")})
-    return f"       ... {len(instructions)} more" + (f" ({among})" if among else "")
+    return Cell(f"... {len(instructions)} more" + (f" ({among})" if among else ""), "dim", "")
 
 
 def _counted(counts: dict[str, int]) -> str:
     return ", ".join(count_of(n, noun) for noun, n in counts.items() if n)
 
 
-def _cell(instruction: Instruction | None, home: str | None, width: int) -> tuple[str, str]:
+def _cell(instruction: Instruction | None, home: str | None) -> Cell:
     if instruction is None:
-        return "", ""
+        return Cell("")
     mark, style = _MARKS.get(instruction["mark"], ("", ""))
     mnemonic, _, operands = printable(instruction["text"]).partition(" ")
-    text = f"{mark:6} {mnemonic:7} {operands}".replace("(anonymous namespace)::", "")
-    if source := instruction["source"]:
-        file = "" if source["file"] == home else printable(PurePath(source["file"]).name)
-        place = f" {clip(file, 16)}:{source['line']}"
-        room = width - cell_len(place)
-        text = set_cell_size(clip(text, room), room) + place
-    return text, style
+    text = f"{mnemonic:7} {operands}".replace("(anonymous namespace)::", "")
+    if not (source := instruction["source"]):
+        return Cell(text, style, mark)
+    file = "" if source["file"] == home else printable(PurePath(source["file"]).name)
+    return Cell(text, style, mark, f"{clip(file, 16)}:{source['line']}")
 
 
 def _sources(blocks: list[dict[str, Any] | None]) -> list[dict[str, Any]]:

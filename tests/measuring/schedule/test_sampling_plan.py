@@ -4,6 +4,7 @@ import collections
 import itertools
 import math
 import random
+import re
 import types
 from pathlib import Path
 
@@ -179,8 +180,9 @@ def test_each_case_is_sampled_until_it_is_precise(capsys):
     assert 60 < taken["lively"] < 250 < taken["wild"]
     assert reason == "time_budget"
     said = capsys.readouterr().err
-    assert "the widest, wild," in said
-    assert "1 of the cases fell short of a precision of 1%, which would take about" in said
+    assert "the noisiest, wild," in said
+    assert "1 of the cases did not reach ±1%. More time is unlikely" in said
+    assert "--time_budget=" not in said
     fit = yuen.fit(*(times(rows, "lively") for rows in (base, exp)), paired=True)
     assert 0.007 < yuen.margin(fit.error, fit.freedom, 4)[0] < 0.0105
 
@@ -199,8 +201,28 @@ def test_two_wild_pairs_give_no_forecast(capsys):
     values = itertools.cycle([1, 2, 5, 1.5, 3])
     measure(Machine(lambda *_: next(values)), TIME, ["a"], time_budget=0.1)
     said = capsys.readouterr().err
-    assert "the median case is not even within ±100%" in said
-    assert "would take" not in said
+    assert "a typical case's change is not even known to ±100%" in said
+    assert "--time_budget=" not in said
+
+
+def advice(capsys, noise, budget, precision):
+    """The reason why sampling stopped, and the budget that was advised, if any."""
+    values = itertools.cycle(np.exp(np.random.default_rng(1).normal(0, noise, 23)).tolist())
+    machine = Machine(lambda *_: next(values))
+    *_, reason = measure(machine, TIME, ["a"], time_budget=budget, precision=precision)
+    advised = re.search(r"--time_budget=(\d+)", capsys.readouterr().err)
+    return reason, advised and float(advised[1])
+
+
+def test_an_advised_budget_is_about_what_it_takes(capsys):
+    reason, advised = advice(capsys, 0.03, 10.0, 0.5)
+    assert reason == "time_budget"
+    assert advice(capsys, 0.03, 1.5 * advised, 0.5) == ("precision", None)
+    assert advice(capsys, 0.03, advised / 2, 0.5)[0] == "time_budget"
+
+
+def test_a_few_pairs_advise_no_budget(capsys):
+    assert advice(capsys, 0.01, 0.7, 0.5) == ("time_budget", None)
 
 
 def times(rows, name):
