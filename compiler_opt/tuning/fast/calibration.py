@@ -1,0 +1,134 @@
+"""Sets up the fast scorer, and holds it against the exact one."""
+
+import dataclasses
+import functools
+import platform
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from compiler_opt.advisors.kinds import EVICTION, INLINER, PRIORITY
+from compiler_opt.advisors.models import Model
+from compiler_opt.errors import OptbenchError
+from compiler_opt.support import console
+from compiler_opt.support.files import scratch_folder
+from compiler_opt.toolchain import emulation
+from compiler_opt.tuning.exact import ExactScorer
+from compiler_opt.tuning.fast.estimator import EFFECTS, Estimator
+from compiler_opt.tuning.fast.marks import MarkedRun, read_marked_run
+from compiler_opt.tuning.fast.server import Plan, PlannedFunction, Server
+from compiler_opt.tuning.fast.tools import tools_for
+
+TOLERANCE = 0.001  # Of each real count.
+_SHARES = (0.99, 0.999, 1)  # Colder functions are added until the check passes.
+# For each kind, a sensible policy and a poor one.
+_TRIALS = {
+    EVICTION: (lambda features: EVICTION.replies(features)[0], EVICTION.mock),
+    PRIORITY: (lambda features: features["li_size"], PRIORITY.mock),
+}
+
+
+def calibrated(exact: ExactScorer) -> Estimator:
+    """Raises an error that says why, if the fast scorer cannot work or is not accurate enough."""
+    _check_applies(exact)
+    plugin = tools_for(exact.plain.toolchain).plugin
+    anchor = exact.baseline
+    cases = list(dict.fromkeys(_cases(anchor)))
+    with scratch_folder() as folder:
+        exact.count_with_flag(f"-fpass-plugin={plugin}", folder / "marked.json")
+        run = read_marked_run(folder / "marked.json", cases)
+    plans = [_plan(exact, run, share) for share in _SHARES]  # The next count replaces the build.
+    trials = [exact.model(policy, {}) for policy in _TRIALS[exact.kind]]
+    truth = functools.cache(exact.count)
+
+    for plan in {len(each.functions): each for each in plans}.values():
+        estimator = _estimator(exact, plan, cases, run.iterations, trials[0])
+        error, where = max(_worst(estimator(each), truth(each), exact.counters) for each in trials)
+        console.detail(
+            f"With {len(plan.functions)} functions, it is off by {error:.4%} in {where}."
+        )
+        if error <= TOLERANCE:
+            return estimator
+    raise OptbenchError(
+        f"It is off by {error:.2%} in {where}, and may be by {TOLERANCE:.1%}. Check that the "
+        "program counts the same in every run, or leave out that case or counter."
+    )
+
+
+def _check_applies(exact: ExactScorer) -> None:
+    if exact.kind is INLINER:
+        raise OptbenchError("The inliner changes the paths through a program.")
+    if platform.machine() != "x86_64" or emulation.is_needed_for(exact.flags):
+        raise OptbenchError("It knows only x86-64 code.")
+    if unknown := [name for name in exact.counters if name.lower() not in EFFECTS]:
+        raise OptbenchError(f"It cannot estimate {', '.join(unknown)}. Name other `counters`.")
+
+
+def _cases(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(zip(rows["executable"], rows["name"], strict=True))
+
+
+def _others(exact: ExactScorer) -> list[Model]:
+    return [each for each in exact.plain.served if each.kind is not INLINER]
+
+
+def _plan(exact: ExactScorer, run: MarkedRun, share: float) -> Plan:
+    """The plan for LLVM's own heuristic."""
+    hottest = run.hottest(share)
+    functions = []
+    for each in hottest:
+        cases = {
+            case: [counts[site] for site in range(max(counts) + 1)]
+            for case, counts in run.sites[each].items()
+        }
+        functions.append(PlannedFunction(*each, cases))
+    return Plan(
+        exact.plain.toolchain,
+        run.llvm_options(),
+        [each.kind.key for each in _others(exact)],
+        run.snapshots(hottest),
+        functions,
+        len(run.iterations),
+    )
+
+
+def _estimator(
+    exact: ExactScorer,
+    plan: Plan,
+    cases: list[tuple[str, str]],
+    iterations: Sequence[int],
+    trial: Model,
+) -> Estimator:
+    others, kind = _others(exact), exact.kind
+    origin = Server(plan).score(others)
+    plan = dataclasses.replace(
+        plan, options=[*plan.options, kind.enable_option], served=[*plan.served, kind.key]
+    )
+    # A function that does not ask one policy asks none, and so always gets the same code.
+    server = Server(plan)
+    allocation = server.allocate([*others, trial])
+    asks = [(kind.key, name) in allocation.asking for name in server.names]
+    if not all(asks):
+        origin -= server.by_case(allocation, [i for i, each in enumerate(asks) if not each])
+        functions = [each for each, kept in zip(plan.functions, asks, strict=True) if kept]
+        snapshots = {each.snapshot: plan.snapshots[each.snapshot] for each in functions}
+        del server
+        server = Server(dataclasses.replace(plan, functions=functions, snapshots=snapshots))
+    numbers = {case: number for number, case in enumerate(cases)}
+    rows = [numbers[case] for case in _cases(exact.baseline)]
+    return Estimator(server, others, exact.baseline, rows, iterations, origin, exact.counters)
+
+
+def _worst(
+    estimate: pd.DataFrame, real: pd.DataFrame, counters: Sequence[str]
+) -> tuple[float, str]:
+    """The largest error, as a share of the real count, and where it is."""
+    if _cases(estimate) != _cases(real):
+        raise OptbenchError("The program has other cases under another policy.")
+    guessed, counted = (each[list(counters)].to_numpy() for each in (estimate, real))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        errors = np.where(abs(guessed - counted) < 1e-6, 0, abs(guessed / counted - 1))
+    errors = np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
+    row, column = divmod(int(errors.argmax()), len(counters))
+    return float(errors.max()), f"the {counters[column]} of {real['name'][row]}"
