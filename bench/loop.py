@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -19,6 +19,7 @@ import pandas as pd
 import compiler_opt
 from bench import debian
 from bench.experiments import toml
+from bench.fast_scores import FastScores
 from bench.figures import Figure, cpu_seconds
 from compiler_opt.errors import OptbenchError
 
@@ -35,7 +36,7 @@ class Score(NamedTuple):
 
 def run(folder: Path) -> Iterator[Figure]:
     source = write_programs(folder / "source")
-    gains = []
+    gains, fast_gains = [], []
     for name, command in commands(source).items():
         loop = Loop(folder / name, source, command)
         first, unchanged = loop.run({}), loop.run({})
@@ -54,9 +55,25 @@ def run(folder: Path) -> Iterator[Figure]:
             yield Figure(f"{name}: {way} is faster", gains[-1], "x")
             yield Figure(f"{name}: {way} is faster, in CPU time", full.cpu / cpu, "x")
             yield Figure(f"{name}: {way}, counts that differ", other, "", at_most=0)
+        fast_gains.append((yield from fast_figures(name, loop, full)))
+    name, lua = "Lua, PGO and ThinLTO", commands(source)["Lua"]
+    loop = Loop(folder / "optimised", source, lua, optimised=True)
+    fast_gains.append((yield from fast_figures(name, loop, loop.run({}, from_nothing=True))))
     by_run, by_scorer = (statistics.geometric_mean(gains[start::2]) for start in (0, 1))
     yield Figure("run is faster, geomean", by_run, "x")
     yield Figure("scorer is faster, geomean", by_scorer, "x")
+    by_fast = statistics.geometric_mean(fast_gains)
+    yield Figure("fast scorer is faster, geomean of CPU time", by_fast, "x", at_least=40)
+
+
+def fast_figures(name: str, loop: "Loop", full: Score) -> Generator[Figure, None, float]:
+    """Returns how much faster than `full` a score is."""
+    with loop.settings("cache2"):
+        scores = FastScores(name, loop.config, runpy.run_path(str(_POLICY))["policy"])
+        yield Figure(f"{name}: fast is faster, in CPU time", full.cpu / scores.cpu, "x")
+        yield from scores.figures(_COUNTERS)
+        yield scores.map_gain()
+    return full.cpu / scores.cpu
 
 
 def write_programs(source: Path) -> Path:
@@ -79,16 +96,24 @@ def commands(source: Path) -> dict[str, dict[str, Any]]:
 class Loop:
     """A user's folder, with a baseline and a policy."""
 
-    def __init__(self, folder: Path, source: Path, command: dict[str, Any]) -> None:
+    def __init__(
+        self, folder: Path, source: Path, command: dict[str, Any], *, optimised: bool = False
+    ) -> None:
+        """`optimised` adds PGO and ThinLTO."""
         folder.mkdir()
-        self._folder, self._config = folder, folder / "x.toml"
+        self._folder, self.config = folder, folder / "x.toml"
+        suite = {"kind": "commands", "source": source, "commands": [command]}
+        base = {"flags": ["-flto=thin"]} if optimised else {}
         keys = {
             "counters": _COUNTERS,
             "record_code_size": False,
-            "suite": {"kind": "commands", "source": source, "commands": [command]},
-            "variants": {"base": {}, "policy": {"advisor": "release", "model": "policy.py"}},
+            "suite": suite | {"pgo": True} if optimised else suite,
+            "variants": {
+                "base": base,
+                "policy": {**base, "advisor": "release", "model": "policy.py"},
+            },
         }
-        self._config.write_text("".join(f"{key} = {toml(keys[key])}\n" for key in keys))
+        self.config.write_text("".join(f"{key} = {toml(keys[key])}\n" for key in keys))
         del keys["variants"]["base"]
         self._alone = folder / "alone.toml"
         self._alone.write_text("".join(f"{key} = {toml(keys[key])}\n" for key in keys))
@@ -98,14 +123,14 @@ class Loop:
         edit = f"import functools\npolicy = functools.partial(policy, **{weights})\n"
         (self._folder / "policy.py").write_text(_POLICY.read_text() + edit)
         argv = [Path(sys.executable).with_name("optbench"), "run"]
-        argv += [self._alone, "--fresh"] if from_nothing else [self._config]
+        argv += [self._alone, "--fresh"] if from_nothing else [self.config]
 
         def command() -> None:
             done = subprocess.run(argv, cwd=self._folder, capture_output=True, text=True)
             if done.returncode:
                 raise OptbenchError(done.stderr)
 
-        with self._settings("cache1"):
+        with self.settings("cache1"):
             seconds = _timed(command)
         result = compiler_opt.load(self._folder / "optbench-out" / "policy.json")
         return Score(*seconds, _first(result))
@@ -115,8 +140,8 @@ class Loop:
         shutil.copytree(self._folder / "cache1", self._folder / "cache2")
         policy = runpy.run_path(str(_POLICY))["policy"]
         frames: list[pd.DataFrame] = []
-        with self._settings("cache2"):
-            score = compiler_opt.scorer(self._config, self._folder / "optbench-tun")
+        with self.settings("cache2"):
+            score = compiler_opt.scorer(self.config, self._folder / "optbench-tun")
 
             def call(weights: dict[str, float]) -> Score:
                 seconds = _timed(lambda: frames.append(score(policy, **weights)))
@@ -125,7 +150,7 @@ class Loop:
             call({})
             return list(map(call, _EDITS))
 
-    def _settings(self, cache: str) -> contextlib.AbstractContextManager[object]:
+    def settings(self, cache: str) -> contextlib.AbstractContextManager[object]:
         """Lua hashes addresses, so its environment and its path must keep their lengths."""
         changes = {"XDG_CACHE_HOME": str(self._folder / cache)}
         return mock.patch.dict(os.environ, changes)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import platform
 from collections.abc import Sequence
 
@@ -21,7 +22,8 @@ from compiler_opt.tuning.fast.server import Plan, PlannedFunction, Server
 from compiler_opt.tuning.fast.tools import tools_for
 
 TOLERANCE = 0.001  # Of each real count.
-_SHARES = (0.99, 0.999, 1)  # Colder functions are added until the check passes.
+_AIM = TOLERANCE / 4  # It leaves room for the policies that are not checked.
+_SHARES = (0.99, 0.999, 1)  # Colder functions are added until the error is that small.
 # For each kind, a sensible policy and a poor one.
 _TRIALS = {
     EVICTION: (lambda features: EVICTION.replies(features)[0], EVICTION.mock),
@@ -42,18 +44,22 @@ def calibrated(exact: ExactScorer) -> Estimator:
     trials = [exact.model(policy, {}) for policy in _TRIALS[exact.kind]]
     truth = functools.cache(exact.count)
 
+    best, least, worst_at = None, math.inf, ""
     for plan in {len(each.functions): each for each in plans}.values():
         estimator = _estimator(exact, plan, cases, run.iterations, trials[0])
         error, where = max(_worst(estimator(each), truth(each), exact.counters) for each in trials)
-        console.detail(
-            f"With {len(plan.functions)} functions, it is off by {error:.4%} in {where}."
+        console.detail(f"With {len(plan.functions)} functions, {where} are off by {error:.4%}.")
+        # More functions make every score slower, so they have to earn their place.
+        if least > TOLERANCE or error < least / 2:
+            best, least, worst_at = estimator, error, where
+        if least <= _AIM:
+            break
+    if best is None or least > TOLERANCE:
+        raise OptbenchError(
+            f"It is off by {least:.2%} in {worst_at}, and may be by {TOLERANCE:.1%}. Check that "
+            "the program counts the same in every run, or leave out that case or counter."
         )
-        if error <= TOLERANCE:
-            return estimator
-    raise OptbenchError(
-        f"It is off by {error:.2%} in {where}, and may be by {TOLERANCE:.1%}. Check that the "
-        "program counts the same in every run, or leave out that case or counter."
-    )
+    return best
 
 
 def _check_applies(exact: ExactScorer) -> None:
