@@ -123,6 +123,8 @@ if(OPTBENCH_SANITIZE)
 endif()
 
 install(TARGETS _core optbench-guard optbench-launcher ${INSIDE_PROGRAMS} DESTINATION compiler_opt)
+# tuning/fast/tools.py compiles these against each compiler's own LLVM.
+install(DIRECTORY cpp/fast_scorer DESTINATION compiler_opt/fast-scorer-source)
 # toolchain/emulation.py compiles the runtime for other CPUs.
 install(DIRECTORY cpp/runtime DESTINATION compiler_opt/runtime-source)
 foreach(file binary/table_format.h pmu/counter_group.cpp pmu/counter_group.h pmu/sibling.h

@@ -73,6 +73,7 @@ constexpr Option kOptions[] = {
     {"-fmodule-header", kJoined, Role::kEarlyStop},
     {"-fmodule-output", kJoined, Role::kDependencies},
     {"-foptimization-record-", kJoined, Role::kSideOutput},
+    {kBackEndPlugin, kJoined, Role::kBackEnd},
     {"-fsave-optimization-record", kJoined, Role::kSideOutput},
     {"-fstack-usage", kNoValue, Role::kSideOutput},
     {"-fsyntax-only", kNoValue, Role::kEarlyStop},

@@ -33,6 +33,10 @@ enum class Role {
 };
 std::string_view NameOf(Role role);
 
+// A plugin may do anything. The fast scorer's acts only on machine code, and says so by the
+// needless dot at the start of its path.
+constexpr char kBackEndPlugin[] = "-fpass-plugin=/./";
+
 // An option with its value, or a file.
 struct Argument {
   Role role = Role::kOption;

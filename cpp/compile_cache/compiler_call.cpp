@@ -28,6 +28,9 @@ Words ForLinker(const Words& flags) {
                           ? Words{"-Xlinker", "-mllvm", "-Xlinker", each.value()}
                           : each.words;
     result.insert(result.end(), own.begin(), own.end());
+    if (each.name == kBackEndPlugin) {
+      result.insert(result.end(), {"-Xlinker", "--load-pass-plugin=/" + each.value()});
+    }
   }
   return result;
 }

@@ -32,8 +32,21 @@ class Walk {
     moves_.push_back({kNone, PlaceOf(source.before, source.after), first, kNone, source.count});
   }
 
+  // A loop still runs if the source that leads to it was not found again.
+  void StartAtMissedBranches(const std::vector<Outcomes>& outcomes) {
+    for (int block = 0; block < static_cast<int>(after_.size()); ++block) {
+      const int origin = after_[block].origin;
+      if (origin == kNone || outcomes[origin] == Outcomes{}) continue;
+      const auto known = numbers_.lower_bound({origin, 0});
+      if (known != numbers_.end() && known->first.first == origin) continue;
+      PlaceOf(origin, block);
+      Explore(outcomes);
+    }
+  }
+
   void Explore(const std::vector<Outcomes>& outcomes) {
-    for (int from = 0; from < static_cast<int>(places_.size()); ++from) {
+    while (explored_ < static_cast<int>(places_.size())) {
+      const int from = explored_++;
       const Place place = places_[from];
       const Node &old = before_[place.before], &now = after_[place.after];
       for (const int side : {0, 1}) {
@@ -111,6 +124,7 @@ class Walk {
   std::vector<Place> places_;
   std::map<std::pair<int, int>, int> numbers_;
   std::vector<Move> moves_;
+  int explored_ = 0;  // The places that have their moves.
 };
 
 }  // namespace
@@ -120,6 +134,7 @@ std::vector<Flow> Carry(const Graph& before, const std::vector<Outcomes>& outcom
   Walk walk(before, after);
   for (const Source& source : sources) walk.Start(source);
   walk.Explore(outcomes);
+  walk.StartAtMissedBranches(outcomes);
   walk.Share();
   return walk.Flows();
 }

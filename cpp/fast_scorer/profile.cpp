@@ -3,6 +3,18 @@
 #include <llvm/CodeGen/MachineJumpTableInfo.h>
 
 namespace optbench {
+namespace {
+
+// Empty for a call through a pointer.
+llvm::StringRef CalleeOf(const llvm::MachineInstr& call) {
+  for (const llvm::MachineOperand& each : call.operands()) {
+    if (each.isGlobal()) return each.getGlobal()->getName();
+    if (each.isSymbol()) return each.getSymbolName();
+  }
+  return {};
+}
+
+}  // namespace
 
 Profile::Profile(llvm::MachineFunction& function, const std::vector<SiteCounts>& cases)
     : graph_(GraphOf(function)),
@@ -13,6 +25,7 @@ Profile::Profile(llvm::MachineFunction& function, const std::vector<SiteCounts>&
   for (const auto& [number, site] : llvm::enumerate(sites_)) {
     llvm::MachineBasicBlock& block = *site.block;
     blocks_.push_back(block.getNumber());
+    callees_.push_back(site.call ? CalleeOf(*site.call) : "");
     if (block.isEHPad() || block.hasAddressTaken() || block.isInlineAsmBrIndirectTarget()) {
       pinned_.insert(&block);
     }
@@ -80,22 +93,41 @@ const llvm::MachineBasicBlock* Profile::FindStart(const llvm::MachineFunction& f
   return slot->second.index < targets.size() ? targets[slot->second.index] : nullptr;
 }
 
+// By site. Calls that have been merged lose their tags, and are known by their callee if it is the
+// only such call's.
+std::vector<const llvm::MachineInstr*> Profile::FindCalls(
+    const llvm::MachineFunction& function) const {
+  std::vector<const llvm::MachineInstr*> calls(sites_.size());
+  llvm::DenseMap<llvm::StringRef, const llvm::MachineInstr*> merged;
+  for (const llvm::MachineBasicBlock& block : function) {
+    for (const llvm::MachineInstr& each : block) {
+      if (!each.isCall() || each.isTerminator()) continue;
+      if (const int site = TagOf(each); site != kNone) {
+        calls[site] = &each;
+      } else if (const auto [at, is_first] = merged.try_emplace(CalleeOf(each), &each); !is_first) {
+        at->second = nullptr;
+      }
+    }
+  }
+  for (size_t site = 0; site < calls.size(); ++site) {
+    if (!calls[site]) calls[site] = merged.lookup(callees_[site]);
+  }
+  return calls;
+}
+
 std::vector<Counts> Profile::Price(llvm::MachineFunction& function) const {
   Graph finished = GraphOf(function);
   std::vector<Counts> prices(finished.size());
-  std::vector<const llvm::MachineInstr*> calls(sites_.size());
   for (const llvm::MachineBasicBlock& block : function) {
     prices[block.getNumber()] = PriceFrom(block, block.begin());
-    for (const llvm::MachineInstr& each : block) {
-      const int site = each.isCall() || each.isTerminator() ? TagOf(each) : kNone;
-      if (site == kNone) continue;
-      if (!each.isTerminator()) {
-        calls[site] = &each;
-      } else if (sites_[site].kind == Site::kConditionFails) {
+    for (const llvm::MachineInstr& each : block.terminators()) {
+      if (const int site = TagOf(each);
+          site != kNone && sites_[site].kind == Site::kConditionFails) {
         finished[block.getNumber()].origin = blocks_[site];
       }
     }
   }
+  const std::vector<const llvm::MachineInstr*> calls = FindCalls(function);
 
   std::vector<Counts> totals;
   for (const Case& one : cases_) {

@@ -31,10 +31,12 @@ class Profile {
   void Tag(llvm::MachineInstr& instruction, int site) const;
   int TagOf(const llvm::MachineInstr& instruction) const;
   const llvm::MachineBasicBlock* FindStart(const llvm::MachineFunction& function, int site) const;
+  std::vector<const llvm::MachineInstr*> FindCalls(const llvm::MachineFunction& function) const;
 
   Graph graph_;
   std::vector<Site> sites_;
-  std::vector<int> blocks_;  // Each site's block, by the number that it had then.
+  std::vector<int> blocks_;               // Each site's block, by the number that it had then.
+  std::vector<llvm::StringRef> callees_;  // By site.
   // Later passes may replace any block that is in a jump table, but none of the pinned ones.
   llvm::DenseMap<const llvm::MachineBasicBlock*, Slot> slots_;
   llvm::DenseSet<const llvm::MachineBasicBlock*> pinned_;

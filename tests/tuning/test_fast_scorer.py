@@ -1,6 +1,7 @@
 """The fast scorer: its estimates are held against real builds and runs."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import runpy
@@ -8,14 +9,16 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
-from build_kit import ROOT, crowded
+from build_kit import CLANGS, ROOT, crowded
 from resume_kit import wait_for
 
 import compiler_opt
 from compiler_opt.advisors import policy_process
 from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.tuning.fast.tools import tools_for
 
 COUNTERS = ["instructions", "loads", "stores", "branches", "spills", "reloads", "cost"]
 EXAMPLE = ROOT / "benchmark_configs" / "example_policy.py"
@@ -149,7 +152,9 @@ def test_a_faulty_policy_costs_only_its_own_score(score, monkeypatch, capsys):
         patch.setattr(policy_process, "DECISION_SECONDS", 1)
         with pytest.raises(OptbenchError, match="did not return within 1 s"):
             score(faulty, fault="hang")
-    crashed, *good, refused = score.map(faulty, [{"fault": "crash"}, *POPULATION, {"fault": "reply"}])
+    crashed, *good, refused = score.map(
+        faulty, [{"fault": "crash"}, *POPULATION, {"fault": "reply"}]
+    )
     assert crashed is None and refused is None
     assert list(map(counts, good)) == [counts(score(example, **each)) for each in POPULATION]
     said = capsys.readouterr().err
@@ -189,7 +194,7 @@ def test_a_lost_worker_loses_no_score(score, tmp_path):
         def ends_its_first_worker(features, **weights):
             with contextlib.suppress(FileExistsError):
                 (tmp_path / "once").mkdir()
-                os.kill(ids[ids.index(os.getppid())], signal.SIGKILL)
+                os.kill(ids[ids.index(os.getppid())], signal.SIGKILL)  # Only ever one of ours.
             return example(features, **weights)
 
         scores = score.map(ends_its_first_worker, POPULATION, scheduler=address)
@@ -199,7 +204,9 @@ def test_a_lost_worker_loses_no_score(score, tmp_path):
 
 def small_project(folder, main="int main() { unsigned long data[32] = {}; work(data, 99); }"):
     cmake = "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nadd_executable(p p.c)"
-    return write_project(folder, [], sources={"CMakeLists.txt": cmake, "p.c": crowded("work") + main})
+    return write_project(
+        folder, [], sources={"CMakeLists.txt": cmake, "p.c": crowded("work") + main}
+    )
 
 
 def test_the_exact_scorer_answers_if_the_check_fails(tmp_path, capsys):
@@ -227,3 +234,11 @@ def test_it_says_why_it_cannot_work(tmp_path):
 
     assert "The inliner changes" in why(decides="inliner")
     assert "cannot estimate code_size" in why(counters=["reloads", "code_size"])
+
+
+def test_it_names_the_package_with_the_headers(tmp_path):
+    (bare := tmp_path / "clang").symlink_to(CLANGS[0].cc)
+    with pytest.raises(OptbenchError, match=rf"apt-get install llvm-{CLANGS[0].major}-dev"):
+        tools_for(dataclasses.replace(CLANGS[0], cc=bare))
+    with pytest.raises(OptbenchError, match="loads no shared libLLVM"):
+        tools_for(dataclasses.replace(CLANGS[0], cc=Path(sys.executable)))

@@ -34,11 +34,11 @@ _TRIALS = {
 def calibrated(exact: ExactScorer) -> Estimator:
     """Raises an error that says why, if the fast scorer cannot work or is not accurate enough."""
     _check_applies(exact)
-    plugin = tools_for(exact.plain.toolchain).plugin
+    flag = tools_for(exact.plain.toolchain).plugin_flag
     anchor = exact.baseline
     cases = list(dict.fromkeys(_cases(anchor)))
     with scratch_folder() as folder:
-        exact.count_with_flag(f"-fpass-plugin={plugin}", folder / "marked.json")
+        exact.count_with_flag(flag, folder / "marked.json")
         run = read_marked_run(folder / "marked.json", cases)
     plans = [_plan(exact, run, share) for share in _SHARES]  # The next count replaces the build.
     trials = [exact.model(policy, {}) for policy in _TRIALS[exact.kind]]

@@ -14,8 +14,13 @@ _FLAGS = ("-std=c++20", "-O1", "-fPIC", "-fno-exceptions", "-fno-rtti", "-w")
 
 
 class Tools(NamedTuple):
-    plugin: Path  # cpp/command/stages.cpp knows it by the end of its name.
+    plugin: Path
     server: Path
+
+    @property
+    def plugin_flag(self) -> str:
+        """cpp/command/options.h says why the path starts with a dot."""
+        return f"-fpass-plugin=/.{self.plugin}"
 
 
 def tools_for(toolchain: Toolchain) -> Tools:
