@@ -133,7 +133,7 @@ def _start(plan: Plan, folder: Path, stack: contextlib.ExitStack) -> socket.sock
     with theirs, (folder / "log").open("wb") as log:
         # It ends with the socket, and so can outlast a Ctrl-C that the caller survives.
         server = subprocess.Popen(
-            argv, cwd=folder, stdin=theirs, stdout=log, stderr=log, start_new_session=True
+            argv, cwd=folder, stdin=theirs.fileno(), stdout=log, stderr=log, start_new_session=True
         )
     stack.callback(server.wait)
     stack.callback(server.kill)
