@@ -27,6 +27,7 @@ _MOST_VARIANTS = 32  # With more, a round of turns outlasts the bursts that it i
 _MOST_COST = 0.1  # That a case may pay for another variant's use of the CPU.
 # A long run has this many iterations where half of them fit the time, to meet even rare work.
 _MANY_ITERATIONS, _LONGEST = 1 << 21, 0.25e9
+_OFF_ITS_CPU = 1.1  # Wall time over CPU time.
 _MOST_DISAGREEMENT = 0.02  # Between the changes that slices and a long run show.
 # A slice's time against a long run's. Slices wait for a calm core, so they may well be faster.
 _LEVELS = (1 / 1.5, 1.15)
@@ -71,6 +72,7 @@ class _Trials:
         self._shared: dict[str, list[list[Reading]]] = {}  # Each long run's readings, by variant.
         # A main() that ignores the filter would give our iterations to other cases.
         self._patience = 10 + 10 * max(side.start_up_seconds for side in sampler.sides)
+        loops = []
         serial = (batch for batch in sampler.batches if batch.pinning is Pinning.ONE)
         for name in itertools.chain(*(batch.names for batch in serial)):
             ways = {
@@ -81,10 +83,17 @@ class _Trials:
                 continue
             self._names.append(name)
             if ways == {"slices"} and sampler.counting.timed:
-                self._times[name] = time = max(each.times["real_time"] for each in own) or 1.0
-                many = min(_MANY_ITERATIONS, _LONGEST / time)
-                reaches = 2 * many >= _MANY_ITERATIONS
-                self.long[name] = math.ceil(max(min_time * 1e9 / time, many * reaches))
+                loops.append(name)
+        # The warm-up was not pinned, so its times may hold other processes'. Runs that were sized
+        # by those would be too short to meet rare work.
+        crowded = [name for name in loops if any(map(_was_off_its_cpu, self._of(alone, name)))]
+        pinned = attempt([Batch(crowded, Pinning.ONE)])
+        for name in loops:
+            own = self._of(pinned, name) or self._of(alone, name)
+            self._times[name] = time = max(each.times["real_time"] for each in own) or 1.0
+            many = min(_MANY_ITERATIONS, _LONGEST / time)
+            reaches = 2 * many >= _MANY_ITERATIONS
+            self.long[name] = math.ceil(max(min_time * 1e9 / time, many * reaches))
 
     def batch(self, names: Iterable[str], pinning: Pinning) -> Batch:
         names = list(names)
@@ -168,6 +177,10 @@ class _Trials:
         needed = {"real_time", "cpu_time"} if self._sampler.counting.timed else set()
         found = [each for each in own if isinstance(each, Reading) and needed <= each.times.keys()]
         return found if len(found) == len(own) else []
+
+
+def _was_off_its_cpu(reading: Reading) -> bool:
+    return reading.times["real_time"] > _OFF_ITS_CPU * reading.times["cpu_time"]
 
 
 def _cost(plain: list[list[Reading]], other: list[list[Reading]]) -> float:

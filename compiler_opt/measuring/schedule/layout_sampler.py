@@ -20,7 +20,7 @@ from compiler_opt.harnesses.outcome import (
     Reading,
 )
 from compiler_opt.measuring.executables import Side
-from compiler_opt.measuring.schedule import interleaving
+from compiler_opt.measuring.schedule import interleaving, serial
 from compiler_opt.measuring.schedule.cores import Pinning
 from compiler_opt.measuring.schedule.interleaving import Outcomes
 from compiler_opt.measuring.schedule.layout_check import LayoutCheck, Layouts, other_code
@@ -88,6 +88,8 @@ class LayoutSampler(Sampler):
         (layouts,) = self._link([0])
         if self.relinks and time.monotonic() - started < _SHIFTING_SECONDS * len(self.sides):
             self._shifts = _SHIFTS
+        if self._splits and self._first_pinning is Pinning.WATCH:
+            self.regroup(serial.parts(self.batches, lambda own: self._try(run, own, {})))
         may_interleave = len(self.sides) > 1 and not self.counting.self_paced
         self._check = LayoutCheck(alone)
         resumes = not self._spreads and any(
