@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Collection
 
 import numpy as np
 
@@ -20,12 +21,18 @@ class Matching:
     """The cases that have samples on both sides, numbered in the baseline's order."""
 
     cases: list[Case]
+    exp_names: list[str]  # A lone program may have another name in the experiment.
     executables: Labels  # Each case's executable in the baseline and in the experiment.
     case_of_sample: tuple[Indices, Indices]  # -1 for a sample of any other case.
     failed: Mask
     failures: list[Row]
     unmatched: list[Row]
     warnings: list[Remark]
+
+
+def lone_program(cases: Collection[Case]) -> Case | None:
+    """The only case, if it is a whole program. It matches another such, whatever their names."""
+    return next((case for case in cases if case[0] == case[1]), None) if len(cases) == 1 else None
 
 
 class _Cases:
@@ -47,6 +54,8 @@ class _Cases:
     def twin(self, case: Case, other: "_Cases") -> Case | None:
         if case in other.all:
             return case
+        if lone_program(self.all) and (program := lone_program(other.all)):
+            return program
         return other.by_name.get(case[1]) if case[1] and self.by_name[case[1]] else None
 
     def passed(self, case: Case) -> bool:
@@ -74,6 +83,7 @@ def match_cases(sides: Sides) -> Matching:
     failures.sort(key=lambda row: (not row["possible_miscompile"], row["status"] in _NOT_RUN))
     return Matching(
         [(a[0] or b[0], a[1]) for a, b in twins.items()],
+        [name for _, name in twins.values()],
         Labels.of((a[0], b[0]) for a, b in twins.items()),
         (base.renumbered(list(twins)), exp.renumbered(list(twins.values()))),
         np.array([a in base.failed or b in exp.failed for a, b in twins.items()], dtype=bool),

@@ -32,8 +32,10 @@ class CodeFacts:
 
         of_case = [pairs[number] for number in numbers.tolist()]
         digests = (
-            {(a.outputs or {}).get(name), (b.outputs or {}).get(name)} - {None}
-            for (_, name), (a, b) in zip(matching.cases, of_case, strict=True)
+            {(a.outputs or {}).get(name), (b.outputs or {}).get(other)} - {None}
+            for (_, name), other, (a, b) in zip(
+                matching.cases, matching.exp_names, of_case, strict=True
+            )
         )
         self.other_output = np.array([len(each) > 1 for each in digests], bool)
 

@@ -41,6 +41,8 @@ def choose_case(paths: tuple[Path, Path], executable: str | None) -> Case:
     """For when the user names none."""
     comparison = compare_sides((read_table(paths[0]), read_table(paths[1])))
     cases = comparison.matching.cases
+    if not cases:
+        raise UsageError("No case has samples on both sides. `optbench compare` lists their cases.")
     if case := cases[0] if len(cases) == 1 else most_changed(comparison, executable):
         return case
     raise UsageError("No case's counts are known to have changed. Name the case to explain.")

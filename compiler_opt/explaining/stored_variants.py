@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from compiler_opt.analysis.cases import lone_program
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.results.folders import result_files, variants_in
 from compiler_opt.results.model import Case, case_of, run_of
@@ -133,6 +134,8 @@ def find_cases(
         )
     if executable is not None and executable not in homes:
         raise UsageError(f"{name!r} is not in {executable!r}, but in: {_listed(homes)}.")
+    if (one := lone_program(known[0])) and (other := lone_program(known[1])):
+        return one, other
     if any(len(cases) > 1 for cases in found):
         if executable is None:
             raise UsageError(

@@ -48,3 +48,19 @@ def test_a_change_must_exceed_the_machines_own(factor, machine, verdict):
 )
 def test_equal_code_is_the_same_unless_it_did_other_work(other, verdict):
     assert verdicts(run("a", 1, code="x"), run("b", 3, code="x", **other)) == {verdict}
+
+
+@pytest.mark.parametrize(
+    ("printed", "case", "verdicts"),
+    [("x", "new", ["worse"]), ("y", "new", ["inconclusive"]), ("x", "a test", [])],
+)
+def test_two_lone_programs_match_whatever_their_names(printed, case, verdicts):
+    def program(name, case, factor, printed):
+        result = run(name, factor)
+        result.context["optbench"]["executables"] = {name: {"outputs": {case: printed}}}
+        for row in result.benchmarks:
+            row.update(executable=name, name=case)
+        return result
+
+    sides = program("old", "old", 1, "x"), program("new", case, 2, printed)
+    assert [row.verdict for row in compare_results(*sides, ["time"]).rows] == verdicts

@@ -113,7 +113,8 @@ class _Trials:
             self._run_long(doubtful, Pinning.TOGETHER, self._shared)
             doubtful = [name for name in doubtful if name in plain and name in self._shared]
             for name in doubtful:
-                if (cost := _cost(plain[name], self._shared[name])) <= _MOST_COST:
+                runs = plain[name], self._shared[name]
+                if max(cost := _cost(*runs), _lost_waiting(*runs)) <= _MOST_COST:
                     costs[name] = max(cost, 0)
             doubtful = [name for name in doubtful if name not in costs]
         return {name: costs[name] for name in self._names if name in costs}
@@ -196,6 +197,22 @@ def _cost(plain: list[list[Reading]], other: list[list[Reading]]) -> float:
         for variant, key in itertools.product(range(len(plain[0])), keys)
     )
     return max((b / a - 1 if a else math.inf if b else 0 for a, b in pairs), default=math.inf)
+
+
+def _lost_waiting(plain: list[list[Reading]], shared: list[list[Reading]]) -> float:
+    """The largest share of its time that a variant no longer waits when it shares the CPU.
+
+    A wait for a deadline or a device goes by while the other variants run.
+    """
+
+    def lost(variant: int) -> float:
+        alone, together = ([run[variant].times for run in runs] for runs in (plain, shared))
+        before, after = (
+            min(each["real_time"] - each["cpu_time"] for each in own) for own in (alone, together)
+        )
+        return (before - after) / (min(each["real_time"] for each in alone) or 1)
+
+    return max(map(lost, range(len(plain[0])))) if plain[0][0].times else 0
 
 
 def _agree(one: list[Reading], other: list[Reading]) -> bool:

@@ -1,4 +1,4 @@
-"""What a case's neighbours do in the warm-up must not decide how it is timed."""
+"""How the warm-up and the trials decide to time a case, on a simulated machine."""
 
 import types
 from pathlib import Path
@@ -33,16 +33,15 @@ def warmed_up(monkeypatch):
     monkeypatch.setattr(LayoutSampler, "_observe", lambda *_: [])
     monkeypatch.setattr(interleaving, "can_run_together", lambda traces: True)
 
-    def warmed_up(cases, threaded=(), load=1, variants=("base", "exp")):
+    def warmed_up(cases, threaded=(), load=1, waits=(0, 0), variants=("base", "exp")):
         pairs = []
 
         def run(wanted):
             for pair in wanted:
                 pairs.append(pair)
-                times = {
-                    "real_time": 100 * (1 if pair.pinning in ON_ONE else load),
-                    "cpu_time": 100,
-                }
+                real = 100 * (1 if pair.pinning in ON_ONE else load)
+                real += waits[pair.pinning is Pinning.TOGETHER]
+                times = {"real_time": real, "cpu_time": 100}
                 for position, request in enumerate(pair.requests):
                     for index in request.chosen:
                         pair.receive(position, index, Reading(1, times=times))
@@ -82,3 +81,8 @@ def test_a_long_run_is_as_long_on_a_busy_machine(warmed_up, monkeypatch):
     for load in 1, 5:
         batches, _ = warmed_up(["rare"], load=load)
         assert batches["rare"].iterations["rare"] >= 2_000_000
+
+
+def test_a_wait_that_sharing_would_shorten_is_timed_alone(warmed_up):
+    assert warmed_up(["sleep"], waits=(200, 200))[0]["sleep"].pinning is Pinning.TOGETHER
+    assert warmed_up(["deadline"], waits=(200, 100))[0]["deadline"].pinning is Pinning.ONE
