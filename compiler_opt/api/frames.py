@@ -39,6 +39,7 @@ def run(
     output_dir: StrPath = "optbench-out",
     *,
     pgo: bool = False,
+    against: str | None = None,
     fresh: bool = False,
     scheduler: str | None = None,
     **options: Any,
@@ -49,7 +50,12 @@ def run(
     the baseline first. Keywords replace the config's keys of the same name.
     """
     results = run_config(
-        config, output_dir, changes=Changes(pgo), fresh=fresh, scheduler=scheduler, **options
+        config,
+        output_dir,
+        changes=Changes(pgo, against),
+        fresh=fresh,
+        scheduler=scheduler,
+        **options,
     )
     return {name: samples(result) for name, result in results.items()}
 

@@ -22,6 +22,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Role, Suite
 from compiler_opt.suites.build import Build
+from compiler_opt.suites.checkouts import Checkout, macro_flag, put_into
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import write_atomically
 from compiler_opt.toolchain.launcher import (
@@ -46,6 +47,7 @@ def make_build(
     profiles: Mapping[str, Path],
     jobs: int | None,
     profile: Profile | None = None,
+    checkout: Checkout | None = None,
     relinks: bool = False,
     fresh: bool = False,
 ) -> Build:
@@ -60,6 +62,9 @@ def make_build(
     # Feature tests do without these.
     ours_alone = [profile.flag(compiler.toolchain, directory)] if profile else []
     ours_alone += [GENERATE] if role == "training" and not suite.adds_profile_flags else []
+    put_into(directory, checkout)
+    if checkout and suite.copiable_source:
+        ours_alone.append(macro_flag(checkout, suite.copiable_source))
     launcher = write_launcher(
         ours,
         compiler.toolchain,

@@ -28,6 +28,7 @@ from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.shared_set_up import SharedSetUp
 from compiler_opt.results.model import Failure
 from compiler_opt.suites.base import Suite
+from compiler_opt.suites.checkouts import Checkout
 from compiler_opt.suites.commands import for_training
 from compiler_opt.support import build_dirs, console, process
 from compiler_opt.support.files import data_hash, scratch_folder, write_atomically
@@ -45,7 +46,12 @@ def trainer(suite: Suite, compiler: Compiler) -> Compiler:
 
 
 def train(
-    suite: Suite, compiler: Compiler, directory: Path, jobs: int | None, fresh: bool = False
+    suite: Suite,
+    compiler: Compiler,
+    directory: Path,
+    checkout: Checkout | None,
+    jobs: int | None,
+    fresh: bool,
 ) -> dict[str, Path]:
     """Each program's profile. Variants with the same trainer() share them."""
     toolchain = compiler.toolchain
@@ -53,7 +59,15 @@ def train(
     title = f"for training (clang {toolchain.major})"
     trained = for_training(suite)
     build = make_build(
-        trained, compiler, "training", directory, title=title, profiles={}, jobs=jobs, fresh=fresh
+        trained,
+        compiler,
+        "training",
+        directory,
+        title=title,
+        profiles={},
+        checkout=checkout,
+        jobs=jobs,
+        fresh=fresh,
     )
     ours = directory / build_dirs.MARKER
     profiles, lacking = {}, []

@@ -14,7 +14,7 @@ import msgspec
 from compiler_opt.cache import store
 from compiler_opt.cache.manifest import UNSEEN, Fact, Manifest, Observer
 from compiler_opt.cache.trace import ABSENT, FileUse, Trace, stamp
-from compiler_opt.support.build_dirs import MARKER, WRAPPER
+from compiler_opt.support.build_dirs import CHECKOUT, MARKER, WRAPPER
 
 _LAUNCHER = re.compile(rf"/optbench-launcher$|/{MARKER}/[^/]+$")
 
@@ -108,7 +108,8 @@ class StepNotes:
             real = self.real(path)
             if real in written or self._is_bookkeeping(real):
                 continue
-            if not reads_the_build and self._now.paths.holds(real):
+            is_source = f"{real}/".startswith(f"{self._directory}/{CHECKOUT}/")
+            if not reads_the_build and self._now.paths.holds(real) and not is_source:
                 continue
             is_passed = self._is_of_other_runs(real) and use.stamp != ABSENT
             if is_passed and not (use.opened and Path(real).is_file()):

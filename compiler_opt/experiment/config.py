@@ -88,6 +88,11 @@ class Experiment(Measurement):
     @model_validator(mode="after")
     def _suites_of_the_variants(self) -> Self:
         for name, variant in self.variants.items():
+            if (variant.source or variant.revision) and not self.suite.copiable_source:
+                raise ValueError(
+                    f"variants.{name}: another revision or source needs a project's folder: a "
+                    "cmake suite, or a commands suite with a `source`."
+                )
             for key in variant.suite_keys:
                 if not self.suite.lets_vary(key):
                     raise ValueError(f"variants.{name}: a {self.suite.kind} suite has no `{key}`.")
@@ -113,6 +118,10 @@ def open_config(
     path = None if config is None else find_config(config)
     if path and config and path != user_path(config):
         console.note(f"Using the ready config {path}. To change it, run a copy.")
+    if not path and changes.against is not None:
+        raise UsageError(
+            "--against needs a project's folder or a config: optbench run . --against=main"
+        )
     experiment = (
         read_config(path, changes)
         if path

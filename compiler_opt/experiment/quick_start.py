@@ -14,6 +14,7 @@ from compiler_opt.errors import UsageError
 from compiler_opt.experiment.changes import UNCHANGED, Changes
 from compiler_opt.experiment.config import BUILTIN, Experiment, validated
 from compiler_opt.model.options import OPTIONS
+from compiler_opt.suites import git
 from compiler_opt.suites.origins import NO_RUST, refuse_cargo
 from compiler_opt.support.files import StrPath, scratch_folder, user_path
 from compiler_opt.support.ready_configs import ready_configs
@@ -69,8 +70,10 @@ def config_for_sources(
                 "IR files, or a project's folder. A config has [variants.NAME] and `arguments`."
             )
         return None
-    suite = _suite_for(names, executable, arguments)
-    table = {"suite": suite, "variants": _variants_from(variants) or BUILTIN["variants"]}
+    of_commits = changes.against is not None
+    suite = _suite_for(names, executable, arguments, of_commits)
+    usual = {"base": {}} if of_commits else BUILTIN["variants"]
+    table = {"suite": suite, "variants": _variants_from(variants) or usual}
     table = changes.applied(table)
     validated(Experiment, table, "the arguments")
     return table
@@ -103,11 +106,13 @@ def _is_code(name: StrPath) -> bool:
     return is_folder or bool(_language(Path(name)))
 
 
-def _suite_for(names: Sequence[StrPath], executable: str | None, arguments: Sequence[str]) -> Table:
+def _suite_for(
+    names: Sequence[StrPath], executable: str | None, arguments: Sequence[str], of_commits: bool
+) -> Table:
     paths = list(dict.fromkeys(map(user_path, names)))
     is_project = len(paths) == 1 and paths[0].is_dir()
     if is_project:
-        suite = _for_project(paths[0])
+        suite = _for_project(paths[0], of_commits)
     elif executable:
         raise UsageError("--executable is for a project's folder. Files make one program.")
     else:
@@ -160,9 +165,10 @@ def as_toml(table: Table, flags: Mapping[str, Any], executables: Collection[str]
     return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text)
 
 
-def _for_project(folder: Path) -> Table:
+def _for_project(folder: Path, of_commits: bool) -> Table:
     for name, build in _PROJECTS.items():
-        if (folder / name).is_file():
+        # No commit has a generated `configure` that git ignores.
+        if (folder / name).is_file() and not (of_commits and git.ignores(folder / name)):
             commands = {"build": build if len(build) > 1 else build[0]} if build else {}
             return {"source": str(folder), **commands}
     refuse_cargo(folder)

@@ -14,7 +14,7 @@ from compiler_opt.engines.choose import announce, plan_passes
 from compiler_opt.engines.costs import BuildCosts
 from compiler_opt.errors import UsageError
 from compiler_opt.experiment.config import Experiment
-from compiler_opt.experiment.variant_builds import Builder
+from compiler_opt.experiment.variant_builds import Builder, checkouts_of
 from compiler_opt.measuring.engine_limits import unusable_for_compiler, unusable_for_suite
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import Session, sample
@@ -22,8 +22,9 @@ from compiler_opt.measuring.whole_process import may_simulate, whole_pass
 from compiler_opt.results.model import Result
 from compiler_opt.suites.base import Role
 from compiler_opt.suites.build import Build
+from compiler_opt.suites.checkouts import Checkout
 from compiler_opt.support import build_dirs, console
-from compiler_opt.support.files import check_writable
+from compiler_opt.support.files import check_writable, scratch_folder
 from compiler_opt.toolchain.installed import find_toolchain
 
 
@@ -66,20 +67,22 @@ def run_experiment(
     with contextlib.ExitStack() as stack:
         for folder in dict.fromkeys([places.builds, *named, *outside]):
             stack.enter_context(build_dirs.reserved(folder))
+        checkouts = checkouts_of(experiment, stack.enter_context(scratch_folder()))
         compilers = compilers or prepare_compilers(
             experiment.variants, places.base, places.builds, experiment.suite, find
         )
         if places.clean:
             for folder in [*named, *outside]:
                 build_dirs.empty_build_dir(folder)
-        built = _build_all(experiment, compilers, passes, directories, places, fresh)
+        built = _build_all(experiment, compilers, checkouts, passes, directories, places, fresh)
         results = sample(built, passes, experiment, session)
         return dict(zip(compilers, results, strict=True))
 
 
-def label(experiment: Experiment, variant: str) -> dict[str, Any]:
+def label(experiment: Experiment, variant: str, checkout: Checkout | None = None) -> dict[str, Any]:
     suite = experiment.suite_of(variant).model_dump(mode="json")
-    return {"variant": variant, "variants": list(experiment.variants), "suite": suite}
+    revision = {"revision": checkout.revision} if checkout and checkout.revision else {}
+    return {"variant": variant, "variants": list(experiment.variants), "suite": suite, **revision}
 
 
 def _plan(
@@ -130,6 +133,7 @@ def _directories(
 def _build_all(
     experiment: Experiment,
     compilers: Mapping[str, Compiler],
+    checkouts: Mapping[str, Checkout],
     passes: Sequence[Pass],
     directories: Mapping[tuple[str, Role], Path],
     places: Places,
@@ -137,7 +141,7 @@ def _build_all(
 ) -> list[BuiltVariant]:
     suite = experiment.suite
     relinks = experiment.layouts != 1 and any(one.noisy and not one.self_paced for one in passes)
-    builder = Builder(experiment, compilers, places.builds, fresh=fresh)
+    builder = Builder(experiment, compilers, checkouts, places.builds, fresh=fresh)
     builds: dict[str, dict[Role, Build]] = {name: {} for name in compilers}
 
     def build(name: str, role: Role) -> None:
@@ -151,7 +155,7 @@ def _build_all(
     def variants() -> list[BuiltVariant]:
         return [
             BuiltVariant(
-                label(experiment, name),
+                label(experiment, name, checkouts.get(name)),
                 own,
                 places.outputs.get(name),
                 {role: directories[name, role] for role in own},

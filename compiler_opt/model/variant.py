@@ -51,6 +51,9 @@ class Variant(Settings):
     )
     llvm: Llvm | None = None
     build_path: UserPath | None = None
+    # Other sources than the suite's: a folder, and a commit of that folder's repository.
+    source: UserPath | None = None
+    revision: Annotated[str, Field(min_length=1)] | None = None
     # The suite's keys of these names. A list or a table adds to the suite's.
     cmake_options: list[str] | None = None
     environment: dict[str, str] | None = None

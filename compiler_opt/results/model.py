@@ -92,6 +92,12 @@ class CompilerUsed(TypedDict, total=False):
     sha256: str | None
 
 
+class RevisionUsed(TypedDict, total=False):
+    name: str | None  # As the user gave it. The working tree has none.
+    commit: str | None
+    modified: bool | None  # Whether the working tree differs from that commit.
+
+
 class AdvisorUsed(TypedDict, total=False):
     mode: str | None
     model: str | None
@@ -150,6 +156,7 @@ class Run(msgspec.Struct, omit_defaults=True):
     variants: list[str] | None = None
     suite: Row | None = None  # Its table in the config.
     arguments: list[str] | None = None  # Those of `optbench measure`'s executable.
+    revision: RevisionUsed | None = None
     compiler: CompilerUsed | None = None
     flags: list[str] | None = None
     advisor: AdvisorUsed | None = None

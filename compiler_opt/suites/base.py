@@ -72,6 +72,11 @@ class Suite(Settings, abc.ABC):
         """Maps the name of each engine that would mislead on this suite to the reason."""
         return {}
 
+    @property
+    def copiable_source(self) -> Path | None:
+        """Its source, if it builds from a variant's checkout where a build holds one."""
+        return None
+
     def lets_vary(self, key: str) -> bool:
         """Whether a variant may have this key of its own."""
         return key in self.key_names()

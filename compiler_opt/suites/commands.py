@@ -12,6 +12,7 @@ from compiler_opt.harnesses.command_steps import ScriptedProgram
 from compiler_opt.harnesses.detect import has_cases
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
+from compiler_opt.suites.checkouts import source_in
 from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.cmake.suite import CMakeSuite
 from compiler_opt.suites.named_command import Commands, NamedCommand
@@ -62,6 +63,10 @@ class CommandsSuite(TrainedSuite):
             cmake_options=self.cmake_options,
         )
 
+    @property
+    def copiable_source(self) -> Path | None:
+        return self.source
+
     def lets_vary(self, key: str) -> bool:
         return key == "environment" or super().lets_vary(key)
 
@@ -102,10 +107,11 @@ class CommandsSuite(TrainedSuite):
 
     def programs(self, directory: Path) -> list[Program]:
         root = directory / own_driver.COPY if self.build_commands else directory
+        source = source_in(directory, self.source or Path.cwd())
         runs: dict[str, list[tuple[Program, NamedCommand, dict[str, Path]]]] = {}
         for number, command in enumerate(self.commands):
             output = directory / build_dirs.MARKER / "output" / f"{number}.out"
-            places = {"source": self.source or Path.cwd(), "build": root, "stdout": output}
+            places = {"source": source, "build": root, "stdout": output}
             for program in self._programs_of(command, directory):
                 named = command.placed(places).model_copy(update={"executable": program.name})
                 runs.setdefault(program.name, []).append((program, named, places))

@@ -15,6 +15,7 @@ from compiler_opt.support.stand_ins import put_back
 
 MARKER = ".optbench"
 WRAPPER = ".wrapper"  # In a build: the folder of suites/wrapper.py.
+CHECKOUT = ".source"  # In a build: the folder of suites/checkouts.py, which the launcher knows.
 
 _BUILD_FILES = ("CMakeCache.txt", "args.gn")
 _SOURCE_FILES = ("CMakeLists.txt", "BUILD.gn", ".gn", ".git", ".hg", ".svn")
@@ -149,7 +150,8 @@ def _problem(path: Path) -> str | None:
     # `cmake -S src -B .` leaves a cache in a folder that has the sources below it.
     if home := cmake_cache(path).get("CMAKE_HOME_DIRECTORY"):
         source = Path(home).resolve()
-        if source.is_relative_to(real) and not source.is_relative_to(real / MARKER):
+        is_ours = any(source.is_relative_to(real / name) for name in (MARKER, CHECKOUT))
+        if source.is_relative_to(real) and not is_ours:
             return f"it holds the source tree {source}"
     if not (path / MARKER).is_dir() and names.isdisjoint(_BUILD_FILES):
         return "it is not empty, optbench did not make it, and it has no CMakeCache.txt or args.gn"

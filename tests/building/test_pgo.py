@@ -9,7 +9,7 @@ from compiler_opt.building import training
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.experiment.config import Experiment, validated
 
-pytestmark = [needs_exact, pytest.mark.newest]
+pytestmark = needs_exact
 
 PROGRAM = """#include <stdio.h>
 volatile long sink;

@@ -201,6 +201,8 @@ def _custom_outputs(directory: Path) -> list[Path]:
 
 
 def _run(job: BuildJob, verb: str, argv: list[str], env: dict[str, str]) -> None:
+    if (job.directory / build_dirs.CHECKOUT).exists():  # The build may lie in the user's checkout.
+        env = {**env, "GIT_CEILING_DIRECTORIES": str(job.directory.resolve().parent)}
     try:
         job.run(verb, argv, env)
     except OptbenchError as error:

@@ -7,6 +7,7 @@ from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.harnesses.detect import has_cases
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob
+from compiler_opt.suites.checkouts import source_in
 from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.named_command import Commands
 from compiler_opt.suites.placeholders import Environment, PlacedPath, expand, expand_path
@@ -24,6 +25,10 @@ class CMakeSuite(TrainedSuite):
     environment: Environment = {}  # noqa: RUF012
     training: Commands = []  # noqa: RUF012
 
+    @property
+    def copiable_source(self) -> Path:
+        return self.source
+
     def check(self) -> None:
         driver.check_project(self.source, self.cmake_options)
         self._directory({"source": self.source})
@@ -31,7 +36,7 @@ class CMakeSuite(TrainedSuite):
             command.placed({"source": self.source}).check()
 
     def build(self, job: BuildJob) -> None:
-        driver.configure(job, self.source, self.cmake_options)
+        driver.configure(job, source_in(job.directory, self.source), self.cmake_options)
         known = driver.executables(job.directory)
         for target in self.targets:
             if target not in known:
@@ -65,7 +70,7 @@ class CMakeSuite(TrainedSuite):
         return folder
 
     def _program(self, path: Path, build: Path) -> Program:
-        places = {"source": self.source, "build": build}
+        places = {"source": source_in(build, self.source), "build": build}
         return Program(
             os.path.relpath(path, build),
             path,

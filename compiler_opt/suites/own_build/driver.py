@@ -13,12 +13,13 @@ from pathlib import Path
 from compiler_opt.cache.store import Memo
 from compiler_opt.errors import OptbenchError, UsageError
 from compiler_opt.suites.base import BuildJob
+from compiler_opt.suites.checkouts import source_in
 from compiler_opt.suites.origins import NO_RUST
 from compiler_opt.suites.own_build import tree
 from compiler_opt.suites.placeholders import expand
 from compiler_opt.suites.wrapper import CompilerWrapper
 from compiler_opt.support import console, process
-from compiler_opt.support.build_dirs import MARKER
+from compiler_opt.support.build_dirs import CHECKOUT, MARKER
 from compiler_opt.support.files import data_hash
 from compiler_opt.toolchain.launcher import COMMANDS
 
@@ -44,7 +45,7 @@ def check(source: Path | None, commands: Sequence[Sequence[str]]) -> None:
 
 
 def build(job: BuildJob, source: Path | None, commands: Sequence[Sequence[str]]) -> None:
-    entries = tree.entries(source) if source else []
+    entries = tree.entries(source_in(job.directory, source)) if source else []
     memo = Memo(job.directory / MARKER / "sources.msgpack")
     settings = {
         "its commands": data_hash([commands, source, job.directory.resolve()]),
@@ -107,7 +108,7 @@ def link_contents(folder: Path, directory: Path) -> None:
 
 def _clear(directory: Path) -> None:
     shutil.rmtree(directory / MARKER / COMMANDS, ignore_errors=True)
-    for entry in set(directory.iterdir()) - {directory / MARKER}:
+    for entry in set(directory.iterdir()) - {directory / MARKER, directory / CHECKOUT}:
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)
         else:

@@ -72,7 +72,7 @@ def split_off_compiled(tree: Iterable[TreeEntry]) -> tuple[list[TreeEntry], list
 def copy(tree: Iterable[TreeEntry], into: Path, *, ready_made: bool = False) -> None:
     """Copies the entries that are not there yet.
 
-    Times are kept is there. Times are kept, or `make` would run autoconf again.
+    Times are kept, or `make` would run autoconf again.
     """
     for entry in tree:
         target = into / entry.name
@@ -108,12 +108,12 @@ def _walk(folder: Path, name: Path, copied: dict[Path, Path]) -> Iterator[TreeEn
                 continue  # It leads to a folder around the tree.
         if real.is_file():
             yield TreeEntry(own, real)
-        elif real.is_dir() and not _holds_output(real):
+        elif real.is_dir() and not holds_output(real):
             yield TreeEntry(own, real)
             yield from _walk(real, own, copied)
 
 
-def _holds_output(folder: Path) -> bool:
+def holds_output(folder: Path) -> bool:
     def has(names: Iterable[str]) -> bool:
         return any((folder / name).exists() for name in names)
 
