@@ -78,10 +78,10 @@ def given(toolchain: Toolchain, path: Path, builds: Path) -> Profile:
             raise UsageError(
                 f"clang {toolchain.major} cannot use the profile {path}:\n"
                 f"{as_counts.text.strip()[:500]}\nName an instrumented or sampled profile of "
-                "LLVM's, or train with pgo = true. llvm-profgen converts a perf.data."
+                "LLVM's. llvm-profgen converts a perf.data."
             )
     if not _hot_functions(toolchain, profile):
-        raise UsageError(f"The profile {path} has no counts. Make it again, or use pgo = true.")
+        raise UsageError(f"The profile {path} has no counts. Make it again.")
     return profile
 
 
@@ -101,7 +101,7 @@ def check_fit(toolchain: Toolchain, profile: Profile, build: Path, what: str) ->
         known = {node: int(count) for node, count in _ENTRY_COUNT.findall(ir)}
         counts += [known.get(node, -1) for node in _DEFINITION.findall(ir)]
         said += warnings
-    way_out = "Make the profile from this code and these flags, or use pgo = true."
+    way_out = "Make the profile again, from this code and with these flags."
     if max(counts, default=0) <= 0:
         raise UsageError(f"The profile fits none of the code that runs in {what}. {way_out}")
     lost = sorted(set(hot).intersection(map(_plain, _NOT_APPLIED.findall(said))))

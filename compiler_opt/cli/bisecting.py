@@ -54,20 +54,24 @@ def gated(comparisons: list["Comparison"], gate: int) -> int:
 def _check(arguments: argparse.Namespace) -> None:
     """What would be wrong at every commit stops the search at the first."""
     from compiler_opt.engines.choose import plan_passes
+    from compiler_opt.experiment.changes import UNCHANGED, Changes
     from compiler_opt.experiment.config import overridden, read_config
     from compiler_opt.experiment.quick_start import config_for_sources, config_of
     from compiler_opt.model.options import OPTIONS
     from compiler_opt.support.ready_configs import find_config
 
+    changes = Changes(arguments.pgo, arguments.against)
     table = config_for_sources(
-        arguments.config, arguments.variant, arguments.executable, arguments.passed_on
+        arguments.config, arguments.variant, arguments.executable, arguments.passed_on, changes
     )
     values = options.values(arguments)
     given = {key: values[key] for key in OPTIONS if values[key] is not None}
     with config_of(arguments.config, table) as config:
         if config is None:
             return
-        experiment = overridden(read_config(find_config(config)), given)
+        experiment = overridden(
+            read_config(find_config(config), UNCHANGED if table else changes), given
+        )
     plan_passes(experiment.counters, experiment.engine, {})
     if arguments.fail_above is not None and len(experiment.variants) < 2:
         raise UsageError(

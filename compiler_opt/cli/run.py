@@ -52,6 +52,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--executable", metavar="PATH", help="which program of a folder's build to run"
     )
     parser.add_argument(
+        "--against",
+        metavar="COMMIT",
+        help="compare the working tree with this branch, tag or hash of its git repository",
+    )
+    parser.add_argument(
+        "--pgo", action="store_true", help="train on the cases, and build with that profile"
+    )
+    parser.add_argument(
         "--output_dir",
         metavar="DIR",
         default="optbench-out",
@@ -79,11 +87,13 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     from compiler_opt.api.commands import run_config
+    from compiler_opt.experiment.changes import UNCHANGED, Changes
     from compiler_opt.experiment.quick_start import as_toml, config_for_sources, config_of
 
     statuses, flags = [0], options.values(arguments)
+    changes = Changes(arguments.pgo, arguments.against)
     table = config_for_sources(
-        arguments.config, arguments.variant, arguments.executable, arguments.passed_on
+        arguments.config, arguments.variant, arguments.executable, arguments.passed_on, changes
     )
 
     def show(results: dict[str, "Result"], comparisons: list["Comparison"]) -> None:
@@ -94,7 +104,8 @@ def _run(arguments: argparse.Namespace) -> int:
         statuses.append(_show(arguments, results, comparisons))
 
     with config_of(arguments.config, table) as config:
-        run_config(config, arguments.output_dir, show=show, **flags)
+        changes = UNCHANGED if table else changes  # A table has them already.
+        run_config(config, arguments.output_dir, changes=changes, show=show, **flags)
     return max(statuses)
 
 

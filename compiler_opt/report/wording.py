@@ -5,6 +5,7 @@ from compiler_opt.results.remarks import Count, Remark
 # At most this many are named.
 _NAMED = {"counts_a_part": 5, "work_moved": 5, "outputs_differ": 20, "of_executables": 3}
 _ONE_SAMPLE = "one sample cannot show the noise"
+_IN_PAIRS = "for pairs, measure both in one `optbench run`, as variants or with --against=COMMIT"
 _SAME_CODE = "both variants produced the same code"
 _BLEND = "a change can differ between a shared core and a free one, and this is a blend of both"
 WORDS = {
@@ -50,9 +51,9 @@ WORDS = {
     "needs_repetitions": _ONE_SAMPLE + " in {}; measure with --repetitions=10 (Google Benchmark: "
     "--benchmark_repetitions=10)",
     "unpaired": "the samples were not taken in pairs, so drift between the two runs is not "
-    "accounted for; `optbench run` takes them in pairs",
+    "accounted for; " + _IN_PAIRS,
     "drift_allowed": "the samples were not taken in pairs, so the intervals allow for {:.1%} of "
-    "drift in the machine's speed; `optbench run` takes them in pairs",
+    "drift in the machine's speed; " + _IN_PAIRS,
     "same_code_twice": _SAME_CODE + " in {}, so any change there is noise",
     "other_machines": "measured on different {} ({} against {})",
     "mixed_regimes": "other work shared the core for {:.0%} of the timing; "

@@ -150,7 +150,7 @@ def test_command_lines_parse(words, monkeypatch):
 
 def test_the_ready_configs_that_are_run_exist():
     named = {words[2] for _, words in COMMANDS if words[1:2] == ["run"] and words[2:]}
-    ready = [name for name in named if not re.fullmatch(r"-.*|\w+\.(toml|c)", name)]
+    ready = [name for name in named if not re.fullmatch(r"-.*|\.|\w+\.(toml|c)", name)]
     assert ready
     assert all(find_config(name).is_file() for name in ready)
 

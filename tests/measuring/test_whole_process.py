@@ -160,3 +160,13 @@ def test_a_case_that_valgrind_cannot_run_has_not_failed(tmp_path):
     done = run(tmp_path, *USUAL, "--output_dir=out", status=1, source="prog.c", **variants)
     assert "under Valgrind" in done.stdout + done.stderr
     assert not read(tmp_path / "out" / "exp.json")["failures"]
+
+
+def test_a_program_that_reads_the_clock_is_simulated_twice(tmp_path):
+    (tmp_path / "clock.c").write_text(
+        "#include <stdio.h>\n#include <time.h>\n"
+        "int main(void) { for (int i = 0; i < N; ++i) fflush(stdout); return !time(0); }\n"
+    )
+    run(tmp_path, "--counters=instructions", source="clock.c", base="-DN=10", exp="-DN=20")
+    rows = read(tmp_path / "optbench-out/exp.json")["benchmarks"]
+    assert sum("total_instructions" in row for row in rows) == 2

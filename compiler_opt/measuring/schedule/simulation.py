@@ -73,7 +73,12 @@ class Simulation:
         return {side for sides, _ in self._cases for side in sides}
 
     def _take(self, shares: Sequence["_Share"]) -> None:
-        due = [(s, side) for s in shares for side in s.sides if s.lacks(side, s.pairs - 1)]
+        due = [
+            (share, side)
+            for share in shares
+            for side in share.sides
+            if any(share.lacks(side, number) for number in range(share.pairs))
+        ]
         if not due:
             return
         total, done = sum(share.pairs * len(side.chosen) for share, side in due), 0
