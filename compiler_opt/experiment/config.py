@@ -67,12 +67,10 @@ class Experiment(Measurement):
     def _usable_variants(
         cls, variants: dict[str, Variant], info: ValidationInfo
     ) -> dict[str, Variant]:
-        base = config_folder(info)
-        variants = {
-            name: variant.model_copy(update={"flags": with_whole_paths(variant.flags, base)})
-            for name, variant in expanded(variants).items()
-        }
+        variants = expanded(variants)
         for name, variant in variants.items():
+            if (flags := with_whole_paths(variant.flags, config_folder(info))) != variant.flags:
+                variants[name] = variant.model_copy(update={"flags": flags})
             if not re.fullmatch(r"\w[\w .+=-]{0,99}", unicodedata.normalize("NFC", name)):
                 raise ValueError(
                     f"'{name}' cannot name a file. Use letters, digits, spaces and . + = - _"
