@@ -17,7 +17,6 @@ from compiler_opt.building.commands.record import RecordedCommand
 from compiler_opt.building.commands.repeating import in_response_file, jobs_of, run
 from compiler_opt.building.padding import LEADER, write_padding
 from compiler_opt.errors import OptbenchError
-from compiler_opt.toolchain.arguments import Argument, Role
 from compiler_opt.toolchain.installed import Toolchain
 
 _GAPS = 24  # Among the functions. A small program has too few orders without them.
@@ -32,8 +31,7 @@ class LayoutLinker:
         """Links the module once as it was recorded, into the file `trial`."""
         self._recorded, self._trial = link, trial
         self._machine = _core.ElfFile(link.output).header()[1]
-        first = Argument(Role.LINK_INPUT, [_PADDING, *link.kept_code], [])
-        link = dataclasses.replace(link, arguments=[first, *link.arguments])
+        link = dataclasses.replace(link, kept_code=[_PADDING, *link.kept_code]).with_kept_code()
         link = link.plus("-Wl,--strip-debug").writing(_OUTPUT)
         self._program, self._words = link.compiler, link.words
         asked = in_response_file([*link.words, "-Wl,--version"], trial)

@@ -12,7 +12,7 @@ from compiler_opt.building.commands.record import (
     recorded_command,
     recorded_compiles,
 )
-from compiler_opt.building.commands.repeating import repeat
+from compiler_opt.building.commands.repeating import repeat, run
 from compiler_opt.building.commands.search import input_with
 from compiler_opt.building.contents import loaded_bytes
 from compiler_opt.building.layouts import with_layouts
@@ -29,6 +29,7 @@ _LISTED = re.compile(r"(?m)^<(.+)>:\n((?:\t.*\n)*)")
 _FILLING = re.compile(r"(?m)^.*\b(nop[wl]?\b|xchg +%ax,%ax).*\n")
 _FUNCTION_END = re.compile(r"(?<=-- End function\n)")
 _FUNCTION_NAME = re.compile(r"-- Begin function (.+)")
+_FILE_SYMBOL = re.compile(r"(?m)^\w+ l +df \*ABS\*\s+\w+ (.+)")
 _PLACE_IN_IR = re.compile(r"^(; ModuleID|source_filename).*", re.MULTILINE)
 
 
@@ -43,7 +44,11 @@ class DifferingObject:
 
     @property
     def source(self) -> str:
-        return self.compiles[1].source
+        own = self.compiles[1]
+        if own.source.endswith(".bc"):  # As for a back end under LTO.
+            symbols = process.capture(["objdump", "--syms", own.output]).text
+            return next(iter(_FILE_SYMBOL.findall(symbols)), own.source)
+        return own.source
 
 
 class ProgramMixer:
@@ -98,11 +103,16 @@ class ProgramMixer:
     def _differing(self) -> Iterator[DifferingObject]:
         before, after = (str(build.resolve())[1:] for build in self._builds)
         compiles = recorded_compiles(self._builds[1])
+
+        def in_base(output: Path) -> Path:
+            return Path(str(output).replace(after, before))
+
         for module, link in self._links.items():
+            _check_back_ends(recorded_command(self._builds[0], in_base(module)), link)
             linked = {name for name, _, _ in _core.ElfFile(module).functions()}
             for command in compiles:
                 output = command.output
-                other = recorded_command(self._builds[0], Path(str(output).replace(after, before)))
+                other = recorded_command(self._builds[0], in_base(output))
                 if not other or not _are_elf(other.output, output):
                     continue
                 own = [name for name, _, _ in _core.ElfFile(output).functions() if name in linked]
@@ -116,6 +126,11 @@ class ProgramMixer:
     def _text(self, part: DifferingObject, side: int, flag: str) -> str:
         output = self._scratch / "text"
         command = part.compiles[side].without(Role.SIDE_OUTPUT).plus("-S", "-g0", flag)
+        if command.source.endswith(".bc"):  # -g0 takes nothing out of bitcode.
+            stripped = self._scratch / "stripped.bc"
+            opt = self._toolchain.tool("opt")
+            run(command, [opt, "-strip-debug", command.source, "-o", stripped])
+            command = command.from_ir(stripped)
         with AdvisorServer(Policies(self._models[side]), self._scratch) as server:
             repeat(command, output, {ADVISOR_VARIABLE: server.address})
         return output.read_text("latin-1")
@@ -131,6 +146,33 @@ class ProgramMixer:
                 f"The functions of {part.source} cannot be mixed: {done.text[:300]}"
             )
         return output
+
+
+def _check_back_ends(base: RecordedCommand | None, exp: RecordedCommand) -> None:
+    """Refuses links under LTO whose objects cannot stand in for each other."""
+    if not base or not (base.generates_code or exp.generates_code):
+        return
+    sides = [[each for each in link.kept_code if each.endswith(".o")] for link in (base, exp)]
+    if not all(sides):
+        raise OptbenchError(
+            f"The linker alone made a variant's code for {exp.output.name}, or only one variant "
+            "has LTO, so their objects cannot be mixed."
+        )
+    homes = [
+        {name: at for at, file in enumerate(own) for name in _globals(file, "--defined-only")}
+        for own in sides
+    ]
+    needed = {name for own in sides for file in own for name in _globals(file, "--undefined-only")}
+    if len(sides[0]) != len(sides[1]) or any(homes[0].get(n) != homes[1].get(n) for n in needed):
+        raise OptbenchError(
+            f"LTO has divided {exp.output.name} into other modules in each variant, so their "
+            "objects cannot be mixed. `optbench explain` without --time still ranks its functions."
+        )
+
+
+def _globals(file: str, which: str) -> list[str]:
+    words = ["nm", "--extern-only", "--format=just-symbols", which, file]
+    return process.capture(words, drop_stderr=True).text.splitlines()
 
 
 def _are_elf(*files: Path) -> bool:

@@ -68,7 +68,8 @@ class FunctionRebuild:
             output.write_bytes(self.product.read_bytes())
             output.chmod(0o755)
             return
-        self._repeat(self._link.with_object(self._input, self.product), output, answer)
+        link = self._link.with_object(self._input, self.product)
+        self._repeat(link.with_kept_code(), output, answer)
 
     def _repeat(self, command: RecordedCommand, output: Path, answer: Answer) -> None:
         with AdvisorServer(_SteeredPolicies(self._models, answer), self._scratch) as server:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from compiler_opt.advisors.models import Model
 from compiler_opt.building.commands.record import RecordedCommand
-from compiler_opt.building.commands.repeating import jobs_of, run
+from compiler_opt.building.commands.repeating import in_response_file, jobs_of, run
 from compiler_opt.explaining.counts import Counts
 from compiler_opt.results.profiles_format import Function
 from compiler_opt.support.files import StrPath
@@ -18,11 +18,30 @@ from compiler_opt.toolchain.installed import Toolchain
 
 
 @dataclasses.dataclass(frozen=True)
+class LinkTimeOptimiser:
+    """What comes before a back end under LTO."""
+
+    link: RecordedCommand
+    compile: "FunctionCompile | None"  # From the source to the link's input.
+    module: str | None  # Part of the linker's name for that input.
+
+    def to_ir(self, output: Path, *flags: str) -> str:
+        """Optimises as the link did. Gives what it printed, and leaves remarks in OUTPUT.yaml*."""
+        options = [*flags, "--plugin-opt=emit-llvm", "--thinlto-jobs=1"]
+        options += ["--opt-remarks-filename", str(output.with_suffix(".yaml"))]
+        options += [f"--thinlto-single-module={self.module}"] if self.module else []
+        link = self.link.plus(*(word for each in options for word in ("-Xlinker", each)))
+        words = link.without(Role.SIDE_OUTPUT).writing(output).words
+        return run(link, [link.compiler, in_response_file(words, output)])
+
+
+@dataclasses.dataclass(frozen=True)
 class FunctionCompile:
     symbol: str  # Of the function.
     clang: Toolchain
     command: RecordedCommand  # Without its side outputs, and what switches its models on.
     models: Sequence[Model]  # That are served to it.
+    lto: LinkTimeOptimiser | None = None  # Then `command` only generates code.
 
     @classmethod
     def of(

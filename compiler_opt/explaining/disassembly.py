@@ -13,6 +13,7 @@ from compiler_opt.cache.store import remembered_hash
 from compiler_opt.errors import OptbenchError
 from compiler_opt.results.profiles_format import Module
 from compiler_opt.support import process
+from compiler_opt.support.build_dirs import MARKER
 from compiler_opt.support.files import data_hash, read_leniently
 from compiler_opt.toolchain.installed import installed_clangs
 
@@ -75,13 +76,17 @@ def frames(binary: Binary, addresses: tuple[int, ...]) -> dict[int, list[Frame]]
     """Gives each address its place in the source, and then those where that was inlined."""
     flags = [f"--obj={binary.path}", "--output-style=JSON", "--inlines", "--no-demangle"]
     found = {}
+    # The launcher has debug information name the build's own files from its folder.
+    build = next((each for each in binary.path.parents if (each / MARKER).is_dir()), Path())
+
+    def frame(symbol: dict[str, Any]) -> Frame:
+        file = symbol["FileName"] and os.path.normpath(build / symbol["FileName"])
+        return Frame(symbol["FunctionName"], file, symbol["Line"], symbol["StartLine"])
+
     for at in range(0, len(addresses), _ADDRESSES_A_CALL):
         some = map(hex, addresses[at : at + _ADDRESSES_A_CALL])
         for answer in json.loads(_run("llvm-symbolizer", binary, *flags, *some)):
-            found[int(answer["Address"], 16)] = [
-                Frame(each["FunctionName"], each["FileName"], each["Line"], each["StartLine"])
-                for each in answer.get("Symbol", [])
-            ]
+            found[int(answer["Address"], 16)] = list(map(frame, answer.get("Symbol", [])))
     return found
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 FRONT_END = "the front end"
+_LINKING = "LTO's linking of modules"
 
 _BANNER = re.compile(r"^[;# ]*\*\*\* IR (.*) \*\*\*:?$", re.MULTILINE)
 _AFTER = re.compile(r"Dump After (.+?)(?: on .*?)?( omitted because no change| filtered out)?")
@@ -13,7 +14,8 @@ _MACHINE_CODE = "# Machine code for function"
 # Debug information, and numbers that depend on the rest of the module.
 _INCIDENTAL = re.compile(
     r"^ *(?:#dbg_|.*@llvm\.dbg\.|; Function Attrs).*\n|^.*\tDBG_.*\n|^ *DBG_.*\n"
-    r"|,? !dbg !\d+|,? debug-(?:location !|instr-number )\d+|; \S+:\d+.*$|(?<=[!#])\d+|<0x\w+>",
+    r"|,? !dbg !\d+|,? debug-(?:location !|instr-number )\d+|; \S+:\d+.*$|(?<=[!#])\d+|<0x\w+>"
+    r"|\.llvm\.\d+",
     re.MULTILINE,
 )
 
@@ -39,6 +41,12 @@ def dumps_in(printed: str, symbol: str) -> list[PassDump]:
         elif (after := _AFTER.fullmatch(banner)) and after[2] != " filtered out":
             steps.append(PassDump(after[1], None) if after[2] else dump_of(after[1], text, symbol))
     return _marked_unchanged(steps)
+
+
+def joined(compile: Sequence[PassDump], link: Sequence[PassDump]) -> list[PassDump]:
+    """A function's steps through a compile and then the link's optimiser."""
+    later = [step._replace(name=_LINKING) if step.name == FRONT_END else step for step in link]
+    return [*compile, *later]
 
 
 def parting(base: Sequence[PassDump], exp: Sequence[PassDump]) -> Parting | None:

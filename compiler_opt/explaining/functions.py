@@ -11,9 +11,7 @@ from compiler_opt import _core
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.explaining.counts import Counts
-from compiler_opt.results.profiles_format import Function, Module, plain_name
-
-_MERGED = "ld-temp.o"  # The file that full LTO says every function is from.
+from compiler_opt.results.profiles_format import MERGED_FILE, Function, Module, plain_name
 
 Sides = tuple[list[Function], list[Function]]
 
@@ -92,7 +90,7 @@ def _separate(sides: Sides) -> Iterator[tuple[str, Sides]]:
     origins = [function.origin for function in sides[0] + sides[1]]
     layouts = {origin.namesakes for origin in origins}
     # Inlining may have removed some on one side. Then only their files tell them apart.
-    by_file = layouts != {""} and all(origin.file != _MERGED for origin in origins)
+    by_file = layouts != {""} and all(origin.file != MERGED_FILE for origin in origins)
     numbered = layouts != {""} and len(layouts) == 1
     groups: dict[tuple[str, int], Sides] = {}
     for side, functions in enumerate(sides):
@@ -101,7 +99,10 @@ def _separate(sides: Sides) -> Iterator[tuple[str, Sides]]:
             key = file if by_file or numbered else "", number if numbered else 0
             groups.setdefault(key, ([], []))[side].append(function)
     for (_, number), group in sorted(groups.items()):
-        files = {each.origin.file or each.source for own in group for each in own} - {"", _MERGED}
+        files = {each.origin.file or each.source for own in group for each in own} - {
+            "",
+            MERGED_FILE,
+        }
         yield (", ".join(sorted(files)) + (f" #{number}" if number else "")).lstrip(), group
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,9 +11,18 @@ from compiler_opt.analysis.cases import SIDES
 from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining.compiles import FindCompile, FunctionCompile
 from compiler_opt.explaining.counts import Counts
-from compiler_opt.explaining.dumps import FRONT_END, Parting, PassDump, dump_of, dumps_in, parting
+from compiler_opt.explaining.dumps import (
+    FRONT_END,
+    Parting,
+    PassDump,
+    dump_of,
+    dumps_in,
+    joined,
+    parting,
+)
 from compiler_opt.explaining.functions import Match
 from compiler_opt.explaining.optimisation_remarks import Note, differing, read_remarks
+from compiler_opt.results.profiles_format import plain_name
 from compiler_opt.support.files import read_leniently, scratch_folder
 
 # Printing a loop costs as much as its whole function, and there are thousands of loop passes.
@@ -45,15 +54,20 @@ def cause(match: Match, sides: Sequence[Counts], find_compile: FindCompile) -> d
 def _cause(compiles: list[FunctionCompile], folders: list[Path]) -> dict[str, Any]:
     with ThreadPoolExecutor() as pool:
         base, exp = pool.map(_dump_passes, compiles, folders)
-        found: dict[str, Any] = {"remarks": differing(base.remarks, exp.remarks)}
         if base.optimised == exp.optimised:
             first = parting(base.backend, exp.backend)
-            return found | {"stage": first and "code generation", "pass": _described(first)}
+            return {
+                "remarks": differing(base.remarks, exp.remarks),
+                "stage": first and "code generation",
+                "pass": _described(first),
+            }
         loops = max(base.lines, exp.lines) <= _MOST_LINES_WITH_LOOPS
         first = parting(*pool.map(functools.partial(_optimiser, loops=loops), compiles, folders))
     if first is None:
         raise OptbenchError("The optimised IR differs, but no pass that LLVM prints made it so.")
-    return found | {
+    earlier = list(map(_remarks_before, compiles, folders))
+    return {
+        "remarks": differing(base.remarks | earlier[0], exp.remarks | earlier[1]),
         "stage": "front end" if first.name == FRONT_END else "optimiser",
         "pass": _described(first, loops),
         "codegen_pass": _described(_on_the_same_ir(compiles, base, exp)),
@@ -73,12 +87,32 @@ def _dump_passes(compile: FunctionCompile, folder: Path) -> _Dumps:
 
 
 def _optimiser(compile: FunctionCompile, folder: Path, loops: bool) -> list[PassDump]:
-    module, flags = folder / "module.bc", _printing(compile)
+    if not (lto := compile.lto):
+        return _passes(compile.to_ir, compile.symbol, folder / "module.bc", loops)
+    before = []
+    if first := lto.compile:
+        module = folder / "lto-compile.bc"
+        before = _passes(first.to_ir, first.symbol, module, loops, *_recording(module))
+    linked = _passes(lto.to_ir, compile.symbol, folder / "lto-link.bc", loops)
+    return joined(before, linked)
+
+
+def _passes(
+    to_ir: Callable[..., str], symbol: str, module: Path, loops: bool, *more: str
+) -> list[PassDump]:
+    flags = [*_printing(symbol), *more]
     if not loops:
-        pipeline = compile.to_ir(module, "-mllvm", "-print-pipeline-passes")
+        pipeline = to_ir(module, "-mllvm", "-print-pipeline-passes")
         names = set(re.findall(r"[\w-]+", _LOOP_PIPELINE.sub("", re.sub("<.*?>", "", pipeline))))
         flags += ["-mllvm", f"-filter-passes={','.join(sorted(names))}"]
-    return dumps_in(compile.to_ir(module, *flags), compile.symbol)
+    return dumps_in(to_ir(module, *flags), symbol)
+
+
+def _remarks_before(compile: FunctionCompile, folder: Path) -> set[Note]:
+    """Those that `_optimiser` has left of the steps before a back end."""
+    symbols = {compile.symbol, plain_name(compile.symbol)}
+    files = folder.glob("lto-*.yaml*")
+    return set[Note]().union(*(read_remarks(file, each) for file in files for each in symbols))
 
 
 def _on_the_same_ir(compiles: list[FunctionCompile], base: _Dumps, exp: _Dumps) -> Parting | None:
@@ -89,15 +123,15 @@ def _on_the_same_ir(compiles: list[FunctionCompile], base: _Dumps, exp: _Dumps) 
 
 
 def _backend(compile: FunctionCompile, ir: Path, *flags: str) -> list[PassDump]:
-    printing = [*_printing(compile), "-mllvm", _IR_PASSES]
+    printing = [*_printing(compile.symbol), "-mllvm", _IR_PASSES]
     printed = compile.to_assembly(ir, ir.with_suffix(".s"), *printing, *flags)
     if "# Machine code" not in printed:
         raise OptbenchError(f"{compile.clang.version} does not print its machine passes.")
     return dumps_in(printed, compile.symbol)
 
 
-def _printing(compile: FunctionCompile) -> list[str]:
-    names = f"{compile.symbol},\1{compile.symbol}"
+def _printing(symbol: str) -> list[str]:
+    names = f"{symbol},\1{symbol}"
     return ["-mllvm", "-print-changed", "-mllvm", f"-filter-print-funcs={names}"]
 
 

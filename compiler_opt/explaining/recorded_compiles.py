@@ -1,14 +1,15 @@
 """Gives `explaining` the compile that made a function, from the records of its build."""
 
+import dataclasses
 from pathlib import Path
 
-from compiler_opt.building.commands.search import commands_behind
+from compiler_opt.building.commands.search import commands_behind, compile_before
 from compiler_opt.building.replays import build_of, served_models
 from compiler_opt.errors import OptbenchError
 from compiler_opt.explaining import disassembly
-from compiler_opt.explaining.compiles import FunctionCompile
+from compiler_opt.explaining.compiles import FunctionCompile, LinkTimeOptimiser
 from compiler_opt.explaining.counts import Counts
-from compiler_opt.results.profiles_format import Function
+from compiler_opt.results.profiles_format import Function, plain_name
 from compiler_opt.toolchain.installed import find_toolchain
 
 
@@ -34,8 +35,20 @@ def find_compile(counts: Counts, function: Function) -> FunctionCompile:
     if clang.is_gcc:
         raise OptbenchError(f"'{name}' was built by GCC, which has no LLVM IR.")
     models = served_models(build)
-    if not (command := commands_behind(build, function).compile):
+    command, input, link = commands_behind(build, function)
+    if not command:
         raise OptbenchError(
-            f"The code of '{name}' was made by the link. Run the experiment without LTO."
+            f"The linker alone made the code of '{name}', so no compile of it can be repeated. "
+            "docs/advisors.md says when it does."
         )
-    return FunctionCompile.of(function.symbol, clang, command, models)
+    compile = FunctionCompile.of(function.symbol, clang, command, models)
+    if input not in link.kept_code:
+        return compile
+    lto = LinkTimeOptimiser(link, None, None)
+    if (before := compile_before(build, link, function, clang.tool("llvm-nm"))) and before.compile:
+        first = FunctionCompile.of(plain_name(function.symbol), clang, before.compile, models)
+        # lld calls a member `ARCHIVE(NAME at OFFSET)`.
+        is_member = not (link.directory / before.input).samefile(before.compile.output)
+        module = f"{before.compile.output.name} at " if is_member else before.input
+        lto = LinkTimeOptimiser(link, first, module)
+    return dataclasses.replace(compile, lto=lto)

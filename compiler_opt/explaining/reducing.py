@@ -46,6 +46,8 @@ def reproduce(
     tools, attributes = tools_of(compiles)
     with ThreadPoolExecutor() as pool:
         own = list(pool.map(_optimised, compiles, (folder / side for side in SIDES)))
+    # LTO may have given it another name on each side.
+    own[1] = own[1].replace(f"@{compiles[1].symbol}(", f"@{compiles[0].symbol}(")
     script = ReproducerScript(compiles[0].symbol, tools, False, counter, in_loop)
     script, real = _showing(script, own, folder)
 
@@ -65,7 +67,8 @@ def reproduce(
         raise OptbenchError(
             f"{script.symbol} has {real[0]} and {real[1]} {script.counted}, but no one IR shows "
             "that under opt and llc. So the front end makes the difference, as with a macro or "
-            "with a flag that only clang has. `optbench explain` names the stage."
+            "with a flag that only clang has, or else LTO's optimiser does. `optbench explain` "
+            "names the stage."
         )
     return best
 
@@ -144,7 +147,7 @@ def _candidates(
     for compile, ir in zip(compiles, own, strict=True):
         yield False, ir, compile.clang
     module, part = folder / "front.bc", folder / "front.alone.bc"
-    for compile in compiles:
+    for compile in filter(None, (each.lto.compile if each.lto else each for each in compiles)):
         compile.to_ir(module, "-Xclang", "-disable-llvm-passes")
         compile.extract(module, part, "--recursive", "--keep-const-init")
         yield True, _text(compile, part), compile.clang

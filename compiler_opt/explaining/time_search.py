@@ -51,7 +51,7 @@ def explain_time(
         if not mixer.parts:
             raise UsageError(
                 "No object differs that could be mixed. That needs a timed run of variants whose "
-                "code differs, without LTO."
+                "code differs."
             )
         timer = _MixTimer(
             with_layouts([base], base_build, toolchains[0])[0], name, experiment, seconds

@@ -72,6 +72,7 @@ _Read = TypeVar("_Read")
 
 # ThinLTO adds .llvm.HASH, -funique-internal-linkage-names .__uniq.HASH, and full LTO a number.
 _RENAMING = re.compile(r"(?<=.)\.(?:llvm\.|__uniq\.)?\d+(?=\.|$)")
+MERGED_FILE = "ld-temp.o"  # The file that full LTO says every function is from.
 
 
 class SymbolOrigin(NamedTuple):

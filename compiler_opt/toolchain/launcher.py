@@ -86,7 +86,7 @@ def write_launcher(
         "served": served,
         "is_clang": not toolchain.is_gcc,
         "chooses_syntax": not toolchain.is_gcc and toolchain.major >= 20,
-        "has_lld": toolchain.lld is not None,
+        "lld": str(toolchain.lld or ""),
         "nm": str(toolchain.cc.with_name("llvm-nm")),
         "launcher": remembered_hash(launcher),
         "path": str(path),

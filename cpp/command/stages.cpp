@@ -49,8 +49,10 @@ constexpr std::string_view kNeedOneStep[] = {
     "-split-dwarf", "-coverage-", "-opt-record-file", "-stats-file", "-ftime-trace",
     "-stack-usage-file", "-fmodules-cache-path", "-fmodule-output"};
 
-// These put the working directory into the bitcode.
-constexpr std::string_view kHoldDirectory[] = {"-debug-info-kind", "-fcoverage-mapping"};
+// These put the working directory, or the path of every header, into the bitcode.
+constexpr std::string_view kHoldDirectory[] = {"-debug-info-macro", "-fcoverage-mapping"};
+constexpr std::string_view kDebugInfo[] = {"-debug-info-kind"};
+constexpr std::string_view kWholeDirectory[] = {"-fdebug-compilation-dir=/"};
 
 bool StartsWithAny(std::string_view word, std::span<const std::string_view> starts) {
   return std::ranges::any_of(starts, [&](std::string_view each) { return word.starts_with(each); });
@@ -69,17 +71,25 @@ bool IsBackEndOption(std::string_view option) {
 
 }  // namespace
 
-bool NeedsOneStep(const Words& job) {
-  return std::ranges::count(job, "-emit-obj") == 0 || HasAny(job, kNeedOneStep);
+bool NeedsOneStep(const Words& job, bool under_lto) {
+  return std::ranges::count(job, under_lto ? "-emit-llvm-bc" : "-emit-obj") == 0 ||
+         HasAny(job, kNeedOneStep);
 }
 
-bool HoldsDirectory(const Words& job) { return HasAny(job, kHoldDirectory); }
+bool HoldsDirectory(const Words& job) {
+  return HasAny(job, kHoldDirectory) || (HasAny(job, kDebugInfo) && HasAny(job, kWholeDirectory));
+}
 
-Invocation WithoutBackEndOptions(const Invocation& call) {
-  return call.Without([](const Argument& each) {
-    return each.role == Role::kBackEnd ||
-           (each.role == Role::kLlvm && IsBackEndOption(each.value()));
-  });
+bool IsForBackEnd(const Argument& argument) {
+  return argument.role == Role::kBackEnd ||
+         (argument.role == Role::kLlvm && IsBackEndOption(argument.value()));
+}
+
+Invocation WithoutBackEndOptions(const Invocation& call) { return call.Without(IsForBackEnd); }
+
+bool IsFromBitcode(const Invocation& call) {
+  return call.language() == "ir" && !call.Has(Role::kThinLtoIndex) &&
+         std::ranges::count(call.arguments(), "-disable-llvm-passes") != 0;
 }
 
 Invocation FromBitcode(const Invocation& call, const std::string& bitcode) {

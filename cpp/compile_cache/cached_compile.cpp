@@ -40,9 +40,12 @@ class TwoSteps {
       : call_(call), cache_(cache), context_(std::move(context)), back_end_(back_end) {}
 
   void Compile() {
-    const Outcome bitcode = Optimise();
-    const CachedStep generation = GenerationOf(bitcode.product);
-    if (!Restore(generation.Find())) Generate(generation, bitcode.product);
+    const Outcome bitcode = IsFromBitcode(call_) ? Outcome{ReadFile(call_.source())} : Optimise();
+    if (call_.uses_lto()) {
+      WriteOutput(bitcode.product);
+    } else if (const CachedStep step = GenerationOf(bitcode.product); !Restore(step.Find())) {
+      Generate(step, bitcode.product);
+    }
     if (!list_.empty()) WriteFile(list_, bitcode.dependency_list);
     std::cerr << bitcode.messages;
   }
@@ -61,25 +64,28 @@ class TwoSteps {
 
     const Words job = compiler().Job(front);
     const std::string bitcode = scratch_ / "optimised.bc";
-    if (NeedsOneStep(job)) throw NeedsFullCompile();
+    if (NeedsOneStep(job, call_.uses_lto())) throw NeedsFullCompile();
     if (!list_.empty()) {
       front.Add({"-MF", list_});
       if ((front.ValueOf("-MT") + front.ValueOf("-MQ")).empty()) front.Add({"-MQ", call_.output()});
     }
-    front.Add({"-emit-llvm", "-fno-crash-diagnostics", "-o", bitcode});
+    if (!call_.uses_lto()) front.Add({"-emit-llvm"});
+    front.Add({"-fno-crash-diagnostics", "-o", bitcode});
     compiler().runner().Call(front.command());
     Outcome made{ReadFile(bitcode), compiler().TakeMessages(),
                  fs::exists(list_) ? ReadFile(list_) : ""};  // IR includes nothing, and gets none.
     back_end_.read_bitcode(made.product);
     made.accesses = compiler().TakeAccesses(call_.source());
-    step.Keep(made, HoldsDirectory(job));
+    step.Keep(made, HoldsDirectory(job) || made.product.find(cache_.build()) != std::string::npos);
     return made;
   }
 
   CachedStep GenerationOf(const std::string& bitcode) const {
     const std::string role = back_end_.instrument ? "instrumented" : "plain";
     const std::string served = back_end_.served ? "served" : "";
-    return {cache_, "objects", call_, context_ + role + served + Digest(bitcode)};
+    const Invocation rest =
+        call_.Without([](const Argument& each) { return each.role == Role::kSource; });
+    return {cache_, "objects", rest, context_ + role + served + Digest(bitcode)};
   }
 
   bool Restore(const std::optional<Outcome>& found) const {
@@ -88,9 +94,13 @@ class TwoSteps {
       WriteFile(scratch_ / "transcript", found->transcript);
       if (!AdvisorAgrees(call_.output())) return false;
     }
-    fs::remove(call_.output());  // It may be a hard link.
-    WriteFile(call_.output(), found->product);
+    WriteOutput(found->product);
     return true;
+  }
+
+  void WriteOutput(const std::string& content) const {
+    fs::remove(call_.output());  // It may be a hard link.
+    WriteFile(call_.output(), content);
   }
 
   void Generate(const CachedStep& step, const std::string& bitcode) {
@@ -119,6 +129,11 @@ class TwoSteps {
 
 }  // namespace
 
+Cache CacheOf(const CacheSettings& settings) {
+  const char* folder = std::getenv(kCacheVariable);
+  return {folder ? folder : "", settings.build};
+}
+
 bool AsksInliner(const Invocation& call) {
   const auto inlines = [](const std::string& word) { return word.ends_with("ml-inliner=release"); };
   return std::ranges::any_of(call.arguments(), inlines);
@@ -126,10 +141,10 @@ bool AsksInliner(const Invocation& call) {
 
 bool CompileThroughCache(const Invocation& call, const CacheSettings& settings,
                          const BackEnd& back_end) try {
-  const char* folder = std::getenv(kCacheVariable);
+  const Cache cache = CacheOf(settings);
   const std::string source = call.source();
   std::error_code missing;
-  if ((!folder && !back_end.needs_bitcode) ||
+  if ((!cache.exists() && !back_end.needs_bitcode) ||
       !fs::equivalent(call.command()[0], settings.compiler, missing) ||
       std::ifstream(settings.compiler).get() == '#' ||  // A script may do anything.
       !fs::is_regular_file(source) || source.starts_with("/dev/") || !call.writes_file() ||
@@ -137,13 +152,16 @@ bool CompileThroughCache(const Invocation& call, const CacheSettings& settings,
     return false;
   }
   if (back_end.served && AsksInliner(call)) return false;
-  const Cache cache(folder ? folder : "", settings.build);
   TwoSteps(call, cache, settings.toolchain + CpuModel(), back_end).Compile();
   return true;
 } catch (const NeedsFullCompile&) {
   return false;
 } catch (const CompilerFailed&) {  // A full compile shows why.
   return false;
+}
+
+bool CompileForLtoThroughCache(const Invocation& call, const CacheSettings& settings, bool served) {
+  return CompileThroughCache(call, settings, {{}, {}, false, served});
 }
 
 }  // namespace optbench

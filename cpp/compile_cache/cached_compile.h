@@ -6,6 +6,7 @@
 
 #include "command/invocation.h"
 #include "compile_cache/runner.h"
+#include "compile_cache/step_cache.h"
 
 namespace optbench {
 
@@ -14,6 +15,9 @@ struct CacheSettings {
   std::string toolchain;  // Changes with the compiler, its libraries and the launcher.
   std::string build;      // The real path of the build's folder.
 };
+
+// The cache that the environment names. Without one, it keeps nothing.
+Cache CacheOf(const CacheSettings& settings);
 
 struct BackEnd {
   Words flags;  // For the call that generates code.
@@ -31,5 +35,7 @@ bool AsksInliner(const Invocation& call);
 // False unless it has left all that a full compile would. The caller then makes one.
 bool CompileThroughCache(const Invocation& call, const CacheSettings& settings,
                          const BackEnd& back_end);
+// The same for a compile under LTO, which has only the first step.
+bool CompileForLtoThroughCache(const Invocation& call, const CacheSettings& settings, bool served);
 
 }  // namespace optbench

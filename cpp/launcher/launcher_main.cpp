@@ -34,10 +34,9 @@ struct Settings {
   bool served = false;
   bool is_clang = true;
   bool chooses_syntax = false;  // It can write another assembly syntax than it reads.
-  bool has_lld = true;
-  std::string nm;
-  std::string path;   // Of the settings themselves.
-  std::string links;  // The folder in which links under LTO keep their code, if any.
+  std::string lld, nm;          // Beside the compiler, if it has them.
+  std::string path;             // Of the settings themselves.
+  std::string links;            // The folder in which links under LTO keep their code.
   CacheSettings cache;
   bool repeats = false;  // From the command line.
 
@@ -46,7 +45,7 @@ struct Settings {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CacheSettings, compiler, toolchain, build)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, c_flags, cxx_flags, link_flags, harness_flags,
                                    harness_markers, instrument, served, is_clang, chooses_syntax,
-                                   has_lld, nm, path, links, cache)
+                                   lld, nm, path, links, cache)
 
 namespace {
 
@@ -168,11 +167,26 @@ void MakeObject(const Invocation& call, const Settings& settings, bool instrumen
   back_end.finish(runner, call);
 }
 
+// Debug information then names the working directory from the build's folder, and so is the same in
+// another build. Split debug information is found through that directory, which must stay whole.
+void HideBuildFolder(Invocation& call, const Settings& settings) {
+  const auto has = [&](auto... starts) {
+    return std::ranges::any_of(call.arguments(),
+                               [&](const auto& word) { return (word.starts_with(starts) || ...); });
+  };
+  const fs::path here = fs::current_path().lexically_relative(settings.cache.build);
+  if (settings.is_clang && has("-g") && *here.begin() != ".." &&
+      !has("-gsplit-dwarf", "-fdebug-compilation-dir", "-ffile-compilation-dir")) {
+    call.Add({"-fdebug-compilation-dir=" + here.string()});
+  }
+}
+
 void Compile(Invocation& call, const Settings& settings, CommandRecord& record) {
   record.is_harness = IsHarness(call.source(), settings) || OnlyIncludesHarness(call, settings);
   if (record.is_harness) {
     call.Add(settings.harness_flags);
     call.Add({"-fno-lto"});  // Inlined into a benchmark, its functions could not mark a region.
+    HideBuildFolder(call, settings);
     if (!call.makes_object()) return Runner().Call(call.command());
     MakeObject(call, settings, false, false);
     if (settings.notes_ir() && call.writes_file()) {  // Its object may hold the time of day.
@@ -182,6 +196,7 @@ void Compile(Invocation& call, const Settings& settings, CommandRecord& record) 
     return;
   }
   call.Add(call.compiles_c() ? settings.c_flags : settings.cxx_flags);
+  HideBuildFolder(call, settings);
   if (!call.makes_object()) {
     if (settings.instrument && call.Has("-S")) call.Add(FlagsForCounting(call));
     call.output().empty() && !call.Has("-S") ? Runner().Call(call.command())
@@ -189,10 +204,50 @@ void Compile(Invocation& call, const Settings& settings, CommandRecord& record) 
     if (settings.instrument && call.assembles()) AddCountersToAssembled(call);
   } else if (call.uses_lto()) {
     if (settings.instrument && call.Has("-ffat-lto-objects")) call.Add({"-fno-fat-lto-objects"});
-    GeneratePlain(call, settings);  // It inlines, but registers are allocated at the link.
+    // It inlines, but registers are allocated at the link.
+    if (!settings.is_clang || !CompileForLtoThroughCache(call, settings.cache, settings.served)) {
+      GeneratePlain(call, settings);
+    }
   } else {
     MakeObject(call, settings, settings.instrument, settings.served);
   }
+}
+
+void LinkUnderLto(Invocation& call, const Settings& settings, CommandRecord& record) {
+  const Invocation as_given = call;
+  record.generates_code = true;
+  call.Add(ForLinker(settings.link_flags));
+  if (settings.lld.empty() && call.SuffixOf("--ld-path=").empty()) {  // clang would search PATH.
+    throw Error(
+        "under LTO the linker generates the code, and " + call.command()[0] +
+        " has no ld.lld beside it. Install or build its lld, or add the flag --ld-path=FILE");
+  }
+  const bool switched = SwitchToLld(call);
+  const LtoSettings lto{settings.instrument, settings.served, settings.lld, settings.nm,
+                        settings.cache};
+  const fs::path folder = fs::weakly_canonical(settings.links) /
+                          fs::weakly_canonical(fs::absolute(call.output())).relative_path();
+  std::optional<Words> kept;
+  if (!settings.repeats) {  // A repeated link leaves the build's code alone.
+    fs::remove_all(folder);
+    fs::create_directories(folder);
+    kept = LinkFromBackEnds(as_given, settings.link_flags, lto, folder, [&](const auto& back_end) {
+      MakeObject(back_end, settings, settings.instrument, settings.served);
+      CommandRecord own;
+      own.settings = settings.path;
+      own.Write(back_end);
+    });
+  }
+  if (kept) {
+    record.kept_code = *kept;
+  } else if (settings.instrument) {
+    LinkWithCounters(call, lto);
+  } else if (settings.repeats) {
+    GeneratePlain(call, settings);
+  } else {
+    record.kept_code = LinkKeepingObjects(call, settings.served, folder);
+  }
+  if (switched) RefuseOldConstructors(call.output());
 }
 
 void Link(Invocation& call, const Settings& settings, CommandRecord& record) {
@@ -201,32 +256,14 @@ void Link(Invocation& call, const Settings& settings, CommandRecord& record) {
   }
   Invocation with_flags = call;
   with_flags.Add(settings.link_flags);
-  if (!settings.is_clang || (!with_flags.uses_lto() && !LinksBitcode(call))) {
-    call = with_flags;
-    if (settings.notes_ir()) return LinkWithDigest(call, call.command(), settings.cache.build);
-    return settings.instrument ? LinkWithGccCounters(call, settings.path)
-                               : Runner().Call(call.command());
+  const bool takes_kept_code =
+      call.PassesToLinker({"--script=" + fs::weakly_canonical(settings.links).string() + "/"});
+  if (settings.is_clang && !takes_kept_code && (with_flags.uses_lto() || LinksBitcode(call))) {
+    return LinkUnderLto(call, settings, record);
   }
-  record.generates_code = true;
-  call.Add(ForLinker(settings.link_flags));
-  if (!settings.has_lld && call.SuffixOf("--ld-path=").empty()) {  // clang would search PATH.
-    throw Error(
-        "under LTO the linker generates the code, and " + call.command()[0] +
-        " has no ld.lld beside it. Install or build its lld, or add the flag --ld-path=FILE");
-  }
-  const bool switched = SwitchToLld(call);
-  if (settings.instrument) {
-    LinkWithCounters(call, settings.served, settings.nm, settings.cache.build);
-  } else if (settings.links.empty()) {
-    GeneratePlain(call, settings);
-  } else {
-    const fs::path folder =
-        settings.links / fs::weakly_canonical(fs::absolute(call.output())).relative_path();
-    fs::remove_all(folder);
-    fs::create_directories(folder);
-    record.kept_code = LinkKeepingObjects(call, settings.served, folder);
-  }
-  if (switched) RefuseOldConstructors(call.output());
+  call = with_flags;
+  if (settings.notes_ir()) return LinkWithDigest(call, call.command(), settings.cache.build);
+  settings.instrument ? LinkWithGccCounters(call, settings.path) : Runner().Call(call.command());
 }
 
 // The compiler under test is often newer than the project, and warns of more.
@@ -241,7 +278,6 @@ void Launch(Settings settings, Invocation call, bool repeats) {
   if (call.Has(kAsAssembler)) return ActAsAssembler(call);
   if (repeats) {
     settings.c_flags = settings.cxx_flags = settings.link_flags = settings.harness_flags = {};
-    settings.links = "";
     settings.repeats = true;
   } else if (!std::getenv(kStrictVariable)) {
     OverlookWarnings(call);

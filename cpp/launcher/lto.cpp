@@ -1,19 +1,17 @@
 #include "launcher/lto.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <map>
 #include <set>
 
 #include "base/files.h"
+#include "base/parallel.h"
 #include "binary/elf_file.h"
-#include "binary/table_format.h"
+#include "command/stages.h"
 #include "compile_cache/compiler_call.h"
-#include "launcher/archive.h"
 #include "launcher/counted_object.h"
 #include "launcher/ir_digest.h"
 #include "launcher/ir_notes.h"
+#include "launcher/lto_modules.h"
 #include "rewriter/rewriter.h"
 
 namespace optbench {
@@ -21,39 +19,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Inputs = std::map<std::string, std::vector<Member>>;  // By the name that lld has for each.
-
-bool HasBitcode(const std::vector<Member>& members) {
-  return std::any_of(members.begin(), members.end(), std::mem_fn(&Member::IsBitcode));
-}
-
-Words ToLinker(const Words& options) {
-  Words words;
-  for (const std::string& option : options) words.insert(words.end(), {"-Xlinker", option});
-  return words;
-}
-
-Inputs BitcodeInputs(const Words& linked) {
-  std::set<std::string> files;
-  for (const std::string& input : linked) files.insert(FileOfInput(input));
-  files.erase("");
-  Inputs inputs;
-  for (const std::string& file : files) {
-    if (auto members = MembersOf(file); HasBitcode(members)) inputs[file] = std::move(members);
-  }
-  return inputs;
-}
-
-Words FilesOf(const Inputs& inputs) {
-  Words files;
-  for (const auto& [file, members] : inputs) files.push_back(fs::absolute(file));
-  return files;
-}
-
 // ThinLTO also leaves each module's assembly beside its input, named after the output.
-void RemoveStrays(const Inputs& inputs, const std::string& output_name) {
+void RemoveStrays(const Words& inputs, const std::string& output_name) {
   std::set<fs::path> folders;
-  for (const fs::path file : FilesOf(inputs)) folders.insert(file.parent_path());
+  for (const fs::path file : inputs) folders.insert(file.parent_path());
   for (const fs::path& folder : folders) {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
       if (entry.path().filename().string().starts_with(output_name + ".lto.")) fs::remove(entry);
@@ -61,45 +30,15 @@ void RemoveStrays(const Inputs& inputs, const std::string& output_name) {
   }
 }
 
-// The modules are PREFIX, PREFIX1, PREFIX2 and so on, some of them empty.
-Words ModulesAt(const std::string& prefix) {
-  Words sources;
-  std::string source = prefix;
-  for (int task = 1; fs::exists(source); source = prefix + std::to_string(task++)) {
-    if (!fs::is_empty(source)) sources.push_back(source);
-  }
-  return sources;
-}
-
-Words InstrumentModules(const Invocation& call, const Words& sources, const std::string& build) {
-  Words objects = sources;
-  std::atomic<size_t> next = 0;
-  std::vector<std::future<void>> workers(
-      std::min<size_t>(sources.size(), std::thread::hardware_concurrency()));
-  for (std::future<void>& worker : workers) {
-    worker = std::async(std::launch::async, [&] {
-      Runner runner;
-      runner.KeepLoaded(call.command()[0]);
-      for (size_t i = 0; (i = next++) < sources.size();) {
-        const std::string digest = DigestOfEmbeddedIr(sources[i], build);
-        AssembleWithCounters(runner, call, sources[i], objects[i] += ".counted.o", call.output());
-        NoteDigest(objects[i], digest);
-      }
-    });
-  }
-  for (std::future<void>& worker : workers) worker.get();
-  return objects;
-}
-
 // An inline function that lost to a copy in a native object never reaches the assembly, so its
 // name has to come from the bitcode.
-std::string ListInlineFunctions(const Invocation& call, const Inputs& inputs, const std::string& nm,
-                                const ScratchFolder& scratch) {
-  WriteFile(scratch / "inputs.rsp", ResponseFile(FilesOf(inputs)));
-  Runner(false, scratch / "symbols")
-      .Call({nm, "--defined-only", "--quiet", "@" + scratch / "inputs.rsp"});
+std::string ListInlineFunctions(const Invocation& call, const Words& inputs, const std::string& nm,
+                                const fs::path& folder) {
+  WriteFile(folder / "inputs.rsp", ResponseFile(inputs));
+  Runner(false, folder / "symbols")
+      .Call({nm, "--defined-only", "--quiet", "@" + (folder / "inputs.rsp").string()});
   constexpr std::string_view kWeakBitcode = "---------------- W ";
-  const Words lines = LinesOf(scratch / "symbols");
+  const Words lines = LinesOf(folder / "symbols");
   std::vector<std::string_view> names;
   for (const std::string_view line : lines) {
     // A weak C function is there to be replaced.
@@ -107,104 +46,38 @@ std::string ListInlineFunctions(const Invocation& call, const Inputs& inputs, co
       names.push_back(line.substr(kWeakBitcode.size()));
     }
   }
-  WriteFile(scratch / "inline.s", InlineList(names) + ".section .note.GNU-stack,\"\",@progbits\n");
+  WriteFile(folder / "inline.s", InlineList(names) + ".section .note.GNU-stack,\"\",@progbits\n");
   Runner runner;
-  Assemble(runner, call, scratch / "inline.s", scratch / "inline.o");
-  return scratch / "inline.o";
+  Assemble(runner, call, folder / "inline.s", folder / "inline.o");
+  return folder / "inline.o";
 }
 
-std::string GlobFor(const std::string& path) {
-  std::string glob;
-  for (const char c : path) {
-    // lld cuts the option at its first `=`.
-    glob += c == '='                                                         ? "?"
-            : std::string_view("\\*?[]{}").find(c) == std::string_view::npos ? std::string{c}
-                                                                             : std::string{'\\', c};
-  }
-  return glob;
+Words InPlaceOfBitcode(const Invocation& call, const FirstLink& first, Words objects,
+                       const fs::path& folder) {
+  std::ranges::copy(ToLinker(first.OptionsFor(objects, call, folder)), std::back_inserter(objects));
+  return objects;
 }
 
-// Options that make lld see each input without its bitcode, however the command names it.
-Words WithoutBitcode(const Inputs& inputs, const fs::path& folder) {
-  Words options;
-  for (auto [file, members] : inputs) {
-    std::erase_if(members, std::mem_fn(&Member::IsBitcode));
-    std::string rest = "/dev/null";
-    if (!members.empty()) {
-      rest = folder / (std::to_string(options.size()) + ".a");
-      WriteFile(rest, ArchiveOf(members));
-    }
-    options.push_back("--remap-inputs=" + GlobFor(file) + "=" + rest);
+// Gives the words with which it has taken `objects` in place of the bitcode.
+Words LinkAgain(const Invocation& call, const FirstLink& first, Words objects,
+                const LtoSettings& settings, const fs::path& folder) {
+  if (const Words inputs = first.BitcodeFiles(); settings.instrument && !inputs.empty()) {
+    objects.push_back(ListInlineFunctions(call, inputs, settings.nm, folder));
   }
-  return options;
-}
-
-// `input` is as lld writes it.
-bool IsNative(const std::string& input, const Inputs& inputs) {
-  const std::string file = FileOfInput(input);
-  const auto mixed = inputs.find(file);
-  if (mixed == inputs.end()) return !file.empty();
-  return std::ranges::any_of(mixed->second, [&](const Member& each) {
-    return file + "(" + each.name + ")" == input && !each.IsBitcode();
-  });
-}
-
-// A native member stays in the link, constructors and all, after LTO has removed the reference
-// that brought it in.
-Words KeepExtracted(const Inputs& inputs, const std::string& reasons) {
-  Words options;
-  for (const std::string& line : LinesOf(reasons)) {  // Reference, member and symbol.
-    const size_t start = line.find('\t') + 1, end = line.rfind('\t');
-    if (IsNative(line.substr(start, end - start), inputs)) {
-      options.push_back("--undefined=" + line.substr(end + 1));
-    }
+  Words kept = InPlaceOfBitcode(call, first, objects, folder);
+  WriteFile(folder / "second.rsp", ResponseFile(kept));
+  Words command = call.command();
+  command.insert(command.begin() + 1, "@" + (folder / "second.rsp").string());
+  command.insert(command.end(), {"-Xlinker", "--lto-obj-path=" + (folder / "escaped").string()});
+  settings.instrument ? LinkWithDigest(call, command, settings.cache.build)
+                      : Runner().Call(command);
+  if (ElfFile(folder / "escaped").code_size() || fs::exists(folder / "escaped1")) {
+    fs::remove(call.output());
+    throw Error("cannot measure " + call.output() +
+                ": some of its bitcode is in a form that optbench does not know, such as a "
+                "prebuilt fat LTO object. Add -fno-lto to the variants' flags");
   }
-  return options;
-}
-
-bool IsInName(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
-
-// What a linker script calls that native input.
-std::string PatternFor(const std::string& input, const Inputs& inputs) {
-  const auto safe = [](std::string name) {
-    std::ranges::replace_if(name, [](char c) { return !IsInName(c) && c != '.'; }, '?');
-    return name;
-  };
-  const std::string file = FileOfInput(input);
-  if (file == input) return safe(file);
-  const fs::path member = input.substr(file.size() + 1, input.size() - file.size() - 2);
-  return (inputs.contains(file) ? "*" : safe(file)) + ":*" + safe(member.filename());
-}
-
-// A second link takes its inputs in another order. This option puts constructors, and the entries
-// of those linker sets that `files` have, back into the order in which the first took `linked`.
-Words KeepOrder(const Invocation& call, const Words& linked, const Inputs& inputs,
-                const Words& files, const std::string& script) {
-  if (call.has_linker_script()) return {};  // That one has the say.
-  std::set<std::string> names{".init_array", ".fini_array"};
-  for (const std::string& path : files) {
-    const ElfFile file(path);
-    for (const ElfSection& section : file.sections()) {
-      if ((section.header.sh_flags & SHF_ALLOC) && std::ranges::all_of(section.name, IsInName)) {
-        names.emplace(section.name);
-      }
-    }
-  }
-  names.erase(table::kCounterSection);
-  Words patterns;
-  for (const std::string& input : linked) {
-    if (IsNative(input, inputs)) patterns.push_back(PatternFor(input, inputs));
-  }
-  patterns.emplace_back("*");  // lld adds the code that it generates last.
-  std::ostringstream text;
-  for (const std::string& name : names) {
-    text << "OVERWRITE_SECTIONS { " << Quoted(name) << " : {\n";
-    if (name.starts_with('.')) text << "*(SORT_BY_INIT_PRIORITY(" << name << ".*))\n";
-    for (const std::string& pattern : patterns) text << pattern << "(" << name << ")\n";
-    text << "} }\n";
-  }
-  WriteFile(script, text.str());
-  return {"--script=" + script};
+  return kept;
 }
 
 }  // namespace
@@ -213,7 +86,7 @@ bool LinksBitcode(const Invocation& call) {
   return std::ranges::any_of(call.parsed(), [](const Argument& each) {
     const std::string file = each.value();
     return (file.ends_with(".o") || file.ends_with(".a")) && each.role != Role::kOutput &&
-           fs::is_regular_file(file) && HasBitcode(MembersOf(file));
+           fs::is_regular_file(file) && HoldsBitcode(file);
   });
 }
 
@@ -242,57 +115,59 @@ void RefuseOldConstructors(const std::string& linked) {
               "-fno-lto to the variants' flags");
 }
 
-Words LinkKeepingObjects(Invocation call, bool served, const fs::path& folder) {
-  call.Add(ToLinker({"--lto-obj-path=" + (folder / "module").string(), "--trace", "--no-demangle",
-                     "--why-extract=" + (folder / "reasons").string()}));
-  Runner runner(served, folder / "linked");
-  Generate(runner, call, call.output(), served);
-  const Words linked = LinesOf(folder / "linked");
-  const Inputs inputs = BitcodeInputs(linked);
-  Words words = ModulesAt(folder / "module");
-  for (const Words& options :
-       {WithoutBitcode(inputs, folder), KeepExtracted(inputs, folder / "reasons"),
-        KeepOrder(call, linked, inputs, {call.output()}, folder / "order")}) {
-    std::ranges::copy(ToLinker(options), std::back_inserter(words));
-  }
-  return words;
+std::optional<Words> LinkFromBackEnds(const Invocation& call, const Words& flags,
+                                      const LtoSettings& settings, const fs::path& folder,
+                                      const std::function<void(const Invocation&)>& compile) {
+  Invocation own({call.command()[0]}), front = call;
+  own.Add(flags);
+  if (settings.served && AsksInliner(own)) return std::nullopt;
+  front.Add(ForLinker(WithoutBackEndOptions(own).arguments()));
+  SwitchToLld(front);
+  std::optional<LtoModules> modules = OptimiseModules(front, settings.cache, settings.lld);
+  if (!modules) return std::nullopt;
+
+  std::ranges::copy(own.Without(std::not_fn(IsForBackEnd)).arguments(),
+                    std::back_inserter(modules->flags));
+  Words objects(modules->bitcode.size());
+  InParallel(objects.size(), [&](size_t i) {
+    const std::string file = folder / ("module" + std::to_string(i) + ".bc");
+    WriteFile(file, modules->bitcode[i]);
+    const Invocation back_end = BackEndOf(call.command()[0], modules->flags, file);
+    compile(back_end);
+    objects[i] = back_end.output();
+  });
+  return LinkAgain(front, modules->first, objects, settings, folder);
 }
 
-void LinkWithCounters(const Invocation& call, bool served, const std::string& nm,
-                      const std::string& build) {
+Words LinkKeepingObjects(Invocation call, bool served, const fs::path& folder) {
+  call.Add(ToLinker(FirstLink::Options(folder)));
+  Runner runner(served, folder / "linked");
+  Generate(runner, call, call.output(), served);
+  return InPlaceOfBitcode(call, FirstLink::Read(folder), FirstLink::Modules(folder), folder);
+}
+
+void LinkWithCounters(const Invocation& call, const LtoSettings& settings) {
   const ScratchFolder scratch(call.output() + ".optbench");
   const std::string unique = "optbench-" + std::to_string(getpid());
-  Invocation first = call;
-  first.Add({"-o", scratch / unique});
-  first.Add(ToLinker({"--lto-emit-asm", "--lto-obj-path=" + scratch / "module", "--trace",
-                      "--no-demangle", "--why-extract=" + scratch / "reasons"}));
-  first.Add(ForLinker(FlagsForCounting(call)));
-  first.Add(ForLinker(kEmbedIr));
-  Runner runner(served, scratch / "linked");
-  Generate(runner, first, call.output(), served);
-  const Words linked = LinesOf(scratch / "linked");
-  const Inputs inputs = BitcodeInputs(linked);
-  RemoveStrays(inputs, unique);
+  Invocation to_assembly = call;
+  to_assembly.Add({"-o", scratch / unique, "-Wl,--lto-emit-asm"});
+  to_assembly.Add(ToLinker(FirstLink::Options(scratch / "")));
+  to_assembly.Add(ForLinker(FlagsForCounting(call)));
+  to_assembly.Add(ForLinker(kEmbedIr));
+  Runner linker(settings.served, scratch / "linked");
+  Generate(linker, to_assembly, call.output(), settings.served);
+  const FirstLink first = FirstLink::Read(scratch / "");
+  RemoveStrays(first.BitcodeFiles(), unique);
 
-  // These go first, since they hold only the definitions that won.
-  Words objects = InstrumentModules(call, ModulesAt(scratch / "module"), build);
-  if (!inputs.empty()) objects.push_back(ListInlineFunctions(call, inputs, nm, scratch));
-  WriteFile(
-      scratch / "second.rsp",
-      ResponseFile(objects) + ResponseFile(ToLinker(WithoutBitcode(inputs, scratch / ""))) +
-          ResponseFile(ToLinker(KeepExtracted(inputs, scratch / "reasons"))) +
-          ResponseFile(ToLinker(KeepOrder(call, linked, inputs, objects, scratch / "order"))));
-  Invocation second = call;
-  second.Add(ToLinker({"--lto-obj-path=" + scratch / "uncounted"}));
-  Words command = second.command();
-  command.insert(command.begin() + 1, "@" + scratch / "second.rsp");
-  LinkWithDigest(call, command, build);
-  if (ElfFile(scratch / "uncounted").code_size() || fs::exists(scratch / "uncounted1")) {
-    fs::remove(call.output());
-    throw Error("the exact engine cannot count " + call.output() +
-                ": some of its bitcode is in a form that it does not know, such as a prebuilt "
-                "fat LTO object. Add -fno-lto to the variants' flags");
-  }
+  Words files = FirstLink::Modules(scratch / "");
+  InParallel(files.size(), [&](size_t i) {
+    const std::string source = files[i], digest = DigestOfEmbeddedIr(source, settings.cache.build);
+    Runner runner;
+    runner.KeepLoaded(call.command()[0]);
+    AssembleWithCounters(runner, call, source, files[i] += ".counted.o", call.output());
+    NoteDigest(files[i], digest);
+  });
+  LinkAgain(call, first, files, settings, scratch / "");
 }
 
 }  // namespace optbench

@@ -1,14 +1,20 @@
-// Adds counters to the code that the linker generates from bitcode.
-//
-// lld can stop at assembly, but cannot go on from there. So it runs twice: once for the assembly,
-// and again with the objects made from that in place of every bitcode file that it used.
+// Links under LTO. Where it can, the launcher generates each module's code itself (lto_modules.h).
+// Otherwise the linker does.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
-#include "command/invocation.h"
+#include "compile_cache/cached_compile.h"
 
 namespace optbench {
+
+struct LtoSettings {
+  bool instrument = false;
+  bool served = false;  // Whether decisions come from the advisor server.
+  std::string lld, nm;  // The compiler's own.
+  CacheSettings cache;
+};
 
 // lld compiles bitcode even without -flto.
 bool LinksBitcode(const Invocation& call);
@@ -20,13 +26,18 @@ bool SwitchToLld(Invocation& call);
 // GNU's linkers have the functions in .ctors and .dtors run, and lld cannot.
 void RefuseOldConstructors(const std::string& linked);
 
-// An ordinary link, which leaves the code that it generates in `folder`. Gives the words with which
-// another link takes that in place of the bitcode.
+// Links `call` with the variant's `flags`, from the objects that `compile` makes in `folder` of
+// each module. Gives the words with which another link takes those in place of the bitcode. Does
+// nothing and gives nothing if only the linker can make the code.
+std::optional<Words> LinkFromBackEnds(const Invocation& call, const Words& flags,
+                                      const LtoSettings& settings,
+                                      const std::filesystem::path& folder,
+                                      const std::function<void(const Invocation&)>& compile);
+
+// An ordinary link, which leaves the code that it generates in `folder`. Gives such words too.
 Words LinkKeepingObjects(Invocation call, bool served, const std::filesystem::path& folder);
 
-// `served` says whether eviction decisions come from the advisor server. `nm` is llvm-nm,
-// and `build` the path of the build's folder.
-void LinkWithCounters(const Invocation& call, bool served, const std::string& nm,
-                      const std::string& build);
+// Has the linker stop at assembly, adds counters to that, and links again.
+void LinkWithCounters(const Invocation& call, const LtoSettings& settings);
 
 }  // namespace optbench

@@ -167,7 +167,9 @@ def test_the_time_of_day_is_never_kept(project):
     [
         ("", "/* Generated. */\n#define HERE \\\n __FILE__\n", 1),
         ("", "const char* there = __FILE__;\n#define HERE 0", 2),
-        ("-g", "#define HERE 0", 2),
+        ("-g", "#define HERE 0", 1),
+        ("-g -flto=thin", "#define HERE 0", 1),
+        ("-g -fdebug-macro", "#define HERE 0", 2),
     ],
 )
 def test_builds_share_bitcode_unless_it_may_hold_their_path(project, words, header, entries):

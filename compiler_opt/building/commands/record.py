@@ -66,9 +66,17 @@ class RecordedCommand:
         command = command.plus("-Xclang", "-disable-llvm-passes")
         return command.plus("-x", "ir", role=Role.LANGUAGE).plus(str(ir), role=Role.SOURCE)
 
+    def with_kept_code(self) -> Self:
+        """Only links. Under LTO, it takes the code that the build generated."""
+        first = Argument(Role.LINK_INPUT, list(self.kept_code), [])
+        return dataclasses.replace(self, arguments=[first, *self.arguments], kept_code=[])
+
     def with_object(self, input: str, substitute: Path) -> Self:
         """Links `substitute` in place of the object that this input is, or holds as an archive."""
         new = str(substitute)
+        if input in self.kept_code:
+            kept = [new if word == input else word for word in self.kept_code]
+            return dataclasses.replace(self, kept_code=kept)
         if input.endswith(".a"):
             # With its symbols defined, the linker leaves the archive's member alone.
             first = Argument(Role.LINK_INPUT, [new], [new])
@@ -97,6 +105,12 @@ def recorded_compiles(build: Path) -> list[RecordedCommand]:
     """Those of the build whose objects are still there, in the order of their paths."""
     commands = map(_read, sorted(filter(Path.is_file, (build / _FOLDER).rglob("*.json"))))
     return [each for each in commands if each.kind == "compile" and each.output.is_file()]
+
+
+def link_behind(build: Path, output: Path) -> Path | None:
+    """If this is the object of a back end under LTO, the output of the link that made it."""
+    folder = (build / _FOLDER).resolve()
+    return "/" / output.parent.relative_to(folder) if output.is_relative_to(folder) else None
 
 
 def _read(file: Path) -> RecordedCommand:

@@ -13,13 +13,15 @@ from compiler_opt.building.commands.record import (
     recorded_command,
     recorded_compiles,
 )
-from compiler_opt.building.commands.repeating import RUN_AGAIN
+from compiler_opt.building.commands.repeating import RUN_AGAIN, run
 from compiler_opt.errors import OptbenchError
-from compiler_opt.results.profiles_format import Function, plain_name
+from compiler_opt.results.profiles_format import MERGED_FILE, Function, plain_name
+
+_EXPORTED = ".llvm."  # In the new name that ThinLTO gives a static function.
 
 
 class FunctionCommands(NamedTuple):
-    compile: RecordedCommand | None  # None under LTO, where the link generates the code.
+    compile: RecordedCommand | None  # Under LTO a back end, or None if the linker made the code.
     input: str  # The link's name for the object, or for its archive.
     link: RecordedCommand
 
@@ -32,24 +34,59 @@ def commands_behind(build: Path, function: Function) -> FunctionCommands:
             f"{function.module.path} was not made by a link alone, or is an earlier optbench's. "
             + RUN_AGAIN
         )
-    compiles = [each for each in recorded_compiles(build) if _defines(each.output, function)]
+    compiles = _defining(recorded_compiles(build), function)
     found: dict[Path, FunctionCommands] = {}
-    for input, compile in itertools.product(link.inputs, compiles):
-        if _holds(link.directory / input, compile.output):
+    for input, compile in itertools.product([*link.kept_code, *link.inputs], compiles):
+        if _brings(link, input, compile.output):
             found.setdefault(compile.output, FunctionCommands(compile, input, link))
-    place = max(function.origin.number - 1, 0)
+    # Full LTO has all namesakes in one object, and ThinLTO tells apart those that it exports.
+    is_alone = function.origin.file == MERGED_FILE or _EXPORTED in function.symbol
+    place = 0 if is_alone else max(function.origin.number - 1, 0)
     return list(found.values())[place] if place < len(found) else FunctionCommands(None, "", link)
 
 
 def input_with(link: RecordedCommand, member: Path) -> str | None:
     """The first of the link's inputs that is this object, or an archive with it."""
-    return next((input for input in link.inputs if _holds(link.directory / input, member)), None)
+    inputs = [*link.kept_code, *link.inputs]
+    return next((input for input in inputs if _brings(link, input, member)), None)
 
 
-def _defines(file: Path, function: Function) -> bool:
+def compile_before(
+    build: Path, link: RecordedCommand, function: Function, nm: Path
+) -> FunctionCommands | None:
+    """The compile that gave a link under LTO the function's bitcode, unless that was prebuilt."""
+    name, found = plain_name(function.symbol), []
+    for compile in recorded_compiles(build):
+        content = compile.output.read_bytes()
+        if content.startswith(b"BC") and os.fsencode(name) in content:
+            names = run(compile, [nm, "--defined-only", "--just-symbol-name", compile.output])
+            if name in map(plain_name, names.splitlines()) and (
+                input := input_with(link, compile.output)
+            ):
+                found.append(FunctionCommands(compile, input, link))
+    # The linker takes the first copy of an inline function. A static one names its file.
+    found.sort(key=lambda each: link.inputs.index(each.input))
+    files = {function.origin.file, Path(function.source).name}
+    own = [each for each in found if each.compile and Path(each.compile.source).name in files]
+    return next(iter(own or found), None)
+
+
+def _brings(link: RecordedCommand, input: str, member: Path) -> bool:
+    if input == str(member):
+        return True
+    return input in link.inputs and _holds(link.directory / input, member)
+
+
+def _defining(compiles: list[RecordedCommand], function: Function) -> list[RecordedCommand]:
     name, source = plain_name(function.symbol), function.origin.file
-    symbols = _core.ElfFile(file).functions()
-    return any(plain_name(symbol) == name and own == source for symbol, _, own in symbols)
+    alike, hidden = [], []
+    for compile in compiles:
+        symbols = {(symbol, own) for symbol, _, own in _core.ElfFile(compile.output).functions()}
+        if any(plain_name(symbol) == name and own == source for symbol, own in symbols):
+            alike.append(compile)
+        if (function.symbol, "") in symbols:  # lld makes a hidden function local to its file.
+            hidden.append(compile)
+    return hidden if _EXPORTED in function.symbol and hidden else alike or hidden
 
 
 def _holds(file: Path, member: Path) -> bool:
