@@ -8,6 +8,7 @@ The policy, its new weights and the results go to optbench-out/tuned.
 
 import argparse
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,7 @@ import compiler_opt
 
 SEEN = [
     "Applications/ALAC/encode",
-    "Applications/Burg",
-    "Applications/SIBsim4",
     "Applications/d",
-    "Applications/obsequi",
     "Applications/sgefa",
     "Benchmarks/FreeBench/fourinarow",
     "Benchmarks/FreeBench/pifft",
@@ -54,7 +52,7 @@ UNSEEN = [
     "Benchmarks/mediabench/g721/g721encode",
 ]
 COUNTERS = ["spills", "reloads", "instructions", "cost"]
-POPULATION, FIRST_STEP = 16, 0.15
+POPULATION, FIRST_STEP = 12, 0.25
 COST_WEIGHT = 4  # Or copies and recomputation would be a free way to avoid spills.
 FLOOR = 0.001  # Of a program's instructions. Fewer spills and reloads than that matter little.
 BEST_GAIN = -0.2  # A program's luck counts only so far.
@@ -95,22 +93,22 @@ def as_weights(point: np.ndarray) -> np.ndarray:
     return np.append(point, np.zeros(len(tuned_policy.SHARED))).reshape(2, -1).round(4)
 
 
-def tune(source: Path, folder: Path, generations: int, scheduler: str | None) -> None:
+def tune(source: Path, folder: Path, minutes: float, scheduler: str | None) -> None:
     keys = {"counters": COUNTERS, "variants": {"base": {}}}
     config = write_config(folder / "seen.toml", source, SEEN, **keys)
     score = compiler_opt.scorer(config, folder / "seen", fast=True)
     base, start = score(), np.zeros(2 * len(tuned_policy.TERMS) - len(tuned_policy.SHARED))
     print("The imitation:", summary(score(tuned_policy.decide, weights=as_weights(start)), base))
     optimiser = CMA(start, FIRST_STEP, population_size=POPULATION, seed=1)
-    means = []
-    for generation in range(1, generations + 1):
+    means, deadline = [], time.monotonic() + 60 * minutes
+    while not means or time.monotonic() < deadline:
         points = [optimiser.ask() for _ in range(POPULATION)]
         population = [{"weights": as_weights(point)} for point in points]
         scores = score.map(tuned_policy.decide, population, scheduler=scheduler)
         losses = [loss(rows, base) for rows in scores]
         optimiser.tell(list(zip(points, losses, strict=True)))
         means.append(optimiser.mean.copy())
-        print(f"Generation {generation}: median loss {np.median(losses):+.4f}", flush=True)
+        print(f"Generation {len(means)}: median loss {np.median(losses):+.4f}", flush=True)
 
     # The best single point is mostly the luckiest. The search's recent centre carries over better.
     weights = as_weights(np.mean(means[len(means) * 3 // 4 :], axis=0))
@@ -134,14 +132,12 @@ def judge(source: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("source", type=Path, help="your checkout of llvm-test-suite")
-    parser.add_argument("--generations", type=int, default=60, help=f"of {POPULATION} policies")
+    parser.add_argument("--minutes", type=float, default=30, help="how long to search")
     parser.add_argument("--scheduler", help="the address of a Dask cluster")
     arguments = parser.parse_args()
-    if arguments.generations < 1:
-        parser.error("--generations must be at least 1")
     folder = Path("optbench-out/tuned")
     folder.mkdir(parents=True, exist_ok=True)
-    tune(arguments.source, folder, arguments.generations, arguments.scheduler)
+    tune(arguments.source, folder, arguments.minutes, arguments.scheduler)
     judge(arguments.source, folder)
 
 

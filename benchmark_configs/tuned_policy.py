@@ -28,7 +28,8 @@ STAGES = ("min_stage", "max_stage")
 SHARED = ("own_stage", "own_rematerializable", "progress", "constant")
 TERMS = (*RATIOS, *PLAIN, *STAGES, *SHARED)
 
-_BROKEN, _URGENT, _REMATERIALIZABLE, _HINT = range(len(RATIOS), len(RATIOS) + 4)
+_USES, _SIZE = slice(1, 4), RATIOS.index("liverange_size")
+_BROKEN, _URGENT, _REMATERIALIZABLE = range(len(RATIOS), len(RATIOS) + 3)
 _SCALES = np.c_[[0.5] * len(RATIOS) + [1] * len(PLAIN) + [0.25] * len(STAGES)]
 
 
@@ -39,7 +40,9 @@ def decide(features: dict[str, np.ndarray], weights: np.ndarray) -> int:
     """
     terms = np.array([features[name] for name in (*RATIOS, *PLAIN, *STAGES)], dtype=float)
     ratios, plain = terms[: len(RATIOS)], terms[len(RATIOS) : -len(STAGES)]
-    ratios[ratios < 0] = 1e6  # A range that cannot be spilled.
+    if ratios[0].min() < 0:  # Beside a range that cannot be spilled, LLVM scales all weights to 0.
+        uses = ratios[_USES].sum(axis=0) / (ratios[_SIZE] + 0.05)
+        ratios[0] = np.where(ratios[0] < 0, 1e6, uses)
     weight = np.log(ratios[0] + 1e-9)
     np.log(ratios + 0.01, out=ratios)
     ratios -= ratios[:, -1:]
@@ -54,8 +57,8 @@ def decide(features: dict[str, np.ndarray], weights: np.ndarray) -> int:
         lighter = weight - weight[-1] + worth + weights[0, len(terms) :] @ shared < 0
         allowed &= lighter | (terms[_URGENT] > 0)
         allowed[-1] = not allowed[:-1].any()
-    # It takes a hinted register if it can, and else breaks the fewest hints.
-    rank += weight + 4 * terms[_BROKEN] - 8 * terms[_HINT]
+    # Of those, it takes the lightest, and is loath to break a hint.
+    rank += weight + terms[_BROKEN]
     return int(np.where(allowed, rank, np.inf).argmin())
 
 

@@ -1,5 +1,6 @@
 #include "fast_scorer/prices.h"
 
+#include <llvm/CodeGen/PseudoSourceValue.h>
 #include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 
@@ -12,7 +13,15 @@ bool HasSize(const std::optional<llvm::LocationSize>& size) {
   return size && (!size->hasValue() || size->getValue() != 0);
 }
 
-Counts PriceOf(const llvm::MachineInstr& instruction, const llvm::TargetInstrInfo& target) {
+bool IsRelaxed(const llvm::MachineInstr& instruction, const llvm::TargetInstrInfo& target,
+               const GotSymbols& got) {
+  const llvm::PseudoSourceValue* source = instruction.memoperands()[0]->getPseudoValue();
+  return source && source->isGOT() && target.getName(instruction.getOpcode()) == "MOV64rm" &&
+         !got.contains(SymbolOf(instruction));
+}
+
+Counts PriceOf(const llvm::MachineInstr& instruction, const llvm::TargetInstrInfo& target,
+               const GotSymbols& got) {
   const llvm::MCInstrDesc& kind = instruction.getDesc();
   Counts price;
   price.instructions = 1;
@@ -21,6 +30,7 @@ Counts PriceOf(const llvm::MachineInstr& instruction, const llvm::TargetInstrInf
   price.stores = kind.mayStore() + (kind.isCall() && !kind.isReturn());
   price.branches = kind.isBranch() || kind.isCall() || kind.isReturn();
   if (instruction.memoperands_empty()) return price;
+  if (IsRelaxed(instruction, target, got)) price.loads = 0;
 
   // These give the assembly its comments, which are what the exact engine goes by.
   const bool reloads = HasSize(instruction.getRestoreSize(&target)) ||
@@ -46,11 +56,11 @@ void Counts::Add(const Counts& other, double times) {
 }
 
 Counts PriceFrom(const llvm::MachineBasicBlock& block,
-                 llvm::MachineBasicBlock::const_iterator start) {
+                 llvm::MachineBasicBlock::const_iterator start, const GotSymbols& got) {
   const llvm::TargetInstrInfo& target = *block.getParent()->getSubtarget().getInstrInfo();
   Counts total;
   for (const llvm::MachineInstr& each : llvm::make_range(start, block.end())) {
-    if (!each.isMetaInstruction()) total.Add(PriceOf(each, target), 1);
+    if (!each.isMetaInstruction()) total.Add(PriceOf(each, target, got), 1);
     if (each.isTerminator() && (each.isBranch() || each.isCall())) break;
   }
   return total;

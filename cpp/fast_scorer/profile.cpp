@@ -3,18 +3,6 @@
 #include <llvm/CodeGen/MachineJumpTableInfo.h>
 
 namespace optbench {
-namespace {
-
-// Empty for a call through a pointer.
-llvm::StringRef CalleeOf(const llvm::MachineInstr& call) {
-  for (const llvm::MachineOperand& each : call.operands()) {
-    if (each.isGlobal()) return each.getGlobal()->getName();
-    if (each.isSymbol()) return each.getSymbolName();
-  }
-  return {};
-}
-
-}  // namespace
 
 Profile::Profile(llvm::MachineFunction& function, const std::vector<SiteCounts>& cases)
     : graph_(GraphOf(function)),
@@ -25,7 +13,7 @@ Profile::Profile(llvm::MachineFunction& function, const std::vector<SiteCounts>&
   for (const auto& [number, site] : llvm::enumerate(sites_)) {
     llvm::MachineBasicBlock& block = *site.block;
     blocks_.push_back(block.getNumber());
-    callees_.push_back(site.call ? CalleeOf(*site.call) : "");
+    callees_.push_back(site.call ? SymbolOf(*site.call) : "");
     if (block.isEHPad() || block.hasAddressTaken() || block.isInlineAsmBrIndirectTarget()) {
       pinned_.insert(&block);
     }
@@ -104,7 +92,7 @@ std::vector<const llvm::MachineInstr*> Profile::FindCalls(
       if (!each.isCall() || each.isTerminator()) continue;
       if (const int site = TagOf(each); site != kNone) {
         calls[site] = &each;
-      } else if (const auto [at, is_first] = merged.try_emplace(CalleeOf(each), &each); !is_first) {
+      } else if (const auto [at, is_first] = merged.try_emplace(SymbolOf(each), &each); !is_first) {
         at->second = nullptr;
       }
     }
@@ -115,11 +103,11 @@ std::vector<const llvm::MachineInstr*> Profile::FindCalls(
   return calls;
 }
 
-std::vector<Counts> Profile::Price(llvm::MachineFunction& function) const {
+std::vector<Counts> Profile::Price(llvm::MachineFunction& function, const GotSymbols& got) const {
   Graph finished = GraphOf(function);
   std::vector<Counts> prices(finished.size());
   for (const llvm::MachineBasicBlock& block : function) {
-    prices[block.getNumber()] = PriceFrom(block, block.begin());
+    prices[block.getNumber()] = PriceFrom(block, block.begin(), got);
     for (const llvm::MachineInstr& each : block.terminators()) {
       if (const int site = TagOf(each);
           site != kNone && sites_[site].kind == Site::kConditionFails) {
@@ -141,7 +129,7 @@ std::vector<Counts> Profile::Price(llvm::MachineFunction& function) const {
       } else if (const llvm::MachineInstr* call = calls[site]) {
         const llvm::MachineBasicBlock& block = *call->getParent();
         sources.push_back({blocks_[site], block.getNumber(), count, false});
-        total.Add(PriceFrom(block, std::next(llvm::MachineBasicBlock::const_iterator(call))),
+        total.Add(PriceFrom(block, std::next(llvm::MachineBasicBlock::const_iterator(call)), got),
                   count);
       }
     }

@@ -16,7 +16,7 @@ class Profile {
   Profile(llvm::MachineFunction& function, const std::vector<SiteCounts>& cases);
 
   // Once the code is finished. Gives the counts of each case.
-  std::vector<Counts> Price(llvm::MachineFunction& function) const;
+  std::vector<Counts> Price(llvm::MachineFunction& function, const GotSymbols& got) const;
 
  private:
   struct Case {

@@ -3,6 +3,7 @@
 // Takes each function in plan.json as far as register allocation, and waits there. For each request
 // a fork finishes them all, asking its advisors over LLVM's own channels, and replies with counts.
 // compiler_opt/tuning/fast/server.py is the other side.
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/InitializePasses.h>
 #include <llvm/PassRegistry.h>
 #include <llvm/Support/CommandLine.h>
@@ -41,7 +42,10 @@ std::string Contents(const std::string& file) {
 
 class Server {
  public:
-  explicit Server(std::vector<Planned> plan) : plan_(std::move(plan)), counts_(plan_.size()) {}
+  Server(std::vector<Planned> plan, llvm::StringRef got)
+      : plan_(std::move(plan)), counts_(plan_.size()) {
+    for (const llvm::StringRef symbol : llvm::split(got, '\0')) got_.insert(symbol);
+  }
 
   // Returns only in a fork, once that has replied.
   void Serve() {
@@ -73,11 +77,12 @@ class Server {
           names_.append(function.getName()) += '\0';
           RunFrom(index + 1);
         },
-        [&](llvm::MachineFunction& function) { counts_[index] = profile->Price(function); });
+        [&](llvm::MachineFunction& function) { counts_[index] = profile->Price(function, got_); });
   }
 
   std::vector<Planned> plan_;
   std::map<std::string, std::unique_ptr<CodeGenerator>> generators_;
+  GotSymbols got_;
   std::string names_;
   std::vector<std::vector<Counts>> counts_;
   int reply_ = kNone;
@@ -113,7 +118,8 @@ int main(int argc, char** argv) {
   AllowManyFiles();
   StartLlvm(argc, argv);
   const llvm::ExitOnError check("plan.json: ");
-  Server server(check(llvm::json::parse<std::vector<Planned>>(Contents("plan.json"))));
+  Server server(check(llvm::json::parse<std::vector<Planned>>(Contents("plan.json"))),
+                Contents("got"));
   server.Serve();
   _exit(0);  // Freeing everything would take longer than some scores.
 }

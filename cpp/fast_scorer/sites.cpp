@@ -43,6 +43,14 @@ Graph GraphOf(llvm::MachineFunction& function) {
   return graph;
 }
 
+llvm::StringRef SymbolOf(const llvm::MachineInstr& instruction) {
+  for (const llvm::MachineOperand& each : instruction.operands()) {
+    if (each.isGlobal()) return each.getGlobal()->getName();
+    if (each.isSymbol()) return each.getSymbolName();
+  }
+  return {};
+}
+
 std::vector<Site> SitesOf(llvm::MachineFunction& function, const Graph& graph) {
   std::vector<Site> sites;
   for (llvm::MachineBasicBlock& block : function) {

@@ -13,6 +13,9 @@ constexpr int kUnequalOrParity = 16, kEqualAndNoParity = 17;
 // By block number. One more node stands for where conditional tail calls go.
 Graph GraphOf(llvm::MachineFunction& function);
 
+// The function or variable that an instruction names, if any.
+llvm::StringRef SymbolOf(const llvm::MachineInstr& instruction);
+
 struct Site {
   enum Kind { kStart, kAfterCall, kConditionFails } kind;
   llvm::MachineBasicBlock* block;

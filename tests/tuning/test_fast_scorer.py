@@ -25,7 +25,8 @@ EXAMPLE = ROOT / "benchmark_configs" / "example_policy.py"
 example = runpy.run_path(str(EXAMPLE))["policy"]
 POPULATION = [{"size": -9}, {"size": 9}, {"hint": 5, "broken_hints": -1}]
 
-# The hot loop has a jump table, a call that often throws, and a branch on a float.
+# The hot loop has a jump table, a call that often throws, a branch on a float, and addresses that
+# come from the GOT, of which the linker works out one.
 BRANCHES = """
   switch (n % 7) {
     case 0: v1 += v9; break;
@@ -36,6 +37,7 @@ BRANCHES = """
   }
   try { v6 += risky(n); v7 += v8 * v14; } catch (long thrown) { v15 += thrown; }
   if (data[n % 2] * 0.5 == n % 3) data[30] = v16;
+  v17 += ours + timezone;
 """
 SOURCES = {
     "CMakeLists.txt": """
@@ -47,8 +49,8 @@ target_compile_options(unoptimised PRIVATE -O0)
 add_executable(p main.cpp)
 target_link_libraries(p work unoptimised pthread)
 """,
-    "risky.cpp": "long risky(long n) { if (n % 3 == 0) throw n; return n; }",
-    "work.cpp": "long risky(long);"
+    "risky.cpp": "long ours; long risky(long n) { if (n % 3 == 0) throw n; return n; }",
+    "work.cpp": "extern long ours, timezone; long risky(long);"
     + crowded("work", BRANCHES)
     + crowded("passes_on", "v6 += risky(n + 1); v7 += v8 * v14;", values=20),
     "main.cpp": """

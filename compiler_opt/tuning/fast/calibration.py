@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from compiler_opt.advisors.kinds import EVICTION, INLINER, PRIORITY
 from compiler_opt.advisors.models import Model
@@ -24,6 +25,7 @@ from compiler_opt.tuning.fast.tools import tools_for
 TOLERANCE = 0.001  # Of each real count.
 _AIM = TOLERANCE / 4  # It leaves room for the policies that are not checked.
 _SHARES = (0.99, 0.999, 1)  # Colder functions are added until the error is that small.
+_BYTES_A_FUNCTION = 5 << 20  # A server takes about 2 MB, and two may be alive.
 # For each kind, a sensible policy and a poor one.
 _TRIALS = {
     EVICTION: (lambda features: EVICTION.replies(features)[0], EVICTION.mock),
@@ -40,12 +42,12 @@ def calibrated(exact: ExactScorer) -> Estimator:
     with scratch_folder() as folder:
         exact.count_with_flag(flag, folder / "marked.json")
         run = read_marked_run(folder / "marked.json", cases)
-    plans = [_plan(exact, run, share) for share in _SHARES]  # The next count replaces the build.
+    plans = _plans(exact, run)  # At once, since the next count replaces the build.
     trials = [exact.model(policy, {}) for policy in _TRIALS[exact.kind]]
     truth = functools.cache(exact.count)
 
     best, least, worst_at = None, math.inf, ""
-    for plan in {len(each.functions): each for each in plans}.values():
+    for plan in plans:
         estimator = _estimator(exact, plan, cases, run.iterations, trials[0])
         error, where = max(_worst(estimator(each), truth(each), exact.counters) for each in trials)
         console.detail(f"With {len(plan.functions)} functions, {where} are off by {error:.4%}.")
@@ -79,24 +81,28 @@ def _others(exact: ExactScorer) -> list[Model]:
     return [each for each in exact.plain.served if each.kind is not INLINER]
 
 
-def _plan(exact: ExactScorer, run: MarkedRun, share: float) -> Plan:
-    """The plan for LLVM's own heuristic."""
-    hottest = run.hottest(share)
-    functions = []
-    for each in hottest:
-        cases = {
-            case: [counts[site] for site in range(max(counts) + 1)]
-            for case, counts in run.sites[each].items()
-        }
-        functions.append(PlannedFunction(*each, cases))
-    return Plan(
-        exact.plain.toolchain,
-        run.llvm_options(),
-        [each.kind.key for each in _others(exact)],
-        run.snapshots(hottest),
-        functions,
-        len(run.iterations),
-    )
+def _plans(exact: ExactScorer, run: MarkedRun) -> list[Plan]:
+    """Plans for LLVM's own heuristic, with more and more functions."""
+    most = psutil.virtual_memory().available // _BYTES_A_FUNCTION
+    choices = {len(each): each for each in map(run.hottest, _SHARES)}
+    if min(choices) > most:
+        raise OptbenchError(
+            f"Its {min(choices):,} hot functions need more memory. Use fewer cases."
+        )
+    options, got, served = run.llvm_options(), run.got_symbols(), _others(exact)
+    return [
+        Plan(
+            exact.plain.toolchain,
+            options,
+            [each.kind.key for each in served],
+            run.snapshots(chosen),
+            got,
+            [PlannedFunction(*each, run.executions(each)) for each in chosen],
+            len(run.iterations),
+        )
+        for size, chosen in choices.items()
+        if size <= most
+    ]
 
 
 def _estimator(

@@ -20,6 +20,7 @@ _SNAPSHOTS = b".optbench_snapshots"
 _NOPS = 3  # A mark's snapshot, function and site are each the offset of a `nopl N(%r15,%r15,8)`.
 _MARK = re.compile(rb"\x43\x0f\x1f\x84\xff(....)" * _NOPS, re.DOTALL)
 _EXECUTABLE = 4  # A section's flag.
+_GOT_RELOCATIONS = (6, 18)  # R_X86_64_GLOB_DAT and R_X86_64_TPOFF64.
 _WEIGHED = ("instructions", "spills", "reloads")
 
 
@@ -51,18 +52,33 @@ class MarkedRun:
                 wanted -= weight
         return sorted(chosen)
 
+    def executions(self, function: FunctionId) -> dict[int, list[int]]:
+        """Those of each site, by case."""
+        cases = self.sites[function].items()
+        return {case: [counts[site] for site in range(max(counts) + 1)] for case, counts in cases}
+
     def snapshots(self, functions: Iterable[FunctionId]) -> dict[int, bytes]:
         wanted = {each.snapshot for each in functions}
         found: dict[int, bytes] = {}
         for module in self.modules:
-            file = _core.ElfFile(module)
-            section = b"".join(each[-1] for each in file.sections() if each[0] == _SNAPSHOTS)
+            (section,) = _sections(module, _SNAPSHOTS)
             for number, text in re.findall(rb"(\d+) ([^\0]+)", section):
                 if int(number) in wanted and found.setdefault(int(number), text) != text:
                     raise OptbenchError("Two source files have got the same number by chance.")
         if wanted - found.keys():
             raise OptbenchError(f"The build drops the section {_SNAPSHOTS.decode()}. Keep it.")
         return {number: base64.b64decode(text) for number, text in found.items()}
+
+    def got_symbols(self) -> set[bytes]:
+        """Those whose addresses the loader puts into a GOT."""
+        found = set()
+        for module in self.modules:
+            relocations, symbols, names = _sections(module, b".rela.dyn", b".dynsym", b".dynstr")
+            starts = [start for (start,) in struct.iter_unpack("<I20x", symbols)]
+            for kind, symbol in struct.iter_unpack("<8xII8x", relocations):
+                if kind in _GOT_RELOCATIONS:
+                    found.add(names[starts[symbol] : names.index(b"\0", starts[symbol])])
+        return found
 
     def llvm_options(self) -> list[str]:
         """Those of the recorded commands that generated the code."""
@@ -121,6 +137,11 @@ class _Marks:
             code[block.start - base : probe.start - base]
             + code[probe.stop - base : block.end - base]
         )
+
+
+def _sections(module: Path, *names: bytes) -> list[bytes]:
+    file = _core.ElfFile(module)
+    return [b"".join(each[-1] for each in file.sections() if each[0] == name) for name in names]
 
 
 def _weights(profile: Profile, marks: _Marks, counter: str) -> collections.Counter[FunctionId]:

@@ -44,6 +44,7 @@ class Plan:
     options: Sequence[str]  # LLVM's.
     served: Sequence[str]  # The keys of the advisors that are asked.
     snapshots: dict[int, bytes]
+    got_symbols: set[bytes]
     functions: Sequence[PlannedFunction]
     case_count: int
     key: str = dataclasses.field(init=False, default_factory=lambda: uuid.uuid4().hex)
@@ -126,6 +127,7 @@ def _start(plan: Plan, folder: Path, stack: contextlib.ExitStack) -> socket.sock
         for each in plan.functions
     ]
     (folder / "plan.json").write_text(json.dumps(functions))
+    (folder / "got").write_bytes(b"\0".join(plan.got_symbols))
     # Each fork goes to the folder that has its own channels.
     channels = [f"{KINDS[key].channel_option}={key}-channel" for key in plan.served]
     argv = [str(tools_for(plan.toolchain).server), *plan.options, *channels]
