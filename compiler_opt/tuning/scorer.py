@@ -72,6 +72,8 @@ class Scorer:
 
         A fast scorer uses all cores, or the workers of the Dask cluster at `scheduler`.
         """
+        if policy is None:
+            raise UsageError("`map` needs a policy. For LLVM's own heuristic, call the scorer.")
         models = []
         for parameters in population:
             if not isinstance(parameters, Mapping):

@@ -85,9 +85,15 @@ class Marker : public llvm::MachineFunctionPass {
         code = UnlessHolds(graph[block.getNumber()].condition, code);
       }
       const llvm::TargetInstrInfo& target = *function.getSubtarget().getInstrInfo();
-      llvm::BuildMI(block, at, llvm::DebugLoc(), target.get(llvm::TargetOpcode::INLINEASM))
-          .addExternalSymbol(function.createExternalSymbolName(code))
-          .addImm(llvm::InlineAsm::Extra_HasSideEffects);
+      const llvm::MachineInstrBuilder mark =
+          llvm::BuildMI(block, at, llvm::DebugLoc(), target.get(llvm::TargetOpcode::INLINEASM))
+              .addExternalSymbol(function.createExternalSymbolName(code))
+              .addImm(llvm::InlineAsm::Extra_HasSideEffects);
+      if (site.kind != Site::kConditionFails) continue;
+      // It reads the flags, and a scheduler must know that to keep it after the comparison.
+      for (const llvm::MCPhysReg flags : at->getDesc().implicit_uses()) {
+        mark.add(llvm::MachineOperand::CreateReg(flags, /*isDef=*/false, /*isImp=*/true));
+      }
     }
     return true;
   }

@@ -110,7 +110,8 @@ def assert_accurate(score, policy, **parameters):
 @pytest.fixture(scope="module")
 def score(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fast")
-    score = compiler_opt.scorer(write_project(folder, ["-g"]), folder / "out", fast=True)
+    flags = ["-g", "-mtune=znver3"]  # For this CPU, LLVM schedules again after allocation.
+    score = compiler_opt.scorer(write_project(folder, flags), folder / "out", fast=True)
     assert score.why_not_fast is None
     return score
 
