@@ -1,4 +1,4 @@
-"""Compares two results. docs/comparing.md explains the method."""
+"""Compares two results. docs/how-it-works.md explains the method."""
 
 import dataclasses
 import functools

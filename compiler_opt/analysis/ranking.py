@@ -1,4 +1,4 @@
-"""Puts variants in order by one counter. docs/comparing.md explains the method."""
+"""Puts variants in order by one counter. docs/reports.md explains the method."""
 
 import dataclasses
 import functools

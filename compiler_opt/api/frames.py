@@ -1,4 +1,4 @@
-"""`optbench run`, `measure` and `explain` as Python functions. docs/config.md has examples."""
+"""`optbench run`, `measure` and `explain` as Python functions. docs/python.md has examples."""
 
 import inspect
 from collections.abc import Callable, Sequence

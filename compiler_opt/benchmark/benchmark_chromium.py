@@ -13,10 +13,22 @@ _FLAGS = flags.FlagValues()
 _DEFAULT_COUNTERS = ["mem_uops_retired.all_loads", "mem_uops_retired.all_stores"]
 
 llvm_flags.define(_FLAGS)
-flags.DEFINE_string("chromium_src_path", None, "The checkout's src.", _FLAGS, required=True)
-flags.DEFINE_string("chromium_build_path", "./out/Release", "Relative to the source.", _FLAGS)
-flags.DEFINE_string("depot_tools_path", None, "Without it: plain gn and ninja.", _FLAGS)
-flags.DEFINE_boolean("compile_tests", True, "Build the executables first.", _FLAGS)
+flags.DEFINE_string("chromium_src_path", None, "The checkout's src folder.", _FLAGS, required=True)
+flags.DEFINE_string(
+    "chromium_build_path", "./out/Release", "The build's folder, relative to the source.", _FLAGS
+)
+flags.DEFINE_string(
+    "depot_tools_path",
+    None,
+    "The folder of depot_tools; by default plain gn and ninja are used.",
+    _FLAGS,
+)
+flags.DEFINE_boolean(
+    "compile_tests",
+    True,
+    "Build the executables first. Off measures the build that is there.",
+    _FLAGS,
+)
 flags.DEFINE_multi_string(
     "test_description",
     [],
@@ -27,7 +39,7 @@ flags.DEFINE_multi_string("gn_arg", [], "An extra gn arg, as name=value.", _FLAG
 flags.DEFINE_alias("gn_args", "gn_arg", _FLAGS)
 flags.DEFINE_multi_string("drop_flag", [], "A flag of Chromium's that this clang rejects.", _FLAGS)
 flags.DEFINE_string("output_file", "output.json", "The result file.", _FLAGS)
-flags.DEFINE_multi_string("perf_counters", _DEFAULT_COUNTERS, "A counter.", _FLAGS)
+flags.DEFINE_multi_string("perf_counters", _DEFAULT_COUNTERS, "A counter to measure.", _FLAGS)
 option_flags.define(_FLAGS)
 flags.DEFINE_integer("jobs", None, "Compiles to run side by side.", flag_values=_FLAGS)
 

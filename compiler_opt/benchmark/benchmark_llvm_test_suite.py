@@ -15,13 +15,23 @@ _FLAGS = flags.FlagValues()
 _DEFAULT_COUNTERS = ["INSTRUCTIONS", "MEM_UOPS_RETIRED:ALL_LOADS", "MEM_UOPS_RETIRED:ALL_STORES"]
 
 llvm_flags.define(_FLAGS)
-flags.DEFINE_boolean("compile_testsuite", True, "Build the suite first.", flag_values=_FLAGS)
+flags.DEFINE_boolean(
+    "compile_testsuite",
+    True,
+    "Build the suite first. Off measures the build that is there.",
+    flag_values=_FLAGS,
+)
 flags.DEFINE_string("llvm_test_suite_path", None, "The suite's checkout.", flag_values=_FLAGS)
 flags.DEFINE_string(
-    "llvm_test_suite_build_path", None, "By default, build in the checkout.", flag_values=_FLAGS
+    "llvm_test_suite_build_path",
+    None,
+    "The build's folder; by default 'build' in the checkout.",
+    flag_values=_FLAGS,
 )
 flags.DEFINE_string("output_path", "output.json", "The result file.", flag_values=_FLAGS)
-flags.DEFINE_multi_string("perf_counter", _DEFAULT_COUNTERS, "A counter.", flag_values=_FLAGS)
+flags.DEFINE_multi_string(
+    "perf_counter", _DEFAULT_COUNTERS, "A counter to measure.", flag_values=_FLAGS
+)
 flags.DEFINE_multi_string(
     "tests_to_run",
     [],

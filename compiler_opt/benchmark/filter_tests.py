@@ -16,7 +16,12 @@ flags.DEFINE_string(
     "executable_path", None, "The executable, or its build directory.", _FLAGS, required=True
 )
 option_flags.define(_FLAGS, ("num_threads", "timeout", "isolation"))
-flags.DEFINE_integer("repetitions", None, "Runs: 1, or 3 to see what varies.", flag_values=_FLAGS)
+flags.DEFINE_integer(
+    "repetitions",
+    None,
+    "How often each test runs; by default once, or three times with --drop_varying.",
+    flag_values=_FLAGS,
+)
 flags.DEFINE_boolean("drop_varying", False, "Also drop tests whose counts vary.", _FLAGS)
 flags.DEFINE_string("counter", "instructions", "What --drop_varying counts.", _FLAGS)
 flags.DEFINE_float(

@@ -14,7 +14,7 @@ flags.DEFINE_enum(
     "output_type",
     "json",
     ["json", "default"],
-    "json is a test description, default one name a line.",
+    "Either a test description (json) or one name on each line (default).",
     _FLAGS,
     case_sensitive=False,
 )

@@ -22,16 +22,16 @@ def define(values: flags.FlagValues) -> None:
         "advisor",
         "default",
         ["default", "release"],
-        "The regalloc eviction advisor; release asks a model.",
+        "Who decides evictions: LLVM's heuristic (default) or a model (release).",
         flag_values=values,
         case_sensitive=False,
     )
     switch("compile_llvm", "Build LLVM first, with --model_path embedded.")
     switch(
         "llvm_use_incremental",
-        "CachedCounts the builds of LLVM and llvm-test-suite, or start clean.",
+        "Keep the earlier builds of LLVM and llvm-test-suite.",
     )
-    text("llvm_source_path", "llvm-project, or its llvm folder.")
+    text("llvm_source_path", "The root of llvm-project, or its llvm folder.")
     text(
         "llvm_build_path",
         "Where to build LLVM. With --nocompile_llvm: an LLVM build, an installed prefix or a "
@@ -39,8 +39,8 @@ def define(values: flags.FlagValues) -> None:
     )
     text(
         "model_path",
-        "A model's folder, archive or URL; 'download'; a Python policy; or 'autogenerate' or "
-        "empty for a mock. With --nocompile_llvm it is served to the compiler.",
+        "A model's folder, archive or URL, a Python policy, or 'download'. Empty or "
+        "'autogenerate' means a mock. With --nocompile_llvm it is served to the compiler.",
     )
     texts("llvm_cmake_option", "An extra option for configuring LLVM.")
     texts("llvm_target", "Build this target of LLVM in place of the usual ones.")

@@ -27,15 +27,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         action="append",
         default=[],
-        help="default: all that the files have; with one or two, the table shows their values",
+        help="the counters to compare; with one or two, the table shows their values; default: all "
+        "that the files have",
     )
     parser.add_argument(
         "--format",
         choices=("table", "csv", "json", "markdown", "html"),
         default="table",
-        help="default: table",
+        help="the format of the report; default: table",
     )
-    parser.add_argument("--output", metavar="FILE", type=user_path, help="default: standard output")
+    parser.add_argument(
+        "--output",
+        metavar="FILE",
+        type=user_path,
+        help="the file to write; default: standard output",
+    )
     add_details_argument(parser)
     add_gate_arguments(parser)
 
@@ -51,13 +57,14 @@ def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PCT",
         type=functools.partial(_by_counter, percentage, "a percentage such as 0, 0.5 or 2"),
         help="exit 1 if a case or a geomean is worse by more than PCT percent, or a case was lost; "
-        "instructions=1,time=3 sets a limit for each counter",
+        "give each counter its own limit as in instructions=1,time=3",
     )
     parser.add_argument(
         "--fail_floor",
         metavar="N",
         type=functools.partial(_by_counter, float, "a number such as 10"),
-        help="let the gate pass a change of less than N an iteration, as in spills=10,time=5 (ns)",
+        help="let the gate pass a change of less than N per iteration, as in spills=10; time is in "
+        "nanoseconds",
     )
 
 

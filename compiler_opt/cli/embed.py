@@ -16,8 +16,18 @@ _RULES = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="DIR", nargs="?", type=_path, help="every file below it is an input")
-    add("--output", metavar="HEADER", type=_path, help="left untouched if nothing changed")
-    add("--depfile", metavar="FILE", type=_path, help="gets what HEADER depends on, as a Make rule")
+    add(
+        "--output",
+        metavar="HEADER",
+        type=_path,
+        help="the header to write; it is left alone if it is up to date",
+    )
+    add(
+        "--depfile",
+        metavar="FILE",
+        type=_path,
+        help="a file for what HEADER depends on, as a Make rule",
+    )
     add(
         "--print_rule",
         choices=_RULES,

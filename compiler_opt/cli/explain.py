@@ -27,13 +27,13 @@ def add_case_arguments(parser: argparse.ArgumentParser, needs_case: bool = True)
         type=user_path,
         help="the --output_dir of a run; or two of them, the baseline's first",
     )
-    meaning = "its name, as `optbench compare` shows it"
+    meaning = "the case's name, as `optbench compare` shows it"
     meaning += "" if needs_case else "; default: the one whose counts changed most"
     # With nargs="?", it could not follow a flag.
     add("case", metavar="CASE" if needs_case else "[CASE]", help=meaning).required = needs_case
-    add("--executable", metavar="NAME", help="needed if several have a case of that name")
-    add("--base", metavar="VARIANT", help="default: the config's first")
-    add("--exp", metavar="VARIANT", help="needed if there are more than two variants")
+    add("--executable", metavar="NAME", help="the case's executable, if several have such a case")
+    add("--base", metavar="VARIANT", help="the baseline; default: the config's first variant")
+    add("--exp", metavar="VARIANT", help="the other variant, if there are more than two")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,27 +44,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         action="append",
         default=[],
-        help="default: the run's exact and simulated counters",
+        help="simulated counters of the run, or any exact ones; default: the run's own",
     )
     for flag, default, meaning in (
         ("--top", None, f"functions to rank; default: {_TABLE_TOP}, and in JSON all that changed"),
         ("--listings", 3, "functions whose blocks are shown; default: 3"),
-        ("--blocks", 3, "pairs of blocks for each of them; default: 3"),
-        ("--passes", 1, "of those, how many are compiled again to name a pass; default: 1"),
-        ("--lines", 40, "lines for each pair in the table, or 0 for all; default: 40"),
+        ("--blocks", 3, "pairs of blocks to show for each function; default: 3"),
+        ("--passes", 1, "functions to compile again, to name the pass; default: 1"),
+        ("--lines", 40, "lines to show for each pair of blocks, or 0 for all; default: 40"),
     ):
         add(flag, metavar="N", type=count, default=default, help=meaning)
     search = parser.add_mutually_exclusive_group().add_argument
-    search("--decisions", action="store_true", help="find the served decisions behind the change")
+    search("--decisions", action="store_true", help="find the policy's decisions behind the change")
     search("--time", action="store_true", help="find the code that carries a change in time")
-    add("--function", metavar="NAME", help="whose decisions; default: the one that changed most")
+    add(
+        "--function",
+        metavar="NAME",
+        help="the function for --decisions; default: the one that changed most",
+    )
     add(
         "--time_budget",
         metavar="S",
         type=seconds,
-        help=f"default: {_DECISIONS_SECONDS} for --decisions, {_TIME_SECONDS} for --time",
+        help=f"seconds to search; default: {_DECISIONS_SECONDS} for --decisions, "
+        f"{_TIME_SECONDS} for --time",
     )
-    add("--format", choices=("table", "json"), default="table", help="default: table")
+    add(
+        "--format",
+        choices=("table", "json"),
+        default="table",
+        help="the format of the output; default: table",
+    )
 
 
 def count(text: str) -> int:

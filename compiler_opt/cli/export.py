@@ -8,12 +8,27 @@ from compiler_opt.support.files import user_path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("result", metavar="RESULT", type=user_path, help="one variant's result file")
-    add("--format", choices=("lit", "lnt", "callgrind"), type=str.lower, required=True)
-    add("--output", metavar="FILE", type=user_path, help="default: standard output")
-    add("--machine", metavar="NAME", help="LNT's machine; default: HOST-VARIANT")
-    add("--order", metavar="REVISION", help="by which LNT sorts its runs; default: the run's date")
-    add("--case", metavar="NAME", help="whose call graph, if the result has several cases")
-    add("--executable", metavar="NAME", help="needed if several have a case of that name")
+    add(
+        "--format",
+        choices=("lit", "lnt", "callgrind"),
+        type=str.lower,
+        required=True,
+        help="the format to write",
+    )
+    add(
+        "--output",
+        metavar="FILE",
+        type=user_path,
+        help="the file to write; default: standard output",
+    )
+    add(
+        "--machine",
+        metavar="NAME",
+        help="the machine's name in LNT; default: a digest of the host, and the variant",
+    )
+    add("--order", metavar="REVISION", help="what LNT sorts its runs by; default: the run's date")
+    add("--case", metavar="NAME", help="the case whose call graph to write, if there are several")
+    add("--executable", metavar="NAME", help="the case's executable, if several have such a case")
 
 
 def execute(arguments: argparse.Namespace) -> int:

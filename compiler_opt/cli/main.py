@@ -24,7 +24,7 @@ from compiler_opt.support import console
 from compiler_opt.support.exits import exit_status
 from compiler_opt.support.version import version
 
-_COMMANDS = {
+COMMANDS = {
     "run": run,
     "measure": measure,
     "compare": compare,
@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
+    for name, module in COMMANDS.items():
         # No abbreviations: a flag added later would break scripts that rely on one.
         module.add_arguments(
             commands.add_parser(
@@ -79,4 +79,4 @@ def main(argv: Sequence[str] | None = None) -> int:
             return bisecting.ABORT
         raise
     with console.verbose(getattr(arguments, "verbose", False)):
-        return exit_status(lambda: _COMMANDS[arguments.command].execute(arguments))
+        return exit_status(lambda: COMMANDS[arguments.command].execute(arguments))

@@ -12,7 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("executable", metavar="EXE", help="a Google Benchmark or gtest executable, or any program")
     add("--output", metavar="FILE", help="the result file to write")
     options.add_arguments(parser)
-    add("--working_dir", metavar="DIR", help="default: a scratch folder that mirrors this one")
+    add(
+        "--working_dir",
+        metavar="DIR",
+        help="where it runs; default: a scratch folder with links to this one's contents",
+    )
     add_details_argument(parser)
     parser.epilog = "Words after -- are passed to EXE."
 

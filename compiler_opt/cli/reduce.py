@@ -14,21 +14,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         default="optbench-reproducer",
         type=user_path,
-        help="gets case.ll, run.sh, base.s, exp.s and issue.md; default: optbench-reproducer",
+        help="the folder for the reproducer; default: optbench-reproducer",
     )
     add(
         "--counter",
         choices=("spills", "reloads", "instructions"),
         type=str.lower,
-        help="default: the one that tells most",
+        help="the counter whose difference is kept; default: the one that shows it best",
     )
-    add("--function", metavar="NAME", help="default: the one that lost most")
+    add(
+        "--function", metavar="NAME", help="the function to reduce; default: the one that lost most"
+    )
     add(
         "--time_budget",
         metavar="S",
         type=seconds,
         default=180,
-        help="for llvm-reduce; default: 180",
+        help="seconds for llvm-reduce; default: 180",
     )
 
 

@@ -45,8 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=FLAGS",
         action="append",
         default=[],
-        help="for files or a folder: once for each, the baseline first; a compiler may come "
-        "before the flags; default: the greedy allocator against basic",
+        help="a variant, if there is no config; give one for each, the baseline first; a compiler "
+        "may come before the flags; default: the greedy allocator against basic",
     )
     parser.add_argument(
         "--executable", metavar="PATH", help="which program of a folder's build to run"
@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output_dir",
         metavar="DIR",
         default="optbench-out",
-        help="gets <variant>.json and report.html, and keeps the builds; default: %(default)s",
+        help="the folder for the results, the report and the builds; default: %(default)s",
     )
     options.add_arguments(parser)
     add_details_argument(parser)

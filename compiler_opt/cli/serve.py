@@ -12,7 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the output_dir of a wasm experiment, or one variant's build; default: %(default)s",
     )
     parser.add_argument(
-        "--port", type=int, default=8000, help="0 for any free one; default: %(default)s"
+        "--port",
+        type=int,
+        default=8000,
+        help="the port, or 0 for any free one; default: %(default)s",
     )
 
 

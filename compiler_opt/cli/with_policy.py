@@ -19,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a keyword argument for the policies that take it; JSON, or else text",
     )
     parser.add_argument(
-        "--record", metavar="FILE", help="gets a line of JSON for each decision and its features"
+        "--record",
+        metavar="FILE",
+        help="a file for each decision and its features, as lines of JSON",
     )
     parser.add_argument("words", nargs="*", metavar="-- COMMAND", help="as in: -- clang -O2 -c a.c")
     parser.epilog = "The command keeps its input, its output and its exit status."

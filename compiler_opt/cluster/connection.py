@@ -1,4 +1,4 @@
-"""The connection to a Dask cluster. docs/measuring.md says what its workers need."""
+"""The connection to a Dask cluster. docs/guides/cluster.md says what its workers need."""
 
 import contextlib
 import dataclasses

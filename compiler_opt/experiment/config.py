@@ -47,9 +47,13 @@ _TOO_DEEP = re.compile(rf"(?:\.{_KEY_PART}){{{_NESTING_LIMIT}}}")
 
 class Experiment(Measurement):
     jobs: Count | None = None
+    """How many compiles, or runs for steady counts, go on at once. By default one for each CPU."""
     record_code_size: StrictBool = True
+    """Records `code_size` even if `counters` lacks it. `false` can save the plain build."""
     suite: Suite = BuiltinSuite()
+    """The table `[suite]`, whose `kind` picks a [suite](suites.md). By default `builtin`."""
     variants: Annotated[dict[str, Variant], Field(min_length=1)]
+    """The tables `[variants.NAME]`. The first is the baseline."""
 
     @field_validator("suite", mode="before")
     @classmethod

@@ -39,7 +39,7 @@ def find_compile(counts: Counts, function: Function) -> FunctionCompile:
     if not command:
         raise OptbenchError(
             f"The linker alone made the code of '{name}', so no compile of it can be repeated. "
-            "docs/advisors.md says when it does."
+            "docs/caching.md says when it does."
         )
     compile = FunctionCompile.of(function.symbol, clang, command, models)
     if input not in link.kept_code:

@@ -32,46 +32,74 @@ class Options:
         list[str] | None,
         Option(
             "A,B",
-            "default: instructions, loads, stores, spills, reloads and time, where they work",
+            "what to measure; default: instructions, loads, stores, spills, reloads and time, "
+            "where they work",
             {"min_length": 1},
         ),
     ] = None
-    engine: Annotated[str, Option("NAME", "auto, exact, perf or valgrind")] = "auto"
-    filter: Annotated[str | None, Option("REGEX", "measure the cases whose name has a match")] = (
-        None
-    )
+    engine: Annotated[
+        str,
+        Option(
+            "NAME",
+            "the engine for the counters that several engines have: auto, exact, perf or valgrind",
+        ),
+    ] = "auto"
+    filter: Annotated[
+        str | None, Option("REGEX", "measure only the cases whose name has a match")
+    ] = None
     repetitions: Annotated[
-        int | None, Option("N", "default: 2 for exact counts, else 10", _COUNT)
+        int | None,
+        Option(
+            "N",
+            "a fixed number of samples for each case; default: 2 for steady counts, 3 for "
+            "compile_time, and else by precision, or 10 with one variant",
+            _COUNT,
+        ),
     ] = None
     iterations: Annotated[
         int | None,
-        Option("N", "of a counted loop; default: about 10^8 instructions' worth", _COUNT),
+        Option(
+            "N",
+            "the iterations of a benchmark's counted loop; default: as many as about 10^8 "
+            "instructions allow",
+            _COUNT,
+        ),
     ] = None
-    min_time: Annotated[float, Option("S", "of a timed loop", _SECONDS)] = 0.05
-    timeout: Annotated[float, Option("S", "for each case", _SECONDS)] = 600
+    min_time: Annotated[
+        float, Option("S", "the seconds for which a benchmark's long run is timed", _SECONDS)
+    ] = 0.05
+    timeout: Annotated[
+        float, Option("S", "the seconds after which a case is stopped", _SECONDS)
+    ] = 600
     num_threads: Annotated[
-        int, Option("N", "gtest: tests side by side", {**_COUNT, "le": 1024})
+        int, Option("N", "how many GoogleTest tests run side by side", {**_COUNT, "le": 1024})
     ] = 1
     isolation: Annotated[
-        str, Option("HOW", "gtest: auto, fork, process, or none for one process")
+        str, Option("HOW", "how GoogleTest tests are kept apart: auto, fork, process or none")
     ] = "auto"
     precision: Annotated[
         float | None,
         Option(
             "PCT",
-            "sample each case until its interval is within PCT percent",
+            "sample each case until its interval is within PCT percent; default: 0.5 with "
+            "several variants",
             {**_SECONDS, "le": 100},
         ),
     ] = None
     time_budget: Annotated[
-        float | None, Option("S", "measure for about S seconds at most", _SECONDS)
+        float | None,
+        Option(
+            "S",
+            "take noisy samples for about S seconds at most; default: 30 with several variants",
+            _SECONDS,
+        ),
     ] = None
     simulation_budget: Annotated[
         float | None,
         Option(
             "S",
-            "CPU seconds to count whole processes, where exact counts miss libraries; default: "
-            f"{USUAL_SIMULATION_BUDGET}, but 0 in the classic scripts",
+            "the most CPU seconds to spend on counting work in libraries; default: "
+            f"{USUAL_SIMULATION_BUDGET}, but 0 in the classic scripts and the scorer",
             {**_STRICT, "ge": 0, "allow_inf_nan": False},
         ),
     ] = None
@@ -79,7 +107,7 @@ class Options:
         int | None,
         Option(
             "N",
-            "unrecorded runs before noisy samples; default: 1",
+            "unrecorded runs before noisy samples; default: 1, or 0 with one repetition",
             {**_STRICT, "ge": 0, "le": 1000},
         ),
     ] = None

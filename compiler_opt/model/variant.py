@@ -29,36 +29,57 @@ Parameters = Annotated[dict[str, Any], AfterValidator(_keyword_arguments)]
 
 class Llvm(Settings):
     source: UserPath
+    """The root of llvm-project, or its `llvm` folder."""
     build: UserPath | None = None
+    """The folder to build LLVM in. By default one in the run's folder."""
     incremental: bool = True
+    """`false` empties that folder first."""
     cmake_options: list[str] = Field(default_factory=list)
+    """Options for LLVM's CMake. They win over optbench's and over settings made by hand."""
     targets: list[str] = Field(default_factory=list)
+    """What to build. By default `clang`, `lld`, `llvm-profdata` and `runtimes`."""
     tensorflow: UserPath | None = None
+    """The virtual environment or package folder with TensorFlow. By default optbench's own."""
 
 
 class Variant(Settings):
     compiler: str | None = None
+    """A name on `PATH`, a file, an LLVM build or an installed prefix. By default the newest clang.
+    GCC works too."""
     flags: list[str] = Field(default_factory=list)
+    """Flags, one word each, that come last in every compile and link. A file that a flag names is
+    looked for beside the config."""
     advisor: Annotated[Literal["default", "release"], BeforeValidator(lower)] = "default"
+    """`release` has a model decide evictions in place of LLVM's heuristic."""
     model: str | None = None
+    """The [model or policy](advisors.md#name-a-model) that decides evictions."""
     inliner: str | None = None
+    """The model or policy that decides inlining."""
     priority: str | None = None
-    # Keyword arguments for those of its Python policies that take them.
+    """The model or policy that orders live ranges."""
     parameters: Parameters = Field(default_factory=dict)
-    # experiment/sweeps.py makes a variant of each combination, with these among its parameters.
+    """Keyword arguments for those of its Python policies that take them."""
     sweep: Annotated[dict[str, list[Any]], AfterValidator(_keyword_arguments)] = Field(
         default_factory=dict
     )
+    """Makes a variant for [each combination](config.md#sweeps) of these parameters' values."""
     llvm: Llvm | None = None
+    """A table that [builds LLVM from source](advisors.md#embed-a-model), in place of `compiler`."""
     build_path: UserPath | None = None
-    # Other sources than the suite's: a folder, and a commit of that folder's repository.
+    """Where the plain build goes. A program can see its path, so give all variants paths of one
+    length."""
     source: UserPath | None = None
+    """A folder to build in place of the suite's `source`."""
     revision: Annotated[str, Field(min_length=1)] | None = None
-    # The suite's keys of these names. A list or a table adds to the suite's.
+    """A [commit](guides/pull-requests.md) to build in place of the working tree."""
     cmake_options: list[str] | None = None
+    """Adds to the suite's key of this name."""
     environment: dict[str, str] | None = None
+    """Adds to the suite's key of this name."""
     pgo: StrictBool | None = None
+    """Replaces the suite's `pgo` and `profile`."""
     profile: UserPath | None = None
+    """Replaces the suite's `pgo` and `profile`."""
 
     @property
     def suite_keys(self) -> dict[str, Any]:

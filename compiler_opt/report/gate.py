@@ -1,4 +1,4 @@
-"""`--fail_above`: whether a comparison may pass a CI job. docs/comparing.md has the rules."""
+"""`--fail_above`: whether a comparison may pass a CI job. docs/reports.md has the rules."""
 
 import dataclasses
 import math
@@ -117,7 +117,7 @@ class Gate:
         lone = all(row.reason == ONE_SAMPLE for row in rows)
         return (
             f"{entry['counter']}: a regression past the limit is not ruled out in "
-            f"{count_of(count)} ({words(ONE_SAMPLE) if lone else 'too few samples'})"
+            f"{count_of(count)} ({words(ONE_SAMPLE) if lone else 'the interval is too wide'})"
         )
 
 

@@ -1,4 +1,4 @@
-"""report.html: one file that works offline. docs/comparing.md describes it."""
+"""report.html: one file that works offline. docs/reports.md describes it."""
 
 import dataclasses
 import functools

@@ -27,11 +27,17 @@ from compiler_opt.support.settings import UserPath
 class CommandsSuite(TrainedSuite):
     kind: str = "commands"
     source: UserPath | None = None
+    """The project's folder. Without it the build starts in an empty one."""
     # The key is `build`, which is also the name of every suite's method.
     build_commands: list[Annotated[list[str], Field(min_length=1)]] = Field([], alias="build")
+    """A command as a list of words, or a list of commands. Without it, CMake builds `source`."""
     commands: Annotated[Commands, Field(min_length=1)]
+    """The cases, each a `[[suite.commands]]`."""
     training: Commands = []  # noqa: RUF012
+    """Commands, each a `[[suite.training]]`, that [PGO](suites.md#pgo) runs in place of the
+    cases."""
     cmake_options: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    """Options for CMake, if there is no `build`."""
 
     @field_validator("build_commands", mode="before")
     @classmethod

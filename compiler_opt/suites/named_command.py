@@ -42,16 +42,29 @@ Tool = Annotated[list[str], AfterValidator(_from_config_folder)]
 
 class NamedCommand(Settings):
     target: str | None = None
+    """The CMake target to run, in place of `executable`."""
     executable: Annotated[str, AfterValidator(_within_build)] | None = None
+    """The program's path within the build. By default every benchmark and test, or else the only
+    program."""
     name: Annotated[str, Field(min_length=1)] | None = None
+    """The case's name. By default the program and its arguments."""
     arguments: list[str] = Field(default_factory=list)
+    """The program's arguments. `{stdout}` stands for the file that takes its output."""
     environment: Environment = Field(default_factory=dict)
+    """A table of environment variables."""
     directory: PlacedPath | None = None
+    """Where it runs."""
     stdin: PlacedPath | None = None
+    """A file for its standard input."""
     exit_status: Annotated[int, Field(ge=0, le=255, strict=True)] = 0
+    """The exit status that means success."""
     expected_output: PlacedPath | None = None
+    """A file that its standard output must match, byte for byte."""
     prepare: Tool = Field(default_factory=list)
+    """A command, as a list of words, that runs uncounted before each run."""
     verify: Tool = Field(default_factory=list)
+    """A command that runs uncounted after each run. It reads the program's output, and must
+    succeed."""
 
     @model_validator(mode="after")
     def _one_program(self) -> Self:

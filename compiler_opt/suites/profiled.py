@@ -14,12 +14,14 @@ class ProfiledSuite(Suite):
     """It can take a profile that the user has."""
 
     profile: UserPath | None = None
+    """An existing profile for [PGO](suites.md#pgo)."""
 
 
 class TrainedSuite(ProfiledSuite):
     """It can also make its own."""
 
     pgo: StrictBool = False
+    """Runs the cases first, and builds with their profile. See [PGO](suites.md#pgo)."""
 
     @model_validator(mode="before")
     @classmethod

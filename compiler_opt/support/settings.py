@@ -1,4 +1,4 @@
-"""The base of every table in a config."""
+"""The base of every table in a config. docs/tables.py puts each field's docstring in the manual."""
 
 from pathlib import Path
 from typing import Annotated, Any

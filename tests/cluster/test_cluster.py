@@ -12,6 +12,7 @@ import types
 
 import pytest
 from experiment_kit import BASIC, needs_exact, read, write_config, write_project
+from manual import follow
 from result_fixtures import undeclared
 from resume_kit import CASES, counted, traced, traced_benchmark, wait_for
 
@@ -78,6 +79,13 @@ def test_an_experiment_gives_the_counts_of_a_local_run(dask, tmp_path, shared):
         assert (tmp_path / "out" / f"{name}.json.profiles").exists()
     assert any(dask.folder.glob("cache/optbench/files/*")) != shared
     assert not any(dask.folder.glob("optbench-*"))
+
+
+def test_the_guide(dask, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_config(tmp_path, suite=write_project(tmp_path / "src"), variants={"base": {}})
+    assert follow("cluster.md", [("tcp://10.0.0.1:8786", dask.address)]) == [0]
+    assert read(tmp_path / "out/base.json")["benchmarks"][0]["host"]
 
 
 @needs_namespaces

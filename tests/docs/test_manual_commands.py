@@ -6,15 +6,12 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 from itertools import pairwise
 
+import manual
 import pytest
 from build_kit import CLANGS
-from manual import COMMANDS, ROOT, blocks, commands
-
-from compiler_opt.cli.main import main
-from optbench_commands import load
+from manual import COMMANDS, GUIDES, ROOT, blocks, commands
 
 # What is only parsed here, and why. The tests of each feature run it on something smaller.
 NOT_RUN = {
@@ -22,7 +19,6 @@ NOT_RUN = {
     r"^optbench run(?! experiment\.toml)": "takes builds of its own",
     r"^optbench serve ": "needs a run of the wasm suite, and never ends",
     r"^optbench doctor": "tries every compiler, as test_doctor.py does",
-    r"--scheduler=": "needs a cluster",
     r"^optbench with ": "needs a source file, as in test_with_command.py",
 }
 TUTORIAL = [
@@ -48,17 +44,12 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def call(folder, monkeypatch, capsys):
-    """Gives a command's exit status and output. It runs in this process, to spare the start-up."""
+    """Gives a command's exit status and output."""
     monkeypatch.chdir(folder)
     monkeypatch.setenv("COLUMNS", "102")
 
     def call(words):
-        monkeypatch.setattr(sys, "argv", words)
-        with pytest.raises(SystemExit) as end:
-            sys.exit(main() if words[0] == "optbench" else load(f"benchmark.{words[0]}").entry())
-        if words[0] != "optbench":
-            load(f"benchmark.{words[0]}")._FLAGS.unparse_flags()
-        return end.value.code, "".join(capsys.readouterr())
+        return manual.call(words), "".join(capsys.readouterr())
 
     return call
 
@@ -86,7 +77,7 @@ def test_the_tutorial_prints_what_it_shows(folder, call):
 
 
 @pytest.mark.usefixtures("after_tutorial")
-@pytest.mark.parametrize("page", sorted({page for page, _ in COMMANDS} - {"tutorial.md"}))
+@pytest.mark.parametrize("page", sorted({page for page, _ in COMMANDS} - {"tutorial.md", *GUIDES}))
 def test_commands_run(page, call):
     for words in (words for where, words in COMMANDS if where == page):
         line = shlex.join(words)
@@ -102,7 +93,7 @@ def test_commands_run(page, call):
 @pytest.mark.usefixtures("after_tutorial")
 @pytest.mark.parametrize(
     "block",
-    [block for block in blocks("python") if "import compiler_opt" in block.text],
+    [each for each in blocks("python") if each.page == "python.md"],
     ids=lambda block: block.page,
 )
 def test_python_examples_run(block):

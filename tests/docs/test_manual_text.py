@@ -1,59 +1,28 @@
 """The manual against the code: its links, flags, keys, configs and command lines."""
 
 import argparse
+import collections
 import importlib
 import re
+import runpy
 import sys
 import tomllib
 
 import pytest
-from manual import COMMANDS, OURS, PAGES, ROOT, SCRIPTS, blocks, code_in, sections, tokens
+from manual import COMMANDS, OURS, PAGES, ROOT, SCRIPTS, blocks, sections, tokens
 
 from compiler_opt.benchmark.classic import script as classic_script
 from compiler_opt.cli import main as cli
+from compiler_opt.engines.choose import ENGINES
 from compiler_opt.experiment.config import Experiment, validated
-from compiler_opt.model.options import OPTIONS
-from compiler_opt.model.variant import Llvm, Variant
 from compiler_opt.results.read import read_result
 from compiler_opt.suites.chromium.descriptions import read_description
-from compiler_opt.suites.commands import NamedCommand
-from compiler_opt.suites.kinds import SUITES
 from compiler_opt.support.ready_configs import find_config
 
 pytestmark = pytest.mark.quick
 
 
-BOTH = "migrating.md#flags-of-both-benchmark-scripts"
-OPTIONS_ARE_IN = "config.md#options"
-FLAGS_ARE_IN = {
-    "run": ["config.md#optbench-run", OPTIONS_ARE_IN],
-    "measure": ["config.md#optbench-measure", OPTIONS_ARE_IN],
-    "cache": ["measuring.md#the-cache"],
-    "doctor": ["config.md#optbench-doctor"],
-    "compare": ["comparing.md#optbench-compare", "comparing.md#a-gate-for-ci"],
-    "explain": ["comparing.md#optbench-explain"],
-    "with": ["advisors.md#optbench-with"],
-    "reduce": ["comparing.md#optbench-reduce", "comparing.md#optbench-explain"],
-    "export": ["results.md#optbench-export"],
-    "embed": ["suites.md#optbench-embed"],
-    "serve": ["suites.md#wasm"],
-    "benchmark_chromium": ["migrating.md#benchmark_chromium", BOTH],
-    "benchmark_llvm_test_suite": ["migrating.md#benchmark_llvm_test_suite", BOTH],
-    "benchmark_report_converter": ["migrating.md#benchmark_report_converter"],
-    "filter_tests": ["migrating.md#list_gtests-and-filter_tests"],
-    "list_gtests": ["migrating.md#list_gtests-and-filter_tests"],
-}
-KEYS_ARE_IN = {
-    Experiment: ["config.md#optbench-run", OPTIONS_ARE_IN],
-    Variant: [
-        "config.md#optbench-run",
-        "advisors.md#advisors",
-        "advisors.md#write-a-policy-in-python",
-    ],
-    Llvm: ["advisors.md#embed-a-model"],
-    NamedCommand: ["suites.md#commands"],
-    **{suite: [f"suites.md#{kind}"] for kind, suite in SUITES.items()},
-}
+TABLES = runpy.run_path(str(ROOT / "docs/tables.py"))
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -72,7 +41,7 @@ def flags_of(command) -> list[set[str]]:
         values = script_flags(command)
         return [{f"--{name}", f"--{'no' * values[name].boolean}{name}"} for name in values]
     parser = argparse.ArgumentParser(add_help=False)
-    cli._COMMANDS[command].add_arguments(parser)
+    cli.COMMANDS[command].add_arguments(parser)
     return [set(action.option_strings) for action in parser._actions if action.option_strings]
 
 
@@ -90,7 +59,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links(PAGES[0]))
+    assert {str(page.relative_to(ROOT)) for page in PAGES[1:]} <= set(links(PAGES[0]))
 
 
 @each_page
@@ -110,33 +79,37 @@ def test_the_architecture_has_the_layers_that_are_enforced():
     assert shown[: shown.index("cpp")] == ["compiler_opt", *layers]
 
 
-@pytest.mark.parametrize("command", [*cli._COMMANDS, *SCRIPTS])
-def test_every_flag_is_described(command):
-    described = flags_in("\n".join(map(code_in, FLAGS_ARE_IN[command])))
-    described |= {f"--{name}" for name in OPTIONS} | {"--nopin"}  # They are keys too.
-    if BOTH in FLAGS_ARE_IN[command]:
-        described |= flags_in(code_in("migrating.md#what-differs"))
-    assert [spellings for spellings in flags_of(command) if not spellings & described] == []
+@each_page
+def test_tables_of_flags_and_keys_are_those_of_the_code(page):
+    text = page.read_text()
+    assert TABLES["up_to_date"](text) == text, "Run ./dev docs"
 
 
-@pytest.mark.parametrize("table", KEYS_ARE_IN, ids=lambda table: table.__name__)
-def test_every_key_is_described(table):
-    code = "\n".join(map(code_in, KEYS_ARE_IN[table]))
-    described = {"kind", *re.findall(r"(?<![\w-])\w+", code)}
-    assert set(table.key_names()) - described == set()
+def test_every_command_and_table_of_keys_has_its_table():
+    shown = {found[3] for page in PAGES for found in TABLES["TABLE"].finditer(page.read_text())}
+    assert shown >= {*filter(flags_of, cli.COMMANDS), *SCRIPTS, *TABLES["KEYED"]}
+
+
+def test_the_table_of_counters_has_each_with_its_engines():
+    rows = re.findall(r"^\| `(\w+)` \| (.+?) \|", (ROOT / "docs/counters.md").read_text(), re.M)
+    engines = collections.defaultdict(list)
+    for engine in ENGINES:
+        for counter in (*engine.shared_counters, *engine.own_counters):
+            engines[counter].append(f"`{engine.name}`")
+    assert dict(rows) == {counter: ", ".join(names) for counter, names in engines.items()}
 
 
 @each_page
 def test_flags_in_the_prose_exist(page):
     for token in tokens(page):
         words = token.content.removeprefix("optbench ").split()
-        if token.type == "code_inline" and words[0] in FLAGS_ARE_IN:
+        if token.type == "code_inline" and words[0] in (*cli.COMMANDS, *SCRIPTS):
             assert flags_in(token.content) <= {"--help"}.union(*flags_of(words[0])), token.content
 
 
 @pytest.mark.parametrize("words", [words for _, words in COMMANDS], ids=" ".join)
 def test_command_lines_parse(words, monkeypatch):
-    for module in cli._COMMANDS.values():
+    for module in cli.COMMANDS.values():
         monkeypatch.setattr(module, "execute", lambda _: 0)
     monkeypatch.setattr(sys, "argv", words)
     with pytest.raises(SystemExit, match=r"^0$"):
@@ -157,11 +130,13 @@ def test_the_ready_configs_that_are_run_exist():
 
 def test_every_command_is_shown():
     shown = {word for _, words in COMMANDS for word in words[:2]}
-    assert shown >= {*OURS, *cli._COMMANDS}
+    assert shown >= {*OURS, *cli.COMMANDS}
 
 
 @pytest.mark.parametrize("block", blocks("toml"), ids=lambda block: block.page)
-def test_configs_are_valid(block):
+def test_configs_are_valid(block, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tests.json").touch()
     validated(Experiment, {"variants": {"base": {}}, **tomllib.loads(block.text)}, block.page)
 
 

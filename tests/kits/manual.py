@@ -4,12 +4,18 @@ import dataclasses
 import functools
 import re
 import shlex
+import sys
 from pathlib import Path
 
+import pytest
 from markdown_it import MarkdownIt
 
+from compiler_opt.cli.main import main
+from optbench_commands import load
+
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+GUIDES = {page.name for page in ROOT.glob("docs/guides/*.md")}
 SCRIPTS = (
     "benchmark_chromium",
     "benchmark_llvm_test_suite",
@@ -60,14 +66,6 @@ def sections(page: Path) -> dict[str, list]:
     return found
 
 
-def code_in(place: str) -> str:
-    """All that is set as code in docs/PAGE or docs/PAGE#ANCHOR."""
-    name, _, section = place.partition("#")
-    page = ROOT / "docs" / name
-    held = sections(page)[section] if section else tokens(page)
-    return "\n".join(token.content for token in held if token.type in ("code_inline", "fence"))
-
-
 def commands(block: Block) -> list[list[str]]:
     """The words of each call of optbench or a classic script. A loop stands for its last round."""
     text = block.text.replace("\\\n", "")
@@ -76,6 +74,34 @@ def commands(block: Block) -> list[list[str]]:
     lines = (shlex.split(line, comments=True) for line in text.splitlines())
     calls = ([Path(words[0]).name, *words[1:]] for words in lines if words)
     return [words for words in calls if words[0] in OURS]
+
+
+def call(words: list[str]) -> int:
+    """Gives a command's exit status. It runs in this process, to spare the start-up."""
+    script = None if words[0] == "optbench" else load(f"benchmark.{words[0]}")
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as end:
+        patch.setattr(sys, "argv", words)
+        sys.exit(script.entry() if script else main())
+    if script:
+        script._FLAGS.unparse_flags()
+    return end.value.code
+
+
+def follow(page: str, swaps=(), extra=()) -> list[int]:
+    """Does as a guide says, in the current folder, and gives each command's exit status.
+
+    It saves each block that starts with a file's name. `swaps` put small inputs in place of large
+    ones, and every `optbench run` gets the `extra` flags.
+    """
+    statuses = []
+    for block in (each for each in blocks("sh", "toml", "python") if each.page == page):
+        text = functools.reduce(lambda text, swap: text.replace(*swap), swaps, block.text)
+        if named := re.match(r"# (\S+\.\w+)\n", text):
+            Path(named[1]).write_text(text)
+        elif block.language == "sh":
+            for words in commands(dataclasses.replace(block, text=text)):
+                statuses.append(call([*words, *(extra if words[1] == "run" else ())]))
+    return statuses
 
 
 COMMANDS = [(block.page, words) for block in blocks("sh", "") for words in commands(block)]

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import re
 import runpy
 import signal
 import subprocess
@@ -11,8 +12,10 @@ import sys
 import time
 from pathlib import Path
 
+import experiment_kit
 import pytest
 from build_kit import CLANGS, ROOT, crowded
+from manual import follow
 from resume_kit import wait_for
 
 import compiler_opt
@@ -120,6 +123,16 @@ def test_it_follows_threads_exceptions_and_regions(score):
     assert len(score()) == 3
     for parameters in POPULATION[:2]:
         assert_accurate(score, example, **parameters)
+
+
+def test_the_guide(score, cache_of_the_session, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_of_the_session.parent))  # It has the server.
+    monkeypatch.chdir(tmp_path)
+    experiment_kit.write_project(tmp_path / "src")
+    follow("tuning.md", [('"builtin"', '"cmake"\nsource = "src"\ntargets = ["app"]')])
+    assert runpy.run_path("tune.py")["score"].why_not_fast is None
+    estimated, counted = map(float, re.findall(r"([-+.\d]+)%", capsys.readouterr().out))
+    assert estimated == pytest.approx(counted, abs=0.1)
 
 
 def test_it_takes_a_file_and_a_trained_model(score, tmp_path):

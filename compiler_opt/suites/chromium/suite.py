@@ -34,10 +34,16 @@ def _find(name: Any, info: ValidationInfo) -> Any:
 class ChromiumSuite(ProfiledSuite):
     kind: str = "chromium"
     source: UserPath
+    """The checkout's `src` folder."""
     tests: list[Annotated[Path, BeforeValidator(_find)]] = []  # noqa: RUF012 (pydantic copies it)
+    """Test descriptions: files, or the names of default ones such as `base_unittests`."""
     depot_tools: UserPath | None = None
+    """Its folder. By default optbench uses the checkout's `gn` and `ninja`, or else those on
+    `PATH`."""
     gn_args: list[str] = []  # noqa: RUF012
+    """Arguments for gn, each as `name=value`. They win over optbench's."""
     drop_flags: list[str] = []  # noqa: RUF012
+    """Flags of Chromium's to leave out, because your clang rejects them."""
 
     @functools.cached_property
     def described(self) -> list[descriptions.Description]:

@@ -18,12 +18,20 @@ from compiler_opt.support.settings import UserPath
 class CMakeSuite(TrainedSuite):
     kind: str = "cmake"
     source: UserPath
+    """The folder of the top `CMakeLists.txt`."""
     targets: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    """The executables to measure. By default all that have benchmarks or tests."""
     cmake_options: list[str] = []  # noqa: RUF012
+    """Options for CMake. The build type is `Release` unless they change it."""
     directory: PlacedPath | None = None
+    """Where the executables run. By default each runs in its own folder."""
     arguments: list[str] = []  # noqa: RUF012
+    """Arguments for every executable."""
     environment: Environment = {}  # noqa: RUF012
+    """A table of environment variables for every executable."""
     training: Commands = []  # noqa: RUF012
+    """Commands, each a `[[suite.training]]`, that [PGO](suites.md#pgo) runs in place of the
+    cases."""
 
     @property
     def copiable_source(self) -> Path:

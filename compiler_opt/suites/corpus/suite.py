@@ -25,9 +25,13 @@ _NOT_EXACT = "the corpus suite's work is done in prebuilt libraries, which it do
 class CorpusSuite(Suite):
     kind: str = "corpus"
     source: UserPath | None = None
-    compiler: ProgramName | None = None  # It compiles the default corpus to IR.
+    """Your folder of inputs. By default the built-in kernels' IR and three shaders."""
+    compiler: ProgramName | None = None
+    """The clang that makes the default IR. Name the oldest LLVM among the variants."""
     spirv_tools: UserPath | None = None
+    """The prefix where SPIRV-Tools is installed."""
     cmake_options: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    """Options for CMake. `-DSTATIC_LLVM=ON` links LLVM statically."""
 
     @property
     def default_counters(self) -> Sequence[str]:

@@ -57,10 +57,15 @@ _OPTIONS = (
 class LlvmTestSuite(TrainedSuite):
     kind: str = "llvm-test-suite"
     source: UserPath
+    """Your checkout."""
     targets: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    """Executables or folders. A path starts with `SingleSource`, `MultiSource` or `CTMark`, or else
+    is within `MicroBenchmarks`. By default 18 microbenchmarks."""
     exclude: list[str] = []  # noqa: RUF012
+    """Executables or folders to leave out, named in the same way."""
     pgo: bool = True
     cmake_options: list[str] = []  # noqa: RUF012
+    """Options for CMake, such as `-DSMALL_PROBLEM_SIZE=ON`."""
 
     @property
     def adds_profile_flags(self) -> bool:

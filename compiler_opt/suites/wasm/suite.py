@@ -33,18 +33,29 @@ _PACKAGES = {"node": "nodejs", "chromium": "chromium"}
 class WasmSuite(Suite):
     kind: str = "wasm"
     kernels: Annotated[list[UserPath], Field(min_length=1)] | None = None
+    """C or C++ files, one for each kernel. By default the built-in ones."""
     sources: list[UserPath] = Field(default_factory=list)
+    """More source files for every kernel."""
     include_dirs: list[UserPath] = Field(default_factory=list)
+    """Folders of headers for every kernel."""
     flags: list[str] = Field(default_factory=list)
+    """Flags for every kernel, after `-O3 -fno-exceptions`."""
     runtimes: list[Runtime] = Field(default=["node", "chromium"])
+    """Where the WebAssembly runs."""
     node: ProgramName = "node"
+    """The command for Node."""
     chromium: ProgramName = "chromium"
-    # Each function is optimised when it is first called, and never replaced.
+    """The command for Chromium."""
     v8_flags: list[str] = Field(default=["--no-liftoff", "--wasm-lazy-compilation"])
+    """With the default, V8 optimises each function at its first call and never replaces it."""
     sysroot: UserPath = Path("/usr")
+    """The prefix where the WASI libraries are installed."""
     warmup_iterations: Annotated[int, Field(ge=0, lt=2**40, strict=True)] = 10
+    """The fewest calls before timing starts."""
     warmup_time: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] = 0.01
+    """The fewest seconds before timing starts."""
     answer_timeout: Seconds = 10
+    """Seconds for the native run that gives the right answer."""
 
     @property
     def default_counters(self) -> Sequence[str]:
