@@ -12,7 +12,7 @@ from compiler_opt.advisors.server import AdvisorServer, Policies
 from compiler_opt.building.compilers import Compiler
 from compiler_opt.building.layouts import with_layouts
 from compiler_opt.building.ninja import Ninja
-from compiler_opt.building.profiles import GENERATE, Profile
+from compiler_opt.building.profiles import GENERATE, Profile, with_moved_profile
 from compiler_opt.building.recompile import Recompile
 from compiler_opt.building.served_outputs import ServedOutputs
 from compiler_opt.cache.step_notes import Step, UsesPtraceError
@@ -22,7 +22,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Role, Suite
 from compiler_opt.suites.build import Build
-from compiler_opt.suites.checkouts import Checkout, macro_flag, put_into
+from compiler_opt.suites.checkouts import Checkout, macro_flag, put_into, set_times
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import write_atomically
 from compiler_opt.toolchain.launcher import (
@@ -59,20 +59,13 @@ def make_build(
     ours = directory / build_dirs.MARKER
     _summary_path(directory).unlink(missing_ok=True)
     models = compiler.served
-    # Feature tests do without these.
-    ours_alone = [profile.flag(compiler.toolchain, directory)] if profile else []
-    ours_alone += [GENERATE] if role == "training" and not suite.adds_profile_flags else []
     put_into(directory, checkout)
-    if checkout and suite.copiable_source:
-        ours_alone.append(macro_flag(checkout, suite.copiable_source))
+    if checkout and suite.copy_in(directory):
+        set_times(directory, checkout)
     launcher = write_launcher(
         ours,
         compiler.toolchain,
-        [
-            *suite.host_flags(compiler.toolchain, compiler.flags),
-            *compiler.advisor_flags,
-            *ours_alone,
-        ],
+        _launcher_flags(suite, compiler, role, directory, profile, checkout),
         instrument=role == "instrumented",
         served=bool(models),
     )
@@ -132,6 +125,29 @@ def make_build(
     }
     write_atomically(_summary_path(directory), json.dumps(summary, indent=1))
     return build
+
+
+def _launcher_flags(
+    suite: Suite,
+    compiler: Compiler,
+    role: Role,
+    directory: Path,
+    profile: Profile | None,
+    checkout: Checkout | None,
+) -> list[str]:
+    toolchain, source = compiler.toolchain, suite.copiable_source
+    moves = suite.moves(directory, checkout)
+    own = suite.host_flags(toolchain, compiler.flags)
+    flags = [with_moved_profile(flag, directory, toolchain, moves) for flag in own]
+    flags += compiler.advisor_flags
+    # Feature tests do without these.
+    if profile:
+        flags.append(profile.flag(directory, toolchain, moves))
+    if role == "training" and not suite.adds_profile_flags:
+        flags += GENERATE
+    if checkout and source:
+        flags.append(macro_flag(checkout, source))
+    return flags
 
 
 def _bring_up_to_date(suite: Suite, job: BuildJob) -> None:

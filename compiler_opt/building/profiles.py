@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from compiler_opt.building.commands.record import RecordedCommand, recorded_compiles
@@ -16,7 +16,8 @@ from compiler_opt.support.files import StrPath, read_leniently, scratch_folder, 
 from compiler_opt.toolchain.arguments import Role
 from compiler_opt.toolchain.installed import Toolchain
 
-GENERATE = "-fprofile-generate"
+# Threads would lose some of each other's counts, and other ones in every run.
+GENERATE = ("-fprofile-generate", "-fprofile-update=atomic")
 
 _INDEXED = b"\xfflprofi\x81"  # How the one instrumented format begins that clang reads.
 _HOTTEST = 20
@@ -33,29 +34,49 @@ _IN_THE_WAY = re.compile(r"^-(w$|Wno-|Werror|pedantic-errors)|ml-inliner=|inline
 class Profile:
     path: Path
     is_sampled: bool = False
-    # The training build, if the profile names files in it. A static function has its file's name.
-    tied_to: Path | None = None
+    training: Path | None = None  # The build that it comes from.
 
-    def flag(self, toolchain: Toolchain, build: Path) -> str:
-        path = self.path
-        if self.tied_to:
-            with scratch_folder() as scratch:
-                text = _as_text(toolchain, path, scratch)
-                for old, new in {(self.tied_to, build), (self.tied_to.resolve(), build.resolve())}:
-                    text = text.replace(bytes(old) + b"/", bytes(new) + b"/")
-                (scratch / "moved").write_bytes(text)
-                _profdata(toolchain, "merge", "-o", scratch / "indexed", scratch / "moved")
-                path = _kept(scratch / "indexed", build)
-        return f"-fprofile-{'sample-' * self.is_sampled}use={path}"
+    def flag(self, build: Path, toolchain: Toolchain, moves: Mapping[Path, Path]) -> str:
+        """`moves` has the names in that build of the user's folders."""
+        if self.is_sampled:
+            return f"-fprofile-sample-use={self.path}"
+        if self.training:
+            moves = {self.training: build, self.training.resolve(): build.resolve()}
+        return f"-fprofile-use={_moved(self.path, build, toolchain, moves)}"
+
+
+def with_moved_profile(
+    flag: str, build: Path, toolchain: Toolchain, moves: Mapping[Path, Path]
+) -> str:
+    """Does the same for a profile that one of a variant's flags names."""
+    option, _, name = flag.partition("=")
+    if moves and option in ("-fprofile-use", "-fprofile-instr-use") and not toolchain.is_gcc:
+        path = Path(name, "default.profdata") if Path(name).is_dir() else Path(name)
+        if path.is_file() and os.access(path, os.R_OK) and _is_indexed(path):
+            return f"{option}={_moved(path, build, toolchain, moves)}"
+    return flag
+
+
+def _moved(path: Path, build: Path, toolchain: Toolchain, moves: Mapping[Path, Path]) -> Path:
+    """A profile knows a static function by the path of its file, as the compiler was told it."""
+    content = path.read_bytes() if moves else b""
+    names = {bytes(old) + b"/": bytes(new) + b"/" for old, new in moves.items()}
+    if not (found := sorted((old for old in names if old in content), key=len, reverse=True)):
+        return path
+    start = re.compile(b"(?m)^(?:%b)" % b"|".join(map(re.escape, found)))
+    with scratch_folder() as scratch:
+        _profdata(toolchain, "merge", "--text", "-o", scratch / "text", path)
+        text = start.sub(lambda match: names[match[0]], (scratch / "text").read_bytes())
+        (scratch / "text").write_bytes(text)
+        _profdata(toolchain, "merge", "-o", scratch / "indexed", scratch / "text")
+        return _kept(scratch / "indexed", build)
 
 
 def merged(toolchain: Toolchain, parts: Iterable[Path], training: Path, builds: Path) -> Profile:
     """Joins the profiles of a training build's programs, which may share objects."""
     with scratch_folder() as scratch:
         _profdata(toolchain, "merge", "-o", scratch / "merged", *parts)
-        text = _as_text(toolchain, scratch / "merged", scratch)
-        is_tied = any(bytes(each) + b"/" in text for each in (training, training.resolve()))
-        profile = Profile(_kept(scratch / "merged", builds), tied_to=training if is_tied else None)
+        profile = Profile(_kept(scratch / "merged", builds), training=training)
     if not _hot_functions(toolchain, profile):
         raise OptbenchError("Training ran none of the project's code. Give the suite `training`.")
     return profile
@@ -66,8 +87,7 @@ def given(toolchain: Toolchain, path: Path, builds: Path) -> Profile:
     tool = toolchain.tool("llvm-profdata")
     if not path.is_file() or not os.access(path, os.R_OK):
         raise UsageError(f"The profile {path} is not a readable file.")
-    with path.open("rb") as file:
-        is_indexed = file.read(len(_INDEXED)) == _INDEXED
+    is_indexed = _is_indexed(path)
     with scratch_folder() as scratch:
         verb: list[StrPath] = ["show"] if is_indexed else ["merge", "-o", scratch / "indexed"]
         if (as_counts := process.capture([tool, *verb, path])).ok:
@@ -141,9 +161,9 @@ def _kept(file: Path, folder: Path) -> Path:
     return path
 
 
-def _as_text(toolchain: Toolchain, profile: Path, scratch: Path) -> bytes:
-    _profdata(toolchain, "merge", "--text", "-o", scratch / "text", profile)
-    return (scratch / "text").read_bytes()
+def _is_indexed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_INDEXED)) == _INDEXED
 
 
 def _profdata(toolchain: Toolchain, *words: StrPath) -> str:

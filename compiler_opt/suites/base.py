@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from compiler_opt.cache.steps import Steps
 from compiler_opt.harnesses.program import Program
+from compiler_opt.suites.checkouts import Checkout, tops_of
 from compiler_opt.support import build_dirs, process
 from compiler_opt.support.files import StrPath
 from compiler_opt.support.settings import Settings
@@ -76,6 +77,16 @@ class Suite(Settings, abc.ABC):
     def copiable_source(self) -> Path | None:
         """Its source, if it builds from a variant's checkout where a build holds one."""
         return None
+
+    def copy_in(self, directory: Path) -> Path | None:
+        """Where it copies that source, if it builds in a new copy after every change."""
+        return None
+
+    def moves(self, directory: Path, checkout: Checkout | None) -> dict[Path, Path]:
+        """Maps the user's folders to what the compiler is told in their place."""
+        if not checkout or not self.copiable_source:
+            return {}
+        return dict.fromkeys(tops_of(checkout, self.copiable_source), Path(build_dirs.CHECKOUT))
 
     def lets_vary(self, key: str) -> bool:
         """Whether a variant may have this key of its own."""

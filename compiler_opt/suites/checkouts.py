@@ -9,7 +9,7 @@ import functools
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from compiler_opt.errors import UsageError
@@ -20,6 +20,7 @@ from compiler_opt.support.build_dirs import CHECKOUT, MARKER
 from compiler_opt.support.files import write_if_changed
 
 _PROJECT = Path(MARKER, "project")  # Holds the path of the project within the checkout.
+_COMMITTED = 10**18  # The time of a committed file, in 2001.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Checkout:
     project: Path  # Relative to that.
     files: Mapping[Path, Path]  # Where each is now, by its path from the top.
     revision: RevisionUsed
+    uncommitted: Collection[Path] = ()
 
 
 def of_revision(source: Path, revision: str, scratch: Path) -> Checkout:
@@ -50,15 +52,16 @@ def of_folder(source: Path) -> Checkout:
         top = source.resolve()
         entries = (each for each in tree.entries(top) if each.link or each.path.is_file())
         files = {each.name: top / each.name if each.link else each.path for each in entries}
-        return Checkout(top, Path(), files, {})
+        return Checkout(top, Path(), files, {}, files.keys())
     top = git.top_of(source)
-    is_tracked = dict(git.working_files(top, functools.cache(tree.holds_output)))
+    is_committed = dict(git.working_files(top, functools.cache(tree.holds_output)))
+    uncommitted = {name for name, each in is_committed.items() if not each}
     revision: RevisionUsed = {
         "commit": git.commit_of(top, "HEAD"),
-        "modified": not all(is_tracked.values()) or git.has_edits(top),
+        "modified": bool(uncommitted or git.edited_files(top)),
     }
-    files = {name: top / name for name in is_tracked}
-    return Checkout(top, source.resolve().relative_to(top), files, revision)
+    files = {name: top / name for name in is_committed}
+    return Checkout(top, source.resolve().relative_to(top), files, revision, uncommitted)
 
 
 def put_into(build: Path, checkout: Checkout | None) -> None:
@@ -76,7 +79,7 @@ def put_into(build: Path, checkout: Checkout | None) -> None:
     for folder, _, _ in os.walk(copy, topdown=False):
         if Path(folder) not in folders:
             Path(folder).rmdir()
-    now = time.time_ns()  # One time for all, or `make` would run autoconf again.
+    now = time.time_ns()  # One time for all, or a part built with `make` would run autoconf again.
     for path, name in wanted.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -84,6 +87,18 @@ def put_into(build: Path, checkout: Checkout | None) -> None:
         except OSError as error:
             raise UsageError(f"Cannot copy {checkout.top / name}: {error.strerror}.") from None
     write_if_changed(build / _PROJECT, bytes(checkout.project))
+
+
+def set_times(build: Path, checkout: Checkout) -> None:
+    """For a build that starts from nothing, where `make` may find generated files in the sources.
+
+    It must make those again after an edit, but never for what an earlier run had here.
+    """
+    for name, file in checkout.files.items():
+        then = file.lstat().st_mtime_ns if name in checkout.uncommitted else _COMMITTED
+        path = build / CHECKOUT / name
+        if path.lstat().st_mtime_ns != then:
+            os.utime(path, ns=(then, then), follow_symlinks=False)
 
 
 def source_in(build: Path, source: Path) -> Path:
@@ -95,10 +110,19 @@ def source_in(build: Path, source: Path) -> Path:
 
 def macro_flag(checkout: Checkout, source: Path) -> str:
     """Has __FILE__ be what it is in the suite's own `source`. The launcher makes paths relative."""
+    return f"-fmacro-prefix-map={CHECKOUT}/={_top_of(checkout, source)}/"
+
+
+def tops_of(checkout: Checkout, source: Path) -> list[Path]:
+    """The names that a build by hand may have for the folder that is copied."""
+    top = _top_of(checkout, source)
+    return [top, top.resolve(), checkout.top]
+
+
+def _top_of(checkout: Checkout, source: Path) -> Path:
     above = source.resolve().parents
     depth = len(checkout.project.parts)
-    top = above[min(depth, len(above)) - 1] if depth else source
-    return f"-fmacro-prefix-map={CHECKOUT}/={top}/"
+    return above[min(depth, len(above)) - 1] if depth else source
 
 
 def _update(path: Path, content: Path, original: Path, top: Path, now: int) -> None:

@@ -12,7 +12,7 @@ from compiler_opt.harnesses.command_steps import ScriptedProgram
 from compiler_opt.harnesses.detect import has_cases
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Suite
-from compiler_opt.suites.checkouts import source_in
+from compiler_opt.suites.checkouts import Checkout, source_in
 from compiler_opt.suites.cmake import driver
 from compiler_opt.suites.cmake.suite import CMakeSuite
 from compiler_opt.suites.named_command import Commands, NamedCommand
@@ -73,6 +73,19 @@ class CommandsSuite(TrainedSuite):
     def copiable_source(self) -> Path | None:
         return self.source
 
+    def copy_in(self, directory: Path) -> Path | None:
+        return directory / own_driver.COPY if self.build_commands else None
+
+    def moves(self, directory: Path, checkout: Checkout | None) -> dict[Path, Path]:
+        if not self.source or not (copy := self.copy_in(directory)):
+            return super().moves(directory, checkout)
+        folders = [self.source, self.source.resolve()]
+        folders += [checkout.top / checkout.project] if checkout else []
+        words = [word for command in self.build_commands for word in command]
+        if any(word.startswith(f"{folder}/") for word in words for folder in folders):
+            return {}  # It compiles the user's own files.
+        return dict.fromkeys(folders, copy.resolve())
+
     def lets_vary(self, key: str) -> bool:
         return key == "environment" or super().lets_vary(key)
 
@@ -112,7 +125,7 @@ class CommandsSuite(TrainedSuite):
         own_programs.warn_of_other_code(job.directory, self.programs(job.directory))
 
     def programs(self, directory: Path) -> list[Program]:
-        root = directory / own_driver.COPY if self.build_commands else directory
+        root = self.copy_in(directory) or directory
         source = source_in(directory, self.source or Path.cwd())
         runs: dict[str, list[tuple[Program, NamedCommand, dict[str, Path]]]] = {}
         for number, command in enumerate(self.commands):

@@ -54,10 +54,11 @@ def unknown(top: Path, revision: str) -> UsageError:
 
 
 def working_files(top: Path, is_left_out: Callable[[Path], bool]) -> Iterator[tuple[Path, bool]]:
-    """Lists the files that git does not ignore, in submodules too, and whether it tracks each.
+    """Lists the files that git does not ignore, in submodules too, and whether each is committed.
 
     `is_left_out` is asked about the folders of what it does not track.
     """
+    edited = edited_files(top)
     for line in _ask(top, "ls-files", "-t", "-co", "--exclude-standard").splitlines():
         name, is_tracked = _unquoted(line[2:]), not line.startswith("?")
         if not is_tracked and any(is_left_out(top / each) for each in name.parents[:-1]):
@@ -65,12 +66,13 @@ def working_files(top: Path, is_left_out: Callable[[Path], bool]) -> Iterator[tu
         if _is_repository(path := top / name):
             yield from ((name / each, own) for each, own in working_files(path, is_left_out))
         elif path.is_symlink() or path.is_file():
-            yield name, is_tracked
+            yield name, is_tracked and name not in edited
 
 
-def has_edits(top: Path) -> bool:
-    """Whether a tracked file differs from the latest commit."""
-    return bool(_ask(top, "status", "--porcelain", "--untracked-files=no"))
+def edited_files(top: Path) -> set[Path]:
+    """The tracked files that differ from the latest commit."""
+    listed = _ask(top, "status", "--porcelain", "--untracked-files=no", "--no-renames")
+    return {_unquoted(line[3:]) for line in listed.splitlines()}
 
 
 def export(top: Path, commit: str, into: Path) -> None:

@@ -108,6 +108,39 @@ def test_a_static_function_keeps_its_profile_in_another_copy_of_the_source(sourc
     assert "profile_sha256" not in off["context"]["optbench"]["executables"]["app"]
 
 
+@pytest.mark.parametrize("is_cmake", [True, False])
+def test_a_profile_of_the_users_folder_fits_its_copies(source, tmp_path, is_cmake):
+    expected = trained_by_hand(source, "often")
+    suite = own_build(source, "{source}/app.c", profile="often.profdata")
+    variants = {"key": {}, "flag": {"pgo": False, "flags": ["-fprofile-use=often.profdata"]}}
+    if is_cmake:
+        del suite["build"]
+        variants["key"]["source"] = source
+    run_here(tmp_path, suite=suite, variants=variants, **SIZE)
+    for name in variants:
+        build = tmp_path / f"out/builds/{name}-plain"
+        assert code(build / ("app" if is_cmake else "tree/app")) == expected
+
+
+def test_training_loses_no_counts_of_threads(tmp_path):
+    (tmp_path / "t.c").write_text(
+        "#include <pthread.h>\nvolatile int n = 2000000;\n"
+        "__attribute__((noinline)) int more(int i) { return i < n; }\n"
+        "void* work(void* p) { for (int i = 1; more(i);) ++i; return p; }\n"
+        "int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); work(0);"
+        " return pthread_join(t, 0); }\n"
+    )
+    flags = ["--pgo", "--variant=base=", "--counters=code_size", f"--output_dir={tmp_path}/out"]
+    assert main(["run", str(tmp_path / "t.c"), *flags]) == 0
+    (profile,) = tmp_path.glob("out/builds/.optbench/profiles/*")
+    tool = supported_clangs()[0].tool("llvm-profdata")
+    assert "[4000000]" in command(tool, "show", "--function=more", "--counts", profile).stdout
+    # On a busy machine the threads may never have run at once.
+    (program,) = tmp_path.glob("out/builds/training-*/tree/t")
+    listing = command("objdump", "--disassemble=more", program).stdout
+    assert "lock" in listing or "ldadd" in listing
+
+
 def test_tests_train_although_they_are_measured_in_forks(tmp_path):
     (tmp_path / "t.cc").write_text(
         '#include <gtest/gtest.h>\nextern "C" __attribute__((noinline)) void work(volatile int n)'

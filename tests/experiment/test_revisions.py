@@ -7,6 +7,7 @@ from experiment_kit import about, needs_exact, read, run_here, write_config
 from git_kit import LISTS, MAIN, WORK, commit, git, state
 
 import compiler_opt
+from compiler_opt.cli.main import main
 from compiler_opt.errors import UsageError
 from compiler_opt.suites import checkouts
 
@@ -93,6 +94,25 @@ def test_own_builds_from_folders_train_for_themselves(tmp_path):
     assert list(about(same)["suite"]["commands"][0]["environment"]) == ["TOKEN"]
     shared = [*tmp_path.glob("out/*.*"), *tmp_path.glob("out/history/*/*")]
     assert not [each for each in shared if each.is_file() and b"secret" in each.read_bytes()]
+
+
+def test_make_generates_a_committed_file_again_only_after_an_edit(tmp_path):
+    top = tmp_path / "top"
+    rules = "app: app.c made.h\n\t$(CC) app.c -o app\nmade.h: my\\ rule\n\tcp 'my rule' made.h\n"
+    app = '#include "made.h"\nint main(void) { return 0; }\n'
+    old = commit(top, {"Makefile": rules, "app.c": app, "made.h": "// old", "my rule": "// old"})
+    commit(top, {"my rule": "// committed"})
+
+    def made(against):
+        flags = [f"--against={against}", "--counters=code_size", f"--output_dir={tmp_path}/out"]
+        assert main(["run", str(top), *flags]) == 0
+        trees = (tmp_path / f"out/builds/{name}-plain/tree" for name in ("base", "exp"))
+        return [(each / "made.h").read_text() for each in trees]
+
+    (top / "my rule").write_text("// edited")
+    assert made(old) == ["// old", "// edited"]
+    git(top, "checkout", "my rule")
+    assert made("HEAD") == ["// old", "// old"]  # As in a new output folder.
 
 
 def test_a_copy_is_what_git_checks_out(top, tmp_path, monkeypatch):
