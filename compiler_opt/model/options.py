@@ -82,7 +82,7 @@ class Options:
         Option(
             "PCT",
             "sample each case until its interval is within PCT percent; default: 0.5 with "
-            "several variants",
+            "several variants, unless you give a time_budget",
             {**_SECONDS, "le": 100},
         ),
     ] = None
@@ -90,7 +90,8 @@ class Options:
         float | None,
         Option(
             "S",
-            "take noisy samples for about S seconds at most; default: 30 with several variants",
+            "take noisy samples for about S seconds at most; default: 30 with several variants, "
+            "unless you give a precision",
             _SECONDS,
         ),
     ] = None

@@ -164,7 +164,8 @@ class Schedule:
         text += f"known to ±{median:.2g}%, and that of the noisiest, {widest}, {rest}."
         aim = percent or median / 2
         if short := [width for width in reached.values() if width > aim]:
-            text += f" {len(short)} of the cases did not reach ±{aim:.2g}%. "
+            origin = "" if percent else ", half the typical figure"
+            text += f" {len(short)} of the cases did not reach ±{aim:.2g}%{origin}. "
             text += _forecast([width / aim for width in short], pairs, last_round, self._spent)
         (console.warn if short and self.settings.precision else console.note)(text)
 
