@@ -22,7 +22,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.harnesses.program import Program
 from compiler_opt.suites.base import BuildJob, Role, Suite
 from compiler_opt.suites.build import Build
-from compiler_opt.suites.checkouts import Checkout, macro_flag, put_into, set_times
+from compiler_opt.suites.checkouts import Checkout, macro_flag, put_into, was_written_to
 from compiler_opt.support import build_dirs, console
 from compiler_opt.support.files import write_atomically
 from compiler_opt.toolchain.launcher import (
@@ -59,9 +59,6 @@ def make_build(
     ours = directory / build_dirs.MARKER
     _summary_path(directory).unlink(missing_ok=True)
     models = compiler.served
-    put_into(directory, checkout)
-    if checkout and suite.copy_in(directory):
-        set_times(directory, checkout)
     launcher = write_launcher(
         ours,
         compiler.toolchain,
@@ -81,6 +78,9 @@ def make_build(
         steps.begin()
         if fresh:
             steps.undo_makers(None, "--fresh was given")
+        elif was_written_to(directory):  # Its commands would not know that their work is gone.
+            steps.undo_makers(None, "the build wrote into its copy of the sources")
+        put_into(directory, checkout, sets_times=bool(suite.copy_in(directory)))
         steps.undo_changed()
         if models:
             server = AdvisorServer(Policies(models, wait=False), ours / "channels", served.note)

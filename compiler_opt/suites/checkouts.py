@@ -17,9 +17,10 @@ from compiler_opt.results.model import RevisionUsed
 from compiler_opt.suites import git
 from compiler_opt.suites.own_build import tree
 from compiler_opt.support.build_dirs import CHECKOUT, MARKER
-from compiler_opt.support.files import write_if_changed
+from compiler_opt.support.files import data_hash, read_leniently, write_if_changed
 
 _PROJECT = Path(MARKER, "project")  # Holds the path of the project within the checkout.
+_STAMP = Path(MARKER, "copied")  # Holds the state in which we left the copy.
 _COMMITTED = 10**18  # The time of a committed file, in 2001.
 
 
@@ -64,7 +65,14 @@ def of_folder(source: Path) -> Checkout:
     return Checkout(top, source.resolve().relative_to(top), files, revision, uncommitted)
 
 
-def put_into(build: Path, checkout: Checkout | None) -> None:
+def was_written_to(build: Path) -> bool:
+    """Whether the copy has changed since put_into(), as when a build generates files there."""
+    if not (build / CHECKOUT).exists():
+        return False
+    return not (build / _STAMP).exists() or read_leniently(build / _STAMP) != _stamp(build)
+
+
+def put_into(build: Path, checkout: Checkout | None, *, sets_times: bool = False) -> None:
     """Leaves an unchanged file alone, so that nothing is built again for it."""
     copy = build / CHECKOUT
     if not checkout:
@@ -86,10 +94,18 @@ def put_into(build: Path, checkout: Checkout | None) -> None:
             _update(path, checkout.files[name], checkout.top / name, checkout.top, now)
         except OSError as error:
             raise UsageError(f"Cannot copy {checkout.top / name}: {error.strerror}.") from None
+    if sets_times:
+        _set_times(build, checkout)
     write_if_changed(build / _PROJECT, bytes(checkout.project))
+    write_if_changed(build / _STAMP, _stamp(build).encode())
 
 
-def set_times(build: Path, checkout: Checkout) -> None:
+def _stamp(build: Path) -> str:
+    states = ((path, path.lstat()) for path in sorted(_files_in(build / CHECKOUT)))
+    return data_hash([(path.name, each.st_ino, each.st_ctime_ns) for path, each in states])
+
+
+def _set_times(build: Path, checkout: Checkout) -> None:
     """For a build that starts from nothing, where `make` may find generated files in the sources.
 
     It must make those again after an edit, but never for what an earlier run had here.

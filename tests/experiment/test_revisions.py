@@ -115,6 +115,24 @@ def test_make_generates_a_committed_file_again_only_after_an_edit(tmp_path):
     assert made("HEAD") == ["// old", "// old"]  # As in a new output folder.
 
 
+def test_a_build_that_writes_into_its_sources_does_so_in_every_run(tmp_path):
+    lists = (
+        "cmake_minimum_required(VERSION 3.21)\nproject(app C)\n"
+        "set(made ${CMAKE_SOURCE_DIR}/made.h)\n"
+        "add_custom_command(OUTPUT ${made} COMMAND cp ${CMAKE_SOURCE_DIR}/rule ${made})\n"
+        "add_executable(app app.c made.h)\n"
+    )
+    app = '#include "made.h"\nint main(void) { return 0; }\n'
+    files = {"CMakeLists.txt": lists, "app.c": app, "made.h": "#error Old.", "rule": "// New."}
+    commit(tmp_path / "top", files)
+    suite = {"kind": "cmake", "source": "top", "targets": ["app"]}
+    for _ in range(2):
+        run_here(
+            tmp_path, suite=suite, variants={"a": {"revision": "main"}}, counters=["code_size"]
+        )
+        assert (tmp_path / "out/builds/a-plain/.source/made.h").read_text() == "// New."
+
+
 def test_a_copy_is_what_git_checks_out(top, tmp_path, monkeypatch):
     odd = 'größe "x"\n\udcff.txt'
     (top / "link").symlink_to("app/main.c")
