@@ -98,7 +98,8 @@ def given(toolchain: Toolchain, path: Path, builds: Path) -> Profile:
             raise UsageError(
                 f"clang {toolchain.major} cannot use the profile {path}:\n"
                 f"{as_counts.text.strip()[:500]}\nName an instrumented or sampled profile of "
-                "LLVM's. llvm-profgen converts a perf.data."
+                "LLVM's. llvm-profgen converts a perf.data. If a newer LLVM made the profile, "
+                "convert it with that one's `llvm-profdata merge --text`."
             )
     if not _hot_functions(toolchain, profile):
         raise UsageError(f"The profile {path} has no counts. Make it again.")

@@ -89,8 +89,8 @@ class Builder:
             copy = f"'{name}' is built from a copy of {_described(self._checkouts[name])}"
             raise type(error)(
                 f"{error}\n{copy}, without .git or what git ignores. If the build needs such a "
-                "file, commit it or name it by its whole path. If it asks git for a version, give "
-                "it one in `cmake_options` or `build`."
+                "file, commit it or name it by its absolute path. If it asks git for a version, "
+                "give it one in `cmake_options` or `build`."
             ) from None
 
     def _build(self, name: str, role: Role, directory: Path, relinks: bool) -> Build:
