@@ -115,6 +115,7 @@ class Loop:
         }
         self.config.write_text("".join(f"{key} = {toml(keys[key])}\n" for key in keys))
         del keys["variants"]["base"]
+        keys["simulation_budget"] = 0  # A scorer runs no Callgrind, so its peer must not either.
         self._alone = folder / "alone.toml"
         self._alone.write_text("".join(f"{key} = {toml(keys[key])}\n" for key in keys))
 
