@@ -1,6 +1,7 @@
 """An eviction policy: an imitation of LLVM's heuristic, with a linear correction from all features.
 
 tune_policy.py found the weights in tuned_policy.csv. With all of them 0, it is the imitation.
+On unseen programs it does not beat the heuristic: docs/figures.md has the figures.
 """
 
 import functools

@@ -144,6 +144,11 @@ def test_it_takes_a_file_and_a_trained_model(score, tmp_path):
     assert_accurate(score, tmp_path / "model.tflite")
 
 
+def test_the_tuned_policy_spills_less_than_a_poor_one(score):
+    tuned, poor = score(EXAMPLE.with_name("tuned_policy.py")), score(example, size=-9)
+    assert tuned["reloads"].sum() < poor["reloads"].sum()
+
+
 def test_it_scores_priorities_under_pgo_and_thinlto(tmp_path):
     config = write_project(tmp_path, ["-flto=thin"], "pgo = true")
     score = compiler_opt.scorer(config, decides="priority", fast=True)
