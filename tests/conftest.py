@@ -16,6 +16,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 LONGEST = (
     "test_against_callgrind.py",
     "test_gtest.py",
+    "test_guides.py",
+    "test_layouts.py",
+    "test_fast_scorer.py",
     "test_builtin_experiment.py",
     "test_served_builds.py",
     "test_corpus_suite.py",

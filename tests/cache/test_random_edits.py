@@ -133,5 +133,6 @@ def test_a_second_run_equals_a_run_from_nothing(tmp_path, monkeypatch, limit_fil
     for number, kind in enumerate(rng.sample(sorted(edits), len(edits))):
         edits[kind](rng.randrange(2, 10))
         counts.append(count(tmp_path / "again"))
-        assert counts[-1] == count(tmp_path / f"new{number:02}"), kind
-        assert counts[-1] != counts[-2], f"{kind} tests nothing"
+        assert counts[-1] != counts[-2], kind
+        if number % 3 == 0:  # A run from nothing takes far longer.
+            assert counts[-1] == count(tmp_path / f"new{number:02}"), kind

@@ -146,7 +146,7 @@ def test_googletests_own_tests_are_measured_in_a_cmake_project(tmp_path):
         add_executable(filepath ${root}/test/googletest-filepath-test.cc)
         target_link_libraries(filepath gtest)
     """)
-    config = "counters = ['instructions']\nrecord_code_size = false\n"
+    config = "counters = ['instructions']\nrecord_code_size = false\nsimulation_budget = 0\n"
     config += "[suite]\nkind = 'cmake'\nsource = '.'\n[variants.base]"
     (tmp_path / "config.toml").write_text(config)
     samples = compiler_opt.run(tmp_path / "config.toml", tmp_path / "out")["base"]

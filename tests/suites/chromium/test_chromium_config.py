@@ -19,10 +19,10 @@ tests = ["tests.json"]
 """
 
 
-def run(source, more=""):
+def run(source, more="", **options):
     config = source.parent / "experiment.toml"
     config.write_text(CONFIG.format(more=more))
-    results = compiler_opt.run(config, source.parent / "results")
+    results = compiler_opt.run(config, source.parent / "results", **options)
     return {name: rows.set_index("name")["instructions"] for name, rows in results.items()}
 
 
@@ -41,7 +41,7 @@ def test_variants_are_built_under_out_with_their_own_flags(tmp_path):
 def test_every_one_of_googletests_own_tests_is_measured(tmp_path):
     source = checkout(tmp_path)
     describe(source.parent / "tests.json", "*", executable="googletest_tests")
-    counts = run(source, 'gn_args = ["is_debug=true"]')["base"]
+    counts = run(source, 'gn_args = ["is_debug=true"]', simulation_budget=0)["base"]
     alone = subprocess.run(
         [source / "out/optbench-base-instrumented/googletest_tests"], capture_output=True, text=True
     )

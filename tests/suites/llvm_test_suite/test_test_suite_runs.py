@@ -86,7 +86,7 @@ def test_a_changed_profile_rebuilds_its_program_even_with_an_old_mtime(folder):
 
 def test_a_wrong_output_is_a_failure_and_the_rest_is_kept(folder):
     variants = {"base": {}, "exp": {"flags": ["-DBREAK_OUTPUT"]}}
-    config = write_config(folder, suite=SUITE, variants=variants)
+    config = write_config(folder, suite=SUITE, variants=variants, simulation_budget=0)
     done = command(OPTBENCH, "run", config, "--output_dir=out", cwd=folder, status=1)
     assert "wrong_output" in done.stderr
     result = read(folder / "out" / "exp.json")
