@@ -121,7 +121,7 @@ def tune(source: Path, folder: Path, minutes: float, scheduler: str | None) -> N
 
 def judge(source: Path, folder: Path) -> None:
     variants = {"base": {}, "tuned": {"advisor": "release", "model": "tuned_policy.py"}}
-    keys = {"counters": [*COUNTERS, "time"], "time_budget": 150, "simulation_budget": 0}
+    keys = {"counters": [*COUNTERS, "time"], "time_budget": 1800, "simulation_budget": 0}
     config = write_config(folder / "unseen.toml", source, UNSEEN, variants=variants, **keys)
     results = compiler_opt.run(config, folder)
     base, tuned = (results[name].groupby("name")[COUNTERS].median() for name in variants)
