@@ -56,7 +56,9 @@ def test_the_geomean_can_fail_where_no_case_does(gate):
     assert said.splitlines()[1:] == ["  the geomean of loads: +9.72%"]
 
 
-@pytest.mark.parametrize(("exp", "cause"), [([90, 200, 130], "the interval"), ([200], "one sample")])
+@pytest.mark.parametrize(
+    ("exp", "cause"), [([90, 200, 130], "the interval"), ([200], "one sample")]
+)
 def test_an_inconclusive_change_passes_with_a_warning(gate, exp, cause):
     base = measured({"a": [100, 101, 99]}, method=PERF)
     status, said = gate(base, measured({"a": exp}, method=PERF), 5)
