@@ -126,6 +126,7 @@ def test_nocompile_counts_a_build_made_by_hand_with_what_it_can(tmp_path):
     assert read(tmp_path / "again.json")["benchmarks"][0]["task-clock"] > 0
 
 
+@pytest.mark.slow
 def test_noincremental_starts_clean(pair):
     folder, _ = pair
     (folder / "base" / "left over").touch()

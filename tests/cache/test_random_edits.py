@@ -71,6 +71,7 @@ def limit_files():
     resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
+@pytest.mark.slow
 def test_a_second_run_equals_a_run_from_nothing(tmp_path, monkeypatch, limit_files):
     src, flags = tmp_path / "my src", []
 
@@ -133,6 +134,5 @@ def test_a_second_run_equals_a_run_from_nothing(tmp_path, monkeypatch, limit_fil
     for number, kind in enumerate(rng.sample(sorted(edits), len(edits))):
         edits[kind](rng.randrange(2, 10))
         counts.append(count(tmp_path / "again"))
-        assert counts[-1] != counts[-2], kind
-        if number % 3 == 0:  # A run from nothing takes far longer.
-            assert counts[-1] == count(tmp_path / f"new{number:02}"), kind
+        assert counts[-1] == count(tmp_path / f"new{number:02}"), kind
+        assert counts[-1] != counts[-2], f"{kind} tests nothing"

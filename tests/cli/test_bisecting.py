@@ -21,6 +21,7 @@ def project(folder, body="volatile int s = 0; for (int i = 0; i < ROUNDS; ++i) s
     return {"kind": "cmake", "source": folder, "targets": ["app"]}
 
 
+@pytest.mark.slow
 def test_git_finds_the_planted_commit_past_one_that_does_not_build(tmp_path):
     repository, clang = tmp_path / "compiler", supported_clangs()[0]
     repository.mkdir()

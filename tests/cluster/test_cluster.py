@@ -58,7 +58,9 @@ def dask(tmp_path_factory):
         )
 
 
-@pytest.mark.parametrize("shared", [True, pytest.param(False, marks=needs_namespaces)])
+@pytest.mark.parametrize(
+    "shared", [True, pytest.param(False, marks=[needs_namespaces, pytest.mark.slow])]
+)
 def test_an_experiment_gives_the_counts_of_a_local_run(dask, tmp_path, shared):
     tmp_path = tmp_path if shared else dask.hidden / "an experiment"
     config = write_config(

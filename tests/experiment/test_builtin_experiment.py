@@ -79,6 +79,7 @@ def test_a_second_run_compiles_nothing_and_counts_the_same(first_run, tmp_path):
     assert take_compiled(out) == {}
 
 
+@pytest.mark.slow
 def test_the_example_policy_is_served(tmp_path):
     shipped = ROOT / "benchmark_configs" / "example_policy.toml"
     shutil.copy(shipped.with_suffix(".py"), tmp_path)

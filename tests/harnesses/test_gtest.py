@@ -119,6 +119,7 @@ def test_the_listing_is_gtests_own(plain):
     assert ["Chatter.NotATest", *names] == printed_names(run(plain, "--gtest_list_tests"))
 
 
+@pytest.mark.slow
 def test_one_slower_test_among_20000_is_the_only_change(tmp_path, monkeypatch):
     program = build(tmp_path / "many", ["many_tests.cpp"], link=["-lgtest"])
     options = {"counters": ["instructions"], "repetitions": 1, "isolation": "none"}
@@ -135,6 +136,7 @@ def test_one_slower_test_among_20000_is_the_only_change(tmp_path, monkeypatch):
     assert changed.change.item() == pytest.approx(0.01, rel=0.05)
 
 
+@pytest.mark.slow
 def test_googletests_own_tests_are_measured_in_a_cmake_project(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.21)

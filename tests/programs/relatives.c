@@ -1,5 +1,5 @@
 // relatives MODE: does 100,000 stores, and then has another process or program do as many.
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>

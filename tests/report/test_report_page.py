@@ -304,6 +304,7 @@ def test_compare_writes_it_for_google_benchmarks_files_in_either_theme(browser, 
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="exact needs x86-64")
+@pytest.mark.slow
 def test_a_real_change_is_explained_up_to_the_stated_limits(browser, tmp_path, monkeypatch):
     source = tmp_path / "sum.c"
     source.write_text(

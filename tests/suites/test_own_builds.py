@@ -75,6 +75,7 @@ def test_a_makefile_gives_counts_layouts_and_an_explanation(source, truth, capsy
     assert why.functions["function"].iloc[0] == "first"
 
 
+@pytest.mark.slow
 def test_autotools_with_a_shared_library_from_libtool(source, truth):
     run("autoreconf", "-i", cwd=source)
     results = experiment(source, [["./configure"], ["make", "-j{jobs}"]])

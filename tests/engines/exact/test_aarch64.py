@@ -61,6 +61,7 @@ def traced(program):
         (3, ["-O1"], {"statements": 150, "functions": 1}),
     ],
 )
+@pytest.mark.slow
 def test_generated_programs_agree_with_a_trace(tmp_path, seed, flags, size):
     source = tmp_path / "generated.c"
     source.write_text(random_program(seed, rounds=2, **size))

@@ -2,11 +2,13 @@
 
 import os
 
+import pytest
 from build_kit import AARCH64, CLANGS, PROGRAMS, ROOT, run
 
 CPP = ROOT / "cpp"
 
 
+@pytest.mark.slow
 def test_the_reader_survives_mutated_assembly(tmp_path):
     clang, corpus = CLANGS[0], tmp_path / "corpus"
     corpus.mkdir()

@@ -256,6 +256,7 @@ def test_only_the_variant_that_changed_starts_again(tmp_path):
     assert kept_after(lambda: source.write_text(crowded("second", 9))) == [0, 0]
 
 
+@pytest.mark.slow
 def test_a_classic_script_broken_off_in_training_and_then_in_measuring(tmp_path, monkeypatch):
     source = shutil.copytree(TEST_SUITE, tmp_path / "suite")
     settings = {

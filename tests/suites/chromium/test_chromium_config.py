@@ -1,5 +1,6 @@
 import subprocess
 
+import pytest
 from gn_kit import checkout, describe
 
 import compiler_opt
@@ -38,6 +39,7 @@ def test_variants_are_built_under_out_with_their_own_flags(tmp_path):
     assert folders == {f"optbench-{name}-{role}" for name in counts for role in roles}
 
 
+@pytest.mark.slow
 def test_every_one_of_googletests_own_tests_is_measured(tmp_path):
     source = checkout(tmp_path)
     describe(source.parent / "tests.json", "*", executable="googletest_tests")

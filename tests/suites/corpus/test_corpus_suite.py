@@ -83,6 +83,7 @@ def test_an_option_that_llvm_does_not_know_is_refused(shipped):
     assert "regaloc" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_users_bad_inputs_fail_with_the_librarys_own_words(tmp_path):
     shader = corpus_inputs.default(None, None)["reduce.spv"]
     swapped = b"".join(shader[at : at + 4][::-1] for at in range(0, len(shader), 4))

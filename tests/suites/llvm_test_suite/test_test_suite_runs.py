@@ -99,6 +99,7 @@ def test_a_wrong_output_is_a_failure_and_the_rest_is_kept(folder):
     assert len([*folder.glob("out/builds/training-*")]) == 2
 
 
+@pytest.mark.slow
 def test_each_compiler_trains_for_itself(folder):
     clangs = supported_clangs()
     suite = {**SUITE, "targets": ["Stencil/stencil"]}

@@ -218,6 +218,7 @@ def test_the_interactive_page_takes_files(site, run):
         assert "not a program module" in outcome(page)
 
 
+@pytest.mark.slow
 def test_the_other_page_saves_a_result_that_compare_reads(site, run, tmp_path):
     browser, url = site
     with visit(browser, f"{url}builds/only-plain/all.html") as page:

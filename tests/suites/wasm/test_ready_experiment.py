@@ -14,6 +14,7 @@ from wasm_kit import WASM, Run, optbench
 from compiler_opt.report.kernels import data as kernel_data
 from compiler_opt.results.read import read_result
 
+pytestmark = pytest.mark.slow
 CONFIG = ROOT / "benchmark_configs" / "wasm.toml"
 VARIANTS = ("O2", "simd")
 TIMES = ("runtime_startup_time", "program_load_time", "call_time", "inner_call_time")
