@@ -17,15 +17,18 @@ _BEYOND_DOUBT = 200
 
 
 @np.errstate(all="ignore")
-def half_widths(base: Floats, exp: Floats | None, tests: int) -> Floats:
+def half_widths(base: Floats, exp: Floats | None, tests: int, *, to_stop: bool = True) -> Floats:
     """Gives the half-width of each case's interval, in percent.
 
-    A matrix has a row a case and a column a pair, of a family of `tests` cases.
+    A matrix has a row a case and a column a pair, of a family of `tests` cases. Without `to_stop`
+    it leaves out the blind part, and gives the interval that a report shows.
     """
     if exp is None:  # No verdict depends on it.
         centre = np.median(base, axis=1, keepdims=True) + np.zeros_like(base)
         return _width(yuen.fit(centre, base, paired=True), tests)
     seen = yuen.fit(base, exp, paired=True)
+    if not to_stop:
+        return _width(seen, tests)
     step = np.where(seen.logarithmic, np.log(seen.exp) - np.log(seen.base), seen.exp - seen.base)
     certain = np.abs(step) > yuen.margin(seen.error, seen.freedom, tests * _BEYOND_DOUBT)
     blind = _width(yuen.fit(*_blinded(base, exp), paired=True), tests)

@@ -111,8 +111,10 @@ class Schedule:
         reached: dict[tuple[Sampler, str], float] = {}  # Half-widths, in percent.
 
         def look(sampler: Sampler, pairs: int) -> None:
-            widths = _half_widths(sampler, pairs, tests[sampler.number], sampler.number in relinked)
-            reached.update({(sampler, name): width for name, width in widths.items()})
+            family = tests[sampler.number], sampler.number in relinked
+            shown = _half_widths(sampler, pairs, *family, to_stop=False)
+            reached.update({(sampler, name): width for name, width in shown.items()})
+            widths = _half_widths(sampler, pairs, *family, to_stop=True)
             sampler.names = [
                 name for name in sampler.names if not percent or widths[name] > percent
             ]
@@ -217,7 +219,9 @@ def _forecast(excesses: list[float], pairs: int, last_round: float, spent: float
     return f"{who} would with about --time_budget={math.ceil(budget)}."
 
 
-def _half_widths(sampler: Sampler, pairs: int, cases: int, relinked: bool) -> dict[str, float]:
+def _half_widths(
+    sampler: Sampler, pairs: int, cases: int, relinked: bool, *, to_stop: bool
+) -> dict[str, float]:
     """Each case's widest interval among counters and variants, after the first `pairs` pairs."""
     import numpy as np
 
@@ -242,7 +246,8 @@ def _half_widths(sampler: Sampler, pairs: int, cases: int, relinked: bool) -> di
         values = np.array([sides for _, sides in group], dtype=float)
         exp = values[:, 1] if group is compared else None
         # More runs would not bring a counter that a case does not have.
-        own = np.where(np.isnan(values).any(axis=(1, 2)), 0, half_widths(values[:, 0], exp, tests))
+        own = half_widths(values[:, 0], exp, tests, to_stop=to_stop)
+        own[np.isnan(values).any(axis=(1, 2))] = 0
         for (name, _), width in zip(group, own.tolist(), strict=True):
             widths[name] = max(widths[name], width)
     return widths

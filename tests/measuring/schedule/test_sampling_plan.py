@@ -197,6 +197,15 @@ def test_over_many_layouts_the_precision_holds_for_the_wider_intervals(monkeypat
         assert yuen.margin(fit.error, fit.freedom, 2 * len(cases))[0] <= 0.01
 
 
+def test_a_large_change_is_not_called_noise(capsys):
+    noise = itertools.cycle([1, 1.02, 0.99, 1.01, 0.97])
+    machine = Machine(lambda variant, *_: next(noise) * (1 if variant == "base" else 1.5))
+    base, exp, _ = measure(machine, TIME, ["a"], time_budget=0.1)
+    fit = yuen.fit(times(base, "a"), times(exp, "a"), paired=True)
+    shown = 100 * np.expm1(yuen.margin(fit.error, fit.freedom, 1)[0])
+    assert f"known to ±{shown:.2g}%" in capsys.readouterr().err
+
+
 def test_two_wild_pairs_give_no_forecast(capsys):
     values = itertools.cycle([1, 2, 5, 1.5, 3])
     measure(Machine(lambda *_: next(values)), TIME, ["a"], time_budget=0.1)
