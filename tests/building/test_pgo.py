@@ -122,6 +122,16 @@ def test_a_profile_of_the_users_folder_fits_its_copies(source, tmp_path, is_cmak
         assert code(build / ("app" if is_cmake else "tree/app")) == expected
 
 
+def trained_counts(source, function):
+    """What llvm-profdata shows of the function, after a run that trains beside the source."""
+    out = source.with_name("out")
+    flags = ["--pgo", "--variant=base=", "--counters=code_size", f"--output_dir={out}"]
+    assert main(["run", str(source), *flags]) == 0
+    (profile,) = out.glob("builds/.optbench/profiles/*")
+    tool = supported_clangs()[0].tool("llvm-profdata")
+    return command(tool, "show", f"--function={function}", "--counts", profile).stdout
+
+
 def test_training_loses_no_counts_of_threads(tmp_path):
     (tmp_path / "t.c").write_text(
         "#include <pthread.h>\nvolatile int n = 2000000;\n"
@@ -130,11 +140,7 @@ def test_training_loses_no_counts_of_threads(tmp_path):
         "int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); work(0);"
         " return pthread_join(t, 0); }\n"
     )
-    flags = ["--pgo", "--variant=base=", "--counters=code_size", f"--output_dir={tmp_path}/out"]
-    assert main(["run", str(tmp_path / "t.c"), *flags]) == 0
-    (profile,) = tmp_path.glob("out/builds/.optbench/profiles/*")
-    tool = supported_clangs()[0].tool("llvm-profdata")
-    assert "[4000000]" in command(tool, "show", "--function=more", "--counts", profile).stdout
+    assert "[4000000]" in trained_counts(tmp_path / "t.c", "more")
     # On a busy machine the threads may never have run at once.
     (program,) = tmp_path.glob("out/builds/training-*/tree/t")
     listing = command("objdump", "--disassemble=more", program).stdout
@@ -146,11 +152,7 @@ def test_tests_train_although_they_are_measured_in_forks(tmp_path):
         '#include <gtest/gtest.h>\nextern "C" __attribute__((noinline)) void work(volatile int n)'
         " { while (n) n = n - 1; }\nTEST(A, B) { work(12345); }\nTEST(A, C) { work(0); }\n"
     )
-    flags = ["--pgo", "--variant=base=", "--counters=code_size", f"--output_dir={tmp_path}/out"]
-    assert main(["run", str(tmp_path / "t.cc"), *flags]) == 0
-    (profile,) = tmp_path.glob("out/builds/.optbench/profiles/*")
-    tool = supported_clangs()[0].tool("llvm-profdata")
-    assert "[12345, " in command(tool, "show", "--function=work", "--counts", profile).stdout
+    assert "[12345, " in trained_counts(tmp_path / "t.cc", "work")
 
 
 def test_profiles_that_the_user_has(source, tmp_path, capsys):
