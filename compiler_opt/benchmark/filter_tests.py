@@ -27,7 +27,7 @@ flags.DEFINE_string("counter", "instructions", "What --drop_varying counts.", _F
 flags.DEFINE_float(
     "tolerance",
     None,
-    "The percentage by which a count may vary: 0 for exact counts, else 0.1.",
+    "The percentage by which a count may vary; by default 0 for exact counts, and else 0.1.",
     lower_bound=0,
     flag_values=_FLAGS,
 )

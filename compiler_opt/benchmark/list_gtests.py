@@ -14,7 +14,7 @@ flags.DEFINE_enum(
     "output_type",
     "json",
     ["json", "default"],
-    "Either a test description (json) or one name on each line (default).",
+    "With 'json' it writes a test description, and with 'default' one name on each line.",
     _FLAGS,
     case_sensitive=False,
 )

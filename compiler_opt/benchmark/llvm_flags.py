@@ -22,7 +22,7 @@ def define(values: flags.FlagValues) -> None:
         "advisor",
         "default",
         ["default", "release"],
-        "Who decides evictions: LLVM's heuristic (default) or a model (release).",
+        "Who decides evictions: 'default' is LLVM's heuristic, and 'release' is a model.",
         flag_values=values,
         case_sensitive=False,
     )

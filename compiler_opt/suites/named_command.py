@@ -53,11 +53,11 @@ class NamedCommand(Settings):
     environment: Environment = Field(default_factory=dict)
     """A table of environment variables."""
     directory: PlacedPath | None = None
-    """Where it runs."""
+    """Where it runs. By default in the executable's folder."""
     stdin: PlacedPath | None = None
     """A file for its standard input."""
     exit_status: Annotated[int, Field(ge=0, le=255, strict=True)] = 0
-    """The exit status that means success."""
+    """The exit status that means success. By default 0."""
     expected_output: PlacedPath | None = None
     """A file that its standard output must match, byte for byte."""
     prepare: Tool = Field(default_factory=list)

@@ -36,12 +36,14 @@ class ChromiumSuite(ProfiledSuite):
     source: UserPath
     """The checkout's `src` folder."""
     tests: list[Annotated[Path, BeforeValidator(_find)]] = []  # noqa: RUF012 (pydantic copies it)
-    """Test descriptions: files, or the names of default ones such as `base_unittests`."""
+    """Test descriptions: files, or the names of default ones such as `base_unittests`. By default
+    all of those."""
     depot_tools: UserPath | None = None
     """Its folder. By default optbench uses the checkout's `gn` and `ninja`, or else those on
     `PATH`."""
     gn_args: list[str] = []  # noqa: RUF012
-    """Arguments for gn, each as `name=value`. They win over optbench's."""
+    """Arguments for gn, each as `name=value`. They win over optbench's, except for those that
+    choose how the compiler is run."""
     drop_flags: list[str] = []  # noqa: RUF012
     """Flags of Chromium's to leave out, because your clang rejects them."""
 
