@@ -31,6 +31,13 @@ bool HasOnlyRegistersAndNumbers(const Line& line) {
   return true;
 }
 
+// Probes find their counters through %gs, so a program that has its own use for it would lose them.
+bool UsesGs(const Line& line) {
+  return line.kind == Line::kInstruction &&
+         (line.text.find("%gs:") != line.text.npos || line.text.find(" gs:[") != line.text.npos ||
+          FirstWord(line.text).starts_with("wrgsbase"));
+}
+
 // Splits one section into functions and blocks.
 class Splitter {
  public:
@@ -79,6 +86,9 @@ class Splitter {
   }
 
   void AddCode(const Marker& marker, uint64_t end) {
+    if (UsesGs(assembly_.lines[marker.line])) {
+      Refuse("uses %gs, which the counters need. Use the valgrind engine");
+    }
     if (marker.offset < decoded_)
       functions_.back().blocks.back().steps.back().last_line = marker.line;
     for (uint64_t at = std::max(marker.offset, decoded_); at < end; at = decoded_) {

@@ -150,7 +150,13 @@ def test_an_inline_function_in_two_objects_counts_once(tmp_path):
 
 @pytest.mark.parametrize(
     ("assembly", "reason"),
-    [("jmp .+2", "not a label"), (".byte 0xeb, 0", "not a label"), (".byte 0x06", "decode")],
+    [
+        ("jmp .+2", "not a label"),
+        (".byte 0xeb, 0", "not a label"),
+        (".byte 0x06", "decode"),
+        ("movq %gs:8, %rax", "uses %gs"),
+        ("wrgsbase %rax", "uses %gs"),
+    ],
 )
 def test_code_that_cannot_be_counted_is_refused_by_name(tmp_path, assembly, reason):
     (tmp_path / "odd.c").write_text(f'void odd_one(void) {{ __asm__("{assembly}"); }}')
