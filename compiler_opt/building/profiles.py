@@ -26,6 +26,12 @@ _HOT_NAME = re.compile(r"^  (.+), max count = [1-9]|^ *[1-9]\d* \(.*%\) +\d+ +\d
 _ENTRY_COUNT = re.compile(r'^(!\d+) = !\{!"function_entry_count", i64 (-?\d+)', re.M)
 _DEFINITION = re.compile(r"^define .*?(?:!prof (!\d+).*)?$", re.M)
 _NOT_APPLIED = re.compile(r"(?:\(hash mismatch\)|data available for function) (\S+)")
+_APPLIED = re.compile(r"(\d+) of (\d+) available profile samples")
+_DISCARDED = re.compile(r"\((\d+)/(\d+)\) of samples are discarded due to callsite")
+_OTHER_HASH = re.compile(r"\((\d+)/(\d+)\) of samples are discarded due to function")
+_RECOVERED = re.compile(r"\((\d+)/\d+\) of samples are recovered")
+_COVERAGE = "-sample-profile-check-sample-coverage=101"  # Every function falls short of that.
+_SAMPLE_REPORTS = ("-mllvm", "-report-profile-staleness", "-mllvm", _COVERAGE)
 # These would hide a warning or make it an error, and no one would answer a served inliner.
 _IN_THE_WAY = re.compile(r"^-(w$|Wno-|Werror|pedantic-errors)|ml-inliner=|inliner-interactive")
 
@@ -117,27 +123,56 @@ def check_fit(toolchain: Toolchain, profile: Profile, build: Path, what: str) ->
     compiles = [each for each in recorded_compiles(build) if not each.is_harness]
     counts: list[int] = []  # Of each function's entry, or -1.
     said = ""
-    for command in sorted(compiles, key=hot_ones_in, reverse=True)[:_MOST_COMPILES]:
-        ir, warnings = _ir_and_warnings(command)
+    compiles = sorted(compiles, key=hot_ones_in, reverse=True)[:_MOST_COMPILES]
+    for command in compiles:
+        ir, warnings = _ir_and_warnings(command, *_SAMPLE_REPORTS * profile.is_sampled)
         known = {node: int(count) for node, count in _ENTRY_COUNT.findall(ir)}
         counts += [known.get(node, -1) for node in _DEFINITION.findall(ir)]
         said += warnings
     way_out = "Make the profile again, from this code and with these flags."
     if max(counts, default=0) <= 0:
         raise UsageError(f"The profile fits none of the code that runs in {what}. {way_out}")
+    discarded = _discarded_share(said)
+    if profile.is_sampled and max(discarded, _share_off_lines(toolchain, profile, compiles)) > 0.5:
+        raise UsageError(
+            f"Most of the profile's samples do not fit {what}, as when lines have moved. Sample a "
+            "build of this code with -g -fdebug-info-for-profiling. To use the profile as it is, "
+            "put -fprofile-sample-use=FILE among the variant's flags, in place of `profile`."
+        )
     lost = sorted(set(hot).intersection(map(_plain, _NOT_APPLIED.findall(said))))
     # Only a sampled profile leaves out the functions that did not run.
     lacks_half = not profile.is_sampled and 2 * counts.count(-1) >= len(counts)
-    if lost or lacks_half or "profile data may be out of date" in said:
+    if lost or lacks_half or discarded > 0.05 or "profile data may be out of date" in said:
         which = console.some_of(lost, 5) or "some functions"
         console.warn(f"The profile is stale for {what}: it does not fit {which}. {way_out}")
 
 
-def _ir_and_warnings(command: RecordedCommand) -> tuple[str, str]:
+def _discarded_share(said: str) -> float:
+    """Of a sampled profile: what clang drops as a call has moved, or a checksum has changed."""
+    calls, hashes = _DISCARDED.findall(said), _OTHER_HASH.findall(said)
+    dropped = sum(int(each) for each, _ in calls + hashes) - sum(map(int, _RECOVERED.findall(said)))
+    return dropped / (sum(int(total) for _, total in calls) or 1)
+
+
+def _share_off_lines(
+    toolchain: Toolchain, profile: Profile, compiles: Iterable[RecordedCommand]
+) -> float:
+    """The share of samples whose line has no code. Up to a third of a fresh profile's are so."""
+    with scratch_folder() as scratch:
+        # Otherwise clang misses all that was inlined in the sampled program, and is not here.
+        layout = ("--sample", "--extbinary", "--convert-sample-profile-layout=flat")
+        _profdata(toolchain, "merge", *layout, "-o", scratch / "flat", profile.path)
+        flags = (*_SAMPLE_REPORTS, f"-fprofile-sample-use={scratch / 'flat'}")
+        found = _APPLIED.findall("".join(_ir_and_warnings(each, *flags)[1] for each in compiles))
+    missed = sum(int(total) - int(applied) for applied, total in found)
+    return missed / (sum(int(total) for _, total in found) or 1)
+
+
+def _ir_and_warnings(command: RecordedCommand, *flags: str) -> tuple[str, str]:
     command = command.without(Role.SIDE_OUTPUT).where(
         lambda each: not _IN_THE_WAY.search(each.words[-1])
     )
-    command = command.plus("-S", "-emit-llvm", "-mllvm", "-pgo-warn-missing-function")
+    command = command.plus("-S", "-emit-llvm", "-mllvm", "-pgo-warn-missing-function", *flags)
     with scratch_folder() as scratch:
         said = run(command, [command.compiler, *command.writing(scratch / "ir").words])
         return read_leniently(scratch / "ir"), said

@@ -1,5 +1,6 @@
 #include "launcher/checkout.h"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace optbench {
@@ -20,6 +21,16 @@ Invocation WithRelativeCheckout(const Invocation& call, const std::string& build
     }
   }
   return has_changed ? Invocation(command) : call;
+}
+
+Words FlagsForProfiledCheckout(const Invocation& call, const std::string& build) {
+  const std::string option = "-static-func-strip-dirname-prefix=";
+  const bool has_profile = call.Has("-fprofile-generate") ||
+                           !call.SuffixOf("-fprofile-use=").empty() ||
+                           !call.SuffixOf("-fprofile-instr-use=").empty();
+  const bool is_whole = call.source().starts_with(build + "/.source/");
+  if (!has_profile || !is_whole || !call.SuffixOf(option).empty()) return {};
+  return {"-mllvm", option + std::to_string(std::ranges::count(build, '/') + 1)};
 }
 
 }  // namespace optbench

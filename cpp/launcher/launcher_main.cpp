@@ -196,6 +196,7 @@ void Compile(Invocation& call, const Settings& settings, CommandRecord& record) 
     return;
   }
   call.Add(call.compiles_c() ? settings.c_flags : settings.cxx_flags);
+  if (settings.is_clang) call.Add(FlagsForProfiledCheckout(call, settings.cache.build));
   HideBuildFolder(call, settings);
   if (!call.makes_object()) {
     if (settings.instrument && call.Has("-S")) call.Add(FlagsForCounting(call));

@@ -122,6 +122,20 @@ def test_a_profile_of_the_users_folder_fits_its_copies(source, tmp_path, is_cmak
         assert code(build / ("app" if is_cmake else "tree/app")) == expected
 
 
+def test_a_profile_fits_a_copy_that_is_compiled_from_another_folder(source, tmp_path):
+    (source / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.21)\nproject(app C)\nfile(MAKE_DIRECTORY "
+        "${CMAKE_BINARY_DIR}/inner)\nadd_custom_command(OUTPUT inner/app.o WORKING_DIRECTORY inner "
+        'COMMAND sh -c [[$CC -O3 -c "$0" -o app.o]] ${CMAKE_SOURCE_DIR}/app.c VERBATIM)\n'
+        "add_executable(app inner/app.o)\nset_target_properties(app PROPERTIES LINKER_LANGUAGE C)\n"
+    )
+    expected = trained_by_hand(source, "often")
+    suite = own_build(source, "", profile="often.profdata")
+    del suite["build"]
+    run_here(tmp_path, suite=suite, variants={"base": {"source": source}}, **SIZE)
+    assert code(tmp_path / "out/builds/base-plain/app") == expected
+
+
 def trained_counts(source, function):
     """What llvm-profdata shows of the function, after a run that trains beside the source."""
     out = source.with_name("out")
@@ -183,6 +197,22 @@ def test_profiles_that_the_user_has(source, tmp_path, capsys):
     (source / "app.c").write_text("int main(int n, char** v) { return n > 5 ? *v[5] : 0; }\n")
     with pytest.raises(UsageError, match="fits none of the code"):
         run_here(tmp_path, suite=suite, variants={"indexed": {}}, **SIZE)
+
+
+@pytest.mark.parametrize(
+    ("profile", "message"),
+    [
+        (SAMPLED.replace(" 1: 5000", " 7: 50000"), "samples do not fit 'base'"),
+        ("main:90001:1\n 1: 1\n 3: step:90000\n  1: 5000\n", "samples do not fit 'base'"),
+        ("elsewhere:90000:5000\n 1: 5000\n", "fits none of the code"),
+    ],
+    ids=["line", "call", "function"],
+)
+def test_a_sampled_profile_of_other_code_is_refused(source, tmp_path, profile, message):
+    (tmp_path / "p").write_text(profile)
+    suite = own_build(source, source / "app.c", profile="p")
+    with pytest.raises(UsageError, match=message):
+        run_here(tmp_path, suite=suite, variants={"base": {}}, **SIZE)
 
 
 @pytest.mark.parametrize(
