@@ -55,7 +55,9 @@ class LoadedCode:
             folders[:] = set(folders) - {build_dirs.MARKER, "CMakeFiles"}
             for path in (Path(folder, name) for name in names):
                 runnable = ".so" in path.name or os.access(path, os.X_OK)
-                if runnable and path not in benchmarks and _is_loadable(path):
+                # A link may lead to the user's own files, which are no variant's code.
+                is_own = runnable and path.resolve().is_relative_to(root.resolve())
+                if is_own and path not in benchmarks and _is_loadable(path):
                     found[str(path.relative_to(root))] = self._file(path).sha256
         return data_hash(found)
 

@@ -61,6 +61,13 @@ def test_data_imports_libraries_and_plug_ins_do(tmp_path, usual, change):
     assert code_of(tmp_path / "other", *flags, **values) != usual
 
 
+def test_a_link_to_another_program_of_the_users_does_not(tmp_path):
+    before = code_of(folder := tmp_path / "build")
+    (folder / "a.out").symlink_to(CLANGS[0].cc)
+    program = Program("app", folder / "app", folder)
+    assert LoadedCode().sha256(program, folder, [program]) == before
+
+
 def test_the_same_code_runs_once_and_the_flag_runs_it_twice(tmp_path):
     suite = write_project(tmp_path / "src", library="SHARED")
     variants = {"base": {}, "with debug info": {"flags": ["-g"]}, "basic": {"flags": BASIC}}
