@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -28,6 +29,12 @@ class Matching:
     failures: list[Row]
     unmatched: list[Row]
     warnings: list[Remark]
+
+    def named(self, numbers: Iterable[int]) -> tuple[str | Remark, ...]:
+        """Names those cases, with the executable where several use the name."""
+        users = Counter(name for _, name in self.cases)
+        cases = (self.cases[number] for number in numbers)
+        return tuple(remark("case_in", n, own) if users[n] > 1 else n for own, n in cases)
 
 
 def lone_program(cases: Collection[Case]) -> Case | None:

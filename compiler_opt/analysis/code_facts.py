@@ -1,11 +1,13 @@
 """What is known of the code behind the counts: is it the same, does it call out, is it right?"""
 
+from collections import Counter
+
 import numpy as np
 
 from compiler_opt.analysis.cases import SIDES, Matching, Sides
 from compiler_opt.analysis.estimate import collect
 from compiler_opt.results.fields import EXTERNAL_CALLS
-from compiler_opt.results.model import Row
+from compiler_opt.results.model import Row, WrittenFile
 from compiler_opt.results.remarks import Count, Remark, remark
 
 
@@ -37,7 +39,14 @@ class CodeFacts:
                 matching.cases, matching.exp_names, of_case, strict=True
             )
         )
-        self.other_output = np.array([len(each) > 1 for each in digests], bool)
+        self.other_files = [
+            _other_files((a.written or {}).get(name), (b.written or {}).get(other))
+            for (_, name), other, (a, b) in zip(
+                matching.cases, matching.exp_names, of_case, strict=True
+            )
+        ]
+        answers = zip(digests, self.other_files, strict=True)
+        self.other_output = np.array([len(own) > 1 or bool(files) for own, files in answers], bool)
 
         # The cases that leave instrumented code more often on one side, the largest gap first.
         self.external_calls: list[Row] = []
@@ -63,6 +72,17 @@ class CodeFacts:
             remark("calls_redefined", side, Count(number)) for side, number in outdated.items()
         ]
         self.executables = of_case  # Each case's entries on the two sides.
+
+
+def _other_files(base: list[WrittenFile] | None, exp: list[WrittenFile] | None) -> list[str]:
+    """Names the files whose content only one side writes. Two runs may call a file differently."""
+    if base is None or exp is None:
+        return []
+    unsteady = {each.file for each in base + exp if not each.digest}
+    a, b = ([each for each in own if each.file not in unsteady] for own in (base, exp))
+    if Counter(each.digest for each in a) == Counter(each.digest for each in b):
+        return []
+    return sorted({each.file for each in {*a} ^ {*b}})
 
 
 def _unlike(sides: Sides, matching: Matching, counter: str) -> list[tuple[int, Row]]:

@@ -67,7 +67,7 @@ class Comparison:
     warnings: list[Remark]
     external_calls: list[Row]
     by_block: list[str]  # The counters that `explain` can break down.
-    # Cases in which the sides print unlike things that nothing has verified.
+    # Cases in which the sides print or write unlike things that nothing has verified.
     other_output: list[Case]
     simulated: set[int]  # The cases, by number, in which the total speaks for `instructions`.
 
@@ -124,7 +124,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     libraries = LibraryWork(sides, matching, code)
     if libraries.simulated:
         selected.sort(key=lambda counter: not is_total(counter.name))
-    machines = list(_machine_concerns(*sides))
+    machines, regimes = list(_machine_concerns(*sides)), list(_regime_concerns(*sides))
     allowance = drift.allowance(*(side.about.machine_speed for side in sides))
     changes, summary, by_block = {}, [], []
     concerns: dict[Remark, list[str]] = defaultdict(list)
@@ -171,7 +171,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         if methods.hardware and any(own.value.size and not own.value.any() for own in (base, exp)):
             found.append(remark("always_zero"))
         if not methods.exact.all():
-            found += machines
+            found += machines + regimes * methods.moves_with_machine
         if methods.blind_to_prebuilt:
             found += code.call_warnings + libraries.warnings(counter.name)
             by_block.append(counter.name)
@@ -183,8 +183,10 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         for warning in own_warnings(side):
             sides_of[warning].append(label)
     other_output = [matching.cases[at] for at in np.flatnonzero(code.other_output)]
-    differing = tuple(name for _, name in other_output)
+    differing = matching.named(np.flatnonzero(code.other_output))
     warnings = [remark("outputs_differ", differing)] if differing else []
+    if files := tuple(dict.fromkeys(chain(*code.other_files))):
+        warnings.append(remark("files_differ", files))
     warnings += [remark("about", tuple(labels), warning) for warning, labels in sides_of.items()]
     warnings += matching.warnings + left_out
     warnings += [remark("about", tuple(names), concern) for concern, names in concerns.items()]
@@ -238,10 +240,11 @@ def _concerns(
             yield remark("redefined", *unlike.facts, Count(number, noun))
         else:
             yield remark("not_alike", unlike, Count(number, noun))
+    may_drift = methods.moves_with_machine and not estimates.drift
     for kind, which in {
         "counts_vary": methods.exact & estimates.vary,
         "needs_repetitions": ~verdicts.certain & (estimates.fewest == 1),
-        "unpaired": verdicts.tested & ~estimates.paired & (not estimates.drift),
+        "unpaired": verdicts.tested & ~estimates.paired & may_drift,
         "same_code_twice": verdicts.tested & same_code,
     }.items():
         if number := int((which & verdicts.counted).sum()):
@@ -256,6 +259,9 @@ def _machine_concerns(base: Table, exp: Table) -> Iterator[Remark]:
         yield remark("other_machines", "CPUs", str(base.about.cpu), str(exp.about.cpu))
     if base.hosts and exp.hosts and base.hosts != exp.hosts:
         yield remark("other_machines", "hosts", tuple(base.hosts), tuple(exp.hosts))
+
+
+def _regime_concerns(base: Table, exp: Table) -> Iterator[Remark]:
     shares = [side.about.busy_sibling for side in (base, exp)]
     if mixed := [share for share in shares if share is not None and 0.2 <= share <= 0.8]:
         yield remark("mixed_regimes", mixed[0])

@@ -53,13 +53,13 @@ class LibraryWork:
     def warnings(self, counter: str) -> list[Remark]:
         if counter.lower() == EXTERNAL_CALLS:
             return []
-        names, by_cause = [name for _, name in self._matching.cases], dict[Remark, list[str]]()
+        named, by_cause = self._matching.named, dict[Remark, list[int]]()
         for case in np.flatnonzero(self._code.partial & ~self.has_total):
             why = next(filter(None, (e.not_simulated for e in self._code.executables[case])), None)
             cause = remark("not_simulated", why) if why else remark("measure_total")
-            by_cause.setdefault(cause, []).append(names[case])
-        found = [remark("counts_a_part", tuple(own), cause) for cause, own in by_cause.items()]
-        moved = tuple(names[case] for case in np.flatnonzero(self._moved))
+            by_cause.setdefault(cause, []).append(int(case))
+        found = [remark("counts_a_part", named(own), cause) for cause, own in by_cause.items()]
+        moved = named(np.flatnonzero(self._moved))
         return found + [remark("work_moved", moved)] * bool(moved)
 
     def totals(self) -> tuple[Indices, CounterSamples, CounterSamples]:

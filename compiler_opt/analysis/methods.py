@@ -44,6 +44,8 @@ class Methods:
         self.blind_to_prebuilt = any(method.blind_to_prebuilt for method in everyone)
         events = [method.event or "" for method in everyone]
         self.moves_with_layout = is_time(counter.name) or any(events)
+        # Neither a busy core nor the machine's speed changes how much memory a program uses.
+        self.moves_with_machine = any(each.engine not in ("memory", "heap") for each in everyone)
         self.hardware = any(
             e.startswith("type=") and not e.startswith(_KERNEL_EVENTS) for e in events
         )

@@ -56,7 +56,11 @@ class _OnCluster(Executor):
                 most = max(2 * self._cluster.threads(), 1)
                 ahead += itertools.islice(waiting, max(_LOOK_AHEAD * most - len(ahead), 0))
                 for pair in list(ahead):
-                    if len(running) < most and _put_in_place(pair, placed):
+                    fits = len(running) < most and not any(
+                        _name(other) in self.clashes.get(_name(pair), ())
+                        for other, _ in running.values()
+                    )
+                    if fits and _put_in_place(pair, placed):
                         ahead.remove(pair)
                         start(pair)
                 if not running:
@@ -98,6 +102,10 @@ class _OnCluster(Executor):
         whole = self._sender.whole(task.named)
         contents = mirror.parcel(whole, lack.hashes if lack else ())
         return dataclasses.replace(task, whole=whole, contents=contents)
+
+
+def _name(pair: Pair) -> str:
+    return pair.requests[0].program.name
 
 
 def _put_in_place(pair: Pair, placed: dict[Layout, contextlib.ExitStack]) -> bool:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from compiler_opt.harnesses.base import Harness, Limits, Request
-from compiler_opt.harnesses.command_steps import cases_of, run_case
+from compiler_opt.harnesses.command_steps import Case, cases_of, run_case
 from compiler_opt.harnesses.outcome import Outcome
 from compiler_opt.harnesses.program import Program
 
@@ -31,6 +31,10 @@ class Command(Harness):
     def run(self, request: Request) -> None:
         for index in request.chosen:
             request.report(index, self.outcome(request, index))
+
+    def command_of(self, program: Program, case: str) -> Case | None:
+        """The command whose output is the case's answer. A test has none, as it checks itself."""
+        return next(each for each in cases_of(program) if each.name == case)
 
     def outcome(self, request: Request, index: int) -> Outcome:
         return run_case(cases_of(request.program)[index], request)

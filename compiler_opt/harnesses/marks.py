@@ -36,6 +36,10 @@ class Marks(Command):
             names += [prefix + region for region in sorted(outcome.regions)]
         return names
 
+    def command_of(self, program: Program, case: str) -> Case:
+        commands = _commands(program)
+        return commands[max(filter(case.startswith, commands), key=len)]
+
     def outcome(self, request: Request, index: int) -> Outcome:
         case, commands = request.cases[index], _commands(request.program)
         prefix = max(filter(case.startswith, commands), key=len)

@@ -48,6 +48,9 @@ class _OneByOne(Command):
         found = program.takes_runtime and any(facts.unit_test_hooks for facts in program.facts)
         return "test" if found else "process"
 
+    def command_of(self, program: Program, case: str) -> None:
+        return None
+
     def run_with(self, request: Request, flags: list[str], mark: str = "") -> tuple[Outcome, str]:
         """Runs the program with these flags, and gives the outcome and what it printed."""
         ((step,),) = (case.run for case in cases_of(request.program))

@@ -27,8 +27,10 @@ from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.cached_counts import CachedCounts
 from compiler_opt.measuring.store.journal import Journal, open_journal
 from compiler_opt.measuring.store.record import Record, open_records
+from compiler_opt.measuring.survey import survey
 from compiler_opt.measuring.twins import part_false_twins
 from compiler_opt.measuring.whole_process import count_whole_processes, whole_pass
+from compiler_opt.measuring.written_files import note_written_files
 from compiler_opt.results.model import Result
 from compiler_opt.results.profiles import ProfileWriter
 from compiler_opt.support import console
@@ -89,6 +91,9 @@ def sample(
             groups = list_executables(sides, next(iter(traced), None), settings)
         for record in records:
             record.note_twins()
+        if spreads:
+            own = [side for side in sides if not side.samples.twin]
+            session.executor.clashes = survey(own, passes, settings.limits)
         if settings.iterations is None:
             suite = variants[0].label.get("suite", {})
             executor = session.executor if spreads else Executor()
@@ -168,9 +173,10 @@ def _take_samples(
                     "cache: nothing that they depend on has changed. --fresh measures them again."
                 )
             reason = Schedule(samplers, settings, executor, advance, checkpoint).run()
-            for side in itertools.chain(*measured):
-                if side not in cached.checked:
-                    check_cases(side, passes, settings.limits, compared=len(variants) > 1)
+            unchecked = [side for side in itertools.chain(*measured) if side not in cached.checked]
+            for side in unchecked:
+                check_cases(side, passes, settings.limits, compared=len(variants) > 1)
+            note_written_files(unchecked, settings.limits, compared=len(variants) > 1)
             cached.store(list(itertools.chain(*measured)))
             # Last, so that an executable whose cases failed gets none.
             for (number, counting), group in itertools.product(enumerate(passes), groups):

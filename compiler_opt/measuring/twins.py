@@ -8,11 +8,23 @@ from compiler_opt.cache.manifest import UNSEEN, Fact, Manifest, describe_change
 from compiler_opt.cache.trace import Trace
 from compiler_opt.engines.base import Pass
 from compiler_opt.harnesses.base import UNCOUNTED, Limits
+from compiler_opt.harnesses.outcome import Reading
 from compiler_opt.measuring.executables import Side
 from compiler_opt.measuring.schedule.cores import Pinning
 from compiler_opt.measuring.schedule.pairs import Executor, Pair
 from compiler_opt.measuring.store.cached_counts import CachedCounts
+from compiler_opt.suites.base import Role
 from compiler_opt.support import console
+
+
+def trace_once(side: Side, role: Role, limits: Limits, trace: Trace) -> bool:
+    """Runs each case alone on this machine, if it can be traced. False if one of them fails."""
+    if not side.can_be_traced or not side.passed():
+        return True
+    limits = dataclasses.replace(limits, iterations=1)
+    request = side.request(side.passed(), UNCOUNTED, limits, role=role, trace=trace)
+    Executor().run([pair := Pair([request], Pinning.NONE)])
+    return all(isinstance(each, Reading) or each.status == "skipped" for *_, each in pair.outcomes)
 
 
 def part_false_twins(
@@ -20,7 +32,6 @@ def part_false_twins(
 ) -> bool:
     """Whether it has parted any. They then lack their cases."""
     by_samples = {side.samples: side for side in sides}
-    limits = dataclasses.replace(limits, iterations=1)
 
     @functools.cache
     def in_its_build(side: Side) -> set[Fact]:
@@ -30,9 +41,7 @@ def part_false_twins(
         runs = [each for each in passes if not each.of_executable and not (known and each.traced)]
         for role in {each.role for each in runs}:
             trace = Trace()
-            if side.can_be_traced and side.passed():
-                request = side.request(side.passed(), UNCOUNTED, limits, role=role, trace=trace)
-                Executor().run([Pair([request], Pinning.NONE)])
+            trace_once(side, role, limits, trace)
             # It may look for its own output before it writes that.
             changed = trace.changed
             read = (path for path, use in trace.inputs.items() if use.opened or path not in changed)

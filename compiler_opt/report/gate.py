@@ -160,7 +160,7 @@ def _lost(comparison: Comparison, rows: list[Change]) -> Iterator[str]:
         }:
             yield f"{case_label(*case_of(failure))}: {failure['status']}"
     for executable, name in comparison.other_output:
-        yield f"{case_label(executable, name)}: it prints something else than the baseline"
+        yield f"{case_label(executable, name)}: its output differs from the baseline's"
     for case in comparison.matching.unmatched:
         if case["side"] == "base":
             yield f"{case_label(*case_of(case))}: only in the baseline"

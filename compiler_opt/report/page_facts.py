@@ -9,7 +9,8 @@ from compiler_opt.results.model import Row
 from compiler_opt.results.table import Table
 
 _FIRST = ("compiler", "flags", "advisor", "suite", "settings", "cpu", "busy_sibling")
-_TOLD_ELSEWHERE = ("variant", "variants", "counters", "executables", "format_version", "outputs")
+_TOLD_ELSEWHERE = {"variant", "variants", "counters", "executables", "format_version"}
+_TOLD_ELSEWHERE |= {"outputs", "written"}
 
 # For each key, its values and the variants that have each.
 Facts = dict[str, dict[str, list[str]]]

@@ -4,6 +4,7 @@ from compiler_opt.results.remarks import Count, Remark
 
 # At most this many are named.
 _NAMED = {"counts_a_part": 5, "work_moved": 5, "outputs_differ": 20, "of_executables": 3}
+_NAMED |= {"files_differ": 5}
 _ONE_SAMPLE = "one sample cannot show the noise"
 _IN_PAIRS = "for pairs, measure both in one `optbench run`, as variants or with --against=COMMIT"
 _SAME_CODE = "both variants produced the same code"
@@ -11,6 +12,7 @@ _BLEND = "a change can differ between a shared core and a free one, and this is 
 WORDS = {
     "about": "{}: {}",
     "as_given": "{}",
+    "case_in": "{} in {}",
     # Remarks on one result.
     "unfinished": "the run was interrupted or is still under way",
     "shared_names": "benchmarks that share a name, such as '{}', are numbered in their order",
@@ -73,6 +75,7 @@ WORDS = {
     "was stored; measure {0} again to see whether work moved into prebuilt code",
     "outputs_differ": "the variants' outputs differ in {}, which may be a miscompile. If both "
     "are right, give the command a `verify` that accepts them",
+    "files_differ": "the variants write different content to {}",
 }
 
 

@@ -43,6 +43,11 @@ class Method(msgspec.Struct, frozen=True, omit_defaults=True):
     weights: dict[str, int | float] | None = None  # Set for a weighted sum of block counters.
 
 
+class WrittenFile(msgspec.Struct, frozen=True):
+    file: str  # From the folder that the command ran in, or else without its folder.
+    digest: str | None  # None if it differs from run to run.
+
+
 class Executable(msgspec.Struct, omit_defaults=True):
     """An entry of `context.optbench.executables`."""
 
@@ -57,6 +62,7 @@ class Executable(msgspec.Struct, omit_defaults=True):
     same_code_as: str | None = None  # The variant whose samples stand for it.
     counted: str | None = None  # When its counts were taken, if they are from the cache.
     outputs: dict[str, str] | None = None  # A digest by case.
+    written: dict[str, list[WrittenFile]] | None = None  # By case.
     # By case, a digest of how often it called each function without counters.
     library_calls: dict[str, str] | None = None
     library_instructions: dict[str, float] | None = None  # By case: the total less its own.

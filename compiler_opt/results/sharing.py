@@ -16,6 +16,7 @@ _PROSE = (
     "output",
     "warnings",
     "not_simulated",
+    "file",
 )  # A program may have printed anything into these.
 _BY_CASE = ("outputs", "library_calls", "library_instructions")
 _NO_PATHS = ("name", "filter", "variant", "variants", *_BY_CASE)

@@ -191,6 +191,23 @@ def test_the_api_takes_paths_and_filtered_frames(tmp_path):
     assert load(tmp_path / "base.json").attrs["context"]["optbench"]["format_version"] == 1
 
 
+def test_a_warning_tells_apart_the_cases_that_share_a_name():
+    def printing(answer):
+        cases = {case: [1, 1] for case in [("a", "run"), ("b", "run"), ("b", "own")]}
+        outputs = {"outputs": {"run": answer, "own": answer}}
+        return measured(cases, executables={"a": outputs, "b": outputs})
+
+    comparison = compare_in_words(printing("1"), printing("2"))
+    assert warned(comparison, "differ in run in a, run in b, own, which")
+
+
+@pytest.mark.parametrize(("engine", "count"), [("perf", 2), ("memory", 0)])
+def test_memory_is_not_doubted_for_drift_or_a_busy_core(engine, count):
+    method = {"engine": engine, "noisy": True}
+    sides = (measured({"a": [5, 6, 7]}, "n", method, run, busy_sibling=0.5) for run in "12")
+    assert len(compare_in_words(*sides).warnings) == count
+
+
 def test_a_different_answer_is_no_win():
     def printing(loads, **outputs):
         cases = {name: [loads] * 2 for name in outputs}

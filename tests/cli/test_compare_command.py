@@ -161,7 +161,7 @@ def test_outputs_that_differ_lead_the_headline_and_fail_the_gate(tmp_path, capsy
     said = output.err if form == "csv" else output.out
     assert "outputs differ in b, which may be a miscompile" in said
     assert "computes something else" in said
-    assert "b in bench: it prints something else" in output.err
+    assert "b in bench: its output differs" in output.err
 
 
 @pytest.mark.parametrize("form", ["table", "csv", "json", "markdown", "html"])

@@ -19,12 +19,20 @@ from resume_kit import CASES, counted, traced, traced_benchmark, wait_for
 from compiler_opt.api.commands import measure_path, run_config
 from compiler_opt.cache import store
 from compiler_opt.cluster import connection, mirror
+from compiler_opt.cluster.executor import executor_for
+from compiler_opt.engines.choose import plan_passes
 from compiler_opt.errors import OptbenchError, UsageError
+from compiler_opt.harnesses.program import Program
+from compiler_opt.measuring.executables import BuiltVariant
+from compiler_opt.measuring.sampling import Session, sample
+from compiler_opt.measuring.settings import Measurement
+from compiler_opt.suites.build import Build
 
 pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")  # Comes with it.
 pytestmark = needs_exact
 
+TIMED_TWICE = plan_passes(["time"], "auto", {}), Measurement(repetitions=2, warmup=0, pin=False)
 _COVER = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs tmpfs "$0" && exec "$@"']
 CAN_HIDE = not subprocess.run([*_COVER, "/tmp", "true"], capture_output=True).returncode
 needs_namespaces = pytest.mark.skipif(not CAN_HIDE, reason="no user namespaces")
@@ -98,7 +106,7 @@ def test_inputs_are_sent_once_and_again_when_they_change(dask, monkeypatch):
     sent, parcel = [], mirror.parcel
     monkeypatch.setattr(mirror, "parcel", lambda *a: sent.append(parcel(*a)) or sent[-1])
     script, named = here / "script", dask.hidden / "an input"
-    script.write_text('#!/bin/sh\ncmp "${1#*=}" found && echo > "$2"\n')
+    script.write_text('#!/bin/sh\ncmp "${1#*=}" found && cat found > "$2"\n')
     script.chmod(0o755)
     (here / "found").write_text("same")
     (here / ".private").write_text("stays here")
@@ -114,6 +122,39 @@ def test_inputs_are_sent_once_and_again_when_they_change(dask, monkeypatch):
     assert measure("same") == (False, {b"same", script.read_bytes()})
     assert measure("same") == (False, set())
     assert measure("other") == (True, {b"other"})
+
+
+def scripts(folder, *texts):
+    """A variant with one program for each text."""
+    programs = []
+    for number, text in enumerate(texts):
+        (path := folder / f"script{number}").write_text(f"#!/bin/sh\n{text}\n")
+        path.chmod(0o755)
+        programs.append(Program(path.name, path, folder))
+    return [BuiltVariant({}, {"plain": Build(programs, {}, {})}, folder / "result.json")]
+
+
+def test_only_programs_that_share_a_file_take_turns(dask, tmp_path):
+    variants = scripts(tmp_path, *["mkdir lock && sleep 0.2 && rmdir lock"] * 2, "echo > own", "")
+    with executor_for(dask.address) as executor:
+        (result,) = sample(variants, *TIMED_TWICE, Session(executor=executor))
+    assert (result.failures, len(result.benchmarks)) == ([], 8)
+    assert (executor.clashes["script2"], executor.clashes["script3"]) == ({"script2"}, set())
+
+
+@pytest.mark.parametrize(("content", "kept"), [("old", 2), ("new", 0)])
+def test_a_resume_sees_a_file_that_no_command_names(dask, tmp_path, content, kept):
+    def interrupt(results):
+        raise KeyboardInterrupt
+
+    variants = scripts(tmp_path, "cat input")
+    (tmp_path / "input").write_text("old")
+    with executor_for(dask.address) as executor:
+        with pytest.raises(KeyboardInterrupt):
+            sample(variants, *TIMED_TWICE, Session(executor=executor, present=interrupt))
+        (tmp_path / "input").write_text(content)
+        (result,) = sample(variants, *TIMED_TWICE, Session(executor=executor))
+    assert result.context["optbench"].get("resumed_samples", 0) == kept
 
 
 def test_a_worker_with_another_system_program_is_refused(dask, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""What a program prints is compared between its builds, and between the variants."""
+"""What a program prints and writes is compared between its builds, and between the variants."""
 
 import os
 import sys
@@ -7,14 +7,17 @@ from pathlib import Path
 import pytest
 from build_kit import build
 
+from compiler_opt.analysis.comparison import compare_results
+from compiler_opt.cache.trace import Trace
 from compiler_opt.cli.main import main
 from compiler_opt.engines.choose import plan_passes
 from compiler_opt.harnesses.base import Limits
-from compiler_opt.harnesses.command_steps import CommandStep, first_complaint
+from compiler_opt.harnesses.command_steps import Case, CommandStep, ScriptedProgram, first_complaint
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import sample
 from compiler_opt.measuring.settings import Measurement
+from compiler_opt.report.wording import words
 from compiler_opt.suites.build import Build
 
 SOURCE = r"""
@@ -91,9 +94,46 @@ def test_programs_that_were_measured_apart_are_held_to_one_answer(tmp_path):
     results = [str(tmp_path / f"{number}.json") for number in range(3)]
     for number, answer in enumerate((1, 1, 2)):
         program = build(tmp_path / str(number) / "p", [tmp_path / "p.c"], [f"-DANSWER={answer}"])
-        words = [str(program), "--counters=instructions", f"--output={results[number]}"]
-        assert main(["measure", *words, "--", "answer"]) == 0
+        flags = [str(program), "--counters=instructions", f"--output={results[number]}"]
+        assert main(["measure", *flags, "--", "answer"]) == 0
     assert [main(["compare", results[0], own, "--fail_above=1"]) for own in results[1:]] == [0, 1]
+
+
+WRITER = r"""#!/bin/sh
+echo %s > "$PWD/new" && echo "$PWD" >> new && mv new answer
+date +%%s > log; echo "took %d ms" > rounded; echo $$ > "temporary.$$"; echo ran >> "$1"
+"""
+
+
+@pytest.fixture(scope="module")
+def writers(tmp_path_factory):
+    """Each variant runs one command twice: as `bare`, and with a `verify`."""
+    folder = tmp_path_factory.mktemp("writers")
+    variants = []
+    for number, answer in enumerate(("right", "right", "wrong")):
+        path = folder / str(number) / "p"
+        path.parent.mkdir()
+        path.write_text(WRITER % (answer, number))
+        path.chmod(0o755)
+        run = (CommandStep((str(path), str(folder / "shared"))),)
+        prepare = (CommandStep(("cp", str(path), "copy")),)
+        cases = (
+            Case("bare", run, prepare),
+            Case("verified", run, verify=(CommandStep(("true",)),)),
+        )
+        builds = {"plain": Build([ScriptedProgram("p", path, path.parent, cases=cases)], {}, {})}
+        variants.append(BuiltVariant({"variant": f"v{number}"}, builds, None))
+    return variants
+
+
+@pytest.mark.parametrize("traced", [True, False])
+def test_the_files_that_variants_write_are_held_to_one_answer(writers, monkeypatch, traced):
+    if not traced:
+        monkeypatch.setattr(Trace, "current", lambda: None)
+    base, *others = sample(writers, plan_passes(["time"], "auto", {}), Measurement(repetitions=1))
+    alike, unlike = (compare_results(base, each) for each in others)
+    assert (alike.other_output, unlike.other_output) == ([], [("p", "bare")])
+    assert "the variants write different content to answer" in map(words, unlike.warnings)
 
 
 def test_endless_output_that_is_checked_is_cut_short(tmp_path):

@@ -13,7 +13,7 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import Request
@@ -65,6 +65,7 @@ class Executor:
     """Takes pairs on this machine, one after another unless they are steady counts."""
 
     spreads = False  # Whether other machines take the pairs.
+    clashes: Mapping[str, Collection[str]] = {}  # The executables that each may not run beside.
 
     def run(self, pairs: Iterable[Pair]) -> None:
         traced = []

@@ -41,6 +41,7 @@ from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.loaded_code import invocation
 from compiler_opt.measuring.store.record import Record
 from compiler_opt.measuring.store.samples import WHOLE_PROGRAM, vary
+from compiler_opt.results.model import WrittenFile
 from compiler_opt.support import console, process
 from compiler_opt.support.files import data_hash
 from compiler_opt.support.version import version
@@ -67,6 +68,7 @@ class _Entry(msgspec.Struct):
     outcomes: dict[str, list[tuple[int, bytes]]]
     modules: dict[bytes, bytes]  # Those that the lines name, with portable paths.
     outputs: dict[str, str] | None  # None if it lacks some cases, and so the checks.
+    written: dict[str, list[WrittenFile]] | None
 
 
 @dataclasses.dataclass
@@ -150,6 +152,7 @@ class CachedCounts:
                 side.samples.facts.counted = entry.date
                 if entry.outputs is not None and not any(p.noisy for p in self._passes.values()):
                     side.samples.facts.outputs = entry.outputs
+                    side.samples.facts.written = entry.written
                     self.checked.add(side)
         return sum(map(len, restored.values()))
 
@@ -204,6 +207,7 @@ class CachedCounts:
                 for path in side.profiled_modules
             },
             (side.samples.facts.outputs or {}) if whole else None,
+            side.samples.facts.written,
         )
 
     def _is_steady(self, side: Side, name: str) -> bool:
