@@ -1,5 +1,7 @@
 """Benchmark libraries that choose their own iterations, so that no count of them means anything."""
 
+from collections.abc import Iterable
+
 from compiler_opt.harnesses.base import Harness
 from compiler_opt.harnesses.program import Program
 
@@ -24,3 +26,9 @@ def self_paced_in(program: Program, harness: Harness) -> list[str]:
     # Catch2's own harness sees which of the tests have a benchmark.
     names = [name for name in _SIGNS if (name, harness.name) != (CATCH_BENCHMARK, "catch2")]
     return [name for name in names if program.contains(_SIGNS[name])]
+
+
+def clock_warnings(warnings: Iterable[str]) -> dict[str, str]:
+    """The OWN_CLOCK among a program's warnings, by the case or the executable that it names."""
+    own = (each.rpartition(": ") for each in warnings if each.endswith(OWN_CLOCK.format("")))
+    return {subject: text for subject, _, text in own}

@@ -146,3 +146,16 @@ def test_another_harness_that_goes_by_the_clock_is_named(tmp_path, name):
     (tmp_path / "a.cpp").write_text(f"namespace {name} {{ void Run() {{}} }} int main() {{}}")
     measured = Measured(build(tmp_path / "a", [tmp_path / "a.cpp"]), "--counters=instructions")
     assert f"{name.split(':')[-1]} picks its iterations by the clock" in measured.stderr.lower()
+
+
+def test_a_case_whose_work_follows_the_clock_has_no_verdict(tmp_path):
+    # A file stands in for the clock, so that every run does more work than the last.
+    (tmp_path / "a.cpp").write_text(
+        "#include <cstdio>\n"
+        "namespace celero { void Run(volatile long left) { while (left) left = left - 1; } }"
+        'int main() { FILE* log = fopen("log", "a"); fputc(0, log); celero::Run(ftell(log)); }'
+    )
+    program = build(tmp_path / "a", [tmp_path / "a.cpp"])
+    measured = Measured(program, "--counters=instructions", "--repetitions=2", "--working_dir=.")
+    assert (measured.status, measured.statuses) == (1, {"a": "missing"})
+    assert measured.failures["a"]["message"].startswith("Celero picks its iterations")

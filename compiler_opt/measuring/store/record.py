@@ -88,7 +88,7 @@ class Record:
     def result(self, stopped_by: str | None = None, peaks: Peaks | None = None) -> Result:
         """It is complete if `stopped_by` says what ended the sampling."""
         rows = [row for samples in self.samples.values() for row in samples.rows(self.passes)]
-        failures = [row for samples in self.samples.values() for row in samples.failure_rows()]
+        failures = [row for each in self.samples.values() for row in each.failure_rows(self.passes)]
         ours = replace(self.context.optbench, complete=bool(stopped_by), peaks=peaks)
         if stopped_by and ours.settings:
             ours.settings = ours.settings | {"stopped_by": stopped_by}

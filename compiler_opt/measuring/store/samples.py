@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from compiler_opt.cache.manifest import Fact, Manifest, describe_change
 from compiler_opt.engines.base import Pass
 from compiler_opt.harnesses.outcome import Numbers, Reading
+from compiler_opt.harnesses.self_paced import clock_warnings
 from compiler_opt.measuring.store.journal import (
     Failed,
     Journal,
@@ -118,9 +119,19 @@ class SampleStore:
         passes = (pairs for case in self._readings.values() for pairs in case.values())
         return (each.reference for pairs in passes for each in pairs.values() if each.reference)
 
-    def failure_rows(self) -> Iterator[Row]:
-        for name, failure in (self.twin or self).failures.items():
+    def failure_rows(self, passes: Sequence[Pass]) -> Iterator[Row]:
+        measured = self.twin or self
+        for name, failure in (dict(measured._self_paced(passes)) | measured.failures).items():
             yield as_builtins(replace(failure, name=name, executable=self.executable))
+
+    def _self_paced(self, passes: Sequence[Pass]) -> Iterator[tuple[str, Failure]]:
+        """Slower code does less work in a fixed time, so such a case's counts would flatter it."""
+        warned = clock_warnings(self.facts.warnings or ())
+        steady = [(number, each) for number, each in enumerate(passes) if each.deterministic]
+        for name in self.order if warned else ():
+            why = warned.get(name) or warned.get(self.executable)
+            if why and any(vary([*self.of(name, n).values()], each) for n, each in steady):
+                yield name, Failure(status="missing", message=why)
 
     def rows(self, passes: Sequence[Pass]) -> Iterator[Row]:
         for name in self.order:
