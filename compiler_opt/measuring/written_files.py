@@ -50,7 +50,7 @@ def note_written_files(sides: Sequence[Side], limits: Limits, compared: bool) ->
 def _commands(side: Side) -> dict[Case, list[str]]:
     """Each with the names of its cases."""
     commands: dict[Case, list[str]] = {}
-    if isinstance(side.harness, Command):
+    if isinstance(side.harness, Command) and not _program(side).verify:
         for name in side.passed():
             command = side.harness.command_of(_program(side), side.cases[side.index_of[name]])
             if command and not command.verify:
