@@ -17,12 +17,13 @@ from compiler_opt.analysis.counters import select_counters
 from compiler_opt.analysis.estimate import Estimates, collect, pair_numbers
 from compiler_opt.analysis.libraries import LibraryWork
 from compiler_opt.analysis.methods import Methods
+from compiler_opt.analysis.reps import with_fast_reps
 from compiler_opt.analysis.summary import summarize
-from compiler_opt.analysis.verdicts import WITHIN_NOISE, Verdicts
+from compiler_opt.analysis.verdicts import NOT_COUNTED, RESTS_ON_REPS, WITHIN_NOISE, Verdicts
 from compiler_opt.results.fields import is_named_as_rate, is_time, is_total
 from compiler_opt.results.model import Case, Result, Row
 from compiler_opt.results.remarks import Count, Remark, remark
-from compiler_opt.results.table import Mask, Table, tabulate
+from compiler_opt.results.table import Floats, Mask, Table, tabulate
 from compiler_opt.statistics import drift
 
 
@@ -41,6 +42,7 @@ class Change(msgspec.Struct, gc=False):
     reason: Remark | None
     repeat: bool  # Another case of its executable stands for this value.
     certain: bool  # It needed no test.
+    with_fast_reps: float  # The change if rounds of `rep` cost the least that they can.
 
     @property
     def moved(self) -> bool:
@@ -146,18 +148,24 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
             again = code.run_twice[cases] & ~estimates.paired & ~np.isnan(estimates.exp)
             estimates.exp[again], copied = estimates.base[again], copied | again
         layouts = code.layouts[cases][~copied & methods.moves_with_layout].tolist()
+        withheld = libraries.reasons(counter.name, methods.blind_to_prebuilt)[cases]
+        fast = with_fast_reps(sides, matching, code, counter, cases, estimates)
+        withheld[fast * (estimates.exp - estimates.base) < 0] = RESTS_ON_REPS
+        # A PMU takes any event code, and counts nothing for one that it lacks.
+        if methods.hardware and any(own.value.size and not own.value.any() for own in (base, exp)):
+            withheld[:] = NOT_COUNTED
         verdicts = Verdicts(
             estimates,
             methods,
             failed=matching.failed[cases],
             other_output=code.other_output[cases],
-            withheld=libraries.reasons(counter.name, methods.blind_to_prebuilt)[cases],
+            withheld=withheld,
             copied=copied,
             higher=counter.higher_is_better,
             many_layouts=max(layouts, default=1) > 1,
             executables=matching.executables.numbers[cases] if counter.per_executable else None,
         )
-        changes[counter.name] = _changes(counter.name, cases.tolist(), matching, verdicts)
+        changes[counter.name] = _changes(counter.name, cases.tolist(), matching, verdicts, fast)
         if whole:  # Those that only stand in for it have their own rows.
             own = libraries.has_total[cases]
             changes[counter.name] = list(compress(changes[counter.name], own))
@@ -167,8 +175,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
 
         noun = "executable" if counter.per_executable else "case"
         found = list(_concerns(estimates, methods, verdicts, code.same[cases], noun))
-        # A PMU takes any event code, and counts nothing for one that it lacks.
-        if methods.hardware and any(own.value.size and not own.value.any() for own in (base, exp)):
+        if NOT_COUNTED in withheld[:1].tolist():
             found.append(remark("always_zero"))
         if not methods.exact.all():
             found += machines + regimes * methods.moves_with_machine
@@ -218,7 +225,7 @@ def own_warnings(side: Table) -> list[Remark]:
 
 
 def _changes(
-    counter: str, cases: list[int], matching: Matching, verdicts: Verdicts
+    counter: str, cases: list[int], matching: Matching, verdicts: Verdicts, fast: Floats
 ) -> list[Change]:
     columns = (
         *verdicts.numbers,
@@ -226,6 +233,7 @@ def _changes(
         verdicts.reason,
         ~verdicts.counted,
         verdicts.certain,
+        fast,
     )
     names = map(matching.cases.__getitem__, cases)
     return list(map(Change, cases, names, repeat(counter), *(each.tolist() for each in columns)))

@@ -15,6 +15,8 @@ WITHIN_NOISE = remark("within_noise")
 SAME_CODE = remark("same_code")
 OTHER_OUTPUT = remark("other_output")
 LOST_VALUE = remark("no_value", "exp")
+RESTS_ON_REPS = remark("rests_on_reps")
+NOT_COUNTED = remark("not_counted")
 
 # A few units in the last place: what converting a time unit or adding logs can cost.
 ROUNDING = 1e-15

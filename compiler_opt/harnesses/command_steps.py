@@ -112,6 +112,8 @@ def _total(readings: Sequence[Reading]) -> Reading:
     total.counts = {key: sum(each.counts[key] for each in readings) for key in total.counts}
     if "peak_memory" in total.counts:
         total.counts["peak_memory"] = max(each.counts["peak_memory"] for each in readings)
+    in_reps = {key: sum(each.in_reps.get(key, 0) for each in readings) for key in total.counts}
+    total.in_reps = {key: value for key, value in in_reps.items() if value}
     total.times = {key: sum(each.times[key] for each in readings) for key in total.times}
     if total.graph:
         total.graph = joined([each.graph for each in readings if each.graph])

@@ -29,6 +29,7 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
 
     iterations: int | float | None = None
     counts: Numbers = {}  # Per iteration.
+    in_reps: Numbers = {}  # The part of Callgrind's counts that is rounds of `rep`, if any.
     times: Numbers = {}  # Per iteration, with any rates that the benchmark reports.
     seconds: float = 0  # How long the counted region took, with its pauses. It is only a guide.
     profile: dict[str, list[int]] | None = None  # By module: a block, its executions, and so on.

@@ -6,15 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from compiler_opt.analysis.comparison import Change, Comparison
 from compiler_opt.analysis.libraries import ONLY_A_PART, SEE_TOTAL
-from compiler_opt.analysis.verdicts import LOST_VALUE, ONE_SAMPLE
+from compiler_opt.analysis.verdicts import (
+    LOST_VALUE,
+    NOT_COUNTED,
+    ONE_SAMPLE,
+    RESTS_ON_REPS,
+    WITHIN_NOISE,
+)
 from compiler_opt.errors import UsageError, did_you_mean
 from compiler_opt.report.text import case_label, percent, quantity
 from compiler_opt.report.wording import count_of, words
-from compiler_opt.results.fields import TOTAL_INSTRUCTIONS, is_total, spelling
+from compiler_opt.results.fields import TOTAL_INSTRUCTIONS, is_time, is_total, spelling
 from compiler_opt.results.model import Row, case_of
 from compiler_opt.support import console
 
 LISTED = 10
+_UNKNOWN = (ONLY_A_PART, NOT_COUNTED)  # Any regression may hide behind these.
 _ROUNDING = 1e-12  # From 100 to 105 is not past 5%.
 
 ByCounter = Mapping[str, float]  # The name "" stands for every other counter.
@@ -83,23 +90,39 @@ class Gate:
     def _regressions(
         self, comparison: Comparison, entries: list[Row], rows: list[Change], limits: ByCounter
     ) -> Iterator[str]:
+        def is_open(row: Change) -> bool:
+            """Whether the limit lies between the least and the most that `rep` can cost."""
+            if math.isnan(row.with_fast_reps) or row.reason == WITHIN_NOISE:
+                return False
+            low, high = sorted((row.change, row.with_fast_reps))
+            return low <= limits[row.counter] + _ROUNDING < high and not self.is_below_floor(row)
+
+        def is_let_off(row: Change) -> bool:
+            return self.is_below_floor(row) or is_open(row)
+
+        timed = {row.number for row in rows if is_time(row.counter) and row.judged}
+        open_ = {row.number: row.case for row in rows if is_open(row)}
+        for number, case in open_.items():
+            if number not in timed:
+                yield f"{case_label(*case)}: {words(RESTS_ON_REPS)}"
         for entry in entries:
             counter = entry["counter"]
             if entry["verdict"] != "worse" or (comparison.simulated and _is_instructions(counter)):
                 continue
             own = (row for row in comparison.shown(entry) if row.judged and row.base > 0 < row.exp)
-            excused = sum(math.log(row.exp / row.base) for row in own if self.is_below_floor(row))
+            excused = sum(math.log(row.exp / row.base) for row in own if is_let_off(row))
             change = (1 + (entry["change"] or 0)) / math.exp(excused / (entry["cases"] or 1)) - 1
             if change * _worse(entry) > limits[counter] + _ROUNDING:
                 yield f"the geomean of {counter}: {percent(change)}"
         won = {row.number for row in rows if is_total(row.counter) and row.verdict == "better"}
+        won |= {row.number for row in rows if row.reason == RESTS_ON_REPS} & timed
 
         def is_worse(row: Change) -> bool:
             if row.number in comparison.simulated and _is_instructions(row.counter):
                 return False
             # More loads of its own are excused only where the whole process does less.
             unexcused = row.reason == SEE_TOTAL and row.exp > row.base and row.number not in won
-            return (row.verdict == "worse" or unexcused) and not self.is_below_floor(row)
+            return (row.verdict == "worse" or unexcused) and not is_let_off(row)
 
         worse = (
             row for row in rows if row.size > limits[row.counter] + _ROUNDING and is_worse(row)
@@ -110,7 +133,8 @@ class Gate:
             yield f"{case_label(*row.case)}: {row.counter} {change_text}"
 
     def _doubt(self, entry: Row, rows: list[Change], limit: float) -> str:
-        rows = [row for row in rows if row.verdict == "inconclusive" and row.reason != SEE_TOTAL]
+        rows = [row for row in rows if row.verdict == "inconclusive"]
+        rows = [row for row in rows if row.reason not in (SEE_TOTAL, RESTS_ON_REPS)]
         worst = (-row.ci_low if entry["higher_is_better"] else row.ci_high for row in rows)
         if not (count := sum(not bound <= limit for bound in worst)):
             return ""
@@ -167,8 +191,8 @@ def _lost(comparison: Comparison, rows: list[Change]) -> Iterator[str]:
     for row in rows:
         if row.reason == LOST_VALUE:
             yield f"{case_label(*row.case)}: no value of {row.counter}"
-    for executable, name in dict.fromkeys(row.case for row in rows if row.reason == ONLY_A_PART):
-        yield f"{case_label(executable, name)}: {words(ONLY_A_PART)}"
+    for own, why in dict.fromkeys((row.case, row.reason) for row in rows if row.reason in _UNKNOWN):
+        yield f"{case_label(*own)}: {words(why)}"
     if not rows:
         yield "nothing could be compared"
     for reason in dict.fromkeys(row.reason for row in rows):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from compiler_opt.analysis.comparison import Change, Comparison
 from compiler_opt.analysis.libraries import ONLY_A_PART, SEE_TOTAL
-from compiler_opt.analysis.verdicts import ONE_SAMPLE, VERDICTS, WITHIN_NOISE
+from compiler_opt.analysis.verdicts import ONE_SAMPLE, RESTS_ON_REPS, VERDICTS, WITHIN_NOISE
 from compiler_opt.report.amounts import (
     OPPOSITE,
     has_moved,
@@ -32,6 +32,7 @@ from compiler_opt.results.model import Row, case_of
 from compiler_opt.support.console import printable
 
 _NAMED_COUNTS = 3
+_WITHHELD = (ONLY_A_PART, RESTS_ON_REPS)
 
 Name = Callable[[str], str]  # Makes a user's text fit for the format.
 Stress = Callable[[str, str], str]  # Marks up the words of a verdict.
@@ -52,6 +53,10 @@ def headline(
     rows = (row for name in comparison.by_block for row in comparison.changes[name])
     if count := len({row.number for row in rows if row.reason == ONLY_A_PART}):
         verdict += f"; the counts miss work in libraries, and have no verdict in {count_of(count)}"
+    rows = (row for own in comparison.changes.values() for row in own)
+    if count := len({row.number for row in rows if row.reason == RESTS_ON_REPS}):
+        verdict += f"; only time can judge {count_of(count)}, where the counts rest on `rep`, "
+        verdict += "as in a large memset or memcpy"
     if lost := losses(comparison):
         verdict += f"; {stress('worse', lost)}"
     return [f"{verdict}.", *filter(None, map(" ".join, (counts, limits)))]
@@ -97,7 +102,7 @@ def _is_a_part(comparison: Comparison, entry: Row) -> bool:
     """Whether the counter's summary would mislead, as it leaves out libraries."""
     counter = entry["counter"]
     if not comparison.simulated or counter not in comparison.by_block:
-        return bool(entry["reason"] == ONLY_A_PART)
+        return entry["reason"] in _WITHHELD
     moved = any(row.reason == SEE_TOTAL for row in comparison.changes[counter])
     return moved or counter.lower() == "instructions"
 
@@ -118,7 +123,7 @@ class _Words:
         comparison, base, exp = self._comparison, self._base, self._exp
         entries = _newsworthy(comparison)
         if not (first := _first(entries)):
-            withheld = any(entry["reason"] == ONLY_A_PART for entry in comparison.summary)
+            withheld = any(entry["reason"] in _WITHHELD for entry in comparison.summary)
             why = "cannot be compared" if withheld else "have nothing to compare"
             return f"{exp} and {base} {why}", [], []
         if any(entry["same_code_cases"] == comparison.case_count for entry in entries):

@@ -32,6 +32,9 @@ WORDS = {
     "other_output": "the outputs differ",
     "only_a_part": "work in libraries may differ, and was not counted",
     "see_total": "work in libraries changed too; see total_instructions",
+    "rests_on_reps": "it rests on `rep`, as in a large memset or memcpy, whose cost no count "
+    "shows; judge it by time",
+    "not_counted": "the event stayed at 0, so the machine may not count it",
     "unlike": "unlike {}s ({} against {})",
     "unlike_iterations": "unlike fixed iterations",
     "unlike_definitions": "unlike definitions (corrected after {} was stored)",
@@ -70,7 +73,7 @@ WORDS = {
     "not_simulated": "the whole process could not be counted: {}",
     "measure_total": "measure both sides again with total_instructions among the counters",
     "work_moved": "these counts miss work done in libraries such as libc, which changed too, so "
-    "only total_instructions has a verdict in {}",
+    "only total_instructions can have a verdict in {}",
     "calls_redefined": "external_calls differ in {1}, but their definition was corrected after {0} "
     "was stored; measure {0} again to see whether work moved into prebuilt code",
     "outputs_differ": "the variants' outputs differ in {}, which may be a miscompile. If both "

@@ -66,6 +66,7 @@ class Executable(msgspec.Struct, omit_defaults=True):
     # By case, a digest of how often it called each function without counters.
     library_calls: dict[str, str] | None = None
     library_instructions: dict[str, float] | None = None  # By case: the total less its own.
+    in_reps: dict[str, dict[str, float]] | None = None  # By case and counter: rounds of `rep`.
     not_simulated: str | None = None  # Why some cases lack the total that they need.
     # How many layouts its times and perf events were drawn from. Absent is 1.
     layouts: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None

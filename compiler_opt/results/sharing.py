@@ -18,7 +18,7 @@ _PROSE = (
     "not_simulated",
     "file",
 )  # A program may have printed anything into these.
-_BY_CASE = ("outputs", "library_calls", "library_instructions")
+_BY_CASE = ("outputs", "library_calls", "library_instructions", "in_reps")
 _NO_PATHS = ("name", "filter", "variant", "variants", *_BY_CASE)
 _PIECE = 6  # Less of a secret, or a value such as 1 or true, would match by chance.
 

@@ -15,7 +15,7 @@ _TRIPLE = "aarch64-linux-gnu"
 _RUNTIME_FLAGS = (
     *("-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-exceptions"),
     *("-fno-rtti", "-fno-threadsafe-statics", "-ftls-model=initial-exec"),
-    "-Wl,-z,now,-z,defs,--as-needed",
+    *("-DOPTBENCH_EMULATED", "-Wl,-z,now,-z,defs,--as-needed"),
 )
 
 

@@ -15,11 +15,12 @@ enum Option : int {
   kHasSteps = 16,
   kNoteWaits = 32,
   kNotePeak = 64,  // Keeps the guard's own memory out of the command's peak.
+  kReportExecs = 128,
 };
 constexpr int kChildSeconds = 2;
 
-// After each of the first three, the guard waits for one byte before it lets the task go on.
-enum Event : int { kForked, kTaskStarts, kTaskLacksRuntime, kCannotStart, kExited };
+// After each of the first four, the guard waits for one byte before it lets the task go on.
+enum Event : int { kForked, kTaskStarts, kTaskLacksRuntime, kExecuted, kCannotStart, kExited };
 
 struct Report {
   Event event;

@@ -61,11 +61,11 @@ void WriteYes(int descriptor, bool yes) {
 void Prepare(long options, bool wants_trace, int to_guard) {
   const int listener = options & kWatchTasks ? FilterTasks(true) : -1;
   const bool lacks_listener = (options & kWatchTasks) && listener < 0;
-  WriteYes(to_guard, wants_trace || lacks_listener);
+  WriteYes(to_guard, wants_trace || lacks_listener || (options & kReportExecs));
   const bool traced = ReadYes(to_guard);
   if (wants_trace && traced)
     FilterFiles(options & kBuilds);  // If that fails, no note says kStarted.
-  int granted = 0;
+  int granted = traced ? static_cast<int>(options & kReportExecs) : 0;
   if (listener >= 0 || (lacks_listener && traced && FilterTasks(false) == 0))
     granted |= kWatchTasks;
   if ((options & kFixedAddresses) && personality(ADDR_NO_RANDOMIZE) != -1) {
@@ -75,11 +75,15 @@ void Prepare(long options, bool wants_trace, int to_guard) {
 }
 
 // False if optbench objects to what a stopped task is about to do.
-bool Review(pid_t task, int status, FileTrace& trace) {
+bool Review(pid_t task, int status, long options, FileTrace& trace) {
   unsigned long stop = 0;
   if (status >> 16 == PTRACE_EVENT_SECCOMP) ptrace(PTRACE_GETEVENTMSG, task, 0L, &stop);
   if (stop) {
     Send({stop == kStartsTask ? kTaskStarts : kTaskLacksRuntime, task});
+    if (!ReadYes(kSocket)) return false;
+  }
+  if (status >> 16 == PTRACE_EVENT_EXEC && (options & kReportExecs)) {
+    Send({kExecuted, task});
     if (!ReadYes(kSocket)) return false;
   }
   trace.Resume(task, status);
@@ -208,7 +212,7 @@ int Guard(char** argv) {
     // Bounded, so that a stream of traced calls cannot hide that optbench has ended.
     for (int i = 0; i < 64 && (pid = wait4(-1, &child_status, WNOHANG, &used)) > 0; ++i) {
       if (WIFSTOPPED(child_status)) {
-        if (!Review(pid, child_status, trace)) break;
+        if (!Review(pid, child_status, options, trace)) break;
         continue;
       }
       trace.Ended(pid, child_status, used.ru_maxrss);

@@ -143,6 +143,10 @@ void Process::ReadReport() {
     granted_ = last_.granted;
     listener_ = Fd(envelope.enclosed.descriptor);
   }
+  if (last_.event == guard::kExecuted) {
+    ++execs_;
+    send(socket_.get(), "\1", 1, MSG_NOSIGNAL);  // It fails only after Kill().
+  }
   while (ended() && ReadOutput()) {
   }
 }

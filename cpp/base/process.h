@@ -62,6 +62,8 @@ class Process {
   }
   bool has_fixed_addresses() const { return granted_ & guard::kFixedAddresses; }
   bool watches_tasks() const { return granted_ & guard::kWatchTasks; }
+  bool counts_execs() const { return granted_ & guard::kReportExecs; }
+  int execs() const { return execs_; }  // With its own.
   bool ended() const { return last_.event == guard::kExited; }
   // These say how it ended.
   int status() const { return last_.value; }
@@ -78,7 +80,7 @@ class Process {
   OnOutput on_output_;
   Fd socket_, output_, listener_;
   pid_t guard_ = 0, pid_ = 0;
-  int granted_ = 0;
+  int granted_ = 0, execs_ = 0;
   guard::Report last_{};
 };
 

@@ -20,11 +20,12 @@
 
 namespace optbench {
 
-// No kernel has this option of prctl, but the listener is asked about it too.
-constexpr int kAskListener = 0x4f42;
+// No process has this id, but the listener is asked about a getsid() of it too. qemu passes that
+// call on as it is.
+constexpr int kAskListener = -0x4f42;
 
 // As the folder of an openat(), it keeps the runtime's own calls out of base/file_trace.h.
-constexpr int kUntraced = -kAskListener;
+constexpr int kUntraced = -0x4f42;
 
 // What the tracer is told of a stop. A stop of base/file_trace.h has neither.
 enum TaskStop : int { kStartsTask = 1, kLacksRuntime };
@@ -62,9 +63,9 @@ inline int FilterTasks(bool listens) {
       BPF_JUMP(BPF_JMP | BPF_JSET, CLONE_VFORK, 8, 6),
       BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone3, 6, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ, kFork, 4, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_prctl, 0, 5),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_getsid, 0, 5),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ, kAskListener, 0, 3),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, static_cast<uint32_t>(kAskListener), 0, 3),
       ask(SECCOMP_RET_TRACE | kLacksRuntime),
       ask(SECCOMP_RET_TRACE | kStartsTask),
       ask(SECCOMP_RET_ERRNO | ENOSYS),  // libc then falls back on clone().

@@ -173,6 +173,7 @@ LinkedBlock BlockTable::Decode(const FunctionEntry& function, size_t index) {
       addresses.push_back(start + at);
       // A linker that makes a jump shorter puts a nop after it, so it may not be the last.
       if (last.flow != Flow::kNext) block.way_out = WayOut(last, start + at, named);
+      block.reps += last.repeats;
       loads += last.loads;
       stores += last.stores;
       if (last.by_chance || last.flow == Flow::kSystemCall) block.chance = Chance::kEachRun;

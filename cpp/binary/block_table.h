@@ -30,6 +30,7 @@ struct LinkedBlock {
   uint64_t callee;
   // The same for all that may leave this module's counted code, and so also kThroughPointer's.
   uint64_t way_out;
+  unsigned reps;  // Like a call of memset, each does work that the weights do not show.
   Chance chance;
   std::vector<uint64_t> spills, reloads;
 };

@@ -23,6 +23,7 @@ struct Instruction {
   bool landing_mark;  // endbr64 or bti, which must stay first in its block.
   bool ends_exclusive_access;
   bool by_chance;  // It reads a clock, a random number or the CPU's own number.
+  bool repeats;    // It is an x86 string instruction with `rep`.
   unsigned loads, stores;
   bool updates_memory;                // One operand is both read and written. x86-64 only.
   uint32_t flags_read, flags_killed;  // x86-64 only.

@@ -163,6 +163,8 @@ std::optional<Instruction> Decode(Bytes code) {
   if (result.direct) result.distance = info.length + info.raw.imm[0].value.s;
   result.landing_mark = info.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
   result.by_chance = IsByChance(info);
+  result.repeats =
+      info.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
   for (const ZydisDecodedOperand& operand : decoded.operands()) {
     if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN ||
         IsHint(info)) {

@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include <cstdlib>
+#include <initializer_list>
 
 #include "runtime/channel.h"
 #include "runtime/region.h"
@@ -11,13 +12,32 @@
 namespace optbench::runtime {
 namespace {
 
+thread_local bool* probe = nullptr;  // While Join() runs: whether its call has come here.
+
 // Constructors of other libraries allocate before the runtime has started.
 void* Counted(void* block, size_t size) {
-  if (block && (control || Connect()) && (control->whole_process || InRegion())) {
+  if (probe) {
+    *probe = true;
+  } else if (block && (control || Connect()) && (control->whole_process || InRegion())) {
     control->allocations.fetch_add(1, std::memory_order_relaxed);
     control->allocated_bytes.fetch_add(size, std::memory_order_relaxed);
   }
   return block;
+}
+
+// The host fails a case if a program has started that does not get this far.
+[[gnu::constructor]] void Join() {
+  bool came = false, all_came = true;
+  probe = &came;
+  for (const char* name : {"malloc", "_Znwm"}) {
+    const auto allocate = reinterpret_cast<void* (*)(size_t)>(dlsym(RTLD_DEFAULT, name));
+    came = !allocate;
+    if (allocate) allocate(1);
+    all_came &= came;
+  }
+  dlerror();  // The program must not find ours.
+  probe = nullptr;
+  if (all_came && (control || Connect())) ++control->heaps_seen;
 }
 
 template <auto& kOurs>

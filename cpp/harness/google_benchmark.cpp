@@ -88,7 +88,7 @@ class BatchRun {
         ExplainTheRest(session_.failure(message->status));
         return session_.Reply();
       }
-      if (message->kind == Kind::kRegionEnded) EndRegion(message->iterations);
+      if (message->kind == Kind::kRegionEnded) EndRegion(*message);
       session_.Reply(message->kind == Kind::kNewRun ? NewRun(*message) : 0);
     }
     ExplainTheRest(session_.failure());
@@ -141,6 +141,7 @@ class BatchRun {
   struct CountedRun {
     int threads = 0, started = 0, ended = 0;
     bool passed_over = false;  // The run that is going on is not this one.
+    bool missed_a_pause = false;
     int64_t asked_for = 0, iterations = 0;
     nlohmann::json sample;
     std::optional<Failure> failure = Failure{"failed", "the timed loop did not run to its end"};
@@ -163,9 +164,10 @@ class BatchRun {
                                                       : selection_.iterations;
   }
 
-  void EndRegion(int64_t iterations) {
+  void EndRegion(const protocol::Message& end) {
     if (counted_.passed_over) return;
-    counted_.iterations += iterations;
+    counted_.iterations += end.iterations;
+    counted_.missed_a_pause |= end.failed;
     if (++counted_.ended == counted_.threads) {
       counted_.failure = session_.TakeCounts(counted_.iterations, counted_.sample);
     }
@@ -183,6 +185,11 @@ class BatchRun {
       FailNext(kMissing);
 
     if (reported.failure) return FailNext(*reported.failure);
+    if (counted.missed_a_pause) {
+      return FailNext({"failed",
+                       "its PauseTiming or ResumeTiming was inlined, so the pauses cannot be left "
+                       "out of the count. Keep Google Benchmark out of LTO, or measure time"});
+    }
     if (selection_.iterations && counted.failure) return FailNext(*counted.failure);
     if (sliced() && std::ssize(reported.times) != selection_.runs) {
       return FailNext({"failed", "it does not report each of its runs"});

@@ -5,7 +5,7 @@
 namespace optbench {
 namespace {
 
-static_assert(kAskListener == 0x4f42);
+static_assert(kAskListener == -0x4f42);
 
 constexpr char kBeforeInit[] = R"(
 .weak __optbench_module_loaded
@@ -22,8 +22,8 @@ constexpr char kX86Init[] = R"(
   jz 1f
   jmpq *%rax
 1:
-  movl $157, %eax
-  movl $0x4f42, %edi
+  movl $124, %eax
+  movl $-0x4f42, %edi
   syscall
   retq)";
 
@@ -34,8 +34,8 @@ constexpr char kAArch64Init[] = R"(
   cbz x16, 1f
   br x16
 1:
-  mov x8, #167
-  mov x0, #0x4f42
+  mov x8, #156
+  mov x0, #-0x4f42
   svc #0
   ret)";
 

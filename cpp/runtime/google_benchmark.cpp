@@ -21,7 +21,25 @@ struct State {
 };
 
 thread_local int64_t planned_iterations = 0;
-thread_local bool threaded = false;
+thread_local int thread_count = 1;
+
+// How ThreadTimer begins, from 1.7 to 1.9. A pause or a resumption changes it, even if inlined.
+struct Timer {
+  bool of_process, running;
+  double real_start, cpu_start, real_used;
+
+  bool operator==(const Timer&) const = default;
+};
+
+thread_local const Timer* run_timer = nullptr;
+thread_local Timer timer_as_left;
+thread_local bool missed_a_pause = false;
+
+void CheckTimer() { missed_a_pause |= run_timer && *run_timer != timer_as_left; }
+
+void NoteTimer() {
+  if (run_timer) timer_as_left = *run_timer;
+}
 
 // For a benchmark that is timed. It has one thread.
 Word timed_benchmark = 0;
@@ -44,10 +62,10 @@ Word ChooseIterations(Word iterations, Word ranges, Word threads, Word timer) {
   if (control->times_loops && std::exchange(timed_benchmark, ranges) == ranges) {
     return planned_iterations = chosen_iterations ? chosen_iterations : iterations;
   }
-  const auto thread_count = static_cast<int32_t>(threads);
+  thread_count = static_cast<int32_t>(threads);
   const int64_t chosen =
       Ask({.kind = Kind::kNewRun, .threads = thread_count, .iterations = iterations});
-  threaded = thread_count > 1;
+  run_timer = control->times_loops ? nullptr : reinterpret_cast<const Timer*>(timer);
   if (control->times_loops) {
     chosen_iterations = chosen;
     slice_count = 0;
@@ -77,14 +95,18 @@ void StartLoop(State* state) {
     WatchForWaits();
     return CallOriginal(kStartLoop, state);
   }
-  PrepareRegion(threaded);
+  if (thread_count > 1) RefuseEarlierHelpers(thread_count);
+  PrepareRegion(thread_count > 1);
   CallOriginal(kStartLoop, state);  // Returns when all of the benchmark's threads are here.
+  NoteTimer();
+  missed_a_pause = false;
   BeginRegion();
 }
 
 void FinishLoop(State* state) {
   PauseRegion();
-  EndRegion(state->max_iterations + state->batch_leftover);
+  CheckTimer();
+  EndRegion(state->max_iterations + state->batch_leftover, missed_a_pause);
   CallOriginal(kFinishLoop, state);
   if (control->times_loops && IsPrimary()) {
     NoteWaits();
@@ -96,11 +118,15 @@ void FinishLoop(State* state) {
 
 void PauseLoop(State* state) {
   PauseRegion();
+  CheckTimer();
   CallOriginal(kPauseLoop, state);
+  NoteTimer();
 }
 
 void ResumeLoop(State* state) {
+  CheckTimer();
   CallOriginal(kResumeLoop, state);
+  NoteTimer();
   ResumeRegion();
 }
 

@@ -109,7 +109,11 @@ void EndLane(void* round) {
   own_base = 0;
 }
 
-void BeforeFork() { pthread_mutex_lock(&mutex); }
+void BeforeFork() {
+  ++control->expected_forks;
+  pthread_mutex_lock(&mutex);
+}
+
 void AfterFork() { pthread_mutex_unlock(&mutex); }
 
 // The lanes that a child inherits are its parent's, and only the forking thread lives on.

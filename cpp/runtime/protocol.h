@@ -89,10 +89,12 @@ struct Control {
   std::atomic<uint32_t> lane_count;   // Ever made. A lane is the block counters of one thread.
   // By thread id: how many threads are starting a task that will get a lane. See session/tasks.h.
   std::atomic<uint8_t> starting[1 << 13];
+  std::atomic<int64_t> expected_forks;  // Those that libc is about to make. Only qemu's need it.
   std::atomic<bool> failed;
   char failure[256];
   std::atomic<bool> counting;  // Whether a region is running, in any thread.
   std::atomic<uint64_t> allocations, allocated_bytes;  // The host takes them after each case.
+  std::atomic<int> heaps_seen;  // The programs that have started, and whose allocations count.
 
   uint32_t event_count;
   perf_event_attr events[kMaxGroupSize];  // Last: its size may differ for a cross-compiled runtime.
@@ -109,7 +111,7 @@ enum class Kind : uint32_t {
   kFirstOn,       // Counting starts in lane and nothing else was counting. Waits.
   kResumedOn,     // The same after a pause. Waits.
   kLastOff,       // Nothing counts any longer. Waits.
-  kRegionEnded,   // iterations, reading. Waits.
+  kRegionEnded,   // iterations, reading, failed (a pause was missed). Waits.
   kRegionNamed,   // path (a name of optbench.h)
   kFirstEntry,    // From now on, lane is parked except in the region. Waits.
   kRegionLeft,    // reading

@@ -1,5 +1,8 @@
 #include "runtime/region.h"
 
+#include <sys/stat.h>
+#include <sys/wait.h>
+
 #include <new>
 
 #include "runtime/callgrind.h"
@@ -67,10 +70,34 @@ bool CountsHelpers() {
   return control->count_blocks || control->callgrind || control->count_allocations;
 }
 
+bool HasChild() {
+  const int program_errno = errno;
+  siginfo_t child{};
+  const bool found = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+  errno = program_errno;
+  return found;
+}
+
+// One that has been joined may take a moment to go.
+bool HasMoreThreadsThan(int count) {
+  for (int tries = 0; tries < 1000; ++tries, usleep(1000)) {
+    struct stat tasks{};  // A folder has two links, and one for each thread.
+    if (stat("/proc/self/task", &tasks) == 0 && std::cmp_less_equal(tasks.st_nlink, count + 2)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 void SwitchOn(Kind kind) {
   if (CountsHelpers()) {
     const Lock lock(mutex);
     if (running_count++ == 0) {
+      if (control->callgrind && HasChild()) {
+        Fail(
+            "a child was started outside the region, so Callgrind would miss its work. Start it "
+            "and wait for it inside, or judge by time");
+      }
       callgrind::StartCounting();
       control->counting = true;
       if (kind == Kind::kFirstOn || HasHelpers()) Ask({.kind = kind, .lane = CurrentLane()});
@@ -110,6 +137,14 @@ void PrepareRegion(bool apart) {
   group = apart ? OpenGroup(thread_storage) : process_group;
 }
 
+void RefuseEarlierHelpers(int threads) {
+  if (primary && control->event_count && (HasChild() || HasMoreThreadsThan(threads))) {
+    Fail(
+        "a thread or child was started before the loop, which perf cannot count in a benchmark "
+        "with Threads(). Use another engine, or one thread");
+  }
+}
+
 void BeginRegion() {
   if (!primary || !group || state != RegionState::kOutside) return;
   at_begin = ReadGroup();
@@ -133,7 +168,7 @@ void ResumeRegion() {
   if (state == RegionState::kPaused) SwitchOn(Kind::kResumedOn);
 }
 
-void EndRegion(int64_t iterations) {
+void EndRegion(int64_t iterations, bool missed_a_pause) {
   PauseRegion();
   if (state != RegionState::kPaused) return;
   state = RegionState::kOutside;
@@ -142,6 +177,7 @@ void EndRegion(int64_t iterations) {
   Ask({.kind = Kind::kRegionEnded,
        .lane = CurrentLane(),
        .iterations = iterations,
+       .failed = missed_a_pause,
        .reading = reading});
 }
 

@@ -15,11 +15,13 @@ void AdoptRegions();
 // Stops counting this thread as a helper. With `apart`, events are counted only in this thread and
 // what it starts: for when other threads run regions too.
 void PrepareRegion(bool apart);
+// Fails if perf would miss a helper of `threads` regions that are apart. None may have begun.
+void RefuseEarlierHelpers(int threads);
 void BeginRegion();
 void PauseRegion();
 void ResumeRegion();
 // Call PauseRegion first, to keep the work of finding `iterations` out of the counts.
-void EndRegion(int64_t iterations);
+void EndRegion(int64_t iterations, bool missed_a_pause = false);
 
 // For a region that is entered many times and ends with the process. They wait for the host only
 // where there are helpers.

@@ -87,7 +87,7 @@ using namespace optbench::runtime;
 // NOLINTNEXTLINE(bugprone-reserved-identifier): it must not clash with the program's names.
 extern "C" void __optbench_module_loaded() {
   if (CountsBlocks()) return UpdateModules();
-  prctl(optbench::kAskListener, 0, 0, 0, 0);
+  getsid(optbench::kAskListener);
 }
 
 // Starts the stack at one place in its page, which a loop that aligns a pointer would otherwise

@@ -10,7 +10,7 @@
 namespace optbench {
 namespace {
 
-constexpr uint64_t kPointer = table::NameHash(kThroughPointer);
+constexpr uint64_t kPointer = table::NameHash(kThroughPointer), kRep = table::NameHash("(rep)");
 
 bool IsBoundary(uint64_t name) {
   return name == table::NameHash("_ZN9benchmark5State16StartKeepRunningEv") ||
@@ -90,6 +90,7 @@ Executions BlockCounts::Take(uint64_t marks) {
       const bool external = leaves(block.callee);
       if (external) all.external_calls += count;
       if (block.way_out && !IsBoundary(block.way_out)) all.calls[block.way_out] += count;
+      if (block.reps) all.calls[kRep] += count * block.reps;
       // The taken side of a conditional tail call has no instructions.
       if (block.weights[0] || external) profile.insert(profile.end(), {id, count});
     }

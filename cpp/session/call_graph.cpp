@@ -8,6 +8,8 @@
 #include <sstream>
 #include <unordered_map>
 
+#include "binary/instruction.h"
+
 namespace optbench {
 namespace {
 
@@ -28,6 +30,13 @@ uint64_t TakeNumber(std::string_view& text) {
   return number;
 }
 
+bool IsRep(const ElfFile& file, uint64_t address) {
+  constexpr uint64_t kLongestRep = 5;  // With prefixes for the sizes of its operands.
+  if (file.machine() != EM_X86_64) return false;
+  const std::optional<Instruction> instruction = kX86.decode(file.Code(address, kLongestRep));
+  return instruction && instruction->repeats;
+}
+
 }  // namespace
 
 // The format is in the chapter "Callgrind Format Specification" of Valgrind's manual.
@@ -43,7 +52,10 @@ class CallGraph::Reader {
     }
     const std::string_view key = line.substr(0, line.find('=') + 1);
     line.remove_prefix(key.size());
-    if (key == "ob=") module_ = called_module_ = modules_.Of(line);
+    if (key == "ob=") {
+      module_ = called_module_ = modules_.Of(line);
+      file_ = &graph_.files_.try_emplace(module_, module_).first->second;
+    }
     if (key == "cob=") called_module_ = modules_.Of(line);
     if (key == "fn=") function_ = graph_.FunctionOf(module_, functions_.Of(line));
     if (key == "cfn=") callee_ = graph_.FunctionOf(called_module_, functions_.Of(line));
@@ -68,7 +80,8 @@ class CallGraph::Reader {
   void ReadCosts(std::string_view line) {
     if (!function_) return;
     Function& function = graph_.functions_[*function_];
-    const uint64_t address = TakeNumber(line) * !function.library;
+    const uint64_t place = TakeNumber(line), address = place * !function.library;
+    if (!call_count_ && file_ && IsRep(*file_, place)) AddTo(graph_.in_reps_, line);
     if (!call_count_) return AddTo(function.costs[address], line);
     Calls& calls = graph_.calls_[{*function_, callee_, address}];
     calls.count += *call_count_;
@@ -85,6 +98,7 @@ class CallGraph::Reader {
   CallGraph& graph_;
   SpelledOnce modules_, functions_;
   std::string module_, called_module_;
+  const ElfFile* file_ = nullptr;  // Of module_.
   std::optional<size_t> function_;
   size_t callee_ = 0;
   std::optional<uint64_t> call_count_;  // If the next costs are those of calls.
@@ -94,6 +108,11 @@ void CallGraph::Add(const std::filesystem::path& dump) {
   Reader reader(*this);
   std::ifstream file(dump);
   for (std::string line; std::getline(file, line);) reader.Read(line);
+}
+
+uint64_t CallGraph::InReps(const std::string& event) const {
+  const size_t index = std::ranges::find(events_, event) - events_.begin();
+  return index < in_reps_.size() ? in_reps_[index] : 0;
 }
 
 size_t CallGraph::FunctionOf(const std::string& module, const std::string& name) {

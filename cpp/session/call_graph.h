@@ -7,6 +7,8 @@
 #include <tuple>
 #include <vector>
 
+#include "binary/elf_file.h"
+
 namespace optbench {
 
 // Who called whom, and what each instruction cost, summed over Callgrind's dumps.
@@ -16,6 +18,8 @@ class CallGraph {
   void Add(const std::filesystem::path& dump);
   // In the shape of results/call_graph.py's RawGraph, but for its `counters`.
   nlohmann::json Json() const;
+  // How much of an event is from instructions with `rep`, of which Callgrind counts every round.
+  uint64_t InReps(const std::string& event) const;
 
  private:
   class Reader;
@@ -36,6 +40,8 @@ class CallGraph {
   size_t FunctionOf(const std::string& module, const std::string& name);
 
   std::vector<std::string> events_, modules_;
+  std::map<std::string, ElfFile> files_;  // By module.
+  Costs in_reps_;
   std::vector<Function> functions_;
   std::map<std::pair<std::string, std::string>, size_t> numbers_;  // By module and name.
   std::map<std::tuple<size_t, size_t, uint64_t>, Calls> calls_;    // By caller, callee and address.

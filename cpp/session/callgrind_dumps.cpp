@@ -164,7 +164,7 @@ void CallgrindDumps::Wrap(Command& command, const std::string& tool) const {
 
 CallgrindDumps::Totals CallgrindDumps::Take(pid_t primary, bool with_graph) {
   const std::map<pid_t, Programs> processes = ReadDumps(folder_);
-  Totals sum{{}, {}, Complaint()};
+  Totals sum{{}, {}, {}, Complaint()};
   CallGraph graph;
   for (const auto& [process, programs] : processes) {
     for (const auto& [program, parts] : programs) {
@@ -172,10 +172,15 @@ CallgrindDumps::Totals CallgrindDumps::Take(pid_t primary, bool with_graph) {
         for (const auto& [counter, events] : events_) {
           for (const std::string& event : events) sum.counts[counter] += dump->totals.at(event);
         }
-        if (with_graph) graph.Add(dump->path);
+        graph.Add(dump->path);
       }
       for (const auto& [part, dump] : parts) fs::remove(dump.path);
     }
+  }
+  for (const auto& [counter, events] : events_) {
+    // A miss is one, whatever instruction has it.
+    const uint64_t rounds = counter.ends_with("_misses") ? 0 : graph.InReps(events[0]);
+    if (rounds) sum.in_reps[counter] = rounds;
   }
   if (with_graph) (sum.graph = graph.Json())["counters"] = events_;
   if (sum.flaw.empty()) sum.flaw = FlawOf(processes, primary, whole_process_);

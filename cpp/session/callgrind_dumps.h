@@ -14,9 +14,10 @@ namespace optbench {
 class CallgrindDumps {
  public:
   struct Totals {
-    std::map<std::string, uint64_t> counts;  // By our names for the counters.
-    nlohmann::json graph;                    // Only if it was asked for.
-    std::string flaw;                        // Why they are not the whole, if they are not.
+    std::map<std::string, uint64_t> counts;   // By our names for the counters.
+    std::map<std::string, uint64_t> in_reps;  // The part of each that is rounds of `rep`, if any.
+    nlohmann::json graph;                     // Only if it was asked for.
+    std::string flaw;                         // Why they are not the whole, if they are not.
   };
 
   // Instructions are counted besides the `counters`. Without `whole_process`, nothing counts until

@@ -51,8 +51,11 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
                  : std::make_unique<CallgrindDumps>(job.counters, scope == Scope::kProcess)),
       output_(job.own_paths),
       process_(Prepare(arguments), [this](std::string_view text) { output_.Add(text); }) {
-  if (job.count_blocks && job.emulator.empty() && !process_.watches_tasks()) {
+  if (job.count_blocks && !process_.watches_tasks()) {
     throw Error("This sandbox has neither seccomp's listener nor ptrace, so exact cannot count.");
+  }
+  if (job.counts_allocations() && !process_.counts_execs()) {
+    throw Error("This sandbox has no ptrace, so heap cannot check that it sees every child.");
   }
   // Valgrind lays the program out by itself.
   if (!process_.has_fixed_addresses() && !dumps_) chance_ = Chance::kEachRun;
@@ -75,8 +78,8 @@ Command Session::Prepare(const std::vector<std::string>& arguments) {
   if (has_regions || job_.count_blocks || job_.counts_allocations()) PreloadRuntime(command);
   if (command.options & guard::kFixedAddresses) FixStackAlignment(command);
   if (dumps_) dumps_->Wrap(command, job_.callgrind);
-  // qemu has threads of its own.
-  if (job_.count_blocks && job_.emulator.empty()) command.options |= guard::kWatchTasks;
+  if (job_.count_blocks) command.options |= guard::kWatchTasks;
+  if (job_.counts_allocations()) command.options |= guard::kReportExecs;
   if (scope_ == Scope::kProcess) command.options |= guard::kWaitForChildren;
   if (scope_ == Scope::kProcess && has_one_cpu()) command.options |= guard::kNoteWaits;
   if (job_.counts("peak_memory")) command.options |= guard::kNotePeak;
@@ -130,7 +133,8 @@ void Session::RestartTimeout() {
 
 std::optional<Message> Session::Next() {
   process_.Poll(100ms, messages_.read.get());
-  if (const std::string why = ReviewTask(process_, *control_); !why.empty()) {
+  if (const std::string why = ReviewTask(process_, *control_, !job_.emulator.empty());
+      !why.empty()) {
     Stop({"failed", why});
   }
   if (Clock::now() > next_check_) CheckLimits();
@@ -319,9 +323,15 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
     CallgrindDumps::Totals totals = dumps_->Take(control_->primary, job_.profile);
     if (!totals.flaw.empty()) return Failure{"missing", totals.flaw};
     for (const auto& [name, count] : totals.counts) into[name] = per_iteration(count);
+    for (const auto& [name, count] : totals.in_reps) sample["in_reps"][name] = per_iteration(count);
     if (job_.profile) sample["graph"] = std::move(totals.graph);
   }
   if (job_.counts_allocations()) {
+    if (process_.execs() > control_->heaps_seen) {
+      return Failure{"failed",
+                     "it runs a program whose allocations cannot be seen: one that is static, has "
+                     "its own allocator or gets a cleared environment. Measure peak_memory"};
+    }
     into["allocations"] = per_iteration(control_->allocations.exchange(0));
     into["allocated_bytes"] = per_iteration(control_->allocated_bytes.exchange(0));
   }

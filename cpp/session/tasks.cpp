@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include <fstream>
 
@@ -32,11 +33,20 @@ bool HasCounters(const std::string& task) {
   return mappings > 1;
 }
 
-std::string Objection(pid_t id, bool started, const protocol::Control& control) {
+// qemu makes a plain fork of every clone that is not a thread, and the filter lets that pass. But
+// the first thing that it does in the child is to start a thread of its own.
+bool IsExpectedFork(const std::string& task, protocol::Control& control) {
+  struct stat threads{};  // A folder has two links, and one for each thread.
+  if (stat((task + "task").c_str(), &threads) != 0 || threads.st_nlink != 3) return false;
+  return --control.expected_forks >= 0;
+}
+
+std::string Objection(pid_t id, bool started, protocol::Control& control, bool emulated) {
   const std::string task = "/proc/" + std::to_string(id) + "/";
   if (started && (control.starting[id % std::size(control.starting)] || !HasCounters(task))) {
     return "";
   }
+  if (started && emulated && IsExpectedFork(task, control)) return "";
   std::string name;
   std::getline(std::ifstream(task + "comm"), name);
   return (started ? name +
@@ -45,14 +55,15 @@ std::string Objection(pid_t id, bool started, const protocol::Control& control) 
                   : "the child " + name +
                         " is not counted: it started without optbench's runtime, as after a change "
                         "of user, namespace or environment, or with -static") +
-         ". Use the valgrind or perf engine";
+         ". Use the valgrind or perf engine" + (emulated ? ", on the CPU that it is for" : "");
 }
 
 }  // namespace
 
-std::string ReviewTask(Process& process, const protocol::Control& control) {
+std::string ReviewTask(Process& process, protocol::Control& control, bool emulated) {
   if (const guard::Report* stop = process.stopped_task()) {
-    std::string objection = Objection(stop->value, stop->event == guard::kTaskStarts, control);
+    std::string objection =
+        Objection(stop->value, stop->event == guard::kTaskStarts, control, emulated);
     if (objection.empty()) process.Continue();
     return objection;
   }
@@ -63,9 +74,10 @@ std::string ReviewTask(Process& process, const protocol::Control& control) {
       ioctl(listener.get(), SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) {
     return "";
   }
-  const bool started = request.data.nr != SYS_prctl;
+  const bool started = request.data.nr != SYS_getsid;
   std::string objection =
-      IsVfork(request) ? "" : Objection(static_cast<pid_t>(request.pid), started, control);
+      IsVfork(request) ? ""
+                       : Objection(static_cast<pid_t>(request.pid), started, control, emulated);
   seccomp_notif_resp answer{request.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
   if (objection.empty()) ioctl(listener.get(), SECCOMP_IOCTL_NOTIF_SEND, &answer);
   return objection;

@@ -13,6 +13,6 @@ namespace optbench {
 
 // Answers a request from base/task_filter.h, if one is waiting. Returns why the counts would be
 // wrong from here on, or nothing.
-std::string ReviewTask(Process& process, const protocol::Control& control);
+std::string ReviewTask(Process& process, protocol::Control& control, bool emulated);
 
 }  // namespace optbench

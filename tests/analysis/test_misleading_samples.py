@@ -42,9 +42,10 @@ def test_a_row_without_the_counter_is_not_a_zero():
         ("type=1,config=0x6:u", [0, 0], False),  # The kernel's own: no major fault happened.
     ],
 )
-def test_a_hardware_event_that_is_always_zero_is_pointed_out(event, exp, warned):
-    warnings = compare_in_words(result([3, 4], event), result(exp, event)).warnings
-    assert any("0 in every sample" in warning for warning in warnings) == warned
+def test_a_hardware_event_that_is_always_zero_gets_no_verdict(event, exp, warned):
+    compared = compare_in_words(result([3, 4], event), result(exp, event))
+    assert any("0 in every sample" in warning for warning in compared.warnings) == warned
+    assert ("stayed at 0" in compared.rows.reason[0]) == warned
 
 
 def test_a_command_that_slows_steadily_does_not_differ_from_itself(tmp_path):

@@ -1,11 +1,13 @@
 """Callgrind counts the same regions, in executables that optbench did not build."""
 
 import platform
+import shlex
 
 import pytest
 from build_kit import PROGRAMS, Measured, build, counts, run
 
 from compiler_opt.engines.perf import Perf
+from compiler_opt.toolchain.launcher import INCLUDE
 
 ONCE = ["--engine=valgrind", "--counters=stores", "--repetitions=1"]
 
@@ -120,3 +122,23 @@ def test_a_count_is_never_partial(relatives, mode, reason):
     measured = Measured(relatives / "dynamic", *ONCE, "--", mode)
     assert reason in measured.failures["dynamic"]["message"]
     assert measured.statuses == {"dynamic": "missing"}  # Another would suggest a miscompile.
+
+
+def test_a_child_from_before_the_region_fails_it(tmp_path):
+    (tmp_path / "p.c").write_text(
+        "#include <optbench.h>\n#include <sys/wait.h>\n#include <unistd.h>\n"
+        'int main(void) { if (fork()) { optbench_begin("joins"); wait(0); optbench_end(); } }'
+    )
+    run("gcc", f"-I{INCLUDE}", tmp_path / "p.c", "-o", tmp_path / "p")
+    assert "outside the region" in Measured(tmp_path / "p", *ONCE).failures["joins"]["message"]
+
+
+@pytest.mark.parametrize(("linked", "mode"), [("dynamic", "spawn"), ("static", "")])
+def test_heap_fails_a_child_that_it_cannot_see_into(relatives, linked, mode):
+    def measured(*words):
+        (script := relatives / "script").write_text(f"#!/bin/sh\n{shlex.join(words)}\n")
+        script.chmod(0o755)
+        return Measured(script, "--counters=allocations", "--repetitions=1")
+
+    assert measured(str(relatives / "dynamic"), "fork").status == 0
+    assert "cannot be seen" in measured(str(relatives / linked), mode).failures["script"]["message"]

@@ -9,6 +9,7 @@ pytestmark = [pytest.mark.newest, pytest.mark.quick]
 
 BENCHMARKS = """
 #include <benchmark/benchmark.h>
+#include <dlfcn.h>
 #include <cstdlib>
 #include <cstring>
 #include <locale>
@@ -19,6 +20,22 @@ void Loop(benchmark::State& state) { for (auto _ : state) Work(state); }
 BENCHMARK(Loop);
 BENCHMARK(Loop)->Name("Prepared")->Setup(Work)->Teardown(Work);
 BENCHMARK(Loop)->Name("Prepared")->Setup(Work)->Threads(2);
+
+// Like an inlined function, that of a second copy of the library gets past the hooks.
+auto Unhooked(const char* name) {
+  static void* copy = dlmopen(LM_ID_NEWLM, "libbenchmark.so", RTLD_NOW);
+  return reinterpret_cast<void (*)(benchmark::State*)>(dlsym(copy, name));
+}
+void Pauses(benchmark::State& state) {
+  const auto pause = Unhooked("_ZN9benchmark5State11PauseTimingEv");
+  const auto resume = Unhooked("_ZN9benchmark5State12ResumeTimingEv");
+  for (auto _ : state) {
+    state.range(0) & 1 ? pause(&state) : state.PauseTiming();
+    Work(state);
+    state.range(0) & 2 ? resume(&state) : state.ResumeTiming();
+  }
+}
+BENCHMARK(Pauses)->DenseRange(0, 3)->Iterations(5);
 
 void Clashing(benchmark::State& state) {
   Loop(state);
@@ -79,6 +96,13 @@ def test_a_setup_callback_is_neither_a_run_nor_counted(benchmarks):
     # A counted callback would add 0.1 or more to each iteration.
     assert loop["stores"] == prepared["stores"] == pytest.approx(threaded["stores"], abs=0.01)
     assert loop["stores"] > 1000
+
+
+def test_a_pause_that_was_inlined_fails_its_case(benchmarks):
+    result = measured(benchmarks, "stores", "Pauses")
+    (seen,) = result.benchmarks
+    assert seen["stores"] < 100
+    assert ["was inlined" in each["message"] for each in result.failures] == [True] * 3
 
 
 def test_a_users_counter_does_not_replace_the_librarys_field(plain):

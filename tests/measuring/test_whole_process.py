@@ -49,6 +49,29 @@ BENCHMARK(Pure);
 BENCHMARK(Mixed);
 BENCHMARK_MAIN();
 """
+# Each case clears 64 KB. With -DREP, a `rep` does that: its own, or that of a library.
+CLEARS = r"""
+#include <optbench.h>
+#include <string.h>
+char text[1 << 16];
+static void Loop(void) {
+  for (volatile long* at = (long*)text; (char*)at < text + sizeof text; ++at) *at = 0;
+}
+static void Rep(void) {
+  char* at = text;
+  long left = sizeof text;
+  __asm__ volatile("rep stosb" : "+D"(at), "+c"(left) : "a"(0) : "memory");
+}
+int main(void) {
+#ifdef REP
+  optbench_begin("own"), Rep(), optbench_end();
+  optbench_begin("libc"), memset(text, 0, sizeof text), optbench_end();
+#else
+  optbench_begin("own"), Loop(), optbench_end();
+  optbench_begin("libc"), Loop(), optbench_end();
+#endif
+}
+"""
 BASE = "-DCLEARED=16 -DROUNDS=100"
 EXP = "-DCLEARED=60000 -DROUNDS=102 -DLIBRARY"
 USUAL = ["--counters=instructions,loads", "--iterations=1000", "--fail_above=5"]
@@ -160,6 +183,22 @@ def test_a_case_that_valgrind_cannot_run_has_not_failed(tmp_path):
     done = run(tmp_path, *USUAL, "--output_dir=out", status=1, source="prog.c", **variants)
     assert "under Valgrind" in done.stdout + done.stderr
     assert not read(tmp_path / "out" / "exp.json")["failures"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it has x86's instructions")
+def test_a_loop_that_becomes_a_rep_is_left_to_time(tmp_path):
+    (tmp_path / "prog.c").write_text(CLEARS)
+    variants = {"loop": "-O1", "rep": "-O1 -DREP"}
+    done = run(tmp_path, *USUAL, "--output_dir=out", status=1, source="prog.c", **variants)
+    assert "only time can judge" in " ".join(done.stdout.split())
+    assert re.search(r"own in prog: .*judge it by time", done.stderr)
+    files = [tmp_path / "out" / f"{name}.json" for name in variants]
+    (entry,) = read(files[1])["context"]["optbench"]["executables"].values()
+    assert entry["in_reps"]["own"] == {"total_instructions": pytest.approx(1 << 16, abs=1)}
+    for sides in (files, files[::-1]):
+        rows = compiler_opt.compare(*sides, ["instructions"])
+        # On some CPUs glibc uses no `rep`.
+        assert set(rows[rows.name.isin(entry["in_reps"])].verdict) == {"inconclusive"}
 
 
 def test_a_program_that_reads_the_clock_is_simulated_twice(tmp_path):

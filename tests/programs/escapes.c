@@ -40,6 +40,7 @@ int main(int count, char** words) {
   char* again[] = {words[0], "plain", words[count - 1], NULL};
   rounds = strtol(again[2], NULL, 10);
   if (!strcmp(mode, "plain")) return Work(NULL);
+  if (!strcmp(mode, "system")) return system(words[2]);  // NOLINT(*-command-processor)
   if (!strcmp(mode, "c11")) {
     thrd_t threads[2];
     for (int i = 0; i < 2; ++i) (void)thrd_create(&threads[i], Work, NULL);

@@ -40,6 +40,35 @@ def test_a_rise_from_zero_is_past_every_limit(gate):
     assert "loads 0 to 3" in said
 
 
+def simulated(plain, in_reps, timed=False):
+    facts = {"bench": {"in_reps": {"a": {"loads": in_reps}}}}
+    method = EXACT | {"engine": "valgrind"}
+    result = measured({"a": [plain + in_reps] * 3}, method=method, executables=facts)
+    for row in result.benchmarks * timed:
+        row |= {"real_time": 5.0, "time_unit": "ns"}
+    return result
+
+
+@pytest.mark.parametrize(
+    ("base", "exp", "failure"),
+    [
+        ((2500, 0), (20, 16384), "judge it by time"),  # A loop becomes a memset.
+        ((20, 16384), (2500, 0), "judge it by time"),
+        ((1000, 64000), (1400, 64000), "judge it by time"),  # The rounds hide the rest.
+        ((100_000, 0), (100_000, 16384), "judge it by time"),
+        ((20, 16384), (20, 32768), "loads +99.88%"),
+        ((20, 16384), (20, 0), None),
+        ((100_000, 0), (99_900, 400), None),
+    ],
+)
+def test_rounds_of_rep_decide_nothing_that_their_cost_could_turn(gate, base, exp, failure):
+    status, said = gate(simulated(*base), simulated(*exp), 5)
+    assert status == bool(failure)
+    assert (failure or "passes") in said
+    with_time = gate(simulated(*base, timed=True), simulated(*exp, timed=True), 5)
+    assert with_time[0] == (failure == "loads +99.88%")
+
+
 def test_a_rate_regresses_by_falling(gate):
     slow, fast = (measured({"a": [x]}, "x", EXACT | {"higher_is_better": True}) for x in (90, 100))
     assert (gate(slow, fast, 5)[0], gate(fast, slow, 5)[0], gate(fast, slow, 11)[0]) == (0, 1, 0)

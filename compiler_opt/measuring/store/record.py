@@ -99,7 +99,8 @@ class Record:
         ours.machine_speed = drift.speed_of(taken) or None
         context = as_builtins(replace(self.context, optbench=ours))
         for name, samples in self.samples.items():
-            facts = as_builtins((samples.twin or samples).facts)
+            measured = samples.twin or samples
+            facts = as_builtins(replace(measured.facts, in_reps=measured.in_reps()))
             found = {key: value for key, value in facts.items() if value}
             context["optbench"]["executables"][name] |= self.described[name] | found
         return Result(context, rows, failures)

@@ -1,6 +1,7 @@
 """The samples and failures of one executable of one variant."""
 
 import operator
+import statistics
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -118,6 +119,16 @@ class SampleStore:
     def references(self) -> Iterator[list[int]]:
         passes = (pairs for case in self._readings.values() for pairs in case.values())
         return (each.reference for pairs in passes for each in pairs.values() if each.reference)
+
+    def in_reps(self) -> dict[str, dict[str, float]]:
+        """By case and counter, the part of the mean that is rounds of `rep`, if there is any."""
+        found: dict[str, dict[str, float]] = {}
+        for name, passes in self._readings.items():
+            for own in (pairs.values() for pairs in passes.values()):
+                for counter in sorted({counter for each in own for counter in each.in_reps}):
+                    mean = statistics.mean(each.in_reps.get(counter, 0) for each in own)
+                    found.setdefault(name, {})[counter] = mean
+        return found
 
     def failure_rows(self, passes: Sequence[Pass]) -> Iterator[Row]:
         measured = self.twin or self
@@ -237,6 +248,8 @@ def narrowed(reading: Reading, counting: Pass) -> Reading:
     else:
         kept.counts = {c.name: counts[c.source] for c in counting.counters if c.source in counts}
     for counter in counting.counters:
+        if counter.source in reading.in_reps:
+            kept.in_reps[counter.name] = reading.in_reps[counter.source]
         if weights := counter.traits.get("weights"):
             kept.counts[counter.name] = sum(each * counts[name] for name, each in weights.items())
     # Asked for or not: where it differs, so does work that no count includes.

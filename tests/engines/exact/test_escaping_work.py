@@ -1,7 +1,12 @@
 """Work in any thread or child is counted, or its case fails and names the cause."""
 
+import platform
+import shlex
+
 import pytest
-from build_kit import Measured, build, counts, run
+from build_kit import AARCH64, Measured, build, counts, run
+
+from compiler_opt.toolchain.emulation import emulator
 
 CLOSES = """
 #include <fcntl.h>
@@ -37,6 +42,23 @@ def test_it_is_refused(escapes, mode, cause):
     assert (measured.status, measured.rows) == (1, [])
     assert cause in measured.failures["escapes"]["message"]
     run(escapes, mode, "1000")  # By hand it runs as ever.
+
+
+@pytest.mark.skipif(platform.machine() == "aarch64", reason="it runs natively")
+def test_qemu_hides_none_of_it(tmp_path):
+    program = build(tmp_path / "p", ["escapes.c"], [AARCH64, "-O2"], [AARCH64, "-fuse-ld=lld"])
+
+    def measured(*arguments):
+        return Measured(program, "--counters=stores", "--repetitions=1", "--", *arguments)
+
+    for mode, stores in {"c11": 200_000, "orphan": 100_000}.items():
+        assert stores <= measured(mode, "100000").value("p", "stores") < stores + 100
+    again = shlex.join([*emulator(), str(program), "plain", "100000"])
+    assert 100_000 <= measured("system", again).value("p", "stores") < 100_100
+    refusal = measured("system", f"env -i {again}").failures["p"]
+    assert "without optbench's runtime" in refusal["message"]
+    for mode in ("timer", "syscall"):
+        assert "starts a thread or child" in measured(mode, "1000").failures["p"]["message"]
 
 
 def test_a_child_that_stays_is_killed_with_a_warning(escapes):
