@@ -128,6 +128,8 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         selected.sort(key=lambda counter: not is_total(counter.name))
     machines, regimes = list(_machine_concerns(*sides)), list(_regime_concerns(*sides))
     allowance = drift.allowance(*(side.about.machine_speed for side in sides))
+    if allowance is not None:  # Plain wall time also holds what other processes took.
+        allowance += math.log1p(max(side.about.load or 0 for side in sides))
     changes, summary, by_block = {}, [], []
     concerns: dict[Remark, list[str]] = defaultdict(list)
     for counter in selected:

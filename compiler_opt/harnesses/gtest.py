@@ -109,8 +109,8 @@ class GoogleTest(Harness):
         if unforked:
             console.note(
                 f"{unforked} tests of {program.name} each got a fresh process, which is slower: "
-                "a fork is not safe once set-up has failed or started threads or children, or "
-                "where LTO has inlined TestInfo::Run."
+                "a fork will not do once set-up has failed, started threads or children, or "
+                "filled 512 MB, or where LTO has inlined TestInfo::Run."
             )
 
 

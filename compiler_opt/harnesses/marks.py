@@ -1,4 +1,11 @@
-"""The regions that a program marks with optbench.h. Each has its own run, so they may nest."""
+"""The regions that a program marks with optbench.h.
+
+Each has its own run, so they may nest. Those that are inside no other are timed in one run.
+"""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from compiler_opt import _core
 from compiler_opt.harnesses.base import UNCOUNTED, CannotListError, Limits, Request
@@ -37,13 +44,39 @@ class Marks(Command):
         return names
 
     def command_of(self, program: Program, case: str) -> Case:
-        commands = _commands(program)
-        return commands[max(filter(case.startswith, commands), key=len)]
+        return _split(program, case)[0]
+
+    def run(self, request: Request) -> None:
+        shared = dict(_timed_in_one_run(request)) if request.counting.timed else {}
+        for index in request.chosen:
+            request.report(index, shared.get(index) or self.outcome(request, index))
 
     def outcome(self, request: Request, index: int) -> Outcome:
-        case, commands = request.cases[index], _commands(request.program)
-        prefix = max(filter(case.startswith, commands), key=len)
-        return run_case(commands[prefix], request, _core.Scope.MARKS, case.removeprefix(prefix))
+        command, region = _split(request.program, request.cases[index])
+        return run_case(command, request, _core.Scope.MARKS, region)
+
+
+def _timed_in_one_run(request: Request) -> Iterator[tuple[int, Outcome]]:
+    by_command: dict[Case, dict[str, int]] = {}
+    for index in request.chosen:
+        command, region = _split(request.program, request.cases[index])
+        by_command.setdefault(command, {})[region] = index
+    for command, indices in by_command.items():
+        if len(indices) == 1 or len(command.run) > 1:
+            continue
+        run = run_case(command, request, _core.Scope.MARKS, "\0" + "\0".join(indices))
+        for region, index in indices.items():
+            if isinstance(run, Failure):
+                yield index, run
+            elif own := run.timed_regions.get(region):
+                yield index, replace(own, printed=run.printed, exit_status=run.exit_status)
+
+
+def _split(program: Program, case: str) -> tuple[Case, str]:
+    """The case's command and region."""
+    commands = _commands(program)
+    prefix = max(filter(case.startswith, commands), key=len)
+    return commands[prefix], case.removeprefix(prefix)
 
 
 def _commands(program: Program) -> dict[str, Case]:

@@ -13,6 +13,9 @@ from compiler_opt.support.files import decode_output
 
 WHOLE_PROGRAM_INDEX = -1  # The index of a failure that belongs to no one case.
 
+# Among the times, if `real_time` leaves out what other processes took. No result shows it.
+WALL_TIME = "optbench wall time"
+
 Numbers = dict[str, int | float]
 
 
@@ -43,6 +46,7 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     warning: str | None = None
     exit_status: int | None = None
     regions: list[str] = []  # Those of optbench.h that the program entered.
+    timed_regions: dict[str, "Reading"] = {}  # By name, if one run timed several.
     slices: list[Numbers] = []  # The times of each, if the variants took turns.
     set_up: float = 0  # How long a slice takes to start.
     waited: float = 0  # How long an iteration of the slices slept, on average.
@@ -51,6 +55,7 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     own_instructions: float = 0  # The exact engine's count, whether it was asked for or not.
     cold_cost: float = 0  # The share of the time that other variants' use of the caches added.
     reference: list[int] = []  # The times of fixed work just before, as in cpp/pmu/sibling.h.
+    load: float = 0  # How many other tasks wanted each CPU just before.
     busy_sibling: bool | None = None  # Whether another thread was using the core.
     host: str | None = None  # The cluster's worker that took it.
     run: str | None = None  # New at every start of optbench, so that no pair spans a break.

@@ -66,7 +66,13 @@ class Options:
         ),
     ] = None
     min_time: Annotated[
-        float, Option("S", "the seconds for which a benchmark's long run is timed", _SECONDS)
+        float,
+        Option(
+            "S",
+            "the seconds for which a sample of a benchmark is timed; a run ten times as long "
+            "checks that nothing rare is missed",
+            _SECONDS,
+        ),
     ] = 0.05
     timeout: Annotated[
         float, Option("S", "the seconds after which a case is stopped", _SECONDS)

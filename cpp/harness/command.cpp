@@ -2,14 +2,28 @@
 
 #include <sys/wait.h>
 
+#include <sstream>
+
 namespace optbench {
+namespace {
+
+using Sums = protocol::Marks::Sums;
+
+nlohmann::json TimesOf(const Session& session, const Sums& sums, int64_t entries) {
+  const auto each = [&](int64_t sum) {
+    return static_cast<double>(sum) / static_cast<double>(entries);
+  };
+  return session.Times(each(sums.real_time), each(sums.cpu_time), each(sums.waited));
+}
+
+}  // namespace
 
 void RunWholeProcess(const Job& job, const std::vector<std::string>& arguments, int index,
                      SampleLog& log, const std::function<std::optional<Failure>()>& check) {
   Session session(job, arguments, Session::Scope::kProcess);
-  const auto start = std::chrono::steady_clock::now();
   while (!session.ended()) session.Next();
-  std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
+  std::chrono::duration<double, std::nano> elapsed =
+      std::chrono::steady_clock::now() - session.started();
 
   const Process& process = session.process();
   nlohmann::json sample{{"exit_status", WEXITSTATUS(process.status())}};
@@ -37,25 +51,30 @@ void RunEntries(const Job& job, Session::Scope scope, const std::string& mark, S
   if (const auto failure = session.failure())
     return log.AddFailure(0, *failure, session.OutputTail());
 
-  const protocol::Marks& marks = session.control().marks;
+  protocol::Marks& marks = session.control().marks;
   const bool marked = scope == Session::Scope::kMarks;
   nlohmann::json sample{{"exit_status", WEXITSTATUS(session.process().status())}};
   if (marked && mark.empty()) {
     sample["regions"] = session.marks_seen();
     return log.AddSample(0, std::move(sample));
   }
-  if (marks.entries == 0) return log.AddFailure(0, {"missing", "it was not entered in this run"});
-  if (marks.open) return log.AddFailure(0, {"failed", "the program ended inside the region"});
-  const int64_t entries = marked ? marks.entries.load() : 1;
-  if (const auto failure = session.TakeCounts(entries, sample)) return log.AddFailure(0, *failure);
   if (job.command.stdout_path.empty()) sample["printed"] = session.output_hash();
-  if (session.timed()) {
-    const auto each = [&](int64_t sum) {
-      return static_cast<double>(sum) / static_cast<double>(entries);
-    };
-    sample["times"] =
-        session.Times(each(marks.real_time), each(marks.cpu_time), each(session.control().waited));
+  if (marks.times_all) {
+    std::istringstream names(mark.substr(1));
+    for (std::string name; std::getline(names, name, '\0');) {
+      const Sums& sums = marks.Of(name);
+      if (!sums.entries || sums.open || sums.nested) continue;
+      sample["timed_regions"][name] = {{"iterations", sums.entries.load()},
+                                       {"times", TimesOf(session, sums, sums.entries)}};
+    }
+    return log.AddSample(0, std::move(sample));
   }
+  const Sums& sums = marks.Of(marked ? mark : "");
+  if (sums.entries == 0) return log.AddFailure(0, {"missing", "it was not entered in this run"});
+  if (sums.open) return log.AddFailure(0, {"failed", "the program ended inside the region"});
+  const int64_t entries = marked ? sums.entries.load() : 1;
+  if (const auto failure = session.TakeCounts(entries, sample)) return log.AddFailure(0, *failure);
+  if (session.timed()) sample["times"] = TimesOf(session, sums, entries);
   log.AddSample(0, std::move(sample));
 }
 

@@ -109,7 +109,7 @@ void FinishLoop(State* state) {
   EndRegion(state->max_iterations + state->batch_leftover, missed_a_pause);
   CallOriginal(kFinishLoop, state);
   if (control->times_loops && IsPrimary()) {
-    NoteWaits();
+    control->waited += Waited();
     control->iterations += state->max_iterations + state->batch_leftover;
     slice_ended = Now(CLOCK_THREAD_CPUTIME_ID);
   }

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "runtime/fork_pages.h"
 #include "runtime/hooks.h"
 #include "runtime/region.h"
 #include "runtime/timing.h"
@@ -30,7 +31,8 @@ bool CanFork() {
   struct stat tasks{};
   siginfo_t child{};
   return leave_test && !failed && !skipped && stat("/proc/self/task", &tasks) == 0 &&
-         tasks.st_nlink == 3 && waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == -1;
+         tasks.st_nlink == 3 && waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == -1 &&
+         CanAffordFork();
 }
 
 // Returns in the child. The parent waits for it, then goes on to the next test.
@@ -42,6 +44,7 @@ void Fork() {
     setpgid(0, 0);
     control->primary = getpid();
     AdoptRegions();
+    TakeOverPages();
     forked = true;
     return;
   }
@@ -81,7 +84,6 @@ void TestStart(void* listeners, const char* test) {
   PrepareRegion(forked);
   BeginRegion();
   if (!control->timed) return;
-  control->waited = 0;
   WatchForWaits();
   cpu_start = Now(CLOCK_PROCESS_CPUTIME_ID);
   real_start = Now(CLOCK_MONOTONIC);
@@ -98,7 +100,7 @@ void TestEnd(void* listeners, void* test) {
   if (!IsPrimary() || !in_test) return CallOriginal(kTestEnd, listeners, test);
   const int64_t real_time = Now(CLOCK_MONOTONIC) - real_start;
   const int64_t cpu_time = Now(CLOCK_PROCESS_CPUTIME_ID) - cpu_start;
-  NoteWaits();
+  control->waited = Waited();
   EndTogether();
   EndRegion(1);
   CallOriginal(kTestEnd, listeners, test);  // A listener can still fail the test.

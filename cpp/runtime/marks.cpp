@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "binary/table_format.h"
 #include "runtime/hooks.h"
 #include "runtime/region.h"
 #include "runtime/timing.h"
@@ -16,19 +15,19 @@ namespace {
 
 using namespace protocol;
 
-constexpr int kMostNames = 1000;
+std::atomic<int> open_regions = 0;  // In all threads.
 
-std::atomic<uint64_t> told[2 * kMostNames];  // The hashes of names.
-std::atomic<int> told_count = 0;
-
+thread_local Marks::Sums* entered = nullptr;
 thread_local int depth = 0;
 thread_local int entered_at = 0;  // The depth of the entry that is being measured, or 0.
 thread_local clockid_t cpu_clock = -1;
 thread_local int64_t real_start = 0, cpu_start = 0;
 
-void Enter() {
-  if (control->marks.entries++ == 0) StartTogether();
-  if (control->marks.open++ > 0 && control->event_count) {
+void Enter(Marks::Sums& sums) {
+  entered = &sums;
+  ++open_regions;
+  if (sums.entries++ == 0) StartTogether();
+  if (sums.open++ > 0 && control->event_count) {
     Fail("several threads are in it at once, which the perf engine cannot count. Use another");
   }
   EnterRegion();
@@ -43,25 +42,28 @@ void Enter() {
 
 void Leave() {
   if (control->timed) {
-    control->marks.real_time += Now(CLOCK_MONOTONIC) - real_start;
-    control->marks.cpu_time += Now(cpu_clock) - cpu_start;
-    NoteWaits();
+    entered->real_time += Now(CLOCK_MONOTONIC) - real_start;
+    entered->cpu_time += Now(cpu_clock) - cpu_start;
+    entered->waited += Waited();
   }
   LeaveRegion();
-  --control->marks.open;
+  --entered->open;
+  --open_regions;
 }
 
-void TellOnce(const char* name) {
+Marks::Sums& Named(const char* name) {
   if (!*name || std::strlen(name) >= sizeof control->marks.name) {
     Fail("the name in optbench_begin() needs 1 to 255 bytes");
   }
-  const uint64_t hash = table::NameHash(name) | 1;
-  for (size_t slot = hash / 2;; ++slot) {
-    uint64_t found = 0;
-    if (told[slot % std::size(told)].compare_exchange_strong(found, hash)) break;
-    if (found == hash) return;
+  Marks::Sums& sums = control->marks.Of(name);
+  if (!sums.seen && !sums.seen.exchange(true) && ++control->marks.names > Marks::kMostNames) {
+    Fail("optbench_begin() got more than the limit of 1,000 names");
   }
-  if (++told_count > kMostNames) Fail("optbench_begin() got more than the limit of 1,000 names");
+  return sums;
+}
+
+void TellOnce(const char* name) {
+  if (Named(name).entries++ > 0) return;
   Message message{.kind = Kind::kRegionNamed};
   std::copy_n(name, std::strlen(name), message.path);
   Tell(message);
@@ -69,11 +71,17 @@ void TellOnce(const char* name) {
 
 void Begin(const char* name) {
   ++depth;
-  if (!*control->marks.name) return TellOnce(name);
-  if (entered_at || std::strcmp(name, control->marks.name) != 0) return;
+  if (control->marks.times_all) {
+    // To time it too would add to the time of the region around it.
+    if (open_regions || !HasRegions()) return Named(name).nested.store(true);
+  } else if (!*control->marks.name) {
+    return TellOnce(name);
+  } else if (entered_at || std::strcmp(name, control->marks.name) != 0) {
+    return;
+  }
   if (!HasRegions()) Fail("a child process enters it, which cannot be measured");
   entered_at = depth;
-  Enter();
+  Enter(Named(name));
 }
 
 void End() {
@@ -85,7 +93,7 @@ void End() {
 
 // It runs once for each path through the test's sections. Later versions have fewer parameters.
 void RunCatchTest(void* context, void* output, void* errors) {
-  Enter();
+  Enter(control->marks.Of(""));
   CallOriginal(kCatchTest, context, output, errors);
   Leave();
 }
@@ -108,7 +116,7 @@ CatchTotals ChooseCatchTest(void* context, const char* test) {
 
 void DoctestStart(void* reporter, void* test) {
   CallOriginal(kDoctestStart, reporter, test);
-  Enter();
+  Enter(control->marks.Of(""));
 }
 
 void DoctestEnd(void* reporter, void* outcome) {

@@ -7,13 +7,14 @@
 #include <atomic>
 #include <cstdint>
 
+#include "binary/table_format.h"
 #include "pmu/counter_group.h"
 
 namespace optbench::protocol {
 
 constexpr char kMemoryVariable[] = "OPTBENCH_MEMORY";
 constexpr uint64_t kMemorySize = 1ULL << 42;
-constexpr uint64_t kControlSize = 1 << 16;
+constexpr uint64_t kControlSize = 1 << 18;
 
 // The harness functions that the runtime stands in front of.
 enum Hook : uint32_t {
@@ -48,11 +49,31 @@ struct Patch {
   uint8_t bytes[64];
 };
 
-// A region that adds up over its entries (see marks.cpp).
+// Regions that add up over their entries (see marks.cpp).
 struct Marks {
+  static constexpr int kMostNames = 1000;
+
+  struct Sums {
+    std::atomic<uint64_t> key;
+    std::atomic<int64_t> entries, open, real_time, cpu_time, waited;
+    std::atomic<bool> seen;
+    std::atomic<bool> nested;  // Then `times_all` has missed some of its entries.
+  };
+
+  Sums& Of(std::string_view region) {
+    const uint64_t key = table::NameHash(region) | 1;
+    for (size_t slot = key / 2;; ++slot) {
+      Sums& own = sums[slot % std::size(sums)];
+      uint64_t found = own.key;
+      if ((!found && own.key.compare_exchange_strong(found, key)) || found == key) return own;
+    }
+  }
+
   bool wanted;     // Whether optbench.h's calls do anything.
-  char name[256];  // The region to measure. Empty to list the names.
-  std::atomic<int64_t> entries, open, real_time, cpu_time;
+  char name[256];  // The region to measure. Empty to list the names, or to time them all.
+  bool times_all;
+  std::atomic<int> names;
+  Sums sums[3 * kMostNames];    // The host may ask for as many others as there are.
   std::atomic<uint64_t> calls;  // Those of optbench.h in the region, if blocks are counted.
 };
 

@@ -47,10 +47,10 @@ void WatchForWaits() {
   if (control->has_one_cpu) latest = Moment::Take(latest);
 }
 
-void NoteWaits() {
-  if (!control->has_one_cpu) return;
+int64_t Waited() {
+  if (!control->has_one_cpu) return 0;
   const Moment start = std::exchange(latest, Moment::Take(latest));
-  control->waited += latest.WaitedSince(start);
+  return latest.WaitedSince(start);
 }
 
 }  // namespace optbench::runtime

@@ -1,6 +1,8 @@
 // What goes just before and just after a timed region, outside all clocks and counters.
 #pragma once
 
+#include <cstdint>
+
 namespace optbench::runtime {
 
 // If other variants share the CPU, these wait until each has come as far.
@@ -9,8 +11,8 @@ void EndTogether();
 // The same for a benchmark's slices, but only one runs until the next call.
 void TakeTurn(int slice);
 
-// Add the time for which this thread sleeps between them to Control::waited.
+// The second gives the time for which this thread has slept since the first.
 void WatchForWaits();
-void NoteWaits();
+int64_t Waited();
 
 }  // namespace optbench::runtime

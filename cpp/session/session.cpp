@@ -16,6 +16,7 @@ using protocol::Message;
 
 constexpr uintmax_t kOutputFileLimit = 1 << 30;
 constexpr size_t kPage = 4096;
+constexpr char kWallTime[] = "optbench wall time";  // As in harnesses/outcome.py.
 
 // The arguments and the environment lie above the stack. Padding them keeps its alignment, and so
 // the path taken through vectorised loops, the same for build folders of different names.
@@ -68,6 +69,7 @@ Session::Session(const Job& job, const std::vector<std::string>& arguments, Scop
   }
   if (job.rota && scope == Scope::kProcess) (*job.rota)->StartTogether(job.seat, false);
   RestartTimeout();
+  started_ = Clock::now();  // A short program may end before this thread runs again.
   process_.Start();
 }
 
@@ -100,6 +102,7 @@ void Session::PreloadRuntime(Command& command) {
   control_->may_fork = scope_ == Scope::kForkedTests || scope_ == Scope::kForkedLoops;
   control_->marks.wanted = scope_ == Scope::kMarks;
   mark_.copy(control_->marks.name, sizeof control_->marks.name - 1);
+  control_->marks.times_all = mark_.starts_with('\0');
   control_->next_offset = protocol::kControlSize;
   control_->has_one_cpu = has_one_cpu();
   control_->in_slices = scope_ == Scope::kSlices;
@@ -123,7 +126,8 @@ void Session::PreloadRuntime(Command& command) {
 }
 
 nlohmann::json Session::Times(double real, double cpu, double waited) const {
-  return {{"real_time", has_one_cpu() ? std::min(real, cpu + waited) : real}, {"cpu_time", cpu}};
+  if (!has_one_cpu()) return {{"real_time", real}, {"cpu_time", cpu}};
+  return {{"real_time", std::min(real, cpu + waited)}, {"cpu_time", cpu}, {kWallTime, real}};
 }
 
 void Session::RestartTimeout() {

@@ -68,7 +68,8 @@ class Session {
     kProcess
   };
 
-  // For kMarks, `mark` is the name of the region that counts.
+  // For kMarks, `mark` is the name of the region that counts. To time several at once, it has a
+  // NUL before each name.
   Session(const Job& job, const std::vector<std::string>& arguments, Scope scope,
           std::string mark = "");
 
@@ -99,6 +100,8 @@ class Session {
   // The names that optbench_begin() got, if none was to count.
   const std::vector<std::string>& marks_seen() const { return marks_seen_; }
 
+  std::chrono::steady_clock::time_point started() const { return started_; }
+
   void DropCounts();
   // Makes a sample of the counts since the last call of either, each divided by `iterations`.
   std::optional<Failure> TakeCounts(int64_t iterations, nlohmann::json& sample);
@@ -119,6 +122,7 @@ class Session {
   const Job& job_;
   Scope scope_;
   std::string mark_;
+  Clock::time_point started_;
   std::vector<std::string> marks_seen_;
   Shared<protocol::Control> control_;
   Pipe messages_, replies_;

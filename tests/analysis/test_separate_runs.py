@@ -42,6 +42,11 @@ def test_a_change_must_exceed_the_machines_own(factor, machine, verdict):
     assert verdicts(run("a", 1, machine=1), run("b", factor, machine=machine)) == {verdict}
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [(1.4, "inconclusive"), (1.6, "worse")])
+def test_plain_wall_time_must_also_exceed_what_other_tasks_may_have_taken(factor, verdict):
+    assert verdicts(run("a", 1, machine=1), run("b", factor, machine=1, load=0.5)) == {verdict}
+
+
 @pytest.mark.parametrize(
     ("other", "verdict"),
     [({}, "same"), ({"arguments": ["more"]}, "worse"), ({"instructions": 15}, "worse")],

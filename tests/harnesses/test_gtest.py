@@ -94,6 +94,16 @@ def test_perf_counts_each_test_alone(plain, mode):
     assert hung.value("Last.Body", "page-faults") == pytest.approx(UNITS["Last.Body"], rel=0.02)
 
 
+@needs_perf
+def test_a_fork_adds_no_page_faults_to_a_test(plain):
+    flags = ["--counters=page-faults", "--filter=Typed/0", "--repetitions=1"]
+    fork, process = (
+        Measured(plain, *flags, f"--isolation={each}").value("Typed/0.Size", "page-faults")
+        for each in ("fork", "process")
+    )
+    assert fork <= process + 1
+
+
 def test_time_is_that_of_the_test(plain):
     measured = Measured(plain, "--counters=time", "--filter=Good.Body|Typed/0", "--repetitions=5")
     body, empty = (min(measured.values(name, "cpu_time")) for name in ("Good.Body", "Typed/0.Size"))

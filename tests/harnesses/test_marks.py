@@ -61,6 +61,39 @@ def test_time_is_taken_per_entry(plain):
     assert all(row["real_time"] > 0 and row["cpu_time"] > 0 for row in measured.rows)
 
 
+# Each start is noted. The regions spin for 2, 4 and 8 ms, and `c` is also entered inside `d`.
+SPINS = r"""
+#include <optbench.h>
+#include <stdio.h>
+#include <time.h>
+static void Spin(const char* name, int milliseconds) {
+  optbench_begin(name);
+  for (clock_t end = clock() + CLOCKS_PER_SEC / 1000 * milliseconds; clock() < end;) {}
+  optbench_end();
+}
+int main(int count, char** words) {
+  fputc('.', fopen(words[1], "a"));
+  Spin("a", 2), Spin("b", 4), Spin("a", 2), Spin("c", 4);
+  optbench_begin("d"), Spin("c", 12), optbench_end();
+}
+"""
+
+
+def test_one_run_times_all_regions_that_are_inside_no_other(tmp_path):
+    (tmp_path / "p.c").write_text(SPINS)
+    program = build(tmp_path / "p", [tmp_path / "p.c"], instrument=False)
+    measured = Measured(program, "--counters=time", "--repetitions=1", "--", f"{tmp_path}/starts")
+    assert {row["name"]: row["iterations"] for row in measured.rows} == {
+        "a": 2,
+        "b": 1,
+        "c": 2,
+        "d": 1,
+    }
+    for name, least in {"a": 2e6, "b": 4e6, "c": 8e6, "d": 12e6}.items():
+        assert measured.value(name, "cpu_time") >= 0.99 * least
+    assert (tmp_path / "starts").read_text() == "..."  # The listing, all regions, and `c`.
+
+
 @pytest.mark.parametrize(
     ("fault", "said"),
     [

@@ -67,6 +67,12 @@ def exclusive_cpus(pinning: Pinning) -> Iterator[Sequence[int]]:
         yield [] if pinning is Pinning.NONE else cpus[:1] if pinning in ON_ONE else cpus
 
 
+def load() -> float:
+    """How many tasks other than the caller want each CPU just now."""
+    running = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    return max(running - 1, 0) / (os.cpu_count() or 1)
+
+
 class ThreadWatch:
     """Looks at the programs that run on these CPUs meanwhile, for work that needs several."""
 

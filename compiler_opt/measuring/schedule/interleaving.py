@@ -2,19 +2,20 @@
 
 A neighbour's burst then hits them all alike. All variants start each case together, and the kernel
 switches between them. A benchmark whose iterations are ours to choose takes much shorter turns, in
-slices, if those give the same answer as a long run.
+slices, if those give the same answer as a whole run.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+import statistics
+from collections.abc import Iterable, Sequence
 
 from compiler_opt.cache.trace import Trace
-from compiler_opt.harnesses.outcome import Outcome, Reading
+from compiler_opt.harnesses.outcome import WALL_TIME, Reading
 from compiler_opt.harnesses.side_by_side import independent
-from compiler_opt.measuring.executables import Side
+from compiler_opt.measuring.schedule import waits
 from compiler_opt.measuring.schedule.cores import Pinning
-from compiler_opt.measuring.schedule.sampler import Batch, Sampler
+from compiler_opt.measuring.schedule.sampler import Attempt, Batch, Outcomes, Sampler
 from compiler_opt.support.memory import how_many_fit
 
 # All times are in nanoseconds.
@@ -25,15 +26,10 @@ _TRIAL_TURNS = 16
 _TRIALS = 3
 _MOST_VARIANTS = 32  # With more, a round of turns outlasts the bursts that it is to even out.
 _MOST_COST = 0.1  # That a case may pay for another variant's use of the CPU.
-# A long run has this many iterations where half of them fit the time, to meet even rare work.
-_MANY_ITERATIONS, _LONGEST = 1 << 21, 0.25e9
 _OFF_ITS_CPU = 1.1  # Wall time over CPU time.
-_MOST_DISAGREEMENT = 0.02  # Between the changes that slices and a long run show.
-# A slice's time against a long run's. Slices wait for a calm core, so they may well be faster.
+_MOST_DISAGREEMENT = 0.02  # Between the changes that slices and a whole run show.
+# A slice's time against a whole run's. Slices wait for a calm core, so they may well be faster.
 _LEVELS = (1 / 1.5, 1.15)
-
-Outcomes = dict[tuple[Side, int], Outcome]  # By side and the case's index.
-_Try = Callable[[list[Batch]], Outcomes]
 
 
 def can_run_together(traces: Sequence[Trace]) -> bool:
@@ -42,17 +38,19 @@ def can_run_together(traces: Sequence[Trace]) -> bool:
     return 1 < len(traces) <= min(_MOST_VARIANTS, fitting, len(independent(traces)))
 
 
-def arrange(sampler: Sampler, alone: Outcomes, min_time: float, shifts: int, attempt: _Try) -> None:
+def arrange(
+    sampler: Sampler, alone: Outcomes, min_time: float, shifts: int, attempt: Attempt
+) -> None:
     """Moves the cases that can be interleaved into batches of their own.
 
     A sample has a run at each of `shifts` places, and they share `min_time`.
     """
     trials = _Trials(sampler, alone, min_time, attempt)
     costs = trials.costs_of_sharing()
-    in_slices, uneven = trials.sliced([name for name in costs if name in trials.long])
+    in_slices = trials.sliced([name for name in costs if name in trials.whole])
     sliced = {name for batch in in_slices for name in batch.names}
-    for name in trials.long.keys() - uneven:
-        trials.long[name] = math.ceil(trials.long[name] / shifts)
+    for name in trials.whole:
+        trials.whole[name] = math.ceil(trials.whole[name] / shifts)
     rest = trials.batch([name for name in costs if name not in sliced], Pinning.TOGETHER)
     batches = [*in_slices, *([rest] if rest.names else [])]
     if not sampler.regroup(batches):  # Its cases have to stay in one process.
@@ -64,12 +62,15 @@ def arrange(sampler: Sampler, alone: Outcomes, min_time: float, shifts: int, att
 
 
 class _Trials:
-    def __init__(self, sampler: Sampler, alone: Outcomes, min_time: float, attempt: _Try) -> None:
+    def __init__(
+        self, sampler: Sampler, alone: Outcomes, min_time: float, attempt: Attempt
+    ) -> None:
         self._sampler, self._alone, self._attempt = sampler, alone, attempt
+        self._of = sampler.readings
         self._names: list[str] = []
         self._times: dict[str, float] = {}  # Of an iteration, where we choose their number.
-        self.long: dict[str, int] = {}  # The iterations of a long run.
-        self._shared: dict[str, list[list[Reading]]] = {}  # Each long run's readings, by variant.
+        self.whole: dict[str, int] = {}  # The iterations of a whole run.
+        self._shared: dict[str, list[list[Reading]]] = {}  # Each whole run's readings, by variant.
         # A main() that ignores the filter would give our iterations to other cases.
         self._patience = 10 + 10 * max(side.start_up_seconds for side in sampler.sides)
         loops = []
@@ -84,43 +85,42 @@ class _Trials:
             self._names.append(name)
             if ways == {"slices"} and sampler.counting.timed:
                 loops.append(name)
-        # The warm-up was not pinned, so its times may hold other processes'. Runs that were sized
-        # by those would be too short to meet rare work.
+        # The warm-up was not pinned, so its times may hold other processes'.
         crowded = [name for name in loops if any(map(_was_off_its_cpu, self._of(alone, name)))]
         pinned = attempt([Batch(crowded, Pinning.ONE)])
         for name in loops:
             own = self._of(pinned, name) or self._of(alone, name)
             self._times[name] = time = max(each.times["real_time"] for each in own) or 1.0
-            many = min(_MANY_ITERATIONS, _LONGEST / time)
-            reaches = 2 * many >= _MANY_ITERATIONS
-            self.long[name] = math.ceil(max(min_time * 1e9 / time, many * reaches))
+            self.whole[name] = math.ceil(min_time * 1e9 / time)
 
     def batch(self, names: Iterable[str], pinning: Pinning) -> Batch:
         names = list(names)
-        iterations = {name: self.long[name] for name in names if name in self.long}
+        iterations = {name: self.whole[name] for name in names if name in self.whole}
         return Batch(names, pinning, iterations=iterations)
 
     def costs_of_sharing(self) -> dict[str, float]:
-        """Of the cases whose long runs give about the same with and without other variants."""
-        # The warm-up was a whole run already, unless we choose the iterations.
-        plain = {
-            name: [self._of(self._alone, name)] for name in self._names if name not in self.long
-        }
+        """Of the cases whose whole runs give about the same with and without other variants."""
+        # The warm-up was a whole run already, unless we choose the iterations. It was not pinned,
+        # so it cannot tell a sleep from another process's time.
+        first = {n: [self._of(self._alone, n)] for n in self._names if n not in self.whole}
+        plain = {name: runs for name, runs in first.items() if not _sleeps(runs)}
         costs, doubtful = {}, self._names
         # The machine's speed may change between two runs, so the best of each kind are compared.
         for trial in range(_TRIALS):
-            self._run_long([n for n in doubtful if trial or n in self.long], Pinning.ONE, plain)
-            self._run_long(doubtful, Pinning.TOGETHER, self._shared)
-            doubtful = [name for name in doubtful if name in plain and name in self._shared]
-            for name in doubtful:
-                runs = plain[name], self._shared[name]
-                if max(cost := _cost(*runs), _lost_waiting(*runs)) <= _MOST_COST:
+            self._run_whole([n for n in doubtful if trial or n not in plain], Pinning.ONE, plain)
+            doubtful = [name for name in doubtful if name in plain]
+            awake = [name for name in doubtful if not _sleeps(plain[name])]
+            self._run_whole(awake, Pinning.TOGETHER, self._shared)
+            for name in awake:
+                if name not in self._shared:
+                    doubtful.remove(name)
+                elif (cost := _cost(plain[name], self._shared[name])) <= _MOST_COST:
                     costs[name] = max(cost, 0)
             doubtful = [name for name in doubtful if name not in costs]
         return {name: costs[name] for name in self._names if name in costs}
 
-    def sliced(self, names: list[str]) -> tuple[list[Batch], set[str]]:
-        """Their batches, and the cases that slices would misjudge."""
+    def sliced(self, names: list[str]) -> list[Batch]:
+        """The batches of those that slices judge as a whole run does."""
         iterations = {name: max(1, round(_SLICE / self._times[name])) for name in names}
 
         def batch(names: Sequence[str], turns: int, timeout: float = 0) -> Batch:
@@ -144,40 +144,32 @@ class _Trials:
         agreeing = set()
         for trial in range(_TRIALS):
             if trial:
-                self._run_long(doubtful, Pinning.TOGETHER, self._shared)
+                self._run_whole(doubtful, Pinning.TOGETHER, self._shared)
             tried = self._attempt([batch(doubtful, _TRIAL_TURNS, self._patience)])
             for name in doubtful:
-                own, long = self._of(tried, name), self._shared[name]
-                level = 1 + _cost(long, [own]) if own else math.inf
+                own, whole = self._of(tried, name), self._shared[name]
+                level = 1 + _cost(whole, [own]) if own else math.inf
                 if level > _LEVELS[1] or own[0].cold_cost > _MOST_COST:
                     iterations[name] *= 4  # Its caches or its branch predictor need longer.
-                elif level >= _LEVELS[0] and any(_agree(own, each) for each in long):
+                elif level >= _LEVELS[0] and any(_agree(own, each) for each in whole):
                     agreeing.add(name)
             doubtful = [name for name in doubtful if name not in agreeing and turns(name)]
         by_turns = {
             n: [e for e in candidates if e in agreeing and turns(e) == n] for n in _TURNS.values()
         }
-        batches = [batch(alike, count) for count, alike in by_turns.items() if alike]
-        return batches, set(candidates) - agreeing
+        return [batch(alike, count) for count, alike in by_turns.items() if alike]
 
-    def _run_long(
+    def _run_whole(
         self, names: list[str], pinning: Pinning, into: dict[str, list[list[Reading]]]
     ) -> None:
-        ours = self.batch([name for name in names if name in self.long], pinning)
-        others = self.batch([name for name in names if name not in self.long], pinning)
-        longest = max((self._times[name] * self.long[name] for name in ours.names), default=0)
+        ours = self.batch([name for name in names if name in self.whole], pinning)
+        others = self.batch([name for name in names if name not in self.whole], pinning)
+        longest = max((self._times[name] * self.whole[name] for name in ours.names), default=0)
         ours.timeout = self._patience + 10 * len(self._sampler.sides) * longest / 1e9
         tried = self._attempt([ours, others])
         for name in names:
             if own := self._of(tried, name):
                 into.setdefault(name, []).append(own)
-
-    def _of(self, outcomes: Outcomes, name: str) -> list[Reading]:
-        """Every variant's reading of the case, or none unless all have one."""
-        own = [outcomes.get((side, side.index_of[name])) for side in self._sampler.live(name)]
-        needed = {"real_time", "cpu_time"} if self._sampler.counting.timed else set()
-        found = [each for each in own if isinstance(each, Reading) and needed <= each.times.keys()]
-        return found if len(found) == len(own) else []
 
 
 def _was_off_its_cpu(reading: Reading) -> bool:
@@ -199,20 +191,12 @@ def _cost(plain: list[list[Reading]], other: list[list[Reading]]) -> float:
     return max((b / a - 1 if a else math.inf if b else 0 for a, b in pairs), default=math.inf)
 
 
-def _lost_waiting(plain: list[list[Reading]], shared: list[list[Reading]]) -> float:
-    """The largest share of its time that a variant no longer waits when it shares the CPU.
-
-    A wait for a deadline or a device goes by while the other variants run.
-    """
-
-    def lost(variant: int) -> float:
-        alone, together = ([run[variant].times for run in runs] for runs in (plain, shared))
-        before, after = (
-            min(each["real_time"] - each["cpu_time"] for each in own) for own in (alone, together)
-        )
-        return (before - after) / (min(each["real_time"] for each in alone) or 1)
-
-    return max(map(lost, range(len(plain[0])))) if plain[0][0].times else 0
+def _sleeps(runs: list[list[Reading]]) -> bool:
+    """A wait for a deadline or a device would go by while the other variants run."""
+    return bool(runs[0][0].times) and any(
+        statistics.median(waits.share_asleep(each.times) for each in own) > waits.NEGLIGIBLE
+        for own in zip(*runs, strict=True)
+    )
 
 
 def _agree(one: list[Reading], other: list[Reading]) -> bool:
@@ -247,5 +231,5 @@ def time_as_if_alone(outcomes: Outcomes) -> None:
             rates = {key: value * first["cpu_time"] / cpu_time for key, value in first.items()}
             # What it sleeps while its timer is paused is in no time of the library's.
             real_time = min(cpu_time + reading.waited, max(most, cpu_time))
-            reading.times = rates | {"real_time": real_time, "cpu_time": cpu_time}
+            reading.times = rates | {"real_time": real_time, "cpu_time": cpu_time, WALL_TIME: most}
             reading.cold_cost = slices.cold_cost(cpu)

@@ -11,7 +11,7 @@ from compiler_opt.harnesses.outcome import (
     Reading,
 )
 from compiler_opt.measuring.executables import Side
-from compiler_opt.measuring.schedule.interleaving import Outcomes
+from compiler_opt.measuring.schedule.sampler import Outcomes
 from compiler_opt.model.layout import Layout
 from compiler_opt.results.model import Failure
 

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+import itertools
 import math
 import os
 import random
@@ -20,12 +21,11 @@ from compiler_opt.harnesses.outcome import (
     Reading,
 )
 from compiler_opt.measuring.executables import Side
-from compiler_opt.measuring.schedule import interleaving, serial
+from compiler_opt.measuring.schedule import interleaving, rare_work, serial, waits
 from compiler_opt.measuring.schedule.cores import Pinning
-from compiler_opt.measuring.schedule.interleaving import Outcomes
 from compiler_opt.measuring.schedule.layout_check import LayoutCheck, Layouts, other_code
 from compiler_opt.measuring.schedule.pairs import Executor, Pair
-from compiler_opt.measuring.schedule.sampler import Batch, RunPairs, Sampler
+from compiler_opt.measuring.schedule.sampler import Batch, Outcomes, RunPairs, Sampler
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.samples import WHOLE_PROGRAM
 from compiler_opt.results.model import Failure
@@ -97,14 +97,24 @@ class LayoutSampler(Sampler):
         )
         traces = self._observe(layouts) if layouts or may_interleave or resumes else []
         self.review(run)
+
+        def attempt(batches: list[Batch]) -> Outcomes:
+            return self._try(run, batches, layouts if self.relinks else {})
+
+        min_time, shifts = self._settings.limits.min_time, len(self._shifts)
         if may_interleave and interleaving.can_run_together(traces):
-            interleaving.arrange(
-                self,
-                alone,
-                self._settings.limits.min_time,
-                len(self._shifts),
-                lambda batches: self._try(run, batches, layouts if self.relinks else {}),
-            )
+            interleaving.arrange(self, alone, min_time, shifts, attempt)
+        has_loops = self.sides[0].harness.region(self.sides[0].programs["plain"]) == "loop"
+        if warmups and has_loops and self.counting.timed and not self.counting.self_paced:
+            rare_work.lengthen(self, alone, min_time, shifts, attempt)
+
+    def choose_clocks(self) -> None:
+        """After the last sample. All variants of a case go by the same clock."""
+        for name in self._all_names:
+            taken = [[*self.taken(side, name).values()] for side in self.live(name)]
+            if any(map(waits.needs_the_plain_clock, taken)):
+                for reading in itertools.chain(*taken):
+                    waits.use_the_plain_clock(name, reading)
 
     def review(self, run: RunPairs) -> bool:
         if not self._check.doubted:
@@ -117,9 +127,12 @@ class LayoutSampler(Sampler):
 
     def lacking(self, number: int) -> Iterator[Pair]:
         self._runs = {}
-        layouts: list[Layouts] = []
+        linked: dict[bool, list[Layouts]] = {}
         for batch, wanted in self._wanted(number):
-            layouts = layouts or self._link(self._shifts) * self._repeats
+            if batch.is_long not in linked:
+                shifts = [random.choice(self._shifts)] if batch.is_long else self._shifts
+                linked[batch.is_long] = self._link(shifts) * self._repeats
+            layouts = linked[batch.is_long]
             for turn, layout in enumerate(layouts):
                 live = {
                     side: [n for n in names if not side.samples.has_failed(n)]
@@ -134,15 +147,16 @@ class LayoutSampler(Sampler):
                 facts.layouts = max(number + 1, facts.layouts or 0)
 
     def add_run(
-        self, side: Side, number: int, index: int, outcome: Outcome, layouts: Layouts
+        self, pair: "_NoisyPair", number: int, position: int, index: int, outcome: Outcome
     ) -> None:
         """Keeps a failure at once, and a sample when it has had its run in each layout."""
+        side, shifts = pair.sides[position], 1 if pair.batch.is_long else len(self._shifts)
         side.note_inputs(self.counting)
         if isinstance(outcome, Failure):
             self.keep(side, number, index, outcome)
-        elif self._check.accepts(side, index, outcome, layouts):
+        elif self._check.accepts(side, index, outcome, pair.linked_as):
             self._runs.setdefault((side, index), []).append(outcome)
-            if len(self._runs[side, index]) == len(self._shifts) * self._repeats:
+            if len(self._runs[side, index]) == shifts * self._repeats:
                 self.keep(side, number, index, _mean(self._runs.pop((side, index))))
 
     def size_batches(self, first: Batch, sides: Sequence[Side], seconds: float) -> None:
@@ -210,7 +224,7 @@ class LayoutSampler(Sampler):
             else limits.min_time / len(self._shifts)
         )
         limits = dataclasses.replace(
-            limits, min_time=min_time, timeout=batch.timeout or limits.timeout
+            limits, min_time=batch.min_time or min_time, timeout=batch.timeout or limits.timeout
         )
         requests = [
             side.request(
@@ -222,8 +236,10 @@ class LayoutSampler(Sampler):
             )
             for side in sides
         ]
+        # A long run outlasts a calm spell, and what is compared with one must meet the same core.
+        patient = self.patient and not batch.min_time
         return _NoisyPair(
-            requests, batch.pinning, self, batch, new, sides, layouts, number, patient=self.patient
+            requests, batch.pinning, self, batch, new, sides, layouts, number, patient=patient
         )
 
     def _link(self, shifts: Sequence[int]) -> list[Layouts]:
@@ -262,7 +278,7 @@ class _NoisyPair(Pair):
         if self.number is None or self.pinning is Pinning.TOGETHER:
             super().receive(position, index, outcome)
         else:
-            self.sampler.add_run(self.sides[position], self.number, index, outcome, self.linked_as)
+            self.sampler.add_run(self, self.number, position, index, outcome)
 
     def finish(self, seconds: float, pinning: Pinning) -> None:
         if self.pinning is Pinning.TOGETHER:
@@ -272,7 +288,7 @@ class _NoisyPair(Pair):
             self.sampler.size_batches(self.batch, self.sides, seconds)
         if self.number is not None:
             for position, index, each in self.outcomes:
-                self.sampler.add_run(self.sides[position], self.number, index, each, self.linked_as)
+                self.sampler.add_run(self, self.number, position, index, each)
             self.sampler.after_pair()
 
     def by_case(self) -> Outcomes:

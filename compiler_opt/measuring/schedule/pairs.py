@@ -24,7 +24,7 @@ from compiler_opt.harnesses.outcome import (
 )
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.side_by_side import TracedTask, run_side_by_side
-from compiler_opt.measuring.schedule.cores import ON_ONE, Pinning, ThreadWatch, local_cpus
+from compiler_opt.measuring.schedule.cores import ON_ONE, Pinning, ThreadWatch, load, local_cpus
 from compiler_opt.model.layout import Layout
 from compiler_opt.results.model import Failure
 
@@ -105,6 +105,7 @@ def take_pair(pair: Pair, reserve: Reserve) -> tuple[float, Pinning]:
         ]
         busy, reference = _core.probe_machine(cpus) if counting.timed else (None, [])
         machine = Reading(busy_sibling=busy if len(cpus) == 1 else None, reference=reference)
+        machine.load = load() if counting.timed else 0
         longest = 0.0
         if pair.pinning is Pinning.TOGETHER:
             _take_together(pair, requests, machine)
@@ -162,7 +163,7 @@ def _take_together(pair: Pair, requests: Sequence[Request], machine: Reading) ->
     for seat, index, outcome in sorted(waiting.outcomes, key=lambda each: each[0]):
         if isinstance(outcome, Reading):
             outcome.busy_sibling = machine.busy_sibling if share is None else share > 0.5
-            outcome.reference = machine.reference
+            outcome.reference, outcome.load = machine.reference, machine.load
         pair.receive(seat, index, outcome)
 
 
@@ -205,7 +206,7 @@ class _RequestRun:
             _check_space(self._request.program)
         else:
             outcome.busy_sibling = self._machine.busy_sibling
-            outcome.reference = self._machine.reference
+            outcome.reference, outcome.load = self._machine.reference, self._machine.load
             if self._request.program.verify:
                 self._unverified.append((index, outcome))
                 return

@@ -97,6 +97,9 @@ class Schedule:
         elif open_ended:
             reason = self._until_enough(open_ended, _USUAL_PERCENT, _USUAL_SECONDS, LOOKS[0])
         self._fixed([each for each in noisy if each not in open_ended])
+        for sampler in noisy:
+            if isinstance(sampler, LayoutSampler):
+                sampler.choose_clocks()
         return reason
 
     def _fixed(self, samplers: Sequence[Sampler], retake: bool = False) -> None:

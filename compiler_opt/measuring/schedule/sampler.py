@@ -28,6 +28,8 @@ _CLUSTER_SHARES = 32  # Fixed, as the number of workers must not change what a p
 _CONVINCING = Pass.default_repetitions
 
 RunPairs = Callable[[Iterable[Pair]], None]
+Outcomes = dict[tuple[Side, int], Outcome]  # By side and the case's index.
+Attempt = Callable[[list["Batch"]], Outcomes]  # Runs batches without keeping their outcomes.
 
 
 @dataclasses.dataclass(eq=False)
@@ -40,6 +42,8 @@ class Batch:
     iterations: dict[str, int] = dataclasses.field(default_factory=dict)  # In one slice, by case.
     turns: int = 0  # With none, each case has one run of its iterations.
     timeout: float = 0  # If not 0, it replaces the user's.
+    min_time: float = 0  # The same, for each run.
+    is_long: bool = False  # Then a sample is one run.
     varies: bool = False  # Whether a count that should be steady has varied.
 
     def slices_of(self, side: Side) -> Slices | None:
@@ -97,6 +101,13 @@ class Sampler:
 
     def taken(self, side: Side, name: str) -> dict[int, Reading]:
         return side.samples.of(name, self.number)
+
+    def readings(self, outcomes: Outcomes, name: str) -> list[Reading]:
+        """Every variant's reading of the case, or none unless all have one."""
+        own = [outcomes.get((side, side.index_of[name])) for side in self.live(name)]
+        needed = {"real_time", "cpu_time"} if self.counting.timed else set()
+        found = [each for each in own if isinstance(each, Reading) and needed <= each.times.keys()]
+        return found if len(found) == len(own) else []
 
     def lacking(self, number: int) -> Iterator[Pair]:
         return (self._pair(batch, wanted, number) for batch, wanted in self._wanted(number))

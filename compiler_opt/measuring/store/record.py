@@ -18,6 +18,7 @@ from compiler_opt.engines.exact import as_counted
 from compiler_opt.engines.ir_digest import ir_sha256
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.detect import harness_of
+from compiler_opt.harnesses.outcome import WALL_TIME
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.self_paced import OWN_CLOCK, self_paced_in
 from compiler_opt.measuring.engine_limits import why_not_on
@@ -45,6 +46,8 @@ from compiler_opt.suites.base import Role
 from compiler_opt.support import console, process
 from compiler_opt.support.files import data_hash, file_hash
 from compiler_opt.support.version import version
+
+_SOFTWARE = 1  # The type of the kernel's own events.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,8 +98,10 @@ class Record:
         if regimes := [row["busy_sibling"] for row in rows if "busy_sibling" in row]:
             ours.busy_sibling = round(sum(regimes) / len(regimes), 2)
         stores = (each.twin or each for each in self.samples.values())
-        taken = {tuple(times) for each in stores for times in each.references()}
-        ours.machine_speed = drift.speed_of(taken) or None
+        timed = [reading for each in stores for reading in each.timed_readings()]
+        ours.machine_speed = drift.speed_of({tuple(each.reference) for each in timed}) or None
+        if loads := [each.load for each in timed if WALL_TIME not in each.times]:
+            ours.load = round(sum(loads) / len(loads), 3)
         context = as_builtins(replace(self.context, optbench=ours))
         for name, samples in self.samples.items():
             measured = samples.twin or samples
@@ -237,8 +242,9 @@ def _describe_counters(
         if event := counting.events.get(counter.source):
             modes = "u" * event.user + "k" * event.kernel
             method = replace(method, event=f"type={event.type},config={event.config:#x}:{modes}")
-            if region == "loop":
-                method = replace(method, definition=2)  # The first had no warm-up.
+            # The first had no warm-up for a loop, and a fork's page faults in a test.
+            if region == "loop" or (region == "test" and (event.kernel or event.type == _SOFTWARE)):
+                method = replace(method, definition=2)
         return replace(method, substitute=counter.source) if counter.substitute else method
 
     return {

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from compiler_opt.cache.manifest import Fact, Manifest, describe_change
 from compiler_opt.engines.base import Pass
-from compiler_opt.harnesses.outcome import Numbers, Reading
+from compiler_opt.harnesses.outcome import WALL_TIME, Numbers, Reading
 from compiler_opt.harnesses.self_paced import clock_warnings
 from compiler_opt.measuring.store.journal import (
     Failed,
@@ -116,9 +116,9 @@ class SampleStore:
             rate in each.times or rate in each.counts for each in readings for rate in _RATES
         )
 
-    def references(self) -> Iterator[list[int]]:
+    def timed_readings(self) -> Iterator[Reading]:
         passes = (pairs for case in self._readings.values() for pairs in case.values())
-        return (each.reference for pairs in passes for each in pairs.values() if each.reference)
+        return (each for pairs in passes for each in pairs.values() if each.reference)
 
     def in_reps(self) -> dict[str, dict[str, float]]:
         """By case and counter, the part of the mean that is rounds of `rep`, if there is any."""
@@ -154,6 +154,7 @@ class SampleStore:
                 sample, counters = self._row_for(name, pair, reading, steady, rows)
                 counters |= reading.times if timed else reading.counts
                 if timed:
+                    counters.pop(WALL_TIME, None)
                     sample.time_iterations, sample.time_unit = reading.iterations, "ns"
                     sample.busy_sibling = reading.busy_sibling
                 if reading.iterations is not None and not (timed and sample.iterations):
@@ -244,7 +245,7 @@ def narrowed(reading: Reading, counting: Pass) -> Reading:
     counts = reading.counts
     if counting.timed:
         kept.times, kept.busy_sibling = reading.times, reading.busy_sibling
-        kept.reference = reading.reference
+        kept.reference, kept.load = reading.reference, reading.load
     else:
         kept.counts = {c.name: counts[c.source] for c in counting.counters if c.source in counts}
     for counter in counting.counters:

@@ -4,7 +4,9 @@ import itertools
 import json
 import math
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +14,11 @@ from build_kit import build
 
 from compiler_opt import _core
 from compiler_opt.engines.choose import plan_passes
+from compiler_opt.harnesses.outcome import WALL_TIME, Reading
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import sample
-from compiler_opt.measuring.schedule import cores, interleaving
+from compiler_opt.measuring.schedule import cores, interleaving, rare_work, waits
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.statistics import slices
 from compiler_opt.suites.build import Build
@@ -52,7 +55,7 @@ static void Fails(benchmark::State& state) {  // In b, once the trials are over.
 static void Rare(benchmark::State& state) {  // In b, it takes three times as long on average.
   unsigned long done = 0, x = 1;
   for (auto _ : state) {
-    long steps = ++done % 50000 == 0 && *variant == 'b' ? 20 + 40 * 50000 : 20;
+    long steps = ++done % 250000 == 0 && *variant == 'b' ? 20 + 40 * 250000 : 20;
     for (; steps; --steps) x = (x ^ x >> 29) * 0x9e3779b97f4a7c15;
     benchmark::DoNotOptimize(x);
   }
@@ -83,7 +86,7 @@ static void Note(char c) {
 int main(int count, char** words) {
   Note('(');
   while (clock() < CLOCKS_PER_SEC / 10 * (*getenv("VARIANT") - 'a' + 1)) {}
-  if (count > 1) usleep(500000);
+  if (count > 1) usleep(200000);
   Note(')');
 }
 """
@@ -102,6 +105,10 @@ def fair(monkeypatch):
     monkeypatch.setattr(interleaving, "_MOST_COST", math.inf)
     monkeypatch.setattr(interleaving, "_LEVELS", (0, math.inf))
     monkeypatch.setattr(interleaving, "_MOST_DISAGREEMENT", 0.5)
+    monkeypatch.setattr(rare_work, "_MOST_DISAGREEMENT", 0.3)
+    monkeypatch.setattr(rare_work, "_MOST_EXCESS", math.inf)
+    monkeypatch.setattr(waits, "_STEADY", math.inf)
+    monkeypatch.setattr(waits, "_FEWEST_SAMPLES", 0)
     monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.ONE)
 
 
@@ -111,8 +118,9 @@ def timed(path, folder, *arguments, **settings):
         program = Program("p", path, path.parent, arguments, environment)
         return BuiltVariant({"variant": name}, {"plain": Build([program], {}, {})}, None)
 
+    settings = {"repetitions": 3, "min_time": 0.01, **settings}
     passes = plan_passes(["time"], "auto", {})
-    return sample(list(map(variant, "ab")), passes, Measurement(**{"repetitions": 3, **settings}))
+    return sample(list(map(variant, "ab")), passes, Measurement(**settings))
 
 
 def noted(folder):
@@ -151,9 +159,9 @@ def test_a_benchmark_keeps_iterations_of_its_own(benchmarks, tmp_path, fair):
 def test_a_failure_in_one_variant_costs_the_other_nothing(
     benchmarks, tmp_path, fair, monkeypatch, case, status
 ):
-    arrange = interleaving.arrange
+    lengthen = rare_work.lengthen
     monkeypatch.setattr(
-        interleaving, "arrange", lambda *given: (arrange(*given), (tmp_path / "break").touch())
+        rare_work, "lengthen", lambda *given: (lengthen(*given), (tmp_path / "break").touch())
     )
     a, b = timed(benchmarks, tmp_path, filter=f"{case}|Steady", timeout=4.0)
     assert interleaved(a) == {case, "Steady"}
@@ -163,9 +171,12 @@ def test_a_failure_in_one_variant_costs_the_other_nothing(
 
 
 def test_rare_work_and_waiting_count_in_full(benchmarks, tmp_path, fair):
-    results = timed(benchmarks, tmp_path, filter="Rare|Sleeps")
-    assert interleaved(results[0]) == {"Rare", "Sleeps"}
-    assert ratio(results, "Rare") == pytest.approx(3, rel=0.2)
+    results = timed(benchmarks, tmp_path, filter="Rare|Sleeps", min_time=0.005)
+    assert interleaved(results[0]) == {"Rare"}
+    (iterations,) = {row["iterations"] for row in results[1].benchmarks if row["name"] == "Rare"}
+    assert iterations > 250_000
+    flushed = iterations // 250_000 * 250_000 / iterations
+    assert ratio(results, "Rare") == pytest.approx(1 + 2 * flushed, rel=0.2)
     assert min(row["real_time"] for row in results[1].benchmarks if row["name"] == "Sleeps") > 3e5
 
 
@@ -189,13 +200,13 @@ def test_whole_programs_run_together_and_each_has_its_own_time(whole, tmp_path, 
     assert ratio(results, "p") == pytest.approx(2, rel=0.2)
 
 
-def test_a_wait_counts_while_another_variant_has_the_cpu(whole, tmp_path, fair):
+def test_a_program_that_sleeps_is_timed_alone(whole, tmp_path, fair):
     a, _ = timed(whole, tmp_path, "sleep")
-    assert interleaved(a) == {"p"}
-    assert np.median([row["real_time"] for row in a.benchmarks]) == pytest.approx(0.6e9, rel=0.08)
+    assert interleaved(a) == set()
+    assert np.median([row["real_time"] for row in a.benchmarks]) == pytest.approx(0.3e9, rel=0.15)
 
 
-# It uses 20 ms of CPU time in a and 40 in b, and then sleeps for 20 ms.
+# It uses 20 ms of CPU time in a and 40 in b, and then sleeps for 20 ms if $SLEEPS is set.
 BODY = r"""
 #include <stdio.h>
 #include <stdlib.h>
@@ -212,7 +223,7 @@ static void Body() {
   Note('(');
   const clock_t end = clock() + CLOCKS_PER_SEC / 50 * (*getenv("VARIANT") - 'a' + 1);
   while (clock() < end) {}
-  usleep(20000);
+  if (getenv("SLEEPS")) usleep(20000);
   Note(')');
 }
 """
@@ -258,13 +269,68 @@ def test_every_harness_has_its_own_time_and_waits_but_no_neighbours(
     request.getfixturevalue("crowded_cpu")
     overlaps = []
     for together in (True, False):
-        monkeypatch.setattr(interleaving, "_MOST_COST", math.inf if together else -1)
+        if not together:
+            monkeypatch.setenv("SLEEPS", "1")
         results = timed(path, tmp_path)
         assert len(interleaved(results[0])) == together
         overlaps.append(noted(tmp_path).count("(())") - sum(overlaps))
         least = [min(row["real_time"] for row in each.benchmarks) for each in results]
-        assert least == pytest.approx([40e6, 60e6], rel=0.2)
-    assert overlaps == [1 + 3, 3]  # One trial and three samples; three trials.
+        assert least == pytest.approx([20e6, 40e6] if together else [40e6, 60e6], rel=0.2)
+    assert overlaps == [1 + 3, 0]  # One trial and three samples.
+
+
+def test_a_short_program_is_timed_from_its_start(tmp_path, fair):
+    """It may have ended before optbench has the CPU again."""
+    for result in timed(Path(shutil.which("true")), tmp_path, repetitions=40):
+        assert all(row["real_time"] > row["cpu_time"] / 3 for row in result.benchmarks)
+
+
+# Whatever its work takes, 6 ms in a and 12 in b, each of its four frames lasts 60 ms.
+FRAMES = r"""
+#include <stdlib.h>
+#include <time.h>
+int main() {
+  timespec end;
+  clock_gettime(CLOCK_MONOTONIC, &end);
+  for (int frame = 1; frame <= 4; ++frame) {
+    while (clock() < CLOCKS_PER_SEC / 1000 * 6 * frame * (*getenv("VARIANT") - 'a' + 1)) {}
+    end.tv_nsec += 60000000;
+    end.tv_sec += end.tv_nsec / 1000000000;
+    end.tv_nsec %= 1000000000;
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, 0);
+  }
+}
+"""
+
+
+def test_a_wait_for_a_deadline_is_not_shortened_by_a_neighbour(tmp_path, request):
+    (tmp_path / "p.cpp").write_text(FRAMES)
+    path = build(tmp_path / "p", [tmp_path / "p.cpp"], ["-O0"], instrument=False)
+    request.getfixturevalue("crowded_cpu")
+    for result in timed(path, tmp_path):
+        assert min(row["real_time"] for row in result.benchmarks) >= 0.97 * 240e6
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("sleep", "load", "plain"),
+    [
+        (lambda delay: 5, 2, False),
+        (lambda delay: 5 - delay, 2, True),
+        (lambda delay: 5 - delay / 2, 2, True),  # As much is lost after the wait as before it.
+        (lambda delay: 5 - delay, 0.05, False),
+        (lambda delay: 0, 2, False),
+    ],
+)
+def test_others_time_is_left_out_only_if_the_waits_do_not_depend_on_it(sleep, load, plain):
+    chance = np.random.default_rng(1)
+    for _ in range(50):
+        readings = []
+        for delay in chance.uniform(0, load, 10):
+            own = 3 + max(sleep(delay) + chance.normal(0, 0.02), 0)
+            times = {"cpu_time": 3, "real_time": own, WALL_TIME: own + delay}
+            readings.append(Reading(times=times))
+        assert waits.needs_the_plain_clock(readings) == plain
 
 
 @pytest.mark.quick

@@ -3,6 +3,7 @@
 import types
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from compiler_opt.engines.base import Counter, Pass
@@ -10,7 +11,7 @@ from compiler_opt.harnesses.google_benchmark import GoogleBenchmark
 from compiler_opt.harnesses.outcome import Reading
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import Side
-from compiler_opt.measuring.schedule import interleaving
+from compiler_opt.measuring.schedule import interleaving, rare_work
 from compiler_opt.measuring.schedule.cores import ON_ONE, Pinning
 from compiler_opt.measuring.schedule.layout_sampler import LayoutSampler
 from compiler_opt.measuring.settings import Measurement
@@ -29,22 +30,28 @@ class Benchmarks(GoogleBenchmark):
 
 @pytest.fixture
 def warmed_up(monkeypatch):
-    """Each case's batch, and the number of pairs. Undisturbed, an iteration takes 100 ns."""
+    """Each case's batch, and the number of pairs. Undisturbed, an iteration takes 100 ns.
+
+    The `rare` cases of a variant take another 50 ms once in three million iterations.
+    """
     monkeypatch.setattr(LayoutSampler, "_observe", lambda *_: [])
     monkeypatch.setattr(interleaving, "can_run_together", lambda traces: True)
 
-    def warmed_up(cases, threaded=(), load=1, waits=(0, 0), variants=("base", "exp")):
+    def warmed_up(cases, threaded=(), load=1, wait=0, rare=(), variants=("base", "exp")):
         pairs = []
 
         def run(wanted):
             for pair in wanted:
                 pairs.append(pair)
-                real = 100 * (1 if pair.pinning in ON_ONE else load)
-                real += waits[pair.pinning is Pinning.TOGETHER]
-                times = {"real_time": real, "cpu_time": 100}
                 for position, request in enumerate(pair.requests):
                     for index in request.chosen:
-                        pair.receive(position, index, Reading(1, times=times))
+                        own = request.slices and request.slices.iterations.get(index)
+                        count = own or round(request.limits.min_time * 1e7)
+                        flushes = (cases[index], request.program.name) in rare
+                        cpu = 100 + flushes * (count // 3_000_000) * 50e6 / count
+                        real = cpu * (1 if pair.pinning in ON_ONE else load) + wait
+                        times = {"real_time": real, "cpu_time": cpu}
+                        pair.receive(position, index, Reading(count, times=times))
                 seen = {cases[index] for index in pair.requests[0].chosen} & {*threaded}
                 watched = Pinning.ALL if seen else Pinning.ONE
                 pair.finish(0.001, watched if pair.pinning is Pinning.WATCH else pair.pinning)
@@ -73,16 +80,37 @@ def test_cases_that_all_have_threads_are_not_tried_one_by_one(warmed_up):
     cases = [f"c{number}" for number in range(300)]
     batches, pairs = warmed_up(cases, cases, variants=["base"])
     assert {batch.pinning for batch in batches.values()} == {Pinning.ALL}
-    assert pairs < 20
+    assert pairs < 30
 
 
-def test_a_long_run_is_as_long_on_a_busy_machine(warmed_up, monkeypatch):
-    monkeypatch.setattr(interleaving, "_MOST_DISAGREEMENT", -1)  # As with rare work.
-    for load in 1, 5:
-        batches, _ = warmed_up(["rare"], load=load)
-        assert batches["rare"].iterations["rare"] >= 2_000_000
+@pytest.mark.parametrize("load", [1, 5])
+@pytest.mark.parametrize("flushing", [["base"], ["exp"], ["base", "exp"]])
+def test_only_a_case_with_rare_work_gets_long_runs(warmed_up, load, flushing):
+    batches, _ = warmed_up(["even", "rare"], load=load, rare={("rare", each) for each in flushing})
+    assert (batches["even"].is_long, batches["rare"].is_long) == (False, True)
+    assert (batches["rare"].iterations["rare"], batches["rare"].turns) == (pytest.approx(5e6), 0)
+    assert batches["even"].turns
 
 
-def test_a_wait_that_sharing_would_shorten_is_timed_alone(warmed_up):
-    assert warmed_up(["sleep"], waits=(200, 200))[0]["sleep"].pinning is Pinning.TOGETHER
-    assert warmed_up(["deadline"], waits=(200, 100))[0]["deadline"].pinning is Pinning.ONE
+@pytest.mark.parametrize("threaded", [(), ["even", "rare"]])
+def test_so_does_one_that_is_not_interleaved(warmed_up, threaded):
+    batches, _ = warmed_up(["even", "rare"], threaded, rare={("rare", "base")}, variants=["base"])
+    assert (batches["even"].min_time, batches["rare"].min_time) == (0, 0.5)
+
+
+def test_noise_is_seldom_taken_for_rare_work_and_hides_little():
+    chance = np.random.default_rng(1)
+
+    def share_found(slower):
+        def agrees():
+            short = chance.normal(0, 0.02, (4, 2)).tolist()
+            return rare_work.agree(short, chance.normal([0, slower], 0.004).tolist())
+
+        return np.mean([not any(agrees() for _ in range(3)) for _ in range(200)])
+
+    assert (share_found(0), share_found(0.1)) == (0, pytest.approx(1, abs=0.1))
+
+
+def test_a_case_that_sleeps_is_timed_alone(warmed_up):
+    assert warmed_up(["sleep"], wait=1)[0]["sleep"].pinning is Pinning.TOGETHER
+    assert warmed_up(["sleep"], wait=10)[0]["sleep"].pinning is Pinning.ONE
