@@ -116,7 +116,8 @@ def test_without_symbols_the_whole_process_counts_and_says_so(plain, tmp_path):
         pytest.skip("a shared GoogleTest keeps its symbols")
     run("strip", plain, "-o", tmp_path / "stripped")
     measured = Measured(tmp_path / "stripped", "--counters=page-faults", *ONCE)
-    check_outcomes(measured)
+    assert measured.statuses == FAILURES | {"Good.Noise": "failed"}  # Its child never ends.
+    assert {row["name"] for row in measured.rows} == {*UNITS, *OTHERS} - {"Good.Noise"}
     assert "whole process" in measured.stderr
     assert measured.context["counters"]["page-faults"]["region"] == "process"
     assert measured.value("Good.Body", "page-faults") > 7000

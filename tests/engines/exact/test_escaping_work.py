@@ -61,12 +61,10 @@ def test_qemu_hides_none_of_it(tmp_path):
         assert "starts a thread or child" in measured(mode, "1000").failures["p"]["message"]
 
 
-def test_a_child_that_stays_is_killed_with_a_warning(escapes):
+def test_a_child_that_stays_fails_the_case(escapes):
     measured = Measured(escapes, "--counters=stores", "--repetitions=1", "--", "daemon", "1")
-    assert measured.status == 0
-    (warning,) = measured.context["executables"]["escapes"]["warnings"]
-    assert "a child was killed" in warning
-    assert warning in measured.stderr
+    assert (measured.status, measured.rows) == (1, [])
+    assert "a child was killed" in measured.failures["escapes"]["message"]
 
 
 def test_closing_the_counters_fails_that_test_alone(tmp_path):
