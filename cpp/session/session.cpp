@@ -312,7 +312,7 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
   };
   sample["iterations"] = iterations;
   sample["seconds"] = took.count();
-  if (job_.count_blocks || dumps_) sample["chance"] = UpdateChance();
+  if (job_.count_blocks || dumps_ || job_.counts_allocations()) sample["chance"] = UpdateChance();
   nlohmann::json& into = sample["counts"] = nlohmann::json::object();
   if (job_.count_blocks) {
     for (size_t i = 0; i < blocks.total.size(); ++i) {

@@ -117,6 +117,17 @@ def test_each_way_to_allocate_counts(tmp_path):
     }
 
 
+def test_allocations_that_may_agree_by_luck_are_counted_again(tmp_path):
+    (tmp_path / "p.c").write_text(
+        "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n"
+        'int main() { FILE* log = fopen("log", "a"); fputc(0, log);'
+        "  void* volatile block = getpid() && ftell(log) > 6 ? malloc(8) : 0; }"
+    )
+    run("gcc", tmp_path / "p.c", "-o", tmp_path / "p")
+    measured = Measured(tmp_path / "p", "--counters=allocations", "--working_dir=.")
+    assert len(set(measured.values("p", "allocations"))) == 2
+
+
 @pytest.mark.parametrize(
     ("function", "named"),
     [('extern "C" void* malloc', "malloc"), ("void* operator new", "operator new")],
