@@ -148,7 +148,10 @@ class Gate:
 def enforce_gate(comparisons: Sequence[Comparison], gate: Gate) -> int:
     """Tells stderr how each comparison fared, and gives the exit status."""
     if not comparisons:
-        console.warn("--fail_above checked nothing: it needs a second variant")
+        console.note(
+            f"{gate} fails: it has nothing to check. Add a second variant, or leave it out."
+        )
+        return 1
     findings = list(map(gate.check, comparisons))
     for finding in findings:
         found = finding.failures

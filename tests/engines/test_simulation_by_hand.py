@@ -119,9 +119,9 @@ def test_each_way_to_allocate_counts(tmp_path):
 
 def test_allocations_that_may_agree_by_luck_are_counted_again(tmp_path):
     (tmp_path / "p.c").write_text(
-        "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n"
+        "#include <stdio.h>\n#include <stdlib.h>\n"
         'int main() { FILE* log = fopen("log", "a"); fputc(0, log);'
-        "  void* volatile block = getpid() && ftell(log) > 6 ? malloc(8) : 0; }"
+        "  void* volatile block = ftell(log) > 6 ? malloc(8) : 0; }"
     )
     run("gcc", tmp_path / "p.c", "-o", tmp_path / "p")
     measured = Measured(tmp_path / "p", "--counters=allocations", "--working_dir=.")

@@ -82,12 +82,12 @@ def built(folder, framework, flags, link=()):
     return build(folder / "tests", [folder / "tests.cpp"], flags, link)
 
 
-def check_counts(measured):
+def check_counts(measured, **others):
     (broken,) = {row["name"] for row in measured.rows if row["name"].startswith("line\nbreak")}
     for name, work in {**INSTRUCTIONS, broken: 1_000_000}.items():
         assert work <= measured.value(name, "instructions") <= work + 40_000, name
     assert measured.context["counters"]["instructions"]["region"] == "test"
-    assert measured.statuses == {"fails": "failed", "exits": "failed"}
+    assert measured.statuses == {"fails": "failed", "exits": "failed", **others}
 
 
 def test_catch2(tmp_path):
@@ -99,7 +99,7 @@ def test_catch2(tmp_path):
     once = ["--counters=instructions", "--repetitions=1"]
     brief = ["--", "--benchmark-samples=1", "--benchmark-warmup-time=1"]
     measured = Measured(executable, *once, *brief)
-    check_counts(measured)
+    check_counts(measured, paced="missing")
     (warning,) = measured.context["executables"]["tests"]["warnings"]
     assert warning.startswith("paced: Catch2's BENCHMARK picks its iterations by the clock")
 
@@ -146,6 +146,7 @@ def test_another_harness_that_goes_by_the_clock_is_named(tmp_path, name):
     (tmp_path / "a.cpp").write_text(f"namespace {name} {{ void Run() {{}} }} int main() {{}}")
     measured = Measured(build(tmp_path / "a", [tmp_path / "a.cpp"]), "--counters=instructions")
     assert f"{name.split(':')[-1]} picks its iterations by the clock" in measured.stderr.lower()
+    assert measured.statuses == {}  # Its counts are steady.
 
 
 def test_a_case_whose_work_follows_the_clock_has_no_verdict(tmp_path):
@@ -155,7 +156,8 @@ def test_a_case_whose_work_follows_the_clock_has_no_verdict(tmp_path):
         "namespace celero { void Run(volatile long left) { while (left) left = left - 1; } }"
         'int main() { FILE* log = fopen("log", "a"); fputc(0, log); celero::Run(ftell(log)); }'
     )
-    program = build(tmp_path / "a", [tmp_path / "a.cpp"])
-    measured = Measured(program, "--counters=instructions", "--repetitions=2", "--working_dir=.")
-    assert (measured.status, measured.statuses) == (1, {"a": "missing"})
-    assert measured.failures["a"]["message"].startswith("Celero picks its iterations")
+    for counter in "instructions", "time":
+        program = build(tmp_path / "a", [tmp_path / "a.cpp"], instrument=counter != "time")
+        measured = Measured(program, f"--counters={counter}", "--repetitions=2", "--working_dir=.")
+        assert (measured.status, measured.statuses) == (1, {"a": "missing"})
+        assert measured.failures["a"]["message"].startswith("Celero picks its iterations")

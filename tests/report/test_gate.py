@@ -2,6 +2,7 @@ import pytest
 from result_fixtures import EXACT, PERF, failure, measured
 
 from compiler_opt.cli.main import main
+from compiler_opt.report.gate import Gate, enforce_gate
 
 pytestmark = pytest.mark.quick
 
@@ -26,6 +27,11 @@ def gate(tmp_path, capsys):
 )
 def test_only_a_regression_past_the_limit_fails(gate, exp, limit, status):
     assert gate(measured({"a": [100]}), measured({"a": [exp]}), limit)[0] == status
+
+
+def test_a_gate_with_nothing_to_check_fails(capsys):
+    assert enforce_gate([], Gate({None: 1}, {})) == 1
+    assert "second variant" in capsys.readouterr().err
 
 
 def test_gains_elsewhere_do_not_excuse_a_case(gate):

@@ -253,7 +253,8 @@ class Sampler:
     def add_chance(self, side: Side, reading: Reading) -> None:
         """Adds what the program's files and its code without counters show of chance."""
         if reading.chance is not None and self._asked > 1:
-            of_files = chance_in_files(side.trace) if side.trace else Chance.NONE
+            unseen = Chance.NONE if self.counting.traced else Chance.EACH_RUN
+            of_files = chance_in_files(side.trace) if side.trace else unseen
             reading.chance = max(reading.chance, of_files, self._chance_in_code(side))
 
     def keep(

@@ -138,10 +138,12 @@ class SampleStore:
     def _self_paced(self, passes: Sequence[Pass]) -> Iterator[tuple[str, Failure]]:
         """Slower code does less work in a fixed time, so such a case's counts would flatter it."""
         warned = clock_warnings(self.facts.warnings or ())
-        steady = [(number, each) for number, each in enumerate(passes) if each.deterministic]
         for name in self.order if warned else ():
             why = warned.get(name) or warned.get(self.executable)
-            if why and any(vary([*self.of(name, n).values()], each) for n, each in steady):
+            taken = [([*self.of(name, n).values()], each) for n, each in enumerate(passes)]
+            # Only equal counts show that the case does not use that library.
+            steady = [not vary(own, each) for own, each in taken if each.deterministic and own[1:]]
+            if why and any(own for own, _ in taken) and not (steady and all(steady)):
                 yield name, Failure(status="missing", message=why)
 
     def rows(self, passes: Sequence[Pass]) -> Iterator[Row]:
