@@ -1,7 +1,8 @@
 """Verdicts on time for the built-in kernels, ours and those of Google Benchmark's compare.py.
 
 Each short experiment has three variants: a baseline, the same code at other addresses, and one with
-a planted change. Both tools get the same budget for the three, which our trials overrun by a half.
+a planted change. Both tools get the same budget for the three. Our trials come on top of it, and
+take about twice as long again.
 """
 
 import itertools

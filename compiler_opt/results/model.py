@@ -175,7 +175,7 @@ class Run(msgspec.Struct, omit_defaults=True):
     busy_sibling: float | None = None  # The share of the timing in which the core was shared.
     # For each piece of fixed work between the cases: its nanoseconds, and their relative error.
     machine_speed: dict[str, tuple[float, float]] | None = None
-    # How many other tasks wanted each CPU, on average, where cases went by plain wall time.
+    # How many other tasks wanted each CPU, on average, where that may have added to a time.
     load: Annotated[float, msgspec.Meta(ge=0)] | None = None
     peaks: Peaks | None = None
     local: str | None = None  # The key to what results/sharing.py kept back.

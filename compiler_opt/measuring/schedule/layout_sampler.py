@@ -101,12 +101,12 @@ class LayoutSampler(Sampler):
         def attempt(batches: list[Batch]) -> Outcomes:
             return self._try(run, batches, layouts if self.relinks else {})
 
-        min_time, shifts = self._settings.limits.min_time, len(self._shifts)
+        limits, shifts = self._settings.limits, len(self._shifts)
         if may_interleave and interleaving.can_run_together(traces):
-            interleaving.arrange(self, alone, min_time, shifts, attempt)
+            interleaving.arrange(self, alone, limits.min_time, shifts, attempt)
         has_loops = self.sides[0].harness.region(self.sides[0].programs["plain"]) == "loop"
         if warmups and has_loops and self.counting.timed and not self.counting.self_paced:
-            rare_work.lengthen(self, alone, min_time, shifts, attempt)
+            rare_work.lengthen(self, alone, limits, shifts, attempt)
 
     def choose_clocks(self) -> None:
         """After the last sample. All variants of a case go by the same clock."""
@@ -223,8 +223,9 @@ class LayoutSampler(Sampler):
             if number is None
             else limits.min_time / len(self._shifts)
         )
+        sized = rare_work.varied(batch) if batch.is_long and number is not None else batch
         limits = dataclasses.replace(
-            limits, min_time=batch.min_time or min_time, timeout=batch.timeout or limits.timeout
+            limits, min_time=sized.min_time or min_time, timeout=batch.timeout or limits.timeout
         )
         requests = [
             side.request(
@@ -232,7 +233,7 @@ class LayoutSampler(Sampler):
                 self.counting,
                 limits,
                 layout=layouts.get(side),
-                slices=batch.slices_of(side),
+                slices=sized.slices_of(side),
             )
             for side in sides
         ]

@@ -3,14 +3,17 @@
 import collections
 import dataclasses
 import math
+import random
 import re
 import statistics
 from collections.abc import Collection, Sequence
 
+from compiler_opt.harnesses.base import Limits
 from compiler_opt.measuring.schedule.sampler import Attempt, Batch, Outcomes, Sampler
 
-# With the usual min_time, a long run lasts as long as one that Google Benchmark makes by default.
-_LONGER = 10
+# Of long runs, in units of min_time. By default the first is as long as Google Benchmark's own.
+_LENGTHS = (10, 40, 160)
+_SPREAD = 1.5  # The longest of them, against its nominal length.
 _OWN_LENGTH = re.compile(r"/(iterations|min_time):")
 _TRIALS = 3
 _SHORT_RUNS = 2  # Before a long run, and again after it.
@@ -21,60 +24,101 @@ _Run = list[float]  # The logarithm of each variant's time.
 
 
 def lengthen(
-    sampler: Sampler, alone: Outcomes, min_time: float, shifts: int, attempt: Attempt
+    sampler: Sampler, alone: Outcomes, limits: Limits, shifts: int, attempt: Attempt
 ) -> None:
     """Gives long runs to the cases that short ones would misjudge.
 
     A sample has a run at each of `shifts` places, and they share `min_time`.
     """
-    seconds = _LONGER * min_time
-    short: dict[str, list[_Run]] = collections.defaultdict(list)
-
-    def part(batch: Batch, names: Collection[str]) -> Batch:
-        own = [name for name in batch.names if name in names]
-        return dataclasses.replace(batch, names=own, min_time=min_time / shifts)
-
-    def long(batch: Batch, names: Collection[str]) -> Batch:
-        own = dataclasses.replace(part(batch, names), min_time=seconds, turns=0, is_long=True)
-        own.iterations = batch.iterations | {
-            name: math.ceil(seconds * 1e9 / math.exp(max(short[name][0])))
-            for name in own.names
-            if name in batch.iterations and short[name]
-        }
-        return own
-
-    def run(own: list[Batch]) -> dict[str, _Run]:
-        outcomes = attempt(own)
-        found = ((name, sampler.readings(outcomes, name)) for each in own for name in each.names)
-        return {
-            name: [math.log(max(each.times["real_time"], 1e-3)) for each in readings]
-            for name, readings in found
-            if readings
-        }
-
-    def run_short(batch: Batch, names: Collection[str]) -> None:
-        for _ in range(_SHORT_RUNS):
-            for name, times in run([part(batch, names)]).items():
-                short[name].append(times)
 
     def can_be_longer(name: str) -> bool:
         """One iteration may be a long run already."""
-        times = (each.times["real_time"] for each in sampler.readings(alone, name))
-        return min(times, default=math.inf) < seconds * 1e9 and not _OWN_LENGTH.search(name)
+        times = (each.times["real_time"] / 1e9 for each in sampler.readings(alone, name))
+        is_short = min(times, default=math.inf) < _LENGTHS[0] * limits.min_time
+        return is_short and not _OWN_LENGTH.search(name)
 
     for batch in [*sampler.batches]:
-        doubtful = set(filter(can_be_longer, batch.names))
-        for _ in range(_TRIALS):
-            run_short(batch, doubtful)
-            doubtful = {name for name in doubtful if short[name]}
-            whole = run([long(batch, doubtful)])
-            run_short(batch, doubtful)
-            doubtful = {n for n in doubtful if n not in whole or not agree(short[n], whole[n])}
-        if doubtful and not sampler.regroup([long(batch, doubtful)]):
-            sampler.batches[sampler.batches.index(batch)] = long(batch, batch.names)
+        check = _Check(sampler, batch, limits, shifts, attempt)
+        lengths = check.lengths(check.misjudged(set(filter(can_be_longer, batch.names))))
+        parts = [
+            check.long([name for name in lengths if lengths[name] == length], length)
+            for length in set(lengths.values())
+        ]
+        if parts and not sampler.regroup(parts):  # Its cases have to stay in one process.
+            whole = check.long(batch.names, max(lengths.values()))
+            sampler.batches[sampler.batches.index(batch)] = whole
 
 
-def agree(short: Sequence[_Run], long: _Run) -> bool:
+def varied(batch: Batch) -> Batch:
+    """A long run of another length. Equal ones would all end at the same point between two rare
+    events, and so agree on the same error."""
+    factor = random.uniform(1, _SPREAD)
+    iterations = {name: math.ceil(factor * each) for name, each in batch.iterations.items()}
+    return dataclasses.replace(batch, iterations=iterations, min_time=factor * batch.min_time)
+
+
+class _Check:
+    def __init__(
+        self, sampler: Sampler, batch: Batch, limits: Limits, shifts: int, attempt: Attempt
+    ) -> None:
+        self._sampler, self._limits, self._attempt = sampler, limits, attempt
+        self._batch = dataclasses.replace(batch, min_time=limits.min_time / shifts)
+        self._short: dict[str, list[_Run]] = collections.defaultdict(list)
+        self._long: dict[str, list[_Run]] = collections.defaultdict(list)
+
+    def misjudged(self, names: set[str]) -> set[str]:
+        """The cases whose long runs never agree with their short ones."""
+        for trial in range(_TRIALS):
+            self._run_short(names)
+            names = {name for name in names if self._short[name]}
+            long = self._run(self.long(names, _LENGTHS[0] * _SPREAD ** (trial / (_TRIALS - 1))))
+            self._run_short(names)
+            for name, run in long.items():
+                self._long[name].append(run)
+            names = {n for n in names if n not in long or not agree(self._short[n], long[n])}
+        return names
+
+    def lengths(self, names: set[str]) -> dict[str, int]:
+        """A run that meets a rare event only a few times is still off by up to one of them.
+
+        That error falls with the length, so a longer run shows how long is long enough.
+        """
+        first, second, last = _LENGTHS
+        lengths = dict.fromkeys(names, first)
+        for name, run in self._run(self.long([n for n in names if self._long[n]], second)).items():
+            if not all(agree([each], run) for each in self._long[name]):
+                lengths[name] = second if agree(self._long[name], run, second / first) else last
+        return lengths
+
+    def long(self, names: Collection[str], length: float) -> Batch:
+        seconds = length * self._limits.min_time
+        batch = dataclasses.replace(self._part(names), min_time=seconds, turns=0, is_long=True)
+        batch.timeout = self._limits.timeout + 10 * seconds * len(self._sampler.sides)
+        batch.iterations = batch.iterations | {
+            name: math.ceil(seconds * 1e9 / math.exp(max(self._short[name][0])))
+            for name in batch.names
+            if name in batch.iterations and self._short[name]
+        }
+        return batch
+
+    def _part(self, names: Collection[str]) -> Batch:
+        return dataclasses.replace(self._batch, names=[n for n in self._batch.names if n in names])
+
+    def _run_short(self, names: Collection[str]) -> None:
+        for _ in range(_SHORT_RUNS):
+            for name, run in self._run(self._part(names)).items():
+                self._short[name].append(run)
+
+    def _run(self, batch: Batch) -> dict[str, _Run]:
+        outcomes = self._attempt([batch])
+        return {
+            name: [math.log(max(each.times["real_time"], 1e-3)) for each in readings]
+            for name in batch.names
+            if (readings := self._sampler.readings(outcomes, name))
+        }
+
+
+def agree(short: Sequence[_Run], long: _Run, slack: float = 1) -> bool:
     """Whether the long run shows the same changes as the short ones, and is no slower."""
 
     def excess(own: list[float], other: float) -> tuple[float, float]:
@@ -86,6 +130,6 @@ def agree(short: Sequence[_Run], long: _Run) -> bool:
     changes = (
         excess([run[at] - run[0] for run in short], long[at] - long[0]) for at in range(len(long))
     )
-    return level <= _MOST_EXCESS + noise and all(
-        abs(gap) <= _MOST_DISAGREEMENT + noise for gap, noise in changes
+    return level <= slack * (_MOST_EXCESS + noise) and all(
+        abs(gap) <= slack * (_MOST_DISAGREEMENT + noise) for gap, noise in changes
     )

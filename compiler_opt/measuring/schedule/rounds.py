@@ -160,7 +160,9 @@ class Schedule:
             statistics.median(reached.values()),
             max(reached, key=reached.__getitem__),
         )
-        text = f"After {pairs} pairs of samples in {self._spent:.0f} s, a typical case's change is "
+        compared = any(len(sampler.sides) > 1 for sampler, _ in reached)
+        unit, known = ("pairs of samples", "change") if compared else ("samples", "value")
+        text = f"After {pairs} {unit} in {self._spent:.0f} s, a typical case's {known} is "
         if median >= 99.5:  # So few pairs cannot tell what more would cost either.
             console.warn(f"{text}not even known to ±100%. Raise --time_budget.")
             return

@@ -18,6 +18,11 @@ def share_asleep(times: Numbers) -> float:
     return 1 - times["cpu_time"] / times["real_time"] if times["real_time"] else 0
 
 
+def may_hold_others_time(times: Numbers) -> bool:
+    """A case that sleeps may be waiting for a child, and that for a CPU."""
+    return WALL_TIME not in times or share_asleep(times) > NEGLIGIBLE
+
+
 def needs_the_plain_clock(readings: Sequence[Reading]) -> bool:
     """Whether one variant's samples may have lost a part of their waits."""
     samples = [each.times for each in readings if WALL_TIME in each.times]

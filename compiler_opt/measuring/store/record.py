@@ -18,11 +18,11 @@ from compiler_opt.engines.exact import as_counted
 from compiler_opt.engines.ir_digest import ir_sha256
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.detect import harness_of
-from compiler_opt.harnesses.outcome import WALL_TIME
 from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.self_paced import OWN_CLOCK, self_paced_in
 from compiler_opt.measuring.engine_limits import why_not_on
 from compiler_opt.measuring.executables import BuiltVariant
+from compiler_opt.measuring.schedule.waits import may_hold_others_time
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.journal import Journal
 from compiler_opt.measuring.store.loaded_code import LoadedCode, invocation
@@ -100,7 +100,7 @@ class Record:
         stores = (each.twin or each for each in self.samples.values())
         timed = [reading for each in stores for reading in each.timed_readings()]
         ours.machine_speed = drift.speed_of({tuple(each.reference) for each in timed}) or None
-        if loads := [each.load for each in timed if WALL_TIME not in each.times]:
+        if loads := [each.load for each in timed if may_hold_others_time(each.times)]:
             ours.load = round(sum(loads) / len(loads), 3)
         context = as_builtins(replace(self.context, optbench=ours))
         for name, samples in self.samples.items():

@@ -106,6 +106,7 @@ def fair(monkeypatch):
     monkeypatch.setattr(interleaving, "_LEVELS", (0, math.inf))
     monkeypatch.setattr(interleaving, "_MOST_DISAGREEMENT", 0.5)
     monkeypatch.setattr(rare_work, "_MOST_DISAGREEMENT", 0.3)
+    monkeypatch.setattr(rare_work, "_LENGTHS", (10, 12, 12))
     monkeypatch.setattr(rare_work, "_MOST_EXCESS", math.inf)
     monkeypatch.setattr(waits, "_STEADY", math.inf)
     monkeypatch.setattr(waits, "_FEWEST_SAMPLES", 0)
@@ -173,9 +174,9 @@ def test_a_failure_in_one_variant_costs_the_other_nothing(
 def test_rare_work_and_waiting_count_in_full(benchmarks, tmp_path, fair):
     results = timed(benchmarks, tmp_path, filter="Rare|Sleeps", min_time=0.005)
     assert interleaved(results[0]) == {"Rare"}
-    (iterations,) = {row["iterations"] for row in results[1].benchmarks if row["name"] == "Rare"}
-    assert iterations > 250_000
-    flushed = iterations // 250_000 * 250_000 / iterations
+    counts = np.array([row["iterations"] for row in results[1].benchmarks if row["name"] == "Rare"])
+    flushed = np.median(counts // 250_000 * 250_000 / counts)
+    assert flushed > 0 and len(set(counts)) > 1
     assert ratio(results, "Rare") == pytest.approx(1 + 2 * flushed, rel=0.2)
     assert min(row["real_time"] for row in results[1].benchmarks if row["name"] == "Sleeps") > 3e5
 

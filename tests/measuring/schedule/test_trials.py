@@ -32,12 +32,14 @@ class Benchmarks(GoogleBenchmark):
 def warmed_up(monkeypatch):
     """Each case's batch, and the number of pairs. Undisturbed, an iteration takes 100 ns.
 
-    The `rare` cases of a variant take another 50 ms once in three million iterations.
+    The `rare` cases of a variant take a fifth longer, all of it once in a `period` of iterations.
     """
     monkeypatch.setattr(LayoutSampler, "_observe", lambda *_: [])
     monkeypatch.setattr(interleaving, "can_run_together", lambda traces: True)
 
-    def warmed_up(cases, threaded=(), load=1, wait=0, rare=(), variants=("base", "exp")):
+    def warmed_up(
+        cases, threaded=(), load=1, wait=0, rare=(), period=8e5, variants=("base", "exp")
+    ):
         pairs = []
 
         def run(wanted):
@@ -48,7 +50,7 @@ def warmed_up(monkeypatch):
                         own = request.slices and request.slices.iterations.get(index)
                         count = own or round(request.limits.min_time * 1e7)
                         flushes = (cases[index], request.program.name) in rare
-                        cpu = 100 + flushes * (count // 3_000_000) * 50e6 / count
+                        cpu = 100 + flushes * (count // period) * 20 * period / count
                         real = cpu * (1 if pair.pinning in ON_ONE else load) + wait
                         times = {"real_time": real, "cpu_time": cpu}
                         pair.receive(position, index, Reading(count, times=times))
@@ -88,14 +90,21 @@ def test_cases_that_all_have_threads_are_not_tried_one_by_one(warmed_up):
 def test_only_a_case_with_rare_work_gets_long_runs(warmed_up, load, flushing):
     batches, _ = warmed_up(["even", "rare"], load=load, rare={("rare", each) for each in flushing})
     assert (batches["even"].is_long, batches["rare"].is_long) == (False, True)
-    assert (batches["rare"].iterations["rare"], batches["rare"].turns) == (pytest.approx(5e6), 0)
-    assert batches["even"].turns
+    assert batches["rare"].iterations["rare"] > 4.9e6
+    assert batches["even"].turns > batches["rare"].turns == 0
+
+
+@pytest.mark.parametrize("period", np.arange(0.6e6, 5e6, 0.33e6))
+def test_long_runs_meet_rare_work_often_enough_to_show_its_size(warmed_up, period):
+    batches, _ = warmed_up(["rare"], rare={("rare", "exp")}, period=period)
+    counts = np.array([rare_work.varied(batches["rare"]).iterations["rare"] for _ in range(200)])
+    assert np.mean(counts // period * period / counts) > 0.85
 
 
 @pytest.mark.parametrize("threaded", [(), ["even", "rare"]])
 def test_so_does_one_that_is_not_interleaved(warmed_up, threaded):
     batches, _ = warmed_up(["even", "rare"], threaded, rare={("rare", "base")}, variants=["base"])
-    assert (batches["even"].min_time, batches["rare"].min_time) == (0, 0.5)
+    assert batches["even"].min_time == 0 and batches["rare"].min_time >= 0.5
 
 
 def test_noise_is_seldom_taken_for_rare_work_and_hides_little():
