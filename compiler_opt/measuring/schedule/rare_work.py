@@ -86,7 +86,9 @@ class _Check:
         first, second, last = _LENGTHS
         lengths = dict.fromkeys(names, first)
         for name, run in self._run(self.long([n for n in names if self._long[n]], second)).items():
-            if not all(agree([each], run) for each in self._long[name]):
+            if agree(self._short[name], run):  # The others were disturbed.
+                del lengths[name]
+            elif not all(agree([each], run) for each in self._long[name]):
                 lengths[name] = second if agree(self._long[name], run, second / first) else last
         return lengths
 

@@ -38,7 +38,14 @@ def warmed_up(monkeypatch):
     monkeypatch.setattr(interleaving, "can_run_together", lambda traces: True)
 
     def warmed_up(
-        cases, threaded=(), load=1, wait=0, rare=(), period=8e5, variants=("base", "exp")
+        cases,
+        threaded=(),
+        load=1,
+        wait=0,
+        rare=(),
+        period=8e5,
+        unlucky=(),
+        variants=("base", "exp"),
     ):
         pairs = []
 
@@ -51,6 +58,7 @@ def warmed_up(monkeypatch):
                         count = own or round(request.limits.min_time * 1e7)
                         flushes = (cases[index], request.program.name) in rare
                         cpu = 100 + flushes * (count // period) * 20 * period / count
+                        cpu *= 1.3 if unlucky and unlucky[0] < count < unlucky[1] else 1
                         real = cpu * (1 if pair.pinning in ON_ONE else load) + wait
                         times = {"real_time": real, "cpu_time": cpu}
                         pair.receive(position, index, Reading(count, times=times))
@@ -105,6 +113,10 @@ def test_long_runs_meet_rare_work_often_enough_to_show_its_size(warmed_up, perio
 def test_so_does_one_that_is_not_interleaved(warmed_up, threaded):
     batches, _ = warmed_up(["even", "rare"], threaded, rare={("rare", "base")}, variants=["base"])
     assert batches["even"].min_time == 0 and batches["rare"].min_time >= 0.5
+
+
+def test_a_burst_in_each_long_run_is_not_taken_for_rare_work(warmed_up):
+    assert not warmed_up(["even"], unlucky=(4e6, 8e6))[0]["even"].is_long
 
 
 def test_noise_is_seldom_taken_for_rare_work_and_hides_little():
