@@ -154,7 +154,10 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         fast = with_fast_reps(sides, matching, code, counter, cases, estimates)
         withheld[fast * (estimates.exp - estimates.base) < 0] = RESTS_ON_REPS
         # A PMU takes any event code, and counts nothing for one that it lacks.
-        if methods.hardware and any(own.value.size and not own.value.any() for own in (base, exp)):
+        always_zero = methods.hardware and any(
+            own.value.size and not own.value.any() for own in (base, exp)
+        )
+        if always_zero:
             withheld[:] = NOT_COUNTED
         verdicts = Verdicts(
             estimates,
@@ -177,7 +180,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
 
         noun = "executable" if counter.per_executable else "case"
         found = list(_concerns(estimates, methods, verdicts, code.same[cases], noun))
-        if NOT_COUNTED in withheld[:1].tolist():
+        if always_zero:
             found.append(remark("always_zero"))
         if not methods.exact.all():
             found += machines + regimes * methods.moves_with_machine

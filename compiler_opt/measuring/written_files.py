@@ -15,12 +15,12 @@ from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, first_co
 from compiler_opt.harnesses.outcome import Outcome
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import Side
+from compiler_opt.measuring.schedule.chance import NEW_SECOND
 from compiler_opt.measuring.store.loaded_code import named_files
 from compiler_opt.results.model import Failure, WrittenFile
 from compiler_opt.support.files import decode_output, file_hash
 
 _RUNS = 3
-_NEW_SECOND = 1.02  # time() lags behind the exact clock by up to a tick of the kernel.
 _MOST_BYTES = 64 << 20  # Of a larger file, every byte counts.
 # A variant's flags have these written, and not the program.
 _PROFILE = re.compile(r"(\.profraw|\.gcda|/gmon\.out)$")
@@ -40,7 +40,7 @@ def note_written_files(sides: Sequence[Side], limits: Limits, compared: bool) ->
                 writers.append(_Writer(side, command, names))
     for number in range(_RUNS):
         if number == 1 and any(each.runs[0] for each in writers):
-            time.sleep(_NEW_SECOND)  # So that a file with the time of day in it differs.
+            time.sleep(NEW_SECOND)  # So that a file with the time of day in it differs.
         writers = [each for each in writers if each.run(limits)]
     for writer in writers:
         written = writer.side.samples.facts.written or {}

@@ -13,6 +13,8 @@ from compiler_opt.harnesses.outcome import (
 )
 from compiler_opt.harnesses.program import Program, contains
 
+NEW_SECOND = 1.02  # time() lags behind the exact clock by up to a tick of the kernel.
+
 # These offer clocks and random numbers, but use none unless they are asked to.
 _RUNTIME_LIBRARY = re.compile(
     r"ld-|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi|unwind|gtest\w*|gmock\w*)\.so"

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from compiler_opt.measuring.executables import Side
+from compiler_opt.measuring.schedule.chance import NEW_SECOND
 from compiler_opt.measuring.schedule.layout_sampler import LayoutSampler
 from compiler_opt.measuring.schedule.pairs import Executor
 from compiler_opt.measuring.schedule.sampler import MOST_PAIRS, Sampler
@@ -23,7 +24,6 @@ from compiler_opt.support import console
 _USUAL_PERCENT, _USUAL_SECONDS = 0.5, 30
 _PATIENT_ROUNDS = 30  # A budget for fewer would not hold ten rounds that wait for a calm core.
 _TRIALS_SHARE = 0.25
-_NEW_SECOND = 1.02  # time() lags behind the exact clock by up to a tick of the kernel.
 _WORTH_WAITING = 3600  # Seconds, or ten times what a long run has already taken.
 _FEWEST_PAIRS = 2  # A single pair cannot show the noise.
 # When to ask whether a case is precise enough: from 10 pairs on, each time a fifth more.
@@ -180,7 +180,7 @@ class Schedule:
         # Pass by pass, so that no executable runs twice at once on a cluster.
         due = [sampler for sampler in samplers if number >= sampler.first_pair]
         if any(sampler.awaits_a_new_second(number) for sampler in due):
-            time.sleep(max(0, self._second + _NEW_SECOND - time.time()))
+            time.sleep(max(0, self._second + NEW_SECOND - time.time()))
         self._second = int(time.time())
         for counting in sorted({sampler.number for sampler in due}):
             alike = (sampler for sampler in due if sampler.number == counting)

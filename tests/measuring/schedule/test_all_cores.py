@@ -59,7 +59,7 @@ def overlaps(programs, tmp_path, monkeypatch):
     # What the trials find depends on the machine.
     monkeypatch.setattr(interleaving, "_MOST_COST", 1e9)
     monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.ONE)
-    monkeypatch.setattr("compiler_opt.measuring.schedule.rounds._NEW_SECOND", 0)
+    monkeypatch.setattr("compiler_opt.measuring.schedule.rounds.NEW_SECOND", 0)
     monkeypatch.setattr("compiler_opt.measuring.schedule.sampler._CONVINCING", 2)
     (tmp_path / "shared").touch()
 

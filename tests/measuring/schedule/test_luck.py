@@ -98,7 +98,7 @@ def test_a_prebuilt_library_may_make_any_call_that_it_imports(program, runs, tmp
 
 
 def test_only_the_test_that_could_vary_is_run_again(runs, tmp_path, monkeypatch):
-    monkeypatch.setattr(rounds, "_NEW_SECOND", 1e9)  # gtest's own clock is no reason to wait.
+    monkeypatch.setattr(rounds, "NEW_SECOND", 1e9)  # gtest's own clock is no reason to wait.
     (tmp_path / "t.cpp").write_text(TESTS)
     tests = build(tmp_path / "t", [tmp_path / "t.cpp"], [], ["-lgtest", "-lgtest_main"])
     assert len(Measured(tests, "--counters=stores").rows) == 4
