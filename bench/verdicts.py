@@ -2,7 +2,7 @@
 
 Each short experiment has three variants: a baseline, the same code at other addresses, and one with
 a planted change. Both tools get the same budget for the three. Our trials come on top of it, and
-take about twice as long again.
+take several times as long.
 """
 
 import itertools

@@ -70,7 +70,7 @@ class Options:
         Option(
             "S",
             "the seconds for which a sample of a benchmark is timed; a run ten times as long "
-            "checks that nothing rare is missed",
+            "looks for rare work",
             _SECONDS,
         ),
     ] = 0.05
