@@ -1,6 +1,5 @@
 // Handlers for GoogleTest. The region lies between its reports that a test starts and ends: the
 // fixture's construction, set-up, the body, tear-down and destruction.
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <csetjmp>
@@ -10,6 +9,7 @@
 #include "runtime/fork_pages.h"
 #include "runtime/hooks.h"
 #include "runtime/region.h"
+#include "runtime/relatives.h"
 #include "runtime/timing.h"
 
 namespace optbench::runtime {
@@ -28,10 +28,7 @@ int64_t real_start = 0, cpu_start = 0;
 // A fork would lose other threads, and share child processes between the tests. After a failure
 // or a skip outside a test, only a fresh process can tell which tests it concerns.
 bool CanFork() {
-  struct stat tasks{};
-  siginfo_t child{};
-  return leave_test && !failed && !skipped && stat("/proc/self/task", &tasks) == 0 &&
-         tasks.st_nlink == 3 && waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == -1 &&
+  return leave_test && !failed && !skipped && !HasMoreThreadsThan(1) && !HasChild() &&
          CanAffordFork();
 }
 

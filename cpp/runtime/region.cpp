@@ -1,13 +1,11 @@
 #include "runtime/region.h"
 
-#include <sys/stat.h>
-#include <sys/wait.h>
-
 #include <new>
 
 #include "runtime/callgrind.h"
 #include "runtime/channel.h"
 #include "runtime/lanes.h"
+#include "runtime/relatives.h"
 
 namespace optbench::runtime {
 namespace {
@@ -70,21 +68,10 @@ bool CountsHelpers() {
   return control->count_blocks || control->callgrind || control->count_allocations;
 }
 
-bool HasChild() {
-  const int program_errno = errno;
-  siginfo_t child{};
-  const bool found = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
-  errno = program_errno;
-  return found;
-}
-
 // One that has been joined may take a moment to go.
-bool HasMoreThreadsThan(int count) {
+bool KeepsMoreThreadsThan(int count) {
   for (int tries = 0; tries < 1000; ++tries, usleep(1000)) {
-    struct stat tasks{};  // A folder has two links, and one for each thread.
-    if (stat("/proc/self/task", &tasks) == 0 && std::cmp_less_equal(tasks.st_nlink, count + 2)) {
-      return false;
-    }
+    if (!HasMoreThreadsThan(count)) return false;
   }
   return true;
 }
@@ -138,7 +125,7 @@ void PrepareRegion(bool apart) {
 }
 
 void RefuseEarlierHelpers(int threads) {
-  if (primary && control->event_count && (HasChild() || HasMoreThreadsThan(threads))) {
+  if (primary && control->event_count && (HasChild() || KeepsMoreThreadsThan(threads))) {
     Fail(
         "a thread or child was started before the loop, which perf cannot count in a benchmark "
         "with Threads(). Use another engine, or one thread");
