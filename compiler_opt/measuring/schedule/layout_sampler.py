@@ -112,7 +112,7 @@ class LayoutSampler(Sampler):
         """After the last sample. All variants of a case go by the same clock."""
         for name in self._all_names:
             taken = [[*self.taken(side, name).values()] for side in self.live(name)]
-            if any(map(waits.needs_the_plain_clock, taken)):
+            if waits.needs_the_plain_clock(taken):
                 for reading in itertools.chain(*taken):
                     waits.use_the_plain_clock(name, reading)
 

@@ -1,7 +1,8 @@
 """Whether other processes' time can be taken out of the time of a case that sleeps.
 
 It can if the case sleeps for as long whatever they do. A wait for a deadline or a device goes by
-while they run, so that taking their time out would take a part of the wait with it.
+while they run, so that taking their time out would take a part of the wait with it. A wait for a
+child holds their time too, so it cannot be compared with a variant from which that was taken out.
 """
 
 import statistics
@@ -23,17 +24,27 @@ def may_hold_others_time(times: Numbers) -> bool:
     return WALL_TIME not in times or share_asleep(times) > NEGLIGIBLE
 
 
-def needs_the_plain_clock(readings: Sequence[Reading]) -> bool:
-    """Whether one variant's samples may have lost a part of their waits."""
-    samples = [each.times for each in readings if WALL_TIME in each.times]
-    if not samples or _quartiles([*map(share_asleep, samples)])[1] <= NEGLIGIBLE:
+def needs_the_plain_clock(variants: Sequence[Sequence[Reading]]) -> bool:
+    """Whether others took time from any variant, and any has waits that may depend on that."""
+    found = ([each.times for each in own if WALL_TIME in each.times] for own in variants)
+    samples = list(filter(None, found))
+    return any(map(_was_held_up, samples)) and any(map(_waits_may_vary, samples))
+
+
+def _was_held_up(samples: list[Numbers]) -> bool:
+    return _others(samples)[1] > NEGLIGIBLE * min(each["real_time"] for each in samples)
+
+
+def _waits_may_vary(samples: list[Numbers]) -> bool:
+    if _quartiles([*map(share_asleep, samples)])[1] <= NEGLIGIBLE:
         return False
-    others = [each[WALL_TIME] - each["real_time"] for each in samples]
-    if _quartiles(others)[1] <= NEGLIGIBLE * min(each["real_time"] for each in samples):
-        return False
-    waits = [each["real_time"] - each["cpu_time"] for each in samples]
-    (low, high), (least, most) = _quartiles(waits), _quartiles(others)
+    low, high = _quartiles([each["real_time"] - each["cpu_time"] for each in samples])
+    least, most = _others(samples)
     return len(samples) < _FEWEST_SAMPLES or high - low > _STEADY * (most - least)
+
+
+def _others(samples: list[Numbers]) -> tuple[float, float]:
+    return _quartiles([each[WALL_TIME] - each["real_time"] for each in samples])
 
 
 def use_the_plain_clock(name: str, reading: Reading) -> None:

@@ -331,7 +331,29 @@ def test_others_time_is_left_out_only_if_the_waits_do_not_depend_on_it(sleep, lo
             own = 3 + max(sleep(delay) + chance.normal(0, 0.02), 0)
             times = {"cpu_time": 3, "real_time": own, WALL_TIME: own + delay}
             readings.append(Reading(times=times))
-        assert waits.needs_the_plain_clock(readings) == plain
+        assert waits.needs_the_plain_clock([readings]) == plain
+
+
+# It uses 30 ms of CPU time, which in b a child does for it.
+DELEGATES = r"""
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+int main() {
+  if (*getenv("VARIANT") == 'b' && fork()) return wait(0) < 0;
+  while (clock() < CLOCKS_PER_SEC / 1000 * 30) {}
+}
+"""
+
+
+def test_work_in_a_child_goes_by_the_same_clock_as_in_its_parent(tmp_path, monkeypatch, request):
+    monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.ONE)
+    (tmp_path / "p.cpp").write_text(DELEGATES)
+    path = build(tmp_path / "p", [tmp_path / "p.cpp"], ["-O0"], instrument=False)
+    request.getfixturevalue("crowded_cpu")
+    for result in timed(path, tmp_path, repetitions=5):
+        assert np.median([row["real_time"] for row in result.benchmarks]) > 45e6
 
 
 @pytest.mark.quick
