@@ -19,7 +19,13 @@ from compiler_opt.analysis.libraries import LibraryWork
 from compiler_opt.analysis.methods import Methods
 from compiler_opt.analysis.reps import with_fast_reps
 from compiler_opt.analysis.summary import summarize
-from compiler_opt.analysis.verdicts import NOT_COUNTED, RESTS_ON_REPS, WITHIN_NOISE, Verdicts
+from compiler_opt.analysis.verdicts import (
+    NOT_COUNTED,
+    RESTS_ON_REPS,
+    TOO_SHORT,
+    WITHIN_NOISE,
+    Verdicts,
+)
 from compiler_opt.results.fields import is_named_as_rate, is_time, is_total
 from compiler_opt.results.model import Case, Result, Row
 from compiler_opt.results.remarks import Count, Remark, remark
@@ -258,6 +264,7 @@ def _concerns(
         "counts_vary": methods.exact & estimates.vary,
         "needs_repetitions": ~verdicts.certain & (estimates.fewest == 1),
         "unpaired": verdicts.tested & ~estimates.paired & may_drift,
+        "too_short_in": np.array([each == TOO_SHORT for each in verdicts.reason], bool),
         "same_code_twice": verdicts.tested & same_code,
     }.items():
         if number := int((which & verdicts.counted).sum()):

@@ -9,6 +9,7 @@ from compiler_opt.results.fields import is_time
 from compiler_opt.results.model import Method
 from compiler_opt.results.remarks import Remark, remark
 from compiler_opt.results.table import Floats, Indices, Labels, Table
+from compiler_opt.statistics.resolution import OVERHEADS
 
 _KERNEL_EVENTS = ("type=1,", "type=2,")  # Software events and tracepoints.
 
@@ -31,6 +32,8 @@ class Methods:
             (base.method(names[0], a), exp.method(names[1], b))
             for a, b in (matching.executables.names[number] for number in used.names)
         ]
+        overheads = [OVERHEADS.get(a.region or "", 0) * is_time(counter.name) for a, _ in pairs]
+        self.overhead = np.array(overheads, float)[used.numbers]  # What its clock adds to a time.
         self.exact = np.array([not (a.noisy or b.noisy) for a, b in pairs], bool)[used.numbers]
         # Why the sides cannot be compared, or None.
         self.unlike = np.array([_difference(*pair) for pair in pairs], object)[used.numbers]

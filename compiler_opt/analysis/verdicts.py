@@ -8,6 +8,7 @@ from compiler_opt.analysis.methods import Methods
 from compiler_opt.results.remarks import remark
 from compiler_opt.results.table import Floats, Indices, Mask
 from compiler_opt.statistics import yuen
+from compiler_opt.statistics.resolution import too_short
 
 VERDICTS = ("better", "worse", "same", "inconclusive")
 ONE_SAMPLE = remark("one_sample")
@@ -17,6 +18,8 @@ OTHER_OUTPUT = remark("other_output")
 LOST_VALUE = remark("no_value", "exp")
 RESTS_ON_REPS = remark("rests_on_reps")
 NOT_COUNTED = remark("not_counted")
+TOO_SHORT = remark("too_short")
+NO_ESTIMATE = (ONE_SAMPLE, TOO_SHORT)  # The samples are sound, but cannot show a change's size.
 
 # A few units in the last place: what converting a time unit or adding logs can cost.
 ROUNDING = 1e-15
@@ -48,15 +51,17 @@ class Verdicts:
         comparable = ~reason.astype(bool)
         doubted = comparable & withheld.astype(bool)
         reason[doubted] = withheld[doubted]
+        short = comparable & ~doubted & ~copied & too_short(methods.overhead, np.array([base, exp]))
+        reason[short] = TOO_SHORT
         reason[other_output] = OTHER_OUTPUT
         reason[failed] = remark("also_failed")
-        sound = comparable & ~failed & ~other_output & ~doubted
+        sound = comparable & ~failed & ~other_output & ~doubted & ~short
         # An executable's own value is counted for only one of its cases.
         self.counted = _one_for_each(executables, sound)
         self.judged = sound & self.counted
         self.tested = self.judged & ~self.certain
 
-        tests = int(self.tested.sum())
+        tests = int((self.tested | short).sum())  # The gate reads a short case's interval.
         self.families = yuen.families(tests, many_layouts)
         margin = yuen.margin(estimates.error, estimates.freedom, tests * self.families)
         margin += estimates.margins_for_drift()

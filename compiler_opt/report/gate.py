@@ -8,9 +8,10 @@ from compiler_opt.analysis.comparison import Change, Comparison
 from compiler_opt.analysis.libraries import ONLY_A_PART, SEE_TOTAL
 from compiler_opt.analysis.verdicts import (
     LOST_VALUE,
+    NO_ESTIMATE,
     NOT_COUNTED,
-    ONE_SAMPLE,
     RESTS_ON_REPS,
+    TOO_SHORT,
     WITHIN_NOISE,
 )
 from compiler_opt.errors import UsageError, did_you_mean
@@ -122,6 +123,8 @@ class Gate:
                 return False
             # More loads of its own are excused only where the whole process does less.
             unexcused = row.reason == SEE_TOTAL and row.exp > row.base and row.number not in won
+            # The harness's time can only make a short case's loss look smaller.
+            unexcused |= row.reason == TOO_SHORT and row.ci_low > 0
             return (row.verdict == "worse" or unexcused) and not is_let_off(row)
 
         worse = (
@@ -136,12 +139,16 @@ class Gate:
         rows = [row for row in rows if row.verdict == "inconclusive"]
         rows = [row for row in rows if row.reason not in (SEE_TOTAL, RESTS_ON_REPS)]
         worst = (-row.ci_low if entry["higher_is_better"] else row.ci_high for row in rows)
-        if not (count := sum(not bound <= limit for bound in worst)):
+        reasons = [
+            words(row.reason) if row.reason in NO_ESTIMATE else "the interval is too wide"
+            for row, bound in zip(rows, worst, strict=True)
+            if not bound <= limit or row.reason == TOO_SHORT
+        ]
+        if not reasons:
             return ""
-        lone = all(row.reason == ONE_SAMPLE for row in rows)
         return (
             f"{entry['counter']}: a regression past the limit is not ruled out in "
-            f"{count_of(count)} ({words(ONE_SAMPLE) if lone else 'the interval is too wide'})"
+            f"{count_of(len(reasons))} ({', or '.join(sorted({*reasons}))})"
         )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from compiler_opt.analysis.comparison import Change, Comparison
 from compiler_opt.analysis.libraries import ONLY_A_PART, SEE_TOTAL
-from compiler_opt.analysis.verdicts import ONE_SAMPLE, RESTS_ON_REPS, VERDICTS, WITHIN_NOISE
+from compiler_opt.analysis.verdicts import NO_ESTIMATE, RESTS_ON_REPS, VERDICTS, WITHIN_NOISE
 from compiler_opt.report.amounts import (
     OPPOSITE,
     has_moved,
@@ -262,7 +262,7 @@ def _why(entry: Row) -> str:
     """Why there is no verdict. The warnings give the other reasons, which may quote the user."""
     if entry["reason"] == WITHIN_NOISE and is_vague(entry):
         return " (the samples are too few or too noisy)"
-    return f" ({words(ONE_SAMPLE)})" if entry["reason"] == ONE_SAMPLE else ""
+    return f" ({words(entry['reason'])})" if entry["reason"] in NO_ESTIMATE else ""
 
 
 def _in_one_case(rows: list[Change], noun: str) -> Iterator[str]:

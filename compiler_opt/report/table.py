@@ -10,7 +10,7 @@ from operator import itemgetter
 
 from compiler_opt.analysis.cases import SIDES
 from compiler_opt.analysis.comparison import Comparison, sides_by_name
-from compiler_opt.analysis.verdicts import ONE_SAMPLE, SAME_CODE, WITHIN_NOISE
+from compiler_opt.analysis.verdicts import NO_ESTIMATE, SAME_CODE, WITHIN_NOISE
 from compiler_opt.report.cases import case_blocks
 from compiler_opt.report.compilers import compiler_notes
 from compiler_opt.report.headline import headline, losses
@@ -146,7 +146,7 @@ def _caveats(entry: Row) -> Iterator[str]:
             f"the summary leaves out {count_of(entry['unjudged_cases'], noun)} that could not be "
             "judged (--format=csv says why)"
         )
-    if entry["reason"] not in (None, WITHIN_NOISE, ONE_SAMPLE):  # A warning tells of the last.
+    if entry["reason"] not in (None, WITHIN_NOISE, *NO_ESTIMATE):  # A warning tells of those.
         yield f"inconclusive: {words(entry['reason'])}"
 
 

@@ -35,6 +35,7 @@ WORDS = {
     "rests_on_reps": "it rests on `rep`, as in a large memset or memcpy, whose cost no count "
     "shows; judge it by time",
     "not_counted": "the event stayed at 0, so the machine may not count it",
+    "too_short": "too short to time",
     "unlike": "unlike {}s ({} against {})",
     "unlike_iterations": "unlike fixed iterations",
     "unlike_definitions": "unlike definitions (corrected after {} was stored)",
@@ -55,6 +56,8 @@ WORDS = {
     "counts_vary": "exact counts vary between samples in {}; treated as noisy",
     "needs_repetitions": _ONE_SAMPLE + " in {}; measure with --repetitions=10 (Google Benchmark: "
     "--benchmark_repetitions=10)",
+    "too_short_in": "no verdict in {}, too short to time: a test needs 100 µs, and a marked "
+    "region 1 µs. Repeat the work in it, or go by the counts",
     "unpaired": "the samples were not taken in pairs, so drift between the two runs is not "
     "accounted for; " + _IN_PAIRS,
     "drift_allowed": "the samples were not taken in pairs, so the intervals allow for {:.1%} of "

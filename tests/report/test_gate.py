@@ -1,4 +1,5 @@
 import pytest
+from compare_kit import compare_in_words
 from result_fixtures import EXACT, PERF, failure, measured
 
 from compiler_opt.cli.main import main
@@ -73,6 +74,39 @@ def test_rounds_of_rep_decide_nothing_that_their_cost_could_turn(gate, base, exp
     assert (failure or "passes") in said
     with_time = gate(simulated(*base, timed=True), simulated(*exp, timed=True), 5)
     assert with_time[0] == (failure == "loads +99.88%")
+
+
+def timed_tests(region="test", **cases):
+    samples = {name: [ns * noise for noise in (1, 1.01, 0.99, 1)] for name, ns in cases.items()}
+    return measured(samples, "real_time", counters={"time": {"engine": "time", "region": region}})
+
+
+@pytest.mark.parametrize(
+    ("region", "base", "exp", "verdict"),
+    [
+        ("test", 8e3, 9e3, "inconclusive"),  # Its own 2 µs have become 3.
+        ("test", 8e3, 40e3, "worse"),
+        ("test", 100e3, 110e3, "worse"),
+        ("entry", 90, 120, "inconclusive"),
+        ("entry", 1e3, 1.1e3, "worse"),
+        ("loop", 8, 9, "worse"),
+    ],
+)
+def test_a_case_too_short_to_time_has_no_verdict_but_its_loss_fails(
+    gate, region, base, exp, verdict
+):
+    sides = timed_tests(region, a=base, long=1e9), timed_tests(region, a=exp, long=1e9)
+    compared = compare_in_words(*sides)
+    assert list(compared.rows.verdict) == [verdict, "same"]
+    assert compared.summary[0]["cases"] == 1 + (verdict == "worse")
+    assert ("too short to time" in str(compared.warnings)) == (verdict != "worse")
+    assert gate(*sides, 5)[0] == 1
+
+
+def test_a_case_too_short_to_time_may_hide_a_regression(gate):
+    status, said = gate(timed_tests(a=8e3), timed_tests(a=8.1e3), 5)
+    assert status == 0
+    assert "not ruled out in 1 case (too short to time)" in said
 
 
 def test_a_rate_regresses_by_falling(gate):

@@ -119,7 +119,7 @@ class Schedule:
             reached.update({(sampler, name): width for name, width in shown.items()})
             widths = _half_widths(sampler, pairs, *family, to_stop=True)
             sampler.names = [
-                name for name in sampler.names if not percent or widths[name] > percent
+                name for name in sampler.names if not percent or widths.get(name, 0) > percent
             ]
 
         reason, last_round = "limit", 0.0
@@ -227,15 +227,22 @@ def _forecast(excesses: list[float], pairs: int, last_round: float, spent: float
 def _half_widths(
     sampler: Sampler, pairs: int, cases: int, relinked: bool, *, to_stop: bool
 ) -> dict[str, float]:
-    """Each case's widest interval among counters and variants, after the first `pairs` pairs."""
+    """Each case's widest interval among counters and variants, after the first `pairs` pairs.
+
+    A case that is too short to time has none.
+    """
     import numpy as np
 
+    from compiler_opt.statistics.resolution import OVERHEADS, too_short
     from compiler_opt.statistics.stopping import half_widths
     from compiler_opt.statistics.yuen import families
 
     tests = cases * families(cases, relinked)
     counting = sampler.counting
     keys = ["real_time"] if counting.timed else [counter.name for counter in counting.counters]
+    first = sampler.sides[0]
+    region = first.harness.region(first.programs[counting.role])
+    overhead = OVERHEADS.get(region, 0) * counting.timed
 
     def series(side: Side, name: str, key: str) -> list[float]:
         readings = map(sampler.taken(side, name).__getitem__, range(pairs))
@@ -246,13 +253,14 @@ def _half_widths(
         base, *others = (series(side, name, key) for side in sampler.live(name))
         alone += [] if others else [(name, [base])]
         compared += [(name, [base, other]) for other in others]
-    widths = dict.fromkeys(sampler.names, 0.0)
+    widths: dict[str, float] = {}
     for group in filter(None, (alone, compared)):
         values = np.array([sides for _, sides in group], dtype=float)
         exp = values[:, 1] if group is compared else None
         # More runs would not bring a counter that a case does not have.
         own = half_widths(values[:, 0], exp, tests, to_stop=to_stop)
         own[np.isnan(values).any(axis=(1, 2))] = 0
-        for (name, _), width in zip(group, own.tolist(), strict=True):
-            widths[name] = max(widths[name], width)
+        judged = ~too_short(overhead * (exp is not None), np.median(values, axis=2).T)
+        for (name, _), width in itertools.compress(zip(group, own.tolist(), strict=True), judged):
+            widths[name] = max(widths.get(name, 0), width)
     return widths
