@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable
 
 NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 TIMES = ("real_time", "cpu_time")
+_KERNEL_TIMES = ("inner_call_time", "call_time")  # The wasm suite has these in place of `time`.
 EXTERNAL_CALLS = "external_calls"
 TOTAL_INSTRUCTIONS = "total_instructions"
 
 
 def is_time(counter: str) -> bool:
-    return counter.lower() in ("time", "exec_time", *TIMES)
+    return counter.lower() in ("time", "exec_time", *TIMES, *_KERNEL_TIMES)
 
 
 def is_total(counter: str) -> bool:

@@ -197,6 +197,15 @@ def test_so_is_a_perf_event():
     assert limits.endswith("Time was not measured, so speed is unknown.")
 
 
+@pytest.mark.parametrize("counter", ["inner_call_time", "call_time"])
+def test_the_call_of_a_wasm_kernel_is_a_time(counter):
+    method = {"engine": "kernel", "region": "loop", "unit": "ns", "noisy": True}
+    sides = (measured({"a": values}, counter, method) for values in (STEADY, SLOWER))
+    verdict, limits = lines(*sides)
+    assert verdict == "exp is 1.2% slower than base."
+    assert "speed is unknown" not in limits
+
+
 def test_every_format_has_it(tmp_path, capsys):
     timed(STEADY, busy_sibling=0.125).write(tmp_path / "base")
     timed(SLOWER).write(tmp_path / "exp")
