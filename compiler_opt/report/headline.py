@@ -218,7 +218,9 @@ class _Words:
 
     def _disagreement(self, time: Row, counts: list[Row]) -> list[str]:
         other_way = OPPOSITE.get(time["verdict"])
-        against = [e for e in counts if e["verdict"] == other_way and not e["per_executable"]]
+        # Nobody takes a size for a sign of speed.
+        work = (e for e in counts if not e["per_executable"] and e["unit"] != "bytes")
+        against = [e for e in work if e["verdict"] == other_way]
         if not other_way or not against:
             return []
         names = listed([self._name(entry["counter"]) for entry in against], _NAMED_COUNTS)

@@ -200,9 +200,16 @@ def test_so_is_a_perf_event():
 @pytest.mark.parametrize("counter", ["inner_call_time", "call_time"])
 def test_the_call_of_a_wasm_kernel_is_a_time(counter):
     method = {"engine": "kernel", "region": "loop", "unit": "ns", "noisy": True}
-    sides = (measured({"a": values}, counter, method) for values in (STEADY, SLOWER))
-    verdict, limits = lines(*sides)
-    assert verdict == "exp is 1.2% slower than base."
+    sides = [measured({"a": values}, counter, method) for values in (STEADY, SLOWER)]
+    for side, size in zip(sides, (100, 90), strict=True):
+        side.context["optbench"]["counters"]["program_size"] = method | {
+            "unit": "bytes",
+            "noisy": False,
+        }
+        for row in side.benchmarks:
+            row["program_size"] = size
+    verdict, counts, limits = lines(*sides)
+    assert (verdict, counts) == ("exp is 1.2% slower than base.", "It has 10% less program_size.")
     assert "speed is unknown" not in limits
 
 
