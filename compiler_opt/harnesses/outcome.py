@@ -24,7 +24,8 @@ class Chance(enum.IntEnum):
 
     NONE = 0
     EACH_RUN = 1
-    EACH_SECOND = 2
+    CLOCK = 2
+    EACH_SECOND = 3
 
 
 class Reading(msgspec.Struct, omit_defaults=True, gc=False):
@@ -52,7 +53,7 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     waited: float = 0  # How long an iteration of the slices slept, on average.
 
     # The harness leaves the rest to the schedule.
-    own_instructions: float = 0  # The exact engine's count, whether it was asked for or not.
+    own_instructions: float = 0  # Those outside libraries, whether they were asked for or not.
     cold_cost: float = 0  # The share of the time that other variants' use of the caches added.
     reference: list[int] = []  # The times of fixed work just before, as in cpp/pmu/sibling.h.
     load: float = 0  # How many other tasks wanted each CPU just before.

@@ -12,6 +12,7 @@ from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.engines.ir_digest import ir_sha256
 from compiler_opt.engines.valgrind import Valgrind
 from compiler_opt.harnesses.outcome import Reading
+from compiler_opt.harnesses.self_paced import SEEN_TO_BE_PACED, does_less_when_simulated
 from compiler_opt.measuring.executables import BuiltVariant, Side
 from compiler_opt.measuring.schedule.simulation import Simulation, why_not_simulated
 from compiler_opt.measuring.settings import Measurement
@@ -101,12 +102,15 @@ def count_whole_processes(
                 record.declare(samples.executable, passes[-1], region, settings.iterations or 0)
 
     for side, (number, total) in itertools.product(itertools.chain(*groups), _totals(passes)):
-        side.samples.facts.library_instructions = {
-            name: statistics.fmean(each.counts[total] for each in whole.values())
-            - statistics.fmean(each.own_instructions for each in own)
-            for name in side.index_of
-            if (own := counted(side, name)) and (whole := side.samples.of(name, number))
-        }
+        side.samples.facts.library_instructions = in_libraries = {}
+        for name in side.index_of:
+            if (own := counted(side, name)) and (
+                whole := [*side.samples.of(name, number).values()]
+            ):
+                mean = statistics.fmean(each.counts[total] for each in whole)
+                in_libraries[name] = mean - statistics.fmean(each.own_instructions for each in own)
+                if does_less_when_simulated(own, whole):
+                    side.samples.add_failure(name, SEEN_TO_BE_PACED)
 
 
 def _calls(readings: Sequence[Reading]) -> str:

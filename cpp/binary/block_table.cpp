@@ -176,7 +176,7 @@ LinkedBlock BlockTable::Decode(const FunctionEntry& function, size_t index) {
       block.reps += last.repeats;
       loads += last.loads;
       stores += last.stores;
-      if (last.by_chance || last.flow == Flow::kSystemCall) block.chance = Chance::kEachRun;
+      if (last.by_chance || last.flow == Flow::kSystemCall) block.chance = Chance::kClock;
       branches += last.flow == Flow::kConditional || last.flow == Flow::kJump ||
                   last.flow == Flow::kCall || last.flow == Flow::kReturn;
     }

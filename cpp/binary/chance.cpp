@@ -18,8 +18,7 @@ constexpr const char* kTimesOfDay[] = {
     "popen",  // Another program, such as `date`, may read it.
 };
 
-constexpr const char* kOthers[] = {
-    // Clocks.
+constexpr const char* kClocks[] = {
     "clock",
     "times",
     "getrusage",
@@ -29,6 +28,9 @@ constexpr const char* kOthers[] = {
     "timerfd_settime",
     "_ZNSt6chrono3_V212steady_clock3nowEv",
     "_ZNSt3__16chrono12steady_clock3nowEv",
+};
+
+constexpr const char* kOthers[] = {
     // Random numbers and names.
     "getrandom",
     "getentropy",
@@ -65,6 +67,7 @@ Chance ChanceOfCalling(uint64_t name) {
   static const auto kByName = [] {
     std::unordered_map<uint64_t, Chance> all;
     for (const char* symbol : kTimesOfDay) all[table::NameHash(symbol)] = Chance::kEachSecond;
+    for (const char* symbol : kClocks) all[table::NameHash(symbol)] = Chance::kClock;
     for (const char* symbol : kOthers) all[table::NameHash(symbol)] = Chance::kEachRun;
     return all;
   }();

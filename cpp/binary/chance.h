@@ -9,6 +9,7 @@ namespace optbench {
 enum class Chance {
   kNone,
   kEachRun,     // Such as random numbers, a process's id, or the order in which threads run.
+  kClock,       // The same, but it may also set how much work is done.
   kEachSecond,  // The time of day, whose seconds are the same for runs that follow closely.
 };
 

@@ -115,6 +115,16 @@ uint64_t CallGraph::InReps(const std::string& event) const {
   return index < in_reps_.size() ? in_reps_[index] : 0;
 }
 
+uint64_t CallGraph::InstructionsOutsideLibraries() const {
+  const size_t index = std::ranges::find(events_, "Ir") - events_.begin();
+  uint64_t sum = 0;
+  for (const Function& each : functions_) {
+    if (each.library) continue;
+    for (const auto& [address, costs] : each.costs) sum += costs.at(index);
+  }
+  return sum;
+}
+
 size_t CallGraph::FunctionOf(const std::string& module, const std::string& name) {
   const auto [entry, is_new] = numbers_.try_emplace({module, name}, functions_.size());
   if (is_new) {

@@ -20,6 +20,7 @@ class CallGraph {
   nlohmann::json Json() const;
   // How much of an event is from instructions with `rep`, of which Callgrind counts every round.
   uint64_t InReps(const std::string& event) const;
+  uint64_t InstructionsOutsideLibraries() const;
 
  private:
   class Reader;

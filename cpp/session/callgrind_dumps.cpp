@@ -182,6 +182,7 @@ CallgrindDumps::Totals CallgrindDumps::Take(pid_t primary, bool with_graph) {
     const uint64_t rounds = counter.ends_with("_misses") ? 0 : graph.InReps(events[0]);
     if (rounds) sum.in_reps[counter] = rounds;
   }
+  sum.counts["own_instructions"] = graph.InstructionsOutsideLibraries();
   if (with_graph) (sum.graph = graph.Json())["counters"] = events_;
   if (sum.flaw.empty()) sum.flaw = FlawOf(processes, primary, whole_process_);
   if (sum.flaw.empty() && sum.counts["instructions"] == 0) sum.flaw = "Callgrind wrote no counts";

@@ -149,7 +149,7 @@ def test_another_harness_that_goes_by_the_clock_is_named(tmp_path, name):
     assert measured.statuses == {}  # Its counts are steady.
 
 
-def test_a_case_whose_work_follows_the_clock_has_no_verdict(tmp_path):
+def test_a_known_library_whose_work_follows_the_clock_has_no_verdict(tmp_path):
     # A file stands in for the clock, so that every run does more work than the last.
     (tmp_path / "a.cpp").write_text(
         "#include <cstdio>\n"

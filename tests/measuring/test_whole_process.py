@@ -209,3 +209,25 @@ def test_a_program_that_reads_the_clock_is_simulated_twice(tmp_path):
     run(tmp_path, "--counters=instructions", source="clock.c", base="-DN=10", exp="-DN=20")
     rows = read(tmp_path / "optbench-out/exp.json")["benchmarks"]
     assert sum("total_instructions" in row for row in rows) == 2
+
+
+# Each round of `exp` takes longer, so it executes fewer instructions before its time is up.
+PACED = """
+#include <time.h>
+int main(void) {
+  volatile unsigned long x = 1;
+  for (clock_t end = clock() + CLOCKS_PER_SEC / 25; clock() < end;)
+    for (int i = 0; i < 10000; ++i) x = STEP;
+}
+"""
+
+
+def test_work_that_is_paced_by_the_clock_is_no_gain(tmp_path):
+    (tmp_path / "paced.c").write_text(PACED)
+    flags = "--counters=instructions", "--repetitions=2"
+    variants = {"base": "-DSTEP=x+1", "exp": "-DSTEP=-1UL/x+3"}
+    run(tmp_path, *flags, source="paced.c", status=1, **variants)
+    for name in variants:
+        (failure,) = read(tmp_path / f"optbench-out/{name}.json")["failures"]
+        assert failure["status"] == "missing"
+        assert "picks its iterations by the clock" in failure["message"]

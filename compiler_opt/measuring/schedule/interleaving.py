@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 
 from compiler_opt.cache.trace import Trace
 from compiler_opt.harnesses.outcome import WALL_TIME, Reading
+from compiler_opt.harnesses.self_paced import SEEN_TO_BE_PACED, does_less_when_sharing
 from compiler_opt.harnesses.side_by_side import independent
 from compiler_opt.measuring.schedule import waits
 from compiler_opt.measuring.schedule.cores import Pinning
@@ -114,6 +115,9 @@ class _Trials:
             for name in awake:
                 if name not in self._shared:
                     doubtful.remove(name)
+                elif self._is_paced(plain[name], self._shared[name]):
+                    for side in self._sampler.live(name) if trial == _TRIALS - 1 else ():
+                        side.samples.add_failure(name, SEEN_TO_BE_PACED)
                 elif (cost := _cost(plain[name], self._shared[name])) <= _MOST_COST:
                     costs[name] = max(cost, 0)
             doubtful = [name for name in doubtful if name not in costs]
@@ -158,6 +162,10 @@ class _Trials:
             n: [e for e in candidates if e in agreeing and turns(e) == n] for n in _TURNS.values()
         }
         return [batch(alike, count) for count, alike in by_turns.items() if alike]
+
+    def _is_paced(self, plain: list[list[Reading]], shared: list[list[Reading]]) -> bool:
+        by_variant = zip(*plain, strict=True), zip(*shared, strict=True)
+        return self._sampler.counting.timed and all(map(does_less_when_sharing, *by_variant))
 
     def _run_whole(
         self, names: list[str], pinning: Pinning, into: dict[str, list[list[Reading]]]

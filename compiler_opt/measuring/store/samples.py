@@ -259,6 +259,8 @@ def narrowed(reading: Reading, counting: Pass) -> Reading:
     if counting.instrumented and "external_calls" in counts:
         kept.counts["external_calls"] = counts["external_calls"]
         kept.own_instructions = counts["instructions"]
+    elif counting.simulated:
+        kept.own_instructions = counts.get("own_instructions", 0)
     if counting.timed or kept.counts or not counting.counters:
         kept.iterations = reading.iterations
     return kept

@@ -16,6 +16,7 @@ from compiler_opt import _core
 from compiler_opt.engines.choose import plan_passes
 from compiler_opt.harnesses.outcome import WALL_TIME, Reading
 from compiler_opt.harnesses.program import Program
+from compiler_opt.harnesses.self_paced import does_less_when_sharing
 from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import sample
 from compiler_opt.measuring.schedule import cores, interleaving, rare_work, waits
@@ -332,6 +333,30 @@ def test_others_time_is_left_out_only_if_the_waits_do_not_depend_on_it(sleep, lo
             times = {"cpu_time": 3, "real_time": own, WALL_TIME: own + delay}
             readings.append(Reading(times=times))
         assert waits.needs_the_plain_clock([readings]) == plain
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("sharing", "paced"),
+    [
+        ([(50, 100), (48, 101)], True),
+        ([(100, 200), (98, 199)], False),
+        ([(60, 60), (62, 62)], False),  # The machine has become faster.
+        ([(50, 100), (100, 200)], False),
+    ],
+)
+def test_a_case_that_ends_on_time_with_half_a_cpu_is_paced(sharing, paced):
+    def readings(times):
+        return [Reading(times={"cpu_time": a, "real_time": a, WALL_TIME: b}) for a, b in times]
+
+    assert does_less_when_sharing(readings([(100, 100), (99, 130)]), readings(sharing)) == paced
+
+
+def test_a_paced_case_is_missing(whole, tmp_path, fair, monkeypatch):
+    monkeypatch.setattr(interleaving, "does_less_when_sharing", lambda alone, sharing: True)
+    for result in timed(whole, tmp_path):
+        assert not result.benchmarks
+        assert [each["status"] for each in result.failures] == ["missing"]
 
 
 # It uses 30 ms of CPU time, which in b a child does for it.
