@@ -115,7 +115,8 @@ struct Control {
   char failure[256];
   std::atomic<bool> counting;  // Whether a region is running, in any thread.
   std::atomic<uint64_t> allocations, allocated_bytes;  // The host takes them after each case.
-  std::atomic<int> heaps_seen;  // The programs that have started, and whose allocations count.
+  std::atomic<int64_t> blocks_left;  // At a fault, and for good. The host takes this too.
+  std::atomic<int> heaps_seen;       // The programs that have started, and whose allocations count.
 
   uint32_t event_count;
   perf_event_attr events[kMaxGroupSize];  // Last: its size may differ for a cross-compiled runtime.

@@ -87,6 +87,7 @@ Executions BlockCounts::Take(uint64_t marks) {
     for (const auto& [id, count] : counts) {
       const LinkedBlock& block = table->BlockOf(id);
       for (size_t c = 0; c < all.total.size(); ++c) all.total[c] += count * block.weights[c];
+      all.longest_block = std::max<uint64_t>(all.longest_block, block.weights[0]);
       const bool external = leaves(block.callee);
       if (external) all.external_calls += count;
       if (block.way_out && !IsBoundary(block.way_out)) all.calls[block.way_out] += count;

@@ -14,6 +14,7 @@ namespace optbench {
 struct Executions {
   Weights total{};
   uint64_t external_calls = 0;
+  uint64_t longest_block = 0;  // In instructions.
   // The calls that may have left instrumented code, by NameHash, but for those that end a region.
   std::map<uint64_t, uint64_t> calls;
   std::map<std::string, std::vector<uint64_t>> profile;  // By module: a block's id, its count, ...

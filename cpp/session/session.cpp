@@ -294,6 +294,7 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
   const Clock::time_point now = Clock::now();
   const std::chrono::duration<double> took = now - std::exchange(counting_since_, now);
   const Executions blocks = blocks_.Take(control_->marks.calls.exchange(0));
+  const int64_t blocks_left = control_->blocks_left.exchange(0);
   const Reading events = std::exchange(events_, {{}, 0, true});
   if (control_->failed) return failure();
   if (!events.readable) {
@@ -306,6 +307,12 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
   }
   if (job_.count_blocks && blocks.total[0] == 0) {
     return Failure{"failed", "no instrumented code ran in the region"};
+  }
+  // A single one is how a death test or a crash handler ends its process.
+  if (blocks_left > 1 && blocks_left * blocks.longest_block > blocks.total[0] / 1000) {
+    return Failure{"failed", "a signal handler left " + std::to_string(blocks_left) +
+                                 " blocks at a fault, so their counts could be off by over 0.1% "
+                                 "of the whole. Measure time, or use --engine=perf"};
   }
   const auto per_iteration = [&](uint64_t count) {
     return static_cast<double>(count) / static_cast<double>(iterations);

@@ -109,6 +109,15 @@ def test_known_work_is_counted_wherever_it_runs(request, everywhere, mode, times
     }
 
 
+def test_faults_fail_a_case_only_where_they_would_falsify_its_count(tmp_path):
+    program = build(tmp_path / "p", ["faults.c"], ["-O2"])
+    left = Measured(program, "--counters=instructions", "--", "leave", "1000")
+    assert "a signal handler left 1000 blocks" in left.failures["p"]["message"]
+    assert counts(program, "leave", 10)["instructions"] > 10**6
+    few, many = (counts(program, "repair", number)["instructions"] for number in (1000, 2000))
+    assert 101 < (many - few) / 1000 < 130  # The block has 101, and the loop and handler the rest.
+
+
 def test_loads_that_the_linker_removes_are_not_counted(tmp_path):
     (tmp_path / "main.c").write_text("extern int value; int main(void) { return value; }")
     (tmp_path / "value.c").write_text("int value;")
