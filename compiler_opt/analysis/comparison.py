@@ -28,6 +28,7 @@ from compiler_opt.analysis.verdicts import (
 )
 from compiler_opt.results.fields import is_named_as_rate, is_time, is_total
 from compiler_opt.results.model import Case, Result, Row
+from compiler_opt.results.private import are_equal
 from compiler_opt.results.remarks import Count, Remark, remark
 from compiler_opt.results.table import Floats, Mask, Table, tabulate
 from compiler_opt.statistics import drift
@@ -191,7 +192,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         if not methods.exact.all():
             found += machines + regimes * methods.moves_with_machine
         if methods.blind_to_prebuilt:
-            found += code.call_warnings + libraries.warnings(counter.name)
+            found += libraries.warnings(counter.name)
             by_block.append(counter.name)
         for concern in found:
             concerns[concern].append(counter.name)
@@ -205,6 +206,8 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     warnings = [remark("outputs_differ", differing)] if differing else []
     if files := tuple(dict.fromkeys(chain(*code.other_files))):
         warnings.append(remark("files_differ", files))
+    if unchecked := matching.named(np.flatnonzero(code.unchecked & ~code.other_output)):
+        warnings.append(remark("answers_vary", unchecked))
     warnings += [remark("about", tuple(labels), warning) for warning, labels in sides_of.items()]
     warnings += matching.warnings + left_out
     warnings += [remark("about", tuple(names), concern) for concern, names in concerns.items()]
@@ -277,7 +280,7 @@ def _machine_concerns(base: Table, exp: Table) -> Iterator[Remark]:
     """Yields warnings about the machines, which matter only to noisy counters."""
     if base.about.cpu and exp.about.cpu and base.about.cpu != exp.about.cpu:
         yield remark("other_machines", "CPUs", str(base.about.cpu), str(exp.about.cpu))
-    if base.hosts and exp.hosts and base.hosts != exp.hosts:
+    if base.hosts and exp.hosts and are_equal(base.hosts, exp.hosts) is False:
         yield remark("other_machines", "hosts", tuple(base.hosts), tuple(exp.hosts))
 
 

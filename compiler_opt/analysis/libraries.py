@@ -8,7 +8,7 @@ from compiler_opt.analysis.code_facts import CodeFacts
 from compiler_opt.analysis.estimate import CounterSamples, collect, collect_values
 from compiler_opt.results.fields import EXTERNAL_CALLS, TOTAL_INSTRUCTIONS, spelling
 from compiler_opt.results.remarks import Remark, remark
-from compiler_opt.results.table import Indices, Values
+from compiler_opt.results.table import Floats, Indices, Values
 
 ONLY_A_PART = remark("only_a_part")
 SEE_TOTAL = remark("see_total")
@@ -18,25 +18,32 @@ SEE_TOTAL = remark("see_total")
 _OF_THE_TOTAL, _OF_OWN_CHANGE = 0.01, 0.5
 
 
+def _means(sides: Sides, matching: Matching, counter: str) -> Floats:
+    """Each side's mean in each case, or NaN."""
+    columns = [spelling(counter, side.counters) for side in sides]
+    cases, *samples = collect(sides, matching, (columns[0], columns[1]))
+    means = np.full((2, len(matching.cases)), np.nan)
+    for mean, own in zip(means, samples, strict=True):
+        mean[cases] = np.bincount(own.case, own.value, len(cases)) / own.counts(len(cases))
+    return means
+
+
 class LibraryWork:
     """Each array has an entry for each matched case."""
 
     def __init__(self, sides: Sides, matching: Matching, code: CodeFacts) -> None:
         self._sides, self._matching, self._code = sides, matching, code
         size = len(matching.cases)
-        columns = [spelling(TOTAL_INSTRUCTIONS, side.counters) for side in sides]
-        cases, *samples = collect(sides, matching, (columns[0], columns[1]))
-        totals = np.full((2, size), np.nan)
-        for total, own in zip(totals, samples, strict=True):
-            total[cases] = np.bincount(own.case, own.value, len(cases)) / own.counts(len(cases))
-        self.has_total = ~np.isnan(totals).any(axis=0)
+        totals = _means(sides, matching, TOTAL_INSTRUCTIONS)
+        self.has_total = ~np.isnan(totals[0] + totals[1])
         simulated = np.flatnonzero(code.partial & self.has_total).tolist()
         self.simulated = set(simulated)
         outside = np.full((2, size), np.nan)
+        from_samples = totals - _means(sides, matching, "instructions")  # For version 1.
         for case in simulated:
-            name = matching.cases[case][1]
-            known = (each.library_instructions or {} for each in code.executables[case])
-            outside[:, case] = [each.get(name, np.nan) for each in known]
+            for side, entry in enumerate(code.executables[case]):
+                known = entry.library_instructions or {}
+                outside[side, case] = known.get(matching.cases[case][1], from_samples[side, case])
         rise, outside_rise = totals[1] - totals[0], outside[1] - outside[0]
         allowed = np.maximum(_OF_THE_TOTAL * totals[0], _OF_OWN_CHANGE * abs(rise - outside_rise))
         self._moved = code.partial & self.has_total & ~(abs(outside_rise) <= allowed)

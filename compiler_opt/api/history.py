@@ -11,6 +11,7 @@ from compiler_opt.model.variant import MODEL_KEYS, Variant
 from compiler_opt.report.headline import headline
 from compiler_opt.results.folders import history_files, history_folder
 from compiler_opt.results.model import Result, Row
+from compiler_opt.results.private import are_equal
 from compiler_opt.results.read import read_result
 from compiler_opt.results.sharing import with_private
 from compiler_opt.support import console
@@ -39,7 +40,8 @@ class History:
         if earlier := _read(path):
             before = with_private(_ours(earlier), self._output)
             changes = self._changes(number, before, _ours(result))
-            if not changes and _values(earlier.public()) == _values(result.public()):
+            values = _values(earlier.public()), _values(result.public())
+            if not changes and are_equal(*values) is not False:
                 return False
             said = [f"Since {path}, {_listed(changes)} changed." if changes else f"See {path}."]
             _ours(earlier)["variant"] = f"its run {number}"

@@ -21,10 +21,10 @@ from compiler_opt.explaining.trials import Replay, Tally
 from compiler_opt.harnesses.base import CannotListError, Request
 from compiler_opt.harnesses.detect import harness_of
 from compiler_opt.results.model import Failure
+from compiler_opt.results.private import LOCAL_FOLDER
 from compiler_opt.results.profiles_format import Function, plain_name
 from compiler_opt.support import build_dirs
 from compiler_opt.support.files import file_hash, scratch_folder
-from compiler_opt.support.private import LOCAL_FOLDER
 from compiler_opt.support.stand_ins import standing_in
 
 

@@ -15,6 +15,7 @@ from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, first_co
 from compiler_opt.harnesses.outcome import Outcome
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import Side
+from compiler_opt.measuring.fixed_clock import at_fixed_clock, takes_fixed_clock
 from compiler_opt.measuring.schedule.chance import NEW_SECOND
 from compiler_opt.measuring.store.loaded_code import named_files
 from compiler_opt.results.model import Failure, WrittenFile
@@ -24,8 +25,6 @@ _RUNS = 3
 _MOST_BYTES = 64 << 20  # Of a larger file, every byte counts.
 # A variant's flags have these written, and not the program.
 _PROFILE = re.compile(r"(\.profraw|\.gcda|/gmon\.out)$")
-# A date or a rounded duration may be the same in all of a variant's runs, and not in another's.
-_TIME = re.compile(rb"\b(\d\d:\d\d(:\d\d)?|20\d\d-\d\d-\d\d|\d[\d.]* ?([num]?s|sec(ond)?s?))\b")
 
 
 def note_written_files(sides: Sequence[Side], limits: Limits, compared: bool) -> None:
@@ -38,10 +37,10 @@ def note_written_files(sides: Sequence[Side], limits: Limits, compared: bool) ->
                 written.update({name: [] for name in names})
             elif writes or compared:
                 writers.append(_Writer(side, command, names))
-    for number in range(_RUNS):
-        if number == 1 and any(each.runs[0] for each in writers):
-            time.sleep(NEW_SECOND)  # So that a file with the time of day in it differs.
-        writers = [each for each in writers if each.run(limits)]
+    writers = [each for each in writers if each.start(limits)]
+    if any(each.usual[0] for each in writers):
+        time.sleep(NEW_SECOND)  # So that a file with the time of day in it differs.
+    writers = [each for each in writers if each.finish(limits)]
     for writer in writers:
         written = writer.side.samples.facts.written or {}
         writer.side.samples.facts.written = written | dict.fromkeys(writer.names, writer.files())
@@ -86,42 +85,70 @@ class _Writer:
     side: Side
     command: Case
     names: list[str]
-    runs: list[dict[Path, str]] = dataclasses.field(default_factory=list)  # Hashes of whole files.
-    answers: dict[Path, str] = dataclasses.field(default_factory=dict)
+    # The digests of each run's files, with the usual clock and with the fixed one.
+    usual: list[dict[Path, str]] = dataclasses.field(default_factory=list)
+    fixed: list[dict[Path, str]] = dataclasses.field(default_factory=list)
+    seconds: float = 0
 
-    def run(self, limits: Limits) -> bool:
-        """False if it failed."""
-        if self.runs and not self.runs[0]:
-            return True
-        program = _program(self.side)
-        if isinstance(paths := _files_of_a_run(self.command, program, limits), Failure):
-            for name in self.names:
-                self.side.samples.add_failure(name, paths)
+    def start(self, limits: Limits) -> bool:
+        """False if it failed, as for the other steps."""
+        if not self._run(limits):
             return False
-        if not self.runs:
-            self.answers = {path: _answer(path, program) for path in paths}
-        self.runs.append({path: file_hash(path) for path in paths})
+        if self.usual[0] and takes_fixed_clock(_program(self.side)):
+            self._run_at_fixed_clock(limits)
         return True
+
+    def finish(self, limits: Limits) -> bool:
+        if not self.usual[0]:
+            return True
+        while self.fixed and self.fixed[0] != self.usual[0] and len(self.fixed) < _RUNS:
+            self._run_at_fixed_clock(limits)
+        # A usual run comes last, so that the files which stay have true times in them.
+        return all(self._run(limits) for _ in range(_RUNS - 1 - bool(self.fixed)))
 
     def files(self) -> list[WrittenFile]:
         """Leaves out a file that has a new name each time."""
         folder = _folder(self.command, _program(self.side)).resolve()
         files = []
-        for path, answer in sorted(self.answers.items()):
-            hashes = {each.get(path) for each in self.runs}
+        for path in sorted(self.usual[0]):
+            usual, fixed = ({each.get(path) for each in own} for own in (self.usual, self.fixed))
             name = bytes(path.relative_to(folder if path.is_relative_to(folder) else path.parent))
-            if None not in hashes:
-                files.append(WrittenFile(decode_output(name), answer if len(hashes) == 1 else None))
+            if None in usual | fixed:
+                continue
+            if len(fixed) > 1 or (fixed and fixed < usual):  # It is not the clock that varies.
+                usual = fixed = set()
+            digests = (next(iter(own)) if len(own) == 1 else None for own in (usual, fixed))
+            files.append(WrittenFile(decode_output(name), *digests))
         return files
 
+    def _run(self, limits: Limits) -> bool:
+        started = time.monotonic()
+        files = _files_of_a_run(self.command, self._request(limits))
+        self.seconds = time.monotonic() - started
+        if isinstance(files, Failure):
+            for name in self.names:
+                self.side.samples.add_failure(name, files)
+            return False
+        self.usual.append(files)
+        return True
 
-def _files_of_a_run(command: Case, program: Program, limits: Limits) -> set[Path] | Failure:
+    def _run_at_fixed_clock(self, limits: Limits) -> None:
+        with at_fixed_clock(self._request(limits), self.seconds) as request:
+            files = _files_of_a_run(self.command, request)
+        self.fixed = [] if isinstance(files, Failure) else [*self.fixed, files]
+
+    def _request(self, limits: Limits) -> Request:
+        return Request(_program(self.side), (), (), UNCOUNTED, limits)
+
+
+def _files_of_a_run(command: Case, request: Request) -> dict[Path, str] | Failure:
+    program, limits = request.program, request.limits
+
     def nearby() -> dict[str, str]:
         paths = (*_folder(command, program).rglob("*"), *named_files(program))
         return {str(path): stamp(path) for path in paths}
 
     def run() -> Outcome:
-        request = Request(program, (), (), UNCOUNTED, limits)
         return run_case(dataclasses.replace(command, prepare=()), request)
 
     # What prepares the command is no part of its answer.
@@ -139,7 +166,7 @@ def _files_of_a_run(command: Case, program: Program, limits: Limits) -> set[Path
         return outcome
     real = set(map(os.path.realpath, changed)) - _checked(program)
     files = (Path(each) for each in real if os.access(each, os.R_OK) and not _PROFILE.search(each))
-    return set(filter(Path.is_file, files))
+    return {path: _answer(path, program) for path in files if path.is_file()}
 
 
 def _folder(command: Case, program: Program) -> Path:
@@ -147,11 +174,11 @@ def _folder(command: Case, program: Program) -> Path:
 
 
 def _answer(path: Path, program: Program) -> str:
-    """A digest that leaves out what differs from build to build, and times in a text."""
+    """A digest that leaves out what differs from build to build."""
     if path.stat().st_size > _MOST_BYTES:
         return file_hash(path)[:16]
     content = path.read_bytes()
     folders = {each for own in (program.root, program.directory) for each in (own, own.resolve())}
     for own in sorted([*map(bytes, folders), *program.build_stamps], key=len, reverse=True):
         content = content.replace(own, b"")
-    return hashlib.sha256(content if b"\0" in content else _TIME.sub(b"", content)).hexdigest()[:16]
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -16,8 +16,8 @@ from compiler_opt.explaining.graphs import UNNAMED, Graph, open_graph
 from compiler_opt.explaining.sources import has_lines
 from compiler_opt.explaining.stored_variants import find_cases, open_variant
 from compiler_opt.results.call_graph import Call, Node
+from compiler_opt.results.private import without_paths
 from compiler_opt.support.console import printable, some_of
-from compiler_opt.support.private import without_paths
 
 _NOWHERE = "???", 0  # The file and line of code that has none.
 

@@ -9,9 +9,9 @@ from compiler_opt.explaining.choice import counters_by_function
 from compiler_opt.explaining.explanation import explain_case
 from compiler_opt.report.explanation.parts import LINES, Part, Prose, parts
 from compiler_opt.results.model import Case
+from compiler_opt.results.private import without_paths
 from compiler_opt.results.profiles_format import profiles_path
 from compiler_opt.results.sharing import public
-from compiler_opt.support.private import without_paths
 
 # Each variant gets this many. More than _FULL_SHARES variants divide that many shares.
 # A listing disassembles both builds, and a ranking reads a case's block counts.

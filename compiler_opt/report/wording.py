@@ -4,7 +4,7 @@ from compiler_opt.results.remarks import Count, Remark
 
 # At most this many are named.
 _NAMED = {"counts_a_part": 5, "work_moved": 5, "outputs_differ": 20, "of_executables": 3}
-_NAMED |= {"files_differ": 5}
+_NAMED |= {"files_differ": 5, "answers_vary": 5}
 _ONE_SAMPLE = "one sample cannot show the noise"
 _IN_PAIRS = "for pairs, measure both in one `optbench run`, as variants or with --against=COMMIT"
 _SAME_CODE = "both variants produced the same code"
@@ -77,10 +77,10 @@ WORDS = {
     "measure_total": "measure both sides again with total_instructions among the counters",
     "work_moved": "these counts miss work done in libraries such as libc, which changed too, so "
     "only total_instructions can have a verdict in {}",
-    "calls_redefined": "external_calls differ in {1}, but their definition was corrected after {0} "
-    "was stored; measure {0} again to see whether work moved into prebuilt code",
     "outputs_differ": "the variants' outputs differ in {}, which may be a miscompile. If both "
     "are right, give the command a `verify` that accepts them",
+    "answers_vary": "output or a file differs from run to run in {}, so it was not compared "
+    "between the variants. To check it, give the command a `verify`",
     "files_differ": "the variants write different content to {}",
 }
 

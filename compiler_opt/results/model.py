@@ -46,6 +46,7 @@ class Method(msgspec.Struct, frozen=True, omit_defaults=True):
 class WrittenFile(msgspec.Struct, frozen=True):
     file: str  # From the folder that the command ran in, or else without its folder.
     digest: str | None  # None if it differs from run to run.
+    at_fixed_clock: str | None = None  # The same with measuring/fixed_clock.py, if that worked.
 
 
 class Executable(msgspec.Struct, omit_defaults=True):
@@ -62,6 +63,7 @@ class Executable(msgspec.Struct, omit_defaults=True):
     same_code_as: str | None = None  # The variant whose samples stand for it.
     counted: str | None = None  # When its counts were taken, if they are from the cache.
     outputs: dict[str, str] | None = None  # A digest by case.
+    outputs_at_fixed_clock: dict[str, str | None] | None = None  # None where that did not work.
     written: dict[str, list[WrittenFile]] | None = None  # By case.
     # By case, a digest of how often it called each function without counters.
     library_calls: dict[str, str] | None = None

@@ -19,9 +19,9 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.results import profiles_format as stored
 from compiler_opt.results.call_graph import RawGraph, StoredModule
 from compiler_opt.results.functions import MARKED_COUNTERS, Noted, marks_spills, noted_functions
+from compiler_opt.results.private import keep_local, without_paths
 from compiler_opt.results.profiles_format import SymbolOrigin, plain_name
 from compiler_opt.support.files import data_hash
-from compiler_opt.support.private import keep_local, without_paths
 
 _OPEN_MODULES = 64  # Each holds a file descriptor.
 _DROP_UNUSED = """

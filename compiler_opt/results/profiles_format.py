@@ -27,7 +27,7 @@ import msgspec
 
 from compiler_opt.errors import UsageError
 from compiler_opt.results.call_graph import CallGraph
-from compiler_opt.support.private import read_local
+from compiler_opt.results.private import read_local
 
 APPLICATION_ID = 0x4F425046  # "OBPF"
 FORMAT_VERSION = 2

@@ -2,11 +2,12 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.support.private import digest, keep_local, read_local, without_paths
+from compiler_opt.results.private import DIGEST, digest, keep_local, read_local, without_paths
 
 _Row = dict[str, Any]
 
@@ -18,15 +19,19 @@ _PROSE = (
     "not_simulated",
     "file",
 )  # A program may have printed anything into these.
-_BY_CASE = ("outputs", "library_calls", "library_instructions", "in_reps")
+_BY_CASE = ("outputs", "outputs_at_fixed_clock", "library_calls", "library_instructions", "in_reps")
 _NO_PATHS = ("name", "filter", "variant", "variants", *_BY_CASE)
-_PIECE = 6  # Less of a secret, or a value such as 1 or true, would match by chance.
+_PIECE = 6  # Less of a secret would match by chance.
+# A shorter value is replaced where it is a whole word. One such as 1 or true could be anything.
+_SHORT = re.compile(r"(?!true|false)\S{4,5}", re.IGNORECASE)
 
 
 def public(context: _Row, failures: list[_Row]) -> tuple[_Row, list[_Row]]:
     """Gives the context and failures without private values. Doing so twice changes nothing."""
     secrets = {each for each in _secrets(context) if each != digest(each)}
-    pieces = {piece for each in secrets for piece in _pieces(without_paths(each))}
+    shown = (part for each in secrets for part in DIGEST.sub("\0", without_paths(each)).split("\0"))
+    pieces = {piece for each in shown for piece in _pieces(each)}
+    words = sorted(filter(_SHORT.fullmatch, secrets))
 
     def cleaned(value: Any, key: str, is_secret: bool) -> Any:
         if key in _NO_PATHS and not is_secret:
@@ -39,7 +44,8 @@ def public(context: _Row, failures: list[_Row]) -> tuple[_Row, list[_Row]]:
             return value
         if is_secret or key in _HOSTS:
             return digest(value)
-        return _without(pieces, without_paths(value)) if key in _PROSE else without_paths(value)
+        shown = without_paths(value)
+        return _without(pieces, words, shown) if key in _PROSE else shown
 
     return cleaned(context, "", False), cleaned(failures, "", False)
 
@@ -48,10 +54,14 @@ def _pieces(text: str) -> Iterator[str]:
     return (text[start : start + _PIECE] for start in range(len(text) - _PIECE + 1))
 
 
-def _without(pieces: set[str], text: str) -> str:
+def _without(pieces: set[str], words: list[str], text: str) -> str:
     """A message quotes only a stretch of the output, which may cut a secret in two."""
     starts = [start for start, piece in enumerate(_pieces(text)) if piece in pieces]
     hidden = {start + offset for start in starts for offset in range(_PIECE)}
+    for word in words:
+        found = re.finditer(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", text)
+        hidden.update(at for each in found for at in range(*each.span()))
+    hidden -= {at for each in DIGEST.finditer(text) for at in range(*each.span())}
     runs = itertools.groupby(range(len(text)), hidden.__contains__)
     parts = ((is_secret, "".join(text[at] for at in run)) for is_secret, run in runs)
     return "".join(digest(part) if is_secret else part for is_secret, part in parts)

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler_opt.results.fields import NANOSECONDS, TIMES
-from compiler_opt.results.model import Case, Result, Row, Run, Sample, ShapeError, case_of, run_of
+from compiler_opt.results.model import Result, Row, Run, Sample, ShapeError, case_of, run_of
+from compiler_opt.results.private import case_names, digest
 from compiler_opt.results.remarks import Remark, remark
 from compiler_opt.results.samples import SampleReader
 from compiler_opt.results.sharing import public
-from compiler_opt.support.private import digest, without_paths
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -83,15 +83,30 @@ class Table:
         """Gives the table without local paths and host names. Reports are made from this."""
         context, failures = public(self.context, self.failures)
         hosts = self.host._replace(names=[host and digest(host) for host in self.host.names])
-        cases = self.case
-        if self.about.format_version == 1:  # It named commands by their arguments' whole paths.
-            cases = cases._replace(names=list(map(self._renamed, cases.names)))
-            failures = [row | {"name": self._renamed(case_of(row))[1]} for row in failures]
-        return dataclasses.replace(self, context=context, failures=failures, host=hosts, case=cases)
+        table = dataclasses.replace(self, context=context, failures=failures, host=hosts)
+        return table._renamed() if self.about.format_version == 1 else table
 
-    def _renamed(self, case: Case) -> Case:
-        is_command = self.about.executable(case[0]).harness == "command"
-        return (case[0], without_paths(case[1], relative=False)) if is_command else case
+    def _renamed(self) -> "Table":
+        """Version 1 named commands by their arguments' whole paths."""
+        cases = [*self.case.names, *map(case_of, self.failures)]
+        commands = [case for case in cases if self.about.executable(case[0]).harness == "command"]
+        names = case_names(name for _, name in commands)
+        new = {case: (case[0], names[case[1]]) for case in commands if names[case[1]] != case[1]}
+        entries = {
+            executable: entry
+            | {"outputs": {names.get(name, name): own for name, own in entry["outputs"].items()}}
+            for executable, entry in (self.ours.get("executables") or {}).items()
+            if entry and entry.get("outputs")
+        }
+        ours = self.ours | {"executables": (self.ours.get("executables") or {}) | entries}
+        return dataclasses.replace(
+            self,
+            context=self.context | {"optbench": ours} if entries else self.context,
+            failures=[
+                row | {"name": new.get(case_of(row), case_of(row))[1]} for row in self.failures
+            ],
+            case=self.case._replace(names=[new.get(case, case) for case in self.case.names]),
+        )
 
     def values(self, counter: str | None) -> Values:
         return Values() if counter is None else self.counters.get(counter, Values())

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 from compiler_opt.errors import UsageError
 from compiler_opt.harnesses.command_steps import Case, CommandStep
 from compiler_opt.harnesses.program import Program
+from compiler_opt.results.private import case_names
 from compiler_opt.suites.placeholders import (
     PLACEHOLDER,
     Environment,
@@ -19,7 +20,6 @@ from compiler_opt.suites.placeholders import (
     expand_path,
 )
 from compiler_opt.support.files import user_path
-from compiler_opt.support.private import without_paths
 from compiler_opt.support.settings import Settings
 
 
@@ -73,10 +73,13 @@ class NamedCommand(Settings):
         return self
 
     @property
-    def title(self) -> str:
+    def line(self) -> str:
         program = self.target or Path(self.executable or "").name
-        line = " ".join([program, *self.arguments]).strip()
-        return self.name or without_paths(line, relative=False)  # Results are passed on.
+        return " ".join([program, *self.arguments]).strip()
+
+    @property
+    def title(self) -> str:
+        return self.name or case_names([self.line])[self.line]  # Results are passed on.
 
     @property
     def suits_a_harness(self) -> bool:
@@ -144,6 +147,13 @@ class NamedCommand(Settings):
 
 
 def _distinct(commands: list[NamedCommand]) -> list[NamedCommand]:
+    names = case_names(each.line for each in commands if not each.name)
+    commands = [
+        each
+        if each.name or each.title == names[each.line]
+        else each.model_copy(update={"name": names[each.line]})
+        for each in commands
+    ]
     seen = set()
     for command in commands:
         if (key := (command.target, command.executable, command.title)) in seen:

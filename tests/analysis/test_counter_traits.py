@@ -8,6 +8,7 @@ from result_fixtures import EXACT, PERF, failure, measured
 
 from compiler_opt.analysis.geomeans import geomean_report
 from compiler_opt.report.frames import samples
+from compiler_opt.results.private import digest
 from compiler_opt.results.table import tabulate
 
 pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error")]
@@ -131,4 +132,5 @@ def test_pairs_on_unlike_hosts_cancel_but_sides_on_unlike_hosts_are_warned_of():
     assert (list(comparison.rows["verdict"]), comparison.warnings) == (["worse"], [])
     assert list(samples(base)["host"]) == list("ababab")
     [warning] = compare_in_words(base, adding(exp, "host", "cccccc")).warnings
-    assert "different hosts (<3e23e816>, <ca978112> against <2e7d2c03>)" in warning
+    hosts = ", ".join(sorted(map(digest, "ab")))
+    assert f"different hosts ({hosts} against {digest('c')})" in warning

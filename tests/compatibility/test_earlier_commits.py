@@ -75,6 +75,39 @@ def test_a_run_is_compared_and_explained_as_its_commit_did(commit, tmp_path, cap
 
 
 @pytest.mark.quick
+@pytest.mark.parametrize(
+    ("changed", "calls", "total", "verdict"),
+    [
+        ({}, 1, None, "worse"),  # Only the allocator differs.
+        ({"flags": ["-mllvm", "-regalloc=basic"]}, 1, None, "worse"),
+        ({"flags": ["-DBUFFER=100"]}, 0, None, "worse"),
+        ({"flags": ["-DBUFFER=100"]}, 1, None, "inconclusive"),
+        ({"flags": ["-DBUFFER=100"]}, 1, 0, "worse"),
+        ({"flags": ["-DBUFFER=100"]}, 1, -9000, "inconclusive"),
+        ({"compiler": {"sha256": "another"}}, 1, None, "inconclusive"),
+        ({"inliner": {"mode": "served"}}, 1, None, "inconclusive"),
+        ({"run": "a later one, which may have had other sources"}, 1, None, "inconclusive"),
+    ],
+)
+def test_counts_keep_a_verdict_only_if_libraries_did_the_same(
+    tmp_path, changed, calls, total, verdict
+):
+    """`total` is how much more the libraries executed in `exp`, if that was counted."""
+    paths = [project_of("099002a", tmp_path) / "base.json", tmp_path / "out" / "exp.json"]
+    for is_exp, path in enumerate(paths):
+        result = json.loads(path.read_text())
+        result["context"]["optbench"] |= changed if is_exp else {}
+        for row in result["benchmarks"]:
+            row["external_calls"] = calls
+            if total is not None:
+                row["total_instructions"] = row["instructions"] + 10_000 + is_exp * total
+        path.write_text(json.dumps(result))
+    row = compiler_opt.compare(*paths).set_index("counter").loc["instructions"]
+    assert (row["base"], row["exp"], row["verdict"]) == (5135, 5355, verdict)
+    assert ("libraries" in row["reason"]) == (verdict == "inconclusive")
+
+
+@pytest.mark.quick
 def test_static_counts_are_read_from_the_table_noted(tmp_path):
     why = compiler_opt.explain(project_of("099002a", tmp_path), "fft", counters=["static_spills"])
     top = why.functions.loc[0]

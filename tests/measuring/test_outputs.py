@@ -101,7 +101,7 @@ def test_programs_that_were_measured_apart_are_held_to_one_answer(tmp_path):
 
 WRITER = r"""#!/bin/sh
 echo %s > "$PWD/new" && echo "$PWD" >> new && mv new answer
-date +%%s > log; echo "took %d ms" > rounded; echo $$ > "temporary.$$"; echo ran >> "$1"
+echo %s "$(date +%%s.%%N)" > log; echo $$ > pid; echo $$ > "temporary.$$"; echo ran >> "$1"
 """
 
 
@@ -113,7 +113,7 @@ def writers(tmp_path_factory):
     for number, answer in enumerate(("right", "right", "wrong")):
         path = folder / str(number) / "p"
         path.parent.mkdir()
-        path.write_text(WRITER % (answer, number))
+        path.write_text(WRITER % (answer, answer))
         path.chmod(0o755)
         run = (CommandStep((str(path), str(folder / "shared"))),)
         prepare = (CommandStep(("cp", str(path), "copy")),)
@@ -133,7 +133,44 @@ def test_the_files_that_variants_write_are_held_to_one_answer(writers, monkeypat
     base, *others = sample(writers, plan_passes(["time"], "auto", {}), Measurement(repetitions=1))
     alike, unlike = (compare_results(base, each) for each in others)
     assert (alike.other_output, unlike.other_output) == ([], [("p", "bare")])
-    assert "the variants write different content to answer" in map(words, unlike.warnings)
+    assert "the variants write different content to answer, log" in map(words, unlike.warnings)
+
+
+TIMED = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+int main(int count, char** words) {
+  struct timespec start, end;
+  clock_gettime(CLOCK_MONOTONIC, &start);
+  usleep(SLEEP);
+  clock_gettime(CLOCK_MONOTONIC, &end);
+  double seconds = end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9;
+  FILE* out = words[1][0] == 'f' ? fopen("report", "w") : stdout;
+  fprintf(out, "%d %.*f %d", ANSWER, atoi(words[2]), seconds, words[1][0] == 'p' ? getpid() : 0);
+}
+"""
+
+
+def test_an_answer_is_compared_whatever_time_is_printed_beside_it(tmp_path):
+    (tmp_path / "p.c").write_text(TIMED)
+    # To one digit, a variant's time is the same in each of its runs, unless the machine is busy.
+    names, variants = ["exact 9", "rounded 1", "file 9", "file 1", "pid 9"], []
+    for number, (answer, sleep) in enumerate([(1, 0), (1, 60_000), (2, 0)]):
+        flags = [f"-DANSWER={answer}", f"-DSLEEP={sleep}"]
+        path = build(tmp_path / str(number) / "p", [tmp_path / "p.c"], flags, instrument=False)
+        cases = tuple(Case(each, (CommandStep((str(path), *each.split())),)) for each in names)
+        builds = {"plain": Build([ScriptedProgram("p", path, path.parent, cases=cases)], {}, {})}
+        variants.append(BuiltVariant({"variant": f"v{number}"}, builds, None))
+    settings = Measurement(repetitions=2, warmup=0)
+    base, *others = sample(variants, plan_passes(["time"], "auto", {}), settings)
+    slower, wrong = (compare_results(base, each) for each in others)
+    assert (slower.other_output, [name for _, name in wrong.other_output]) == ([], names[:4])
+    said = [text for text in map(words, slower.warnings) if "not compared" in text]
+    assert [text.partition(",")[0] for text in said] == [
+        "output or a file differs from run to run in pid 9"
+    ]
 
 
 def test_endless_output_that_is_checked_is_cut_short(tmp_path):

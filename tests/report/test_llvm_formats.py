@@ -5,6 +5,7 @@ from result_fixtures import HOSTILE, failure, measured
 
 from compiler_opt import compare, load
 from compiler_opt.cli.main import main
+from compiler_opt.results.private import digest
 from compiler_opt.results.read import read_table
 
 
@@ -49,7 +50,7 @@ def test_an_export_compares_as_its_result_does(tmp_path):
 
 def test_lnt_gets_every_sample_and_only_metrics_of_its_schema(tmp_path):
     document, tests = exported(stored(tmp_path / "a.json"), "lnt")
-    assert document["machine"] == {"name": "26f8567f-exp"}
+    assert document["machine"] == {"name": f"{digest('box')[1:-1]}-exp"}
     assert document["run"]["llvm_project_revision"] == "20260304040607"
     assert tests["dir/app.test"] == {"execution_time": [0.002, 0.001, 0.009], "code_size": [64] * 3}
     assert tests["dir/app.test [loads]"] == {"execution_time": [7] * 3}

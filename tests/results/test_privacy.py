@@ -1,7 +1,9 @@
 """What is made to be passed on tells nothing of this machine, and no file of the user's is lost."""
 
+import hashlib
 import json
 import platform
+import re
 import shutil
 import stat
 from pathlib import Path
@@ -9,13 +11,18 @@ from pathlib import Path
 import pytest
 from experiment_kit import BASIC, needs_exact, write_config
 
+from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.cache.store import cache_dir
 from compiler_opt.cli.main import main
 from compiler_opt.explaining.stored_variants import open_variant
+from compiler_opt.report import wording
+from compiler_opt.results import private
 from compiler_opt.results.model import Result
+from compiler_opt.results.private import LOCAL_FOLDER, digest, without_paths
+from compiler_opt.results.read import read_result
 from compiler_opt.results.sharing import public
+from compiler_opt.suites.commands import CommandsSuite
 from compiler_opt.support.files import write_atomically
-from compiler_opt.support.private import LOCAL_FOLDER, digest, without_paths
 
 TOKEN = "made-up-token"
 PROGRAM = r"""
@@ -102,7 +109,7 @@ def test_reports_on_a_result_of_version_1_give_nothing_away(tmp_path, capsys):
         return str(tmp_path / name)
 
     old = stored("old.json", 1, "prog /home/secret/in.txt", "secret-host")
-    new = stored("new.json", 2, f"prog {digest('/home/secret')}/in.txt", digest("secret-host"))
+    new = stored("new.json", 2, "prog .../in.txt", digest("secret-host"))
     for words in (["export", old, "--format=lit"], ["compare", old, new, "--format=html"]):
         assert main(words) == 0
         said = "".join(capsys.readouterr())
@@ -115,18 +122,19 @@ def test_reports_on_a_result_of_version_1_give_nothing_away(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
-        ("-isystem/home/a/b", f"-isystem{digest('/home/a/b')}"),
-        ("-Wl,-rpath,/opt/a:/opt/b", f"-Wl,-rpath,{digest('/opt/a')}:{digest('/opt/b')}"),
-        ("a >/usr/lib/../../x/y", f"a >{digest('/usr/lib/../../x/y')}"),
-        ("line 1 of '/x/y/z.txt' differs", f"line 1 of '{digest('/x/y')}/z.txt' differs"),
-        ("{/x/y/z.c}", f"{{{digest('/x/y')}/z.c}}"),
-        ("\u2018/x/y/z.c\u2019", f"\u2018{digest('/x/y')}/z.c\u2019"),
-        ("\x1b[1;31m/x/y/z.c:1", f"\x1b[1;31m{digest('/x/y')}/z.c:1"),
-        ("sqlite:///x/y/z.db", f"sqlite://{digest('/x/y')}/z.db"),
+        ("-isystem/home/a/b", "-isystem[/home/a/b]"),
+        ("-Wl,-rpath,/opt/a:/opt/b", "-Wl,-rpath,[/opt/a]:[/opt/b]"),
+        ("a >/usr/lib/../../x/y", "a >[/usr/lib/../../x/y]"),
+        ("line 1 of '/x/y/z.txt' differs", "line 1 of '[/x/y]/z.txt' differs"),
+        ("{/x/y/z.c}", "{[/x/y]/z.c}"),
+        ("\u2018/x/y/z.c\u2019", "\u2018[/x/y]/z.c\u2019"),
+        ("\x1b[1;31m/x/y/z.c:1", "\x1b[1;31m[/x/y]/z.c:1"),
+        ("sqlite:///x/y/z.db", "sqlite://[/x/y]/z.db"),
         *((each, each) for each in ("/usr/bin/cc", "BM_x/8/a", "{build}/a/b", "https://a.org/b/c")),
     ],
 )
 def test_paths_in_text(text, shown):
+    shown = re.sub(r"\[(/.*?)]", lambda hidden: digest(hidden[1]), shown)
     assert without_paths(text) == shown == without_paths(shown)
 
 
@@ -136,6 +144,81 @@ def test_a_secret_that_a_message_cuts_short_is_hidden_too(quoted):
     shown = public(context, [{"message": f"line 1 has '{quoted}'"}])
     assert shown[1] == [{"message": f"line 1 has '{digest(quoted)}'"}]
     assert public(*shown) == shown
+
+
+def test_a_short_secret_is_hidden_where_it_is_a_word():
+    context = {"suite": {"environment": {"PIN": "4711", "FAST": "1", "LOG": "true"}}}
+    _, (shown,) = public(context, [{"output": "pin=4711: line 1 has 147110, not true"}])
+    assert shown["output"] == f"pin={digest('4711')}: line 1 has 147110, not true"
+
+
+@pytest.fixture
+def become(monkeypatch):
+    """Goes on as a new process would, whose cache is in that folder."""
+
+    def become(home):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(home))
+        private._own_key.cache_clear()
+
+    yield become
+    private._own_key.cache_clear()
+
+
+def test_only_its_owner_can_confirm_a_guess(tmp_path, become):
+    def stored(user, folder):
+        become(tmp_path / user)
+        ours = {"format_version": 2, "suite": {"environment": {"PIN": "4711"}}}
+        (path := tmp_path / folder / "r.json").parent.mkdir()
+        Result({"optbench": ours}, [], []).write(path)
+        return json.loads(path.read_text())["context"]["optbench"]
+
+    owner, guesser = stored("owner", "a"), stored("guesser", "b")
+    assert owner["suite"] != guesser["suite"]
+    assert owner["local"] != guesser["local"]
+    assert hashlib.sha256(b"4711").hexdigest()[:8] not in str(owner)
+    assert mode(tmp_path / "owner/optbench/key") == 0o600
+
+    become(tmp_path / "owner")
+    assert main(["cache", "--clear"]) == 0
+    assert stored("owner", "c")["suite"] == owner["suite"]
+    (tmp_path / "no home").touch()
+    assert stored("no home", "d")["suite"] != owner["suite"]
+    for folder in "ad":  # What was kept back needs no key of the user's.
+        known = open_variant(tmp_path / folder / "r.json").context
+        assert known["suite"]["environment"] == {"PIN": "4711"}
+
+
+def test_digests_of_unlike_keys_are_neither_equal_nor_different(tmp_path, become):
+    def stored(user, host, size, **counts):
+        become(tmp_path / user)
+        commands = [{"executable": "p", "arguments": [f"/{user}/{each}/in.txt"]} for each in "ab"]
+        ours = {
+            "format_version": 2,
+            "run": f"{user} {host} {size}",
+            "suite": {"environment": {"SIZE": size}},
+            "executables": {"p": {"code_sha256": "1"}},
+        }
+        rows = [
+            {"name": each.title, "executable": "p", "host": host, "time_unit": "ns", **counts}
+            | {"real_time": 100 + number + 50 * (user == "ci")}
+            for each in CommandsSuite(build=["true"], commands=commands).commands
+            for number in range(5)
+        ]
+        Result({"optbench": ours}, rows, []).write(tmp_path / "r.json")
+        return read_result(tmp_path / "r.json")
+
+    def compared(*sides):
+        comparison = compare_results(*sides, ["time"])
+        assert [row.case[1] for row in comparison.rows] == ["p .../in.txt #1", "p .../in.txt #2"]
+        warned = any("different hosts" in wording.words(each) for each in comparison.warnings)
+        return comparison.summary[0]["verdict"], warned
+
+    mine = stored("me", "desk", "1", instructions=5)
+    assert compared(mine, stored("me", "laptop", "1", instructions=5)) == ("same", True)
+    assert compared(mine, stored("me", "desk", "2", instructions=5)) == ("inconclusive", False)
+    assert compared(mine, stored("ci", "desk", "1", instructions=5)) == ("same", False)
+    # With no count to show that the work is the same, the samples decide.
+    assert compared(mine, stored("ci", "desk", "2")) == ("worse", False)
 
 
 def test_what_was_private_stays_so(tmp_path, monkeypatch):

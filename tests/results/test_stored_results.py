@@ -86,10 +86,10 @@ def test_a_result_from_before_a_correction_gets_no_verdict_on_that_counter(tmp_p
     (folder / "long.json").write_text(json.dumps(result))
 
     rows = compiler_opt.compare(folder / "short.json", folder / "long.json").set_index("counter")
-    assert (rows.verdict["loads"], rows.verdict["reloads"]) == ("worse", "inconclusive")
+    assert (rows.verdict["loads"], rows.verdict["reloads"]) == ("inconclusive", "inconclusive")
     assert rows.attrs["external_calls"] == []
     calls, reloads = rows.attrs["warnings"]
-    assert "external_calls differ in 1 case, but their definition was corrected after base" in calls
+    assert "measure both sides again with total_instructions" in calls
     assert reloads.startswith("reloads: the counter's definition was corrected after base was")
     assert reloads.endswith("measure base again")
     (warning,) = compiler_opt.explain(folder, "sum").warnings

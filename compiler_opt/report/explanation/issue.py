@@ -17,8 +17,8 @@ from compiler_opt.report.explanation.cause import cause_sentence
 from compiler_opt.report.explanation.side_by_side import amount
 from compiler_opt.report.markdown import code, fenced, folded
 from compiler_opt.report.text import case_label, percent
+from compiler_opt.results.private import without_paths
 from compiler_opt.support.files import read_leniently
-from compiler_opt.support.private import without_paths
 
 _LONGEST_PASTE = 15_000  # Characters. GitHub takes 65,536 in all.
 _DIRECTIVE = re.compile(r"^\s*\.(?!L).*\n|^\s*\n", re.MULTILINE)
