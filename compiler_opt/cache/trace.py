@@ -44,6 +44,7 @@ class Trace:
         self.touched: set[str] = set()  # It gave them another time or mode, or a hard link.
         self.writes = 0  # How often it wrote or removed a file, other than by appending.
         self.programs: list[str] = []  # That it tried to execute, in order.
+        self.counted_programs: set[str] = set()  # Without the tools that prepare and verify.
         self.words: set[str] = set()  # The arguments and environment of what was counted.
         self.started = False  # Stays so where ptrace is forbidden.
         self.complete = True  # False if something else could reach it, such as a socket.
@@ -132,6 +133,7 @@ class Trace:
         path = str(Path(name)) if "/." in name or "//" in name or name.endswith("/") else name
         if use == "x":
             self.programs.append(path)
+            self.counted_programs.update([path] * self._counted)
         if use == "o":  # A build asks our own advisor, whose replies are checked apart.
             use = "s" if name.startswith("optbench-") else "u"
         self.started |= use == "s"

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from compiler_opt import _core
+from compiler_opt.cache.trace import Trace
 from compiler_opt.errors import UsageError
 from compiler_opt.model.layout import Layout
 from compiler_opt.support.process import loaded_libraries
@@ -45,8 +46,9 @@ class Program:
     # Compiles it afresh and gives the CPU seconds that took. Only in the process that built it.
     recompile: Callable[[], float] | None = None
     harness: str | None = None  # Its harness's name. None detects it from the executable.
-    # Links it again, for a seed and a shift. Only in the process that built it.
-    relink: Callable[[int, int], Layout] | None = None
+    # Links it again for a seed and a shift, with the build's other code that a traced run of it
+    # used. Only in the process that built it.
+    relink: Callable[[int, int, Trace | None], Layout] | None = None
 
     @functools.cached_property
     def modules(self) -> list[Path]:

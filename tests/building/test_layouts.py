@@ -228,7 +228,7 @@ def test_a_program_that_behaves_otherwise_when_relinked_keeps_its_layout(
     build, links = built(), itertools.count()
     (program,) = build.programs
 
-    def broken(seed, shift):
+    def broken(seed, shift, trace):
         layout = program.relink(seed, shift)
         if next(links) >= good_links:
             executable, library = layout.files
@@ -254,6 +254,44 @@ def test_a_program_that_executes_itself_again_stays_in_its_layout(built, name):
     result, runs = timed(build, built.trace, repetitions=3)
     assert layouts_of(result) == 3
     assert len({place for _, place, _ in runs}) > 4
+
+
+LOADER = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(void) {
+  int (*in_library)(void) = (int (*)(void))dlsym(dlopen("./work.plugin", RTLD_NOW), "in_library");
+  int in_child = 0;
+  fscanf(popen("./child", "r"), "%d", &in_child);
+  fprintf(fopen(getenv("TRACE"), "a"), "app %d %d\n", in_library(), in_child);
+}
+"""
+CHILD = LIBRARY + '\n#include <stdio.h>\nint main(void) { printf("%d", in_library()); }'
+WITH_A_PLUGIN = """
+cmake_minimum_required(VERSION 3.16)
+project(p C)
+add_library(work MODULE library.c)
+set_target_properties(work PROPERTIES PREFIX "" SUFFIX .plugin)
+add_executable(child child.c)
+add_executable(app main.c)
+add_dependencies(app work child)
+"""
+
+
+def test_a_plugin_and_a_program_that_it_runs_move_too(tmp_path):
+    files = {"main.c": LOADER, "library.c": LIBRARY, "child.c": CHILD}
+    for name, text in (files | {"CMakeLists.txt": WITH_A_PLUGIN}).items():
+        (tmp_path / name).write_text(text)
+    trace, compiler = tmp_path / "trace", Compiler(CLANGS[0], ())
+    suite = CMakeSuite(source=tmp_path, targets=["app"], environment={"TRACE": str(trace)})
+    build = make_build(
+        suite, compiler, "plain", tmp_path / "build", title="", profiles={}, jobs=1, relinks=True
+    )
+    result, runs = timed(build, trace, repetitions=2)
+    assert layouts_of(result) == 2
+    for column in (1, 2):
+        assert {each[column] % 64 // 16 for each in runs} == {0, 1, 2, 3}
 
 
 def test_a_layout_sees_the_paths_of_the_plain_build(built):

@@ -65,6 +65,7 @@ class LayoutSampler(Sampler):
         self._shifts: Sequence[int] = _SHIFTS[:1]
         self._repeats, self._spreads = 1, spreads
         self._check = LayoutCheck({})
+        self._traces: dict[Side, Trace] = {}  # Of each variant's run by itself.
         self._runs: dict[tuple[Side, int], list[Reading]] = {}  # The runs of unfinished samples.
         if self.relinks and settings.layouts:  # A layout is one sample, however often it is run.
             self.most_pairs = settings.layouts
@@ -95,14 +96,15 @@ class LayoutSampler(Sampler):
         resumes = not self._spreads and any(
             s.samples.can_resume and s.can_be_traced for s in self.sides
         )
-        traces = self._observe(layouts) if layouts or may_interleave or resumes else []
+        if layouts or may_interleave or resumes:
+            self._observe(layouts)
         self.review(run)
 
         def attempt(batches: list[Batch]) -> Outcomes:
             return self._try(run, batches, layouts if self.relinks else {})
 
         limits, shifts = self._settings.limits, len(self._shifts)
-        if may_interleave and interleaving.can_run_together(traces):
+        if may_interleave and interleaving.can_run_together([*self._traces.values()]):
             interleaving.arrange(self, alone, limits.min_time, shifts, attempt)
         has_loops = self.sides[0].harness.region(self.sides[0].programs["plain"]) == "loop"
         if warmups and has_loops and self.counting.timed and not self.counting.self_paced:
@@ -176,9 +178,9 @@ class LayoutSampler(Sampler):
         else:
             side.samples.failures.setdefault(side.chosen.get(index, WHOLE_PROGRAM), failure)
 
-    def _observe(self, layouts: Layouts) -> list[Trace]:
+    def _observe(self, layouts: Layouts) -> None:
         """Runs each variant alone on this machine, to see which code and files it uses."""
-        limits, traces = self._settings.limits, []
+        limits = self._settings.limits
         limits = dataclasses.replace(limits, min_time=min(limits.min_time, _WARM_UP_MIN_TIME))
         for side in filter(Side.passed, self.sides):
             layout, trace = layouts.get(side), Trace()
@@ -187,11 +189,10 @@ class LayoutSampler(Sampler):
             Executor().run([pair := Pair([request], Pinning.NONE)])
             for _, index, outcome in pair.outcomes:
                 self._check.accepts(side, index, outcome, layouts)
-            traces.append(trace)
+            self._traces[side] = trace
             side.trial_trace = None if self._spreads else trace
             if layout and self.relinks and (why := other_code(layout, trace)):
                 self._keep_one_layout(why)
-        return traces
 
     def _try(self, run: RunPairs, batches: Iterable[Batch], layouts: Layouts) -> Outcomes:
         """Runs the batches without keeping their outcomes."""
@@ -250,7 +251,8 @@ class LayoutSampler(Sampler):
             with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
                 relinks = {s: relink for s in self.sides if (relink := s.programs["plain"].relink)}
                 links = [
-                    {s: pool.submit(relinks[s], seed, shift) for s in relinks} for shift in shifts
+                    {s: pool.submit(relinks[s], seed, shift, self._traces.get(s)) for s in relinks}
+                    for shift in shifts
                 ]
             try:
                 return [{side: link.result() for side, link in each.items()} for each in links]
