@@ -51,6 +51,11 @@ class Pass:
         return self.deterministic and (self.instrumented or self.simulated)
 
     @property
+    def goes_by_a_clock(self) -> bool:
+        """Whether its values can change with the machine's speed."""
+        return self.timed or (self.noisy and (self.self_paced or bool(self.events)))
+
+    @property
     def noisy(self) -> bool:
         """Whether its cases' samples depend on their layout and on what else the machine does."""
         return bool(self.counters) and not self.deterministic and not self.of_executable

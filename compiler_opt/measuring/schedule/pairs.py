@@ -103,9 +103,9 @@ def take_pair(pair: Pair, reserve: Reserve) -> tuple[float, Pinning]:
             dataclasses.replace(each, counting=counting, is_serial=pair.pinning in ON_ONE)
             for each in pair.requests
         ]
-        busy, reference = _core.probe_machine(cpus) if counting.timed else (None, [])
+        busy, reference = _core.probe_machine(cpus) if counting.goes_by_a_clock else (None, [])
         machine = Reading(busy_sibling=busy if len(cpus) == 1 else None, reference=reference)
-        machine.load = load() if counting.timed else 0
+        machine.load = load() if counting.timed or counting.self_paced else 0
         longest = 0.0
         if pair.pinning is Pinning.TOGETHER:
             _take_together(pair, requests, machine)

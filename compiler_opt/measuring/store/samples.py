@@ -243,11 +243,12 @@ def narrowed(reading: Reading, counting: Pass) -> Reading:
         host=reading.host,
         run=reading.run,
         midway=reading.midway,
+        reference=reading.reference,
+        load=reading.load,
     )
     counts = reading.counts
     if counting.timed:
         kept.times, kept.busy_sibling = reading.times, reading.busy_sibling
-        kept.reference, kept.load = reading.reference, reading.load
     else:
         kept.counts = {c.name: counts[c.source] for c in counting.counters if c.source in counts}
     for counter in counting.counters:

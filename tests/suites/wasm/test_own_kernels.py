@@ -231,6 +231,9 @@ def test_the_other_page_saves_a_result_that_compare_reads(site, run, tmp_path):
         download.value.save_as(saved)
 
     assert saved.name == "only-chromium.json"
+    for path, pieces in (saved, 2), (run.out / "only.json", 3):
+        speed = json.loads(path.read_text())["context"]["optbench"]["machine_speed"]
+        assert sum(time > 0 for time, _ in speed.values()) == pieces
     done = optbench("compare", run.out / "only.json", saved, "--format=json")
     report = json.loads(done.stdout)
     rows = {(row["name"], row["counter"]): row for row in report["rows"] if row["name"] in GOOD}

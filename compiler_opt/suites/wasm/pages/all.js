@@ -2,6 +2,7 @@
 
 import { fetchFiles, measureInWorker } from "./client.js";
 import { $, RATES, element, rate, say, size, start, statistics, time } from "./page.js";
+import { probeSpeed, speedOf } from "./speed.js";
 
 const MIN_TIME = 0.05;
 // In this order, since each browser also claims to be the later ones.
@@ -18,12 +19,13 @@ function blank() {
 
 // The kernels take turns, so that a device that heats up slows them alike.
 async function run(asked) {
-  const [settings, cases] = [{ ...asked, min_time: MIN_TIME }, blank()];
+  const [settings, cases, probes] = [{ ...asked, min_time: MIN_TIME }, blank(), []];
   $("save").disabled = true;
   for (let round = 1; round <= settings.repetitions; round++) {
     for (const each of cases.filter(({ failure }) => !failure)) {
       show(cases);
       say(`Running ${each.kernel.name}: sample ${round} of ${settings.repetitions}`);
+      probes.push(probeSpeed());
       const outcome = await fetchFiles(each.kernel).then(
         (files) => measureInWorker(files, settings),
         (error) => ({ status: "failed", message: error.message }),
@@ -35,7 +37,7 @@ async function run(asked) {
   show(cases);
   const failed = cases.filter(({ failure }) => failure).length;
   say(`Done: ${cases.length - failed} passed, ${failed} failed.`, failed ? "bad" : "good");
-  const text = JSON.stringify(result(cases, settings), null, 1);
+  const text = JSON.stringify(result(cases, settings, speedOf(probes)), null, 1);
   $("save").onclick = () => {
     const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
     element("a", { href, download: `${build.context.variant}-${executable}.json` }).click();
@@ -68,14 +70,14 @@ function show(cases) {
   );
 }
 
-function result(cases, settings) {
+function result(cases, settings, machine_speed) {
   const run = Math.random().toString(16).slice(2, 14);
   const executables = { [executable]: { harness: "kernel", version: navigator.userAgent } };
   return {
     context: {
       date: new Date().toISOString(),
       num_cpus: navigator.hardwareConcurrency,
-      optbench: { ...build.context, run, complete: true, settings, executables },
+      optbench: { ...build.context, run, complete: true, settings, machine_speed, executables },
     },
     benchmarks: cases.flatMap(({ kernel: { name, sizes }, samples }) =>
       samples.map(({ counts, iterations }, pair) => {
