@@ -11,7 +11,12 @@ from compiler_opt.harnesses.command import Command
 from compiler_opt.harnesses.command_steps import Case, run_case
 from compiler_opt.harnesses.outcome import Outcome, Reading
 from compiler_opt.measuring.executables import Side
-from compiler_opt.measuring.fixed_clock import at_fixed_clock, takes_fixed_clock
+from compiler_opt.measuring.fixed_clock import (
+    at_fixed_clock,
+    stopped_early,
+    takes_fixed_clock,
+    with_cpu_seconds,
+)
 from compiler_opt.measuring.schedule.chance import NEW_SECOND, chance_in_code
 from compiler_opt.measuring.store.samples import WHOLE_PROGRAM
 from compiler_opt.results.model import Failure
@@ -85,9 +90,13 @@ class _Printer:
         if known == {_NOTHING} or self._reads_no_clock():
             self._fixed = self._usual
         elif self._command and all(map(takes_fixed_clock, self._side.programs.values())):
-            first = self._run_at_fixed_clock(next(iter(self._seen)))
+            role = next(iter(self._seen))
+            first, took = with_cpu_seconds(lambda: self._run_at_fixed_clock(role))
             # If it is one of several outputs that came before, it is not the clock that varies.
-            if first.isalnum() and ([first] == self._usual or first not in known):
+            is_new = first.isalnum() and first not in known
+            if is_new and stopped_early(took, with_cpu_seconds(lambda: self._run(role))[1]):
+                is_new = False
+            if is_new or (first.isalnum() and [first] == self._usual):
                 self._fixed = [first]
         return True
 

@@ -15,7 +15,12 @@ from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, first_co
 from compiler_opt.harnesses.outcome import Outcome
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import Side
-from compiler_opt.measuring.fixed_clock import at_fixed_clock, takes_fixed_clock
+from compiler_opt.measuring.fixed_clock import (
+    at_fixed_clock,
+    stopped_early,
+    takes_fixed_clock,
+    with_cpu_seconds,
+)
 from compiler_opt.measuring.schedule.chance import NEW_SECOND
 from compiler_opt.measuring.store.loaded_code import named_files
 from compiler_opt.results.model import Failure, WrittenFile
@@ -92,11 +97,12 @@ class _Writer:
 
     def start(self, limits: Limits) -> bool:
         """False if it failed, as for the other steps."""
-        if not self._run(limits):
-            return False
-        if self.usual[0] and takes_fixed_clock(_program(self.side)):
-            self._run_at_fixed_clock(limits)
-        return True
+        passed, usual = with_cpu_seconds(lambda: self._run(limits))
+        if passed and self.usual[0] and takes_fixed_clock(_program(self.side)):
+            _, fixed = with_cpu_seconds(lambda: self._run_at_fixed_clock(limits))
+            if stopped_early(fixed, usual):
+                self.fixed = []
+        return passed
 
     def finish(self, limits: Limits) -> bool:
         if not self.usual[0]:

@@ -173,6 +173,33 @@ def test_an_answer_is_compared_whatever_time_is_printed_beside_it(tmp_path):
     ]
 
 
+LIMITED = r"""
+#include <stdio.h>
+#include <time.h>
+int main(int count, char** words) {
+  FILE* out = words[1][0] == 'f' ? fopen("report", "w") : stdout;
+  time_t start = time(0);
+  for (volatile int step = 0; step < 80000000; ++step) {
+    if (step % 100000 == 0 && time(0) > start + 60) return !fprintf(out, "timed out");
+  }
+  fprintf(out, "%d", ANSWER);
+}
+"""
+
+
+def test_a_time_limit_does_not_hide_a_wrong_answer(tmp_path):
+    (tmp_path / "p.c").write_text(LIMITED)
+    variants = []
+    for answer in "12":
+        flags = [f"-DANSWER={answer}"]
+        path = build(tmp_path / answer / "p", [tmp_path / "p.c"], flags, instrument=False)
+        cases = tuple(Case(each, (CommandStep((str(path), each)),)) for each in ("print", "file"))
+        builds = {"plain": Build([ScriptedProgram("p", path, path.parent, cases=cases)], {}, {})}
+        variants.append(BuiltVariant({"variant": answer}, builds, None))
+    results = sample(variants, plan_passes(["time"], "auto", {}), Measurement(repetitions=1))
+    assert compare_results(*results).other_output == [("p", "print"), ("p", "file")]
+
+
 def test_endless_output_that_is_checked_is_cut_short(tmp_path):
     output = tmp_path / "out"
     flood = "import os, time; os.ftruncate(1, 2 << 30); time.sleep(500)"
