@@ -26,7 +26,7 @@ from compiler_opt.analysis.verdicts import (
     WITHIN_NOISE,
     Verdicts,
 )
-from compiler_opt.results.fields import is_named_as_rate, is_time, is_total
+from compiler_opt.results.fields import is_total
 from compiler_opt.results.model import Case, Result, Row
 from compiler_opt.results.private import are_equal
 from compiler_opt.results.remarks import Count, Remark, remark
@@ -147,12 +147,9 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         )
         estimates = Estimates(base, exp, pairs, len(cases))
         methods = Methods(sides, matching, counter, cases, base, exp)
-        copied, is_timed = (
-            code.copied[cases],
-            is_time(counter.name) or is_named_as_rate(counter.name),
-        )
-        estimates.drift = (allowance or 0) * is_timed
-        if methods.moves_with_layout or is_timed:
+        copied = code.copied[cases]
+        estimates.drift = (allowance or 0) * methods.goes_by_a_clock
+        if methods.moves_with_layout or methods.goes_by_a_clock:
             # Between two runs of one program, only the machine can have changed.
             again = code.run_twice[cases] & ~estimates.paired & ~np.isnan(estimates.exp)
             estimates.exp[again], copied = estimates.base[again], copied | again

@@ -5,13 +5,14 @@ import numpy as np
 from compiler_opt.analysis.cases import SIDES, Matching, Sides
 from compiler_opt.analysis.counters import SelectedCounter
 from compiler_opt.analysis.estimate import CounterSamples
-from compiler_opt.results.fields import is_time
+from compiler_opt.results.fields import is_named_as_rate, is_time
 from compiler_opt.results.model import Method
 from compiler_opt.results.remarks import Remark, remark
 from compiler_opt.results.table import Floats, Indices, Labels, Table
 from compiler_opt.statistics.resolution import OVERHEADS
 
 _KERNEL_EVENTS = ("type=1,", "type=2,")  # Software events and tracepoints.
+_CLOCKS = ("task-clock", "cpu-clock", "cycles")
 
 
 class Methods:
@@ -47,6 +48,8 @@ class Methods:
         self.blind_to_prebuilt = any(method.blind_to_prebuilt for method in everyone)
         events = [method.event or "" for method in everyone]
         self.moves_with_layout = is_time(counter.name) or any(events)
+        is_clock = counter.unit == "ns" or any(each in counter.name.lower() for each in _CLOCKS)
+        self.goes_by_a_clock = is_clock or is_named_as_rate(counter.name)
         # Neither a busy core nor the machine's speed changes how much memory a program uses.
         self.moves_with_machine = any(each.engine not in ("memory", "heap") for each in everyone)
         self.hardware = any(

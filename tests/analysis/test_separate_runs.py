@@ -42,6 +42,24 @@ def test_a_change_must_exceed_the_machines_own(factor, machine, verdict):
     assert verdicts(run("a", 1, machine=1), run("b", factor, machine=machine)) == {verdict}
 
 
+@pytest.mark.parametrize(
+    ("counter", "unit", "verdict"),
+    [
+        ("task-clock", None, "inconclusive"),
+        ("program_load_time", "ns", "inconclusive"),
+        ("page-faults", None, "worse"),
+    ],
+)
+def test_any_counter_that_goes_by_a_clock_allows_for_the_machine(counter, unit, verdict):
+    def slowed(factor):
+        values = [factor * each for each in (99.8, 100.1, 100, 100.2)]
+        speed = speed_of([(1000 * factor,) * 3] * 5)
+        method = {"noisy": True, "unit": unit}
+        return measured({"case": values}, counter, method, str(factor), machine_speed=speed)
+
+    assert compare_results(slowed(1), slowed(1.3)).rows[0].verdict == verdict
+
+
 @pytest.mark.parametrize(("factor", "verdict"), [(1.4, "inconclusive"), (1.6, "worse")])
 def test_plain_wall_time_must_also_exceed_what_other_tasks_may_have_taken(factor, verdict):
     assert verdicts(run("a", 1, machine=1), run("b", factor, machine=1, load=0.5)) == {verdict}
