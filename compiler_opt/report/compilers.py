@@ -12,10 +12,9 @@ def compiler_name(compiler: object) -> str:
     """Names a compiler with its hash, since two builds can have the same version and path."""
     if not compiler or not isinstance(compiler, dict):
         return "a compiler that was not recorded"
-    if "sha256" not in compiler:  # A browser saved the result.
-        return str(compiler.get("version"))
     digest = str(compiler.get("sha256"))[:12]
-    return f"{compiler.get('version')} ({compiler.get('path')}, sha256 {digest})"
+    path = f"{compiler['path']}, " if "path" in compiler else ""  # A browser's result has none.
+    return f"{compiler.get('version')} ({path}sha256 {digest})"
 
 
 def compiler_notes(compilers: Mapping[str, object], same_run: bool) -> list[str]:
