@@ -98,9 +98,8 @@ target_link_libraries(optbench-callgrind-start PRIVATE runtime-headers base-head
 target_link_options(optbench-callgrind-start PRIVATE LINKER:-z,initfirst)
 add_executable(optbench-callgrind cpp/counting/callgrind_main.cpp)
 target_link_libraries(optbench-callgrind PRIVATE base-headers)
-add_library(optbench-fixed-clock MODULE cpp/counting/fixed_clock.cpp)
 set(INSIDE_PROGRAMS optbench-allocations optbench-callgrind optbench-callgrind-start
-  optbench-fixed-clock optbench-fork-server optbench-runtime)
+  optbench-fork-server optbench-runtime)
 # These live in other people's programs, so they bring no C++ library, and they bind their symbols
 # when they are loaded rather than inside a region.
 foreach(target runtime ${INSIDE_PROGRAMS})

@@ -3,49 +3,34 @@
 from collections import Counter
 from typing import NamedTuple
 
-from compiler_opt.results.model import Executable, WrittenFile
+from compiler_opt.results.model import WITHOUT_TIMES, Executable
 
 
 class Answers(NamedTuple):
     differ: bool
     other_files: list[str]  # Those whose content only one side writes.
-    unchecked: bool  # Whether some part differs from run to run, even with the fixed clock.
+    unchecked: bool  # Whether some part differs from run to run, even without its times.
 
 
 def compare_answers(base: Executable, name: str, exp: Executable, exp_name: str) -> Answers:
-    outputs = _output(base, name), _output(exp, exp_name)
-    files = (base.written or {}).get(name), (exp.written or {}).get(exp_name)
-    other_output, unchecked = False, False
-    if outputs[0] and outputs[1]:
-        digest = _digest(outputs[0], outputs[1])
-        other_output, unchecked = digest != _digest(outputs[1], outputs[0]), not digest
-    if files[0] is None or files[1] is None:
+    other_output = unchecked = False
+    if base.outputs and exp.outputs and name in base.outputs and exp_name in exp.outputs:
+        outputs = base.outputs[name], exp.outputs[exp_name]
+        unchecked = not _can_be_compared(*outputs)
+        other_output = not unchecked and outputs[0] != outputs[1]
+    a, b = (base.written or {}).get(name), (exp.written or {}).get(exp_name)
+    if a is None or b is None:
         return Answers(other_output, [], unchecked)
-    a, b = _digests(files[0], files[1]), _digests(files[1], files[0])
-    unsteady = {file for file, digest in a + b if not digest}
-    a, b = ([each for each in own if each[0] not in unsteady] for own in (a, b))
+    digests = {each.file: each.digest for each in b}
+    unsteady = {each.file for each in b if not each.digest} | {
+        each.file for each in a if not _can_be_compared(each.digest, digests.get(each.file, each.digest))
+    }
+    a, b = ([each for each in own if each.file not in unsteady] for own in (a, b))
     # Two runs may call a file differently.
-    alike = Counter(digest for _, digest in a) == Counter(digest for _, digest in b)
-    other_files = [] if alike else sorted({file for file, _ in {*a} ^ {*b}})
+    alike = Counter(each.digest for each in a) == Counter(each.digest for each in b)
+    other_files = [] if alike else sorted({each.file for each in {*a} ^ {*b}})
     return Answers(other_output or not alike, other_files, unchecked or bool(unsteady))
 
 
-def _output(entry: Executable, name: str) -> WrittenFile | None:
-    usual, fixed = entry.outputs or {}, entry.outputs_at_fixed_clock or {}
-    is_known = name in usual or name in fixed
-    return WrittenFile("", usual.get(name), fixed.get(name)) if is_known else None
-
-
-def _digests(own: list[WrittenFile], others: list[WrittenFile]) -> list[tuple[str, str | None]]:
-    by_name = {each.file: each for each in others}
-    return [(each.file, _digest(each, by_name.get(each.file, each))) for each in own]
-
-
-def _digest(own: WrittenFile, other: WrittenFile) -> str | None:
-    """Gives the best kind of digest that both have.
-
-    With the usual clock, a rounded time may be the same in all of one variant's runs only.
-    """
-    if own.at_fixed_clock and other.at_fixed_clock:
-        return own.at_fixed_clock
-    return other.digest and own.digest
+def _can_be_compared(a: str | None, b: str | None) -> bool:
+    return bool(a and b and a.startswith(WITHOUT_TIMES) == b.startswith(WITHOUT_TIMES))

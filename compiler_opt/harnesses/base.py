@@ -77,7 +77,6 @@ class Request:
     trace: Trace | None = None  # Whoever runs the request records its files here.
     shared_set_up: SharedSetUp | None = None  # Without one, each run starts the program afresh.
     unhashed: Sequence[bytes] = ()  # The hash of its output leaves these out.
-    preload: str = ""  # A library for the program, before any that its environment names.
 
     def report(self, index: int, outcome: Outcome) -> None:
         with self.samples.open("ab") as log:
@@ -96,9 +95,6 @@ class Request:
         variables, layout = dict(environment or program.environment), self.layout
         if layout:  # A machine for benchmarks often has address randomisation off.
             variables.setdefault("OPTBENCH_PADDING", "." * layout.heap_padding)
-        if self.preload:
-            others = variables.get("LD_PRELOAD", os.environ.get("LD_PRELOAD", ""))
-            variables["LD_PRELOAD"] = f"{self.preload} {others}"
         streams = (program.stdin, program.stdout, program.stderr)
         argv = [os.fspath(word) for word in (path, *program.arguments, *arguments)]
         notes = ""

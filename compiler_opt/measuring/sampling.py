@@ -174,8 +174,9 @@ def _take_samples(
                 )
             reason = Schedule(samplers, settings, executor, advance, checkpoint).run()
             unchecked = [side for side in itertools.chain(*measured) if side not in cached.checked]
-            check_cases(unchecked, passes, settings.limits, compared=len(variants) > 1)
-            note_written_files(unchecked, settings.limits, compared=len(variants) > 1)
+            for side in unchecked:
+                check_cases(side, passes, settings.limits, compared=len(variants) > 1)
+            note_written_files(unchecked, passes, settings.limits, compared=len(variants) > 1)
             cached.store(list(itertools.chain(*measured)))
             # Last, so that an executable whose cases failed gets none.
             for (number, counting), group in itertools.product(enumerate(passes), groups):

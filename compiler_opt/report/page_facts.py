@@ -10,7 +10,7 @@ from compiler_opt.results.table import Table
 
 _FIRST = ("compiler", "flags", "advisor", "suite", "settings", "cpu", "busy_sibling")
 _TOLD_ELSEWHERE = {"variant", "variants", "counters", "executables", "format_version"}
-_TOLD_ELSEWHERE |= {"outputs", "outputs_at_fixed_clock", "written", "in_reps"}
+_TOLD_ELSEWHERE |= {"outputs", "written", "in_reps"}
 
 # For each key, its values and the variants that have each.
 Facts = dict[str, dict[str, list[str]]]

@@ -19,6 +19,7 @@ from compiler_opt.support.files import write_atomically
 FORMAT_VERSION = 2  # Version 1 had local paths, host names and `environment` in plain text.
 FILE_START = rb'\{"context": \{(\n.*?)?\n "optbench": \{\n'  # A pattern for what `write` writes.
 
+WITHOUT_TIMES = "~"  # Starts the digest of an answer from which times were left out.
 NO_CALLS = "none"  # In `library_calls`.
 
 Row = dict[str, Any]
@@ -46,7 +47,6 @@ class Method(msgspec.Struct, frozen=True, omit_defaults=True):
 class WrittenFile(msgspec.Struct, frozen=True):
     file: str  # From the folder that the command ran in, or else without its folder.
     digest: str | None  # None if it differs from run to run.
-    at_fixed_clock: str | None = None  # The same with measuring/fixed_clock.py, if that worked.
 
 
 class Executable(msgspec.Struct, omit_defaults=True):
@@ -62,8 +62,7 @@ class Executable(msgspec.Struct, omit_defaults=True):
     counters: dict[str, Method | None] | None = None  # Only if they differ from the run's.
     same_code_as: str | None = None  # The variant whose samples stand for it.
     counted: str | None = None  # When its counts were taken, if they are from the cache.
-    outputs: dict[str, str] | None = None  # A digest by case.
-    outputs_at_fixed_clock: dict[str, str | None] | None = None  # None where that did not work.
+    outputs: dict[str, str | None] | None = None  # A digest by case, or None if it varies.
     written: dict[str, list[WrittenFile]] | None = None  # By case.
     # By case, a digest of how often it called each function without counters.
     library_calls: dict[str, str] | None = None

@@ -19,7 +19,7 @@ _PROSE = (
     "not_simulated",
     "file",
 )  # A program may have printed anything into these.
-_BY_CASE = ("outputs", "outputs_at_fixed_clock", "library_calls", "library_instructions", "in_reps")
+_BY_CASE = ("outputs", "library_calls", "library_instructions", "in_reps")
 _NO_PATHS = ("name", "filter", "variant", "variants", *_BY_CASE)
 _PIECE = 6  # Less of a secret would match by chance.
 # A shorter value is replaced where it is a whole word. One such as 1 or true could be anything.

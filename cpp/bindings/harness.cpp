@@ -2,6 +2,7 @@
 #include "harness/command.h"
 #include "harness/google_benchmark.h"
 #include "harness/gtest.h"
+#include "session/without_times.h"
 
 namespace optbench {
 namespace {
@@ -74,6 +75,7 @@ void bind_harness(py::module_& module) {
       .value("PROCESS", Session::Scope::kProcess)
       .value("MARKS", Session::Scope::kMarks)
       .value("UNIT_TEST", Session::Scope::kUnitTest);
+  module.def("without_times", [](std::string_view text) { return py::bytes(WithoutTimes(text)); });
   module.def("run_command", [](const Job& job, Session::Scope scope, const std::string& mark,
                                const Path& samples) {
     const py::gil_scoped_release no_gil;

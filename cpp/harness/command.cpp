@@ -16,6 +16,11 @@ nlohmann::json TimesOf(const Session& session, const Sums& sums, int64_t entries
   return session.Times(each(sums.real_time), each(sums.cpu_time), each(sums.waited));
 }
 
+void NoteOutput(const Session& session, nlohmann::json& sample) {
+  sample["printed"] = session.output().hash();
+  sample["printed_without_times"] = session.output().HashWithoutTimes();
+}
+
 }  // namespace
 
 void RunWholeProcess(const Job& job, const std::vector<std::string>& arguments, int index,
@@ -27,7 +32,7 @@ void RunWholeProcess(const Job& job, const std::vector<std::string>& arguments, 
 
   const Process& process = session.process();
   nlohmann::json sample{{"exit_status", WEXITSTATUS(process.status())}};
-  if (!check && job.command.stdout_path.empty()) sample["printed"] = session.output_hash();
+  if (!check && job.command.stdout_path.empty()) NoteOutput(session, sample);
   std::optional<Failure> failure = session.failure();
   if (!failure && process.waited_in_vain() && !job.counters.empty()) {
     failure = {"failed", "a child was killed " + std::to_string(guard::kChildSeconds) +
@@ -58,7 +63,7 @@ void RunEntries(const Job& job, Session::Scope scope, const std::string& mark, S
     sample["regions"] = session.marks_seen();
     return log.AddSample(0, std::move(sample));
   }
-  if (job.command.stdout_path.empty()) sample["printed"] = session.output_hash();
+  if (job.command.stdout_path.empty()) NoteOutput(session, sample);
   if (marks.times_all) {
     std::istringstream names(mark.substr(1));
     for (std::string name; std::getline(names, name, '\0');) {

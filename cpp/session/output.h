@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "binary/table_format.h"
+#include "session/without_times.h"
 
 namespace optbench {
 
@@ -30,18 +31,23 @@ class Output {
     }
     const size_t certain = unhashed_.size() - std::min(unhashed_.size(), longest);
     hash_ = table::NameHash({unhashed_.data(), certain}, hash_);
+    if (start_.size() <= kMostWithoutTimes) start_.append(unhashed_, 0, certain);
     unhashed_.erase(0, certain);
   }
 
   void ClearTail() { tail_.clear(); }
   std::string tail() const { return tail_.substr(0, tail_.find_last_not_of(" \r\n") + 1); }
   uint64_t hash() const { return table::NameHash(unhashed_, hash_); }
+  uint64_t HashWithoutTimes() const {
+    if (start_.size() > kMostWithoutTimes) return hash();
+    return table::NameHash(WithoutTimes(start_ + unhashed_));
+  }
 
  private:
-  static constexpr size_t kTail = 600;
+  static constexpr size_t kTail = 600, kMostWithoutTimes = 1 << 20;
 
   const std::vector<std::string>& paths_;
-  std::string tail_, unhashed_;
+  std::string start_, tail_, unhashed_;
   uint64_t hash_ = table::NameHash("");
 };
 

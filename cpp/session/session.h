@@ -95,7 +95,7 @@ class Session {
   // The end of the program's output, for a message.
   std::string OutputTail();
   void ClearOutput() { output_.ClearTail(); }
-  uint64_t output_hash() const { return output_.hash(); }
+  const Output& output() const { return output_; }
 
   // The names that optbench_begin() got, if none was to count.
   const std::vector<std::string>& marks_seen() const { return marks_seen_; }

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from build_kit import build
 
+from compiler_opt import _core
 from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.cache.trace import Trace
 from compiler_opt.cli.main import main
@@ -101,7 +102,7 @@ def test_programs_that_were_measured_apart_are_held_to_one_answer(tmp_path):
 
 WRITER = r"""#!/bin/sh
 echo %s > "$PWD/new" && echo "$PWD" >> new && mv new answer
-echo %s "$(date +%%s.%%N)" > log; echo $$ > pid; echo $$ > "temporary.$$"; echo ran >> "$1"
+echo %s at "$(date)" > log; echo $$ > pid; echo $$ > "temporary.$$"; echo ran >> "$1"
 """
 
 
@@ -148,7 +149,7 @@ int main(int count, char** words) {
   clock_gettime(CLOCK_MONOTONIC, &end);
   double seconds = end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9;
   FILE* out = words[1][0] == 'f' ? fopen("report", "w") : stdout;
-  fprintf(out, "%d %.*f %d", ANSWER, atoi(words[2]), seconds, words[1][0] == 'p' ? getpid() : 0);
+  fprintf(out, "%d in %.*f s %d", ANSWER, atoi(words[2]), seconds, words[1][0] == 'p' ? getpid() : 0);
 }
 """
 
@@ -173,31 +174,37 @@ def test_an_answer_is_compared_whatever_time_is_printed_beside_it(tmp_path):
     ]
 
 
-LIMITED = r"""
-#include <stdio.h>
-#include <time.h>
-int main(int count, char** words) {
-  FILE* out = words[1][0] == 'f' ? fopen("report", "w") : stdout;
-  time_t start = time(0);
-  for (volatile int step = 0; step < 80000000; ++step) {
-    if (step % 100000 == 0 && time(0) > start + 60) return !fprintf(out, "timed out");
-  }
-  fprintf(out, "%d", ANSWER);
-}
-"""
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("template", "first", "second"),
+    [
+        ("sum {} in {} s", "9.5", "10.25"),
+        ("{}: {}", "950ms", "1.2 seconds"),
+        ("{} at {} MB/s", "  12.5", "1250.0"),
+        ("result={} elapsed_us={}", "12", "1.5e+03"),
+        ("Answer {}\nTime taken (ms): {}", "7", "81"),
+        ("{} on {}", "Fri Jan  1 08:06:02 2027", "Sat Feb 13 19:00:59 2027"),
+        ("{} [{}]", "2027-01-01T08:06:02", "2027-02-13T19:00:59"),
+    ],
+)
+def test_times_are_left_out_of_an_answer_and_nothing_else(template, first, second):
+    def kept(answer, time):
+        return _core.without_times(template.format(answer, time).encode())
+
+    assert kept(42, first) == kept(42, second) != kept(43, first)
+    plain = b"x86-64 3fa5 0x1s2 1.5e-3 12:30 5 sums, 7 times 9\ntime\n8"
+    assert _core.without_times(plain) == plain
 
 
-def test_a_time_limit_does_not_hide_a_wrong_answer(tmp_path):
-    (tmp_path / "p.c").write_text(LIMITED)
+def test_a_program_that_reads_no_clock_is_held_to_the_times_that_it_prints(tmp_path):
+    (tmp_path / "p.c").write_text('#include <stdio.h>\nint main(void) { printf("%d s", N); }')
     variants = []
-    for answer in "12":
-        flags = [f"-DANSWER={answer}"]
-        path = build(tmp_path / answer / "p", [tmp_path / "p.c"], flags, instrument=False)
-        cases = tuple(Case(each, (CommandStep((str(path), each)),)) for each in ("print", "file"))
-        builds = {"plain": Build([ScriptedProgram("p", path, path.parent, cases=cases)], {}, {})}
-        variants.append(BuiltVariant({"variant": answer}, builds, None))
+    for n in "12":
+        path = build(tmp_path / n / "p", [tmp_path / "p.c"], [f"-DN={n}"], instrument=False)
+        builds = {"plain": Build([Program("p", path, path.parent)], {}, {})}
+        variants.append(BuiltVariant({"variant": n}, builds, None))
     results = sample(variants, plan_passes(["time"], "auto", {}), Measurement(repetitions=1))
-    assert compare_results(*results).other_output == [("p", "print"), ("p", "file")]
+    assert compare_results(*results).other_output == [("p", "p")]
 
 
 def test_endless_output_that_is_checked_is_cut_short(tmp_path):

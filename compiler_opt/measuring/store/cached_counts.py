@@ -67,8 +67,7 @@ class _Entry(msgspec.Struct):
     # By engine: each line from the harness, packed, with the number of its pair.
     outcomes: dict[str, list[tuple[int, bytes]]]
     modules: dict[bytes, bytes]  # Those that the lines name, with portable paths.
-    outputs: dict[str, str] | None  # None if it lacks some cases, and so the checks.
-    outputs_at_fixed_clock: dict[str, str | None] | None
+    outputs: dict[str, str | None] | None  # None if it lacks some cases, and so the checks.
     written: dict[str, list[WrittenFile]] | None
 
 
@@ -153,7 +152,6 @@ class CachedCounts:
                 side.samples.facts.counted = entry.date
                 if entry.outputs is not None and not any(p.noisy for p in self._passes.values()):
                     side.samples.facts.outputs = entry.outputs
-                    side.samples.facts.outputs_at_fixed_clock = entry.outputs_at_fixed_clock
                     side.samples.facts.written = entry.written
                     self.checked.add(side)
         return sum(map(len, restored.values()))
@@ -209,7 +207,6 @@ class CachedCounts:
                 for path in side.profiled_modules
             },
             (side.samples.facts.outputs or {}) if whole else None,
-            side.samples.facts.outputs_at_fixed_clock,
             side.samples.facts.written,
         )
 

@@ -236,6 +236,7 @@ def narrowed(reading: Reading, counting: Pass) -> Reading:
     """Only what the pass measures, under the user's names. What was not measured is absent."""
     kept = Reading(
         printed=reading.printed,
+        printed_without_times=reading.printed_without_times,
         chance=reading.chance,
         seconds=reading.seconds,
         calls=reading.calls,

@@ -26,12 +26,10 @@ SOURCE = r"""
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 static double Now(clockid_t clock) {
   struct timespec now;
-  syscall(SYS_clock_gettime, clock, &now);  // Past the fixed clock.
+  clock_gettime(clock, &now);
   return now.tv_sec + now.tv_nsec / 1e9;
 }
 int main(void) {

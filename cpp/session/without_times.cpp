@@ -1,0 +1,91 @@
+#include "session/without_times.h"
+
+#include <algorithm>
+#include <set>
+
+namespace optbench {
+namespace {
+
+using WordSet = std::set<std::string, std::less<>>;
+
+const WordSet kUnits = {
+    "s",           "ms",           "us",          "µs",           "μs",         "ns",
+    "sec",         "secs",         "second",      "seconds",      "msec",       "usec",
+    "millisecond", "milliseconds", "microsecond", "microseconds", "nanosecond", "nanoseconds",
+    "nsec",        "cycles",       "ticks",       "fps",          "mips",       "mflops",
+    "gflops"};
+const WordSet kLabels = {"time", "elapsed", "took", "duration", "runtime", "timestamp"};
+const WordSet kCalendar = {"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
+                         "Nov", "Dec", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"};
+
+bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+bool IsLetter(char c) { return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '/' || (c & 128); }
+
+// These two give the one that the text starts with, which may be empty.
+std::string_view Word(std::string_view text) {
+  if (text.empty() || !IsLetter(text[0])) return {};
+  return {text.begin(), std::ranges::find_if(text, [](char c) { return !IsLetter(c) && !IsDigit(c); })};
+}
+
+std::string_view Number(std::string_view text) {
+  size_t end = 0;
+  for (size_t at = 0; at < text.size() && at <= end + 2; ++at) {  // As in 1.5e-3.
+    if (IsDigit(text[at])) {
+      end = at + 1;
+    } else if (!end || std::string_view(".:-/+eT").find(text[at]) == text.npos) {
+      break;
+    }
+  }
+  return text.substr(0, end);
+}
+
+std::string Lower(std::string_view word) {
+  std::string lower(word);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c | 32) : c;
+  return lower;
+}
+
+bool IsUnit(const std::string& word) {
+  const size_t slash = word.find('/');  // As in MB/s and ns/op.
+  return kUnits.contains(word.substr(0, slash)) || kUnits.contains(word.substr(slash + 1));
+}
+
+// As in 12:30:59 and 2027-01-31.
+bool IsDate(std::string_view number) {
+  const auto count = [&](char c) { return std::ranges::count(number, c); };
+  return number.size() >= 7 && (count(':') == 2 || count('-') == 2 || count('/') == 2);
+}
+
+}  // namespace
+
+std::string WithoutTimes(std::string_view text) {
+  std::string kept;
+  const auto drop_padding = [&] { kept.erase(kept.find_last_not_of(' ') + 1); };
+  for (bool is_announced = false; !text.empty();) {
+    if (const std::string_view number = Number(text); !number.empty()) {
+      text.remove_prefix(number.size());
+      const size_t gap = std::min(text.find_first_not_of(' '), text.size());
+      const std::string unit = Lower(Word(text.substr(gap)));
+      if (IsUnit(unit)) text.remove_prefix(gap + unit.size());
+      if (IsUnit(unit) || is_announced || IsDate(number)) {
+        drop_padding();
+      } else {
+        kept += number;
+      }
+      is_announced = false;
+    } else if (const std::string_view word = Word(text); !word.empty()) {
+      const std::string lower = Lower(word);
+      const bool of_a_date = kCalendar.contains(word);
+      is_announced |= of_a_date || kLabels.contains(lower) || (lower.size() > 1 && IsUnit(lower));
+      kept += of_a_date ? "" : word;
+      text.remove_prefix(word.size());
+    } else {
+      is_announced &= text[0] != '\n' && text[0] != ',' && text[0] != ';';
+      kept += text[0];
+      text.remove_prefix(1);
+    }
+  }
+  return kept;
+}
+
+}  // namespace optbench
