@@ -129,7 +129,7 @@ install(DIRECTORY cpp/fast_scorer DESTINATION compiler_opt/fast-scorer-source)
 # toolchain/emulation.py compiles the runtime for other CPUs.
 install(DIRECTORY cpp/runtime DESTINATION compiler_opt/runtime-source)
 foreach(file binary/table_format.h pmu/counter_group.cpp pmu/counter_group.h pmu/sibling.h
-    base/fd.h base/task_filter.h base/waiting.h)
+    base/fd.h base/task_filter.h base/relatives.h base/waiting.h)
   cmake_path(GET file PARENT_PATH folder)
   install(FILES cpp/${file} DESTINATION compiler_opt/runtime-source/${folder})
 endforeach()

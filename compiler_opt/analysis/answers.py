@@ -23,7 +23,9 @@ def compare_answers(base: Executable, name: str, exp: Executable, exp_name: str)
         return Answers(other_output, [], unchecked)
     digests = {each.file: each.digest for each in b}
     unsteady = {each.file for each in b if not each.digest} | {
-        each.file for each in a if not _can_be_compared(each.digest, digests.get(each.file, each.digest))
+        each.file
+        for each in a
+        if not _can_be_compared(each.digest, digests.get(each.file, each.digest))
     }
     a, b = ([each for each in own if each.file not in unsteady] for own in (a, b))
     # Two runs may call a file differently.

@@ -203,8 +203,8 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     warnings = [remark("outputs_differ", differing)] if differing else []
     if files := tuple(dict.fromkeys(chain(*code.other_files))):
         warnings.append(remark("files_differ", files))
-    if unchecked := matching.named(np.flatnonzero(code.unchecked & ~code.other_output)):
-        warnings.append(remark("answers_vary", unchecked))
+    if (unchecked := code.unchecked & ~code.other_output & ~matching.failed).any():
+        warnings.append(remark("answers_vary", matching.named(np.flatnonzero(unchecked))))
     warnings += [remark("about", tuple(labels), warning) for warning, labels in sides_of.items()]
     warnings += matching.warnings + left_out
     warnings += [remark("about", tuple(names), concern) for concern, names in concerns.items()]

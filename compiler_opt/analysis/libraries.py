@@ -61,7 +61,7 @@ class LibraryWork:
         if counter.lower() == EXTERNAL_CALLS:
             return []
         named, by_cause = self._matching.named, dict[Remark, list[int]]()
-        for case in np.flatnonzero(self._code.partial & ~self.has_total):
+        for case in np.flatnonzero(self._code.partial & ~self.has_total & ~self._matching.failed):
             why = next(filter(None, (e.not_simulated for e in self._code.executables[case])), None)
             cause = remark("not_simulated", why) if why else remark("measure_total")
             by_cause.setdefault(cause, []).append(int(case))

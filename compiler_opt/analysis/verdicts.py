@@ -15,6 +15,7 @@ ONE_SAMPLE = remark("one_sample")
 WITHIN_NOISE = remark("within_noise")
 SAME_CODE = remark("same_code")
 OTHER_OUTPUT = remark("other_output")
+ALSO_FAILED = remark("also_failed")
 LOST_VALUE = remark("no_value", "exp")
 RESTS_ON_REPS = remark("rests_on_reps")
 NOT_COUNTED = remark("not_counted")
@@ -54,7 +55,7 @@ class Verdicts:
         short = comparable & ~doubted & ~copied & too_short(methods.overhead, np.array([base, exp]))
         reason[short] = TOO_SHORT
         reason[other_output] = OTHER_OUTPUT
-        reason[failed] = remark("also_failed")
+        reason[failed] = ALSO_FAILED
         sound = comparable & ~failed & ~other_output & ~doubted & ~short
         # An executable's own value is counted for only one of its cases.
         self.counted = _one_for_each(executables, sound)

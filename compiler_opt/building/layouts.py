@@ -21,7 +21,7 @@ from compiler_opt.building.links import LayoutLinker
 from compiler_opt.building.padding import PAGE
 from compiler_opt.cache.trace import Trace
 from compiler_opt.errors import OptbenchError
-from compiler_opt.harnesses.program import Program
+from compiler_opt.harnesses.program import Program, contains
 from compiler_opt.model.layout import Layout
 from compiler_opt.support import build_dirs, console
 from compiler_opt.toolchain.installed import Toolchain
@@ -110,13 +110,16 @@ class _LayoutMaker:
 
     def _find_other_links(self, trace: Trace) -> dict[Path, RecordedCommand]:
         """Those of the libraries that the run opened, as dlopen does, and of what it started."""
+        # Without a way to load it, a library is only data that the program reads.
+        own = (each for each in self._program.modules if not each.name.startswith(("libc.", "ld-")))
+        loads = len(trace.counted_programs) > 1 or any(contains(each, b"dlopen") for each in own)
         links = {}
         for name, use in sorted(trace.inputs.items()):
             path = Path(os.path.realpath(name))
             if use.opened and path.is_file() and self._is_ours(path):
                 link = recorded_command(self._ours.parent, path)
                 is_library = "-shared" in link.words if link else ".so" in path.suffixes
-                is_code = is_library or name in trace.counted_programs
+                is_code = (is_library and loads) or name in trace.counted_programs
                 if is_code and _core.inspect_module(path).elf:
                     links[path] = self._link_of(path)
         return links

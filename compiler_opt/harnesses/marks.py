@@ -69,7 +69,15 @@ def _timed_in_one_run(request: Request) -> Iterator[tuple[int, Outcome]]:
             if isinstance(run, Failure):
                 yield index, run
             elif own := run.timed_regions.get(region):
-                yield index, replace(own, printed=run.printed, printed_without_times=run.printed_without_times, exit_status=run.exit_status)
+                yield (
+                    index,
+                    replace(
+                        own,
+                        printed=run.printed,
+                        printed_without_times=run.printed_without_times,
+                        exit_status=run.exit_status,
+                    ),
+                )
 
 
 def _split(program: Program, case: str) -> tuple[Case, str]:

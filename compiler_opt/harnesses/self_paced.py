@@ -15,6 +15,7 @@ OWN_CLOCK = (
     "Mark the work with optbench.h instead"
 )
 SEEN_TO_BE_PACED = Failure(status="missing", message=OWN_CLOCK.format("it"))
+_SHORTEST = 0.001  # Seconds. Nothing paces itself by less.
 CATCH_BENCHMARK = "Catch2's BENCHMARK"
 _SIGNS = {  # A part of a symbol or of a type's name.
     CATCH_BENCHMARK: b"16ChronometerModel",
@@ -34,12 +35,22 @@ def self_paced_in(program: Program, harness: Harness) -> list[str]:
     return [name for name in names if program.contains(_SIGNS[name])]
 
 
-def does_less_when_simulated(native: Sequence[Reading], simulated: Sequence[Reading]) -> bool:
-    """Threads that spin for each other may do so too, but they read no clock."""
+def may_be_paced(native: Sequence[Reading]) -> bool:
+    """Threads that spin for each other vary too, but they read no clock."""
+    varies = len({each.own_instructions for each in native}) > 1
+    return varies and all(_reads_a_clock(each) and each.seconds > _SHORTEST for each in native)
+
+
+def does_less_when_simulated(
+    native: Sequence[Reading], simulated: Sequence[Reading], share: float
+) -> bool:
+    """Whether the clock let it do less than that `share` of its usual work."""
     most = max(each.own_instructions for each in simulated)
-    return all(
-        (each.chance or 0) >= Chance.CLOCK and each.own_instructions > 2 * most for each in native
-    )
+    return all(_reads_a_clock(each) and most < share * each.own_instructions for each in native)
+
+
+def _reads_a_clock(reading: Reading) -> bool:
+    return (reading.chance or 0) >= Chance.CLOCK
 
 
 def does_less_when_sharing(alone: Sequence[Reading], sharing: Sequence[Reading]) -> bool:

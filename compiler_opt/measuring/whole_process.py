@@ -4,17 +4,24 @@ Exact counts leave out libraries, so they suffice only where all variants provab
 those. A lone variant may later be compared with any other, so all its cases are in doubt.
 """
 
+import dataclasses
 import itertools
 import statistics
+import time
 from collections.abc import Iterator, Sequence
 
 from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.engines.ir_digest import ir_sha256
 from compiler_opt.engines.valgrind import Valgrind
+from compiler_opt.harnesses.base import Limits
 from compiler_opt.harnesses.outcome import Reading
-from compiler_opt.harnesses.self_paced import SEEN_TO_BE_PACED, does_less_when_simulated
+from compiler_opt.harnesses.self_paced import (
+    SEEN_TO_BE_PACED,
+    does_less_when_simulated,
+    may_be_paced,
+)
 from compiler_opt.measuring.executables import BuiltVariant, Side
-from compiler_opt.measuring.schedule.simulation import Simulation, why_not_simulated
+from compiler_opt.measuring.schedule.simulation import Simulation, simulate_once, why_not_simulated
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.record import Record
 from compiler_opt.measuring.store.samples import vary
@@ -22,6 +29,8 @@ from compiler_opt.results.fields import EXTERNAL_CALLS, TOTAL_INSTRUCTIONS
 from compiler_opt.results.model import NO_CALLS
 
 _SLOWDOWN, _SECONDS_A_CASE = 40, 0.05  # About what a simulation takes.
+_SECONDS_TO_START = 5
+_STOPS_EARLY = "under Valgrind, {} does only a part of its work. Raise its own limit on time"
 _OVER_BUDGET = "that would take too long. Raise simulation_budget, or measure less"
 
 
@@ -60,6 +69,17 @@ def count_whole_processes(
         taken = [] if side.samples.has_failed(name) else side.samples.of(name, exact).values()
         return [each for each in taken if each.calls is not None]
 
+    left = settings.seconds_to_simulate
+    for sides in groups:
+        for name in dict.fromkeys(name for side in sides for name in side.index_of):
+            doubted = (side for side in sides if may_be_paced(counted(side, name)))
+            if left > 0 and (first := next(doubted, None)):
+                started = time.monotonic()
+                if _is_paced(first, name, counted(first, name), settings.limits):
+                    for side in (side for side in sides if name in side.index_of):
+                        side.samples.add_failure(name, SEEN_TO_BE_PACED)
+                left -= time.monotonic() - started
+
     for side in itertools.chain(*groups):
         readings = ((name, counted(side, name)) for name in side.index_of)
         side.samples.facts.library_calls = {name: _calls(own) for name, own in readings if own}
@@ -86,7 +106,6 @@ def count_whole_processes(
         return runs(*case) * sum(_SLOWDOWN * each + _SECONDS_A_CASE for each in native)
 
     if simulation:
-        left = settings.seconds_to_simulate
         for sides, name in sorted(itertools.chain(*map(in_doubt, groups)), key=seconds):
             why = next(filter(None, map(simulation.why_not, sides)), None)
             left -= 0 if why else seconds((sides, name))
@@ -109,8 +128,17 @@ def count_whole_processes(
             ):
                 mean = statistics.fmean(each.counts[total] for each in whole)
                 in_libraries[name] = mean - statistics.fmean(each.own_instructions for each in own)
-                if does_less_when_simulated(own, whole):
-                    side.samples.add_failure(name, SEEN_TO_BE_PACED)
+                if does_less_when_simulated(own, whole, 0.9):
+                    side.samples.keep_first(name, number, 0)
+                    side.samples.facts.not_simulated = _STOPS_EARLY.format(name)
+                    del in_libraries[name]
+
+
+def _is_paced(side: Side, name: str, native: Sequence[Reading], limits: Limits) -> bool:
+    """A paced case ends at about its usual time, however slowly it runs."""
+    patience = _SECONDS_TO_START + 3 * max(each.seconds for each in native)
+    simulated = simulate_once(side, name, dataclasses.replace(limits, timeout=patience))
+    return simulated is not None and does_less_when_simulated(native, [simulated], 0.5)
 
 
 def _calls(readings: Sequence[Reading]) -> str:

@@ -29,7 +29,9 @@ _MOST_BYTES = 64 << 20  # Of a larger file, every byte counts.
 _PROFILE = re.compile(r"(\.profraw|\.gcda|/gmon\.out)$")
 
 
-def note_written_files(sides: Sequence[Side], passes: Sequence[Pass], limits: Limits, compared: bool) -> None:
+def note_written_files(
+    sides: Sequence[Side], passes: Sequence[Pass], limits: Limits, compared: bool
+) -> None:
     """Runs each command that may write a file, and has no `verify`, several times more."""
     writers = []
     for side in sides:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from compiler_opt.analysis.comparison import Change, Comparison
 from compiler_opt.analysis.libraries import ONLY_A_PART, SEE_TOTAL
 from compiler_opt.analysis.verdicts import (
+    ALSO_FAILED,
     LOST_VALUE,
     NO_ESTIMATE,
     NOT_COUNTED,
@@ -203,7 +204,7 @@ def _lost(comparison: Comparison, rows: list[Change]) -> Iterator[str]:
             yield f"{case_label(*row.case)}: no value of {row.counter}"
     for own, why in dict.fromkeys((row.case, row.reason) for row in rows if row.reason in _UNKNOWN):
         yield f"{case_label(*own)}: {words(why)}"
-    if not rows:
+    if all(row.reason == ALSO_FAILED for row in rows):
         yield "nothing could be compared"
     for reason in dict.fromkeys(row.reason for row in rows):
         if reason and reason.kind.startswith("unlike"):

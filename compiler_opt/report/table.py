@@ -138,7 +138,7 @@ def _caveats(entry: Row) -> Iterator[str]:
         yield "higher is better"
     if entry["same_code_cases"]:
         where = count_of(entry["same_code_cases"], noun)
-        yield f"{words(SAME_CODE)} in {where}, measured only once"
+        yield f"{words(SAME_CODE)} in {where}"
     if entry["zero_cases"]:
         yield f"the geomean leaves out {count_of(entry['zero_cases'], noun)} with a zero"
     if entry["unjudged_cases"]:

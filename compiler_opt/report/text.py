@@ -26,7 +26,7 @@ def percent(change: float | None) -> str:
 def interval(low: float | None, high: float | None) -> str:
     if low is None or high is None or math.isnan(low) or low == high:
         return ""
-    if 1 + high > _MEANINGLESS * (1 + low):
+    if not 1 + high <= _MEANINGLESS * (1 + low):
         return "too wide to tell"
     return f"{percent(low)} to {percent(high)}"
 

@@ -136,15 +136,18 @@ int64_t Waited(int from_command, Moment end) {
   return end.WaitedSince(start);
 }
 
-pid_t ParentOf(pid_t pid) {
+constexpr int kParent = 4, kChildrensFaults = 11;  // As proc(5) numbers the fields.
+
+long StatField(pid_t pid, int field) {
   char text[512];
   std::snprintf(text, sizeof text, "/proc/%d/stat", pid);
   const Fd stat(open(text, O_RDONLY));
   const ssize_t size = stat ? read(stat.get(), text, sizeof text - 1) : -1;
   if (size <= 0) return 0;
   text[size] = '\0';
-  const char* name_end = std::strrchr(text, ')');  // Then " S <ppid>".
-  return name_end ? static_cast<pid_t>(std::strtol(name_end + 4, nullptr, 10)) : 0;
+  const char* at = std::strrchr(text, ')');  // The end of the second field.
+  for (int number = 2; at && number < field; ++number) at = std::strchr(at + 1, ' ');
+  return at ? std::strtol(at, nullptr, 10) : 0;
 }
 
 // As a subreaper we inherit every orphan, so killing children until none is left kills the tree.
@@ -155,7 +158,7 @@ void KillDescendants() {
     if (!processes) return;
     while (const dirent* entry = readdir(processes)) {
       const auto pid = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
-      if (pid > 0 && ParentOf(pid) == getpid()) kill(pid, SIGKILL);
+      if (pid > 0 && StatField(pid, kParent) == getpid()) kill(pid, SIGKILL);
     }
     closedir(processes);
     usleep(200);
@@ -204,7 +207,10 @@ int Guard(char** argv) {
     if (in_vain || events[0].revents || read(signals.get(), &signal, sizeof signal) < 0) break;
     if (options & kNoteWaits) {
       end.wall = Now(CLOCK_MONOTONIC);
-      if (!deadline) end.delay = RunDelay(schedstat.c_str());  // Before the file goes away.
+      if (!deadline) {  // Before the files go away.
+        end.delay = RunDelay(schedstat.c_str());
+        end.childrens_faults = StatField(command, kChildrensFaults);
+      }
     }
     int child_status = 0;
     pid_t pid = 0;

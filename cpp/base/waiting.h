@@ -14,6 +14,7 @@
 #include <ctime>
 
 #include "base/fd.h"
+#include "base/relatives.h"
 #include "base/task_filter.h"
 
 namespace optbench {
@@ -47,17 +48,24 @@ struct Moment {
         return now;
       }
       now = {used.ru_nvcsw, used.ru_nivcsw, RunDelay("/proc/thread-self/schedstat")};
+      getrusage(RUSAGE_CHILDREN, &used);
+      now.childrens_faults = used.ru_minflt;
+      now.has_child = HasChild();
     }
   }
 
   // Without a sleep, the rest is time that a hypervisor took.
   int64_t WaitedSince(const Moment& start) const {
-    const int64_t rest = wall - start.wall - (cpu - start.cpu) - (delay - start.delay);
-    return sleeps > start.sleeps ? std::max<int64_t>(rest, 0) : 0;
+    if (sleeps <= start.sleeps) return 0;
+    // A child's wait for a CPU cannot be taken out, so no part of the time is.
+    if (has_child || childrens_faults > start.childrens_faults) return wall - start.wall;
+    return std::max<int64_t>(wall - start.wall - (cpu - start.cpu) - (delay - start.delay), 0);
   }
 
   long sleeps = -1, preemptions = -1;
   int64_t delay = 0, cpu = 0, wall = 0;
+  long childrens_faults = 0;  // Every child that has ended adds some.
+  bool has_child = false;
 };
 
 }  // namespace optbench

@@ -6,10 +6,10 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/relatives.h"
 #include "runtime/fork_pages.h"
 #include "runtime/hooks.h"
 #include "runtime/region.h"
-#include "runtime/relatives.h"
 #include "runtime/timing.h"
 
 namespace optbench::runtime {

@@ -2,10 +2,10 @@
 
 #include <new>
 
+#include "base/relatives.h"
 #include "runtime/callgrind.h"
 #include "runtime/channel.h"
 #include "runtime/lanes.h"
-#include "runtime/relatives.h"
 
 namespace optbench::runtime {
 namespace {

@@ -308,8 +308,7 @@ std::optional<Failure> Session::TakeCounts(int64_t iterations, nlohmann::json& s
   if (job_.count_blocks && blocks.total[0] == 0) {
     return Failure{"failed", "no instrumented code ran in the region"};
   }
-  // A single one is how a death test or a crash handler ends its process.
-  if (blocks_left > 1 && blocks_left * blocks.longest_block > blocks.total[0] / 1000) {
+  if (blocks_left > 0 && blocks_left * blocks.longest_block > blocks.total[0] / 1000) {
     return Failure{"failed", "a signal handler left " + std::to_string(blocks_left) +
                                  " blocks at a fault, so their counts could be off by over 0.1% "
                                  "of the whole. Measure time, or use --engine=perf"};

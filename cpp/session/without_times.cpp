@@ -16,7 +16,7 @@ const WordSet kUnits = {
     "gflops"};
 const WordSet kLabels = {"time", "elapsed", "took", "duration", "runtime", "timestamp"};
 const WordSet kCalendar = {"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
-                         "Nov", "Dec", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"};
+                           "Nov", "Dec", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"};
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLetter(char c) { return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '/' || (c & 128); }
@@ -24,7 +24,8 @@ bool IsLetter(char c) { return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '/' 
 // These two give the one that the text starts with, which may be empty.
 std::string_view Word(std::string_view text) {
   if (text.empty() || !IsLetter(text[0])) return {};
-  return {text.begin(), std::ranges::find_if(text, [](char c) { return !IsLetter(c) && !IsDigit(c); })};
+  return {text.begin(),
+          std::ranges::find_if(text, [](char c) { return !IsLetter(c) && !IsDigit(c); })};
 }
 
 std::string_view Number(std::string_view text) {

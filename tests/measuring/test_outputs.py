@@ -75,7 +75,7 @@ def test_a_difference_between_the_builds_is_a_failure(measure, mode, how):
 @pytest.mark.parametrize("mode", ["address", "pid"])
 def test_a_program_that_differs_from_itself_is_not_judged(measure, mode):
     result, outputs = measure(mode)
-    assert (result.failures, len(result.benchmarks), outputs) == ([], 2, None)
+    assert (result.failures, len(result.benchmarks), outputs) == ([], 2, {"p": None})
 
 
 def test_the_builds_own_folder_is_not_output(measure):
@@ -149,7 +149,8 @@ int main(int count, char** words) {
   clock_gettime(CLOCK_MONOTONIC, &end);
   double seconds = end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9;
   FILE* out = words[1][0] == 'f' ? fopen("report", "w") : stdout;
-  fprintf(out, "%d in %.*f s %d", ANSWER, atoi(words[2]), seconds, words[1][0] == 'p' ? getpid() : 0);
+  int pid = words[1][0] == 'p' ? getpid() : 0;
+  fprintf(out, "%d in %.*f s %d", ANSWER, atoi(words[2]), seconds, pid);
 }
 """
 

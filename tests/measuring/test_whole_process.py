@@ -222,6 +222,28 @@ int main(void) {
 """
 
 
+LIMITED = """
+#include <time.h>
+int main(void) {
+  const clock_t start = clock();
+  for (int step = 0; step < STEPS; ++step) {
+    for (int i = 0; i < 1000000; ++i) __asm__ volatile("nop; nop");
+    if (clock() > start + CLOCKS_PER_SEC / 2) break;
+  }
+}
+"""
+
+
+def test_a_total_that_a_time_limit_cut_short_is_dropped(tmp_path):
+    (tmp_path / "limited.c").write_text(LIMITED)
+    variants = {"base": "-DSTEPS=200", "exp": "-DSTEPS=220"}
+    flags = "--counters=instructions", "--repetitions=1", "--fail_above=50"
+    done = run(tmp_path, *flags, source="limited.c", status=1, **variants)
+    assert "does only a part of its work" in " ".join(done.stdout.split())
+    assert not simulated(tmp_path / "optbench-out/exp.json")
+    assert not read(tmp_path / "optbench-out/exp.json")["failures"]
+
+
 def test_work_that_is_paced_by_the_clock_is_no_gain(tmp_path):
     (tmp_path / "paced.c").write_text(PACED)
     flags = "--counters=instructions", "--repetitions=2"

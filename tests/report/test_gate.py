@@ -35,6 +35,11 @@ def test_a_gate_with_nothing_to_check_fails(capsys):
     assert "second variant" in capsys.readouterr().err
 
 
+def test_a_gate_fails_if_every_case_failed_on_both_sides(gate):
+    status, said = gate(*[measured({"a": [1]}, failures=[failure("a", "missing")])] * 2, 5)
+    assert (status, "nothing could be compared" in said) == (1, True)
+
+
 def test_gains_elsewhere_do_not_excuse_a_case(gate):
     status, said = gate(measured({"a": [100], "b": [100]}), measured({"a": [110], "b": [9]}), 5)
     assert status == 1

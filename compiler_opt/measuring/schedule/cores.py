@@ -95,7 +95,7 @@ class ThreadWatch:
     @property
     def pinning(self) -> Pinning:
         # A parent and its fork overlap now and then, without working side by side.
-        crowded = self._crowded_looks > max(2, self._looks / 4)
+        crowded = self._crowded_looks > max(2, self._looks / 10)
         return Pinning.ALL if self._threads or crowded else Pinning.ONE
 
     def _watch(self) -> None:

@@ -118,7 +118,7 @@ class _Trials:
                 elif self._is_paced(plain[name], self._shared[name]):
                     for side in self._sampler.live(name) if trial == _TRIALS - 1 else ():
                         side.samples.add_failure(name, SEEN_TO_BE_PACED)
-                elif (cost := _cost(plain[name], self._shared[name])) <= _MOST_COST:
+                elif (cost := _cost_of_sharing(plain[name], self._shared[name])) <= _MOST_COST:
                     costs[name] = max(cost, 0)
             doubtful = [name for name in doubtful if name not in costs]
         return {name: costs[name] for name in self._names if name in costs}
@@ -197,6 +197,13 @@ def _cost(plain: list[list[Reading]], other: list[list[Reading]]) -> float:
         for variant, key in itertools.product(range(len(plain[0])), keys)
     )
     return max((b / a - 1 if a else math.inf if b else 0 for a, b in pairs), default=math.inf)
+
+
+def _cost_of_sharing(plain: list[list[Reading]], shared: list[list[Reading]]) -> float:
+    """A large gain is as bad: a busy wait for a deadline goes by while the other variants run."""
+    walls = ((each.times.get(WALL_TIME, 0), each.times.get("cpu_time", 0)) for each in shared[-1])
+    took_turns = any(wall > _OFF_ITS_CPU * cpu for wall, cpu in walls)
+    return math.inf if took_turns and _cost(shared, plain) > _MOST_COST else _cost(plain, shared)
 
 
 def _sleeps(runs: list[list[Reading]]) -> bool:

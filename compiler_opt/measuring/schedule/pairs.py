@@ -95,8 +95,7 @@ def steering_variables() -> dict[str, str]:
 
 def take_pair(pair: Pair, reserve: Reserve) -> tuple[float, Pinning]:
     """Runs its requests, and gives the arguments for `Pair.finish`."""
-    with reserve(pair.pinning) as cpus, contextlib.ExitStack() as stack:
-        watch = stack.enter_context(ThreadWatch(cpus)) if pair.pinning is Pinning.WATCH else None
+    with reserve(pair.pinning) as cpus:
         counting = pair.requests[0].counting
         counting = dataclasses.replace(counting, cpus=cpus or counting.cpus)
         requests = [
@@ -105,16 +104,20 @@ def take_pair(pair: Pair, reserve: Reserve) -> tuple[float, Pinning]:
         ]
         busy, reference = _core.probe_machine(cpus) if counting.goes_by_a_clock else (None, [])
         machine = Reading(busy_sibling=busy if len(cpus) == 1 else None, reference=reference)
-        machine.load = load() if counting.timed or counting.self_paced else 0
-        longest = 0.0
+        machine.load = load() if counting.timed else 0
+        longest, watches = 0.0, []
         if pair.pinning is Pinning.TOGETHER:
             _take_together(pair, requests, machine)
         else:
             for position, request in enumerate(requests):
                 started = time.monotonic()
-                _RequestRun(pair, position, request, machine).take()
+                with contextlib.ExitStack() as stack:
+                    if pair.pinning is Pinning.WATCH:  # One variant may be parallel, and one not.
+                        watches.append(stack.enter_context(ThreadWatch(cpus)))
+                    _RequestRun(pair, position, request, machine).take()
                 longest = max(longest, time.monotonic() - started)
-    return longest, watch.pinning if watch else pair.pinning
+    found = {each.pinning for each in watches} or {pair.pinning}
+    return longest, Pinning.ALL if Pinning.ALL in found else found.pop()
 
 
 def _take_side_by_side(pairs: Sequence[Pair]) -> None:

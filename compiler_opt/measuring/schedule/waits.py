@@ -1,8 +1,8 @@
 """Whether other processes' time can be taken out of the time of a case that sleeps.
 
 It can if the case sleeps for as long whatever they do. A wait for a deadline or a device goes by
-while they run, so that taking their time out would take a part of the wait with it. A wait for a
-child holds their time too, so it cannot be compared with a variant from which that was taken out.
+while they run, so that taking their time out would take a part of the wait with it. A variant that
+waits for a child keeps their time, so it cannot be compared with one from which that was taken out.
 """
 
 import statistics

@@ -352,6 +352,17 @@ def test_a_case_that_ends_on_time_with_half_a_cpu_is_paced(sharing, paced):
     assert does_less_when_sharing(readings([(100, 100), (99, 130)]), readings(sharing)) == paced
 
 
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("cpu", "wall", "shares"), [(98, 200, True), (78, 160, False), (78, 78, True)]
+)
+def test_a_case_that_sharing_makes_much_faster_runs_alone(cpu, wall, shares):
+    def runs(cpu, wall):
+        return [[Reading(times={"cpu_time": cpu, "real_time": cpu, WALL_TIME: wall})]]
+
+    assert (interleaving._cost_of_sharing(runs(100, 100), runs(cpu, wall)) < 0.1) == shares
+
+
 def test_a_paced_case_is_missing(whole, tmp_path, fair, monkeypatch):
     monkeypatch.setattr(interleaving, "does_less_when_sharing", lambda alone, sharing: True)
     for result in timed(whole, tmp_path):
@@ -359,15 +370,16 @@ def test_a_paced_case_is_missing(whole, tmp_path, fair, monkeypatch):
         assert [each["status"] for each in result.failures] == ["missing"]
 
 
-# It uses 30 ms of CPU time, which in b a child does for it.
+# It uses 30 ms of CPU time, of which in b a child does a tenth.
 DELEGATES = r"""
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 int main() {
-  if (*getenv("VARIANT") == 'b' && fork()) return wait(0) < 0;
-  while (clock() < CLOCKS_PER_SEC / 1000 * 30) {}
+  const int own = *getenv("VARIANT") == 'a' ? 30 : fork() ? 27 : 3;
+  wait(0);
+  while (clock() < CLOCKS_PER_SEC / 1000 * own) {}
 }
 """
 

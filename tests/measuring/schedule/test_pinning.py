@@ -4,6 +4,7 @@ import os
 import threading
 
 import pytest
+from build_kit import build
 from resume_kit import traced, traced_benchmark
 
 from compiler_opt.engines.base import Counter, Pass
@@ -44,6 +45,38 @@ def test_one_thread_is_pinned_after_a_warm_up(widths):
 
 def test_threads_keep_every_cpu(widths):
     assert widths(filter="Threads") == [len(usable)] * 6
+
+
+# In one variant two processes work side by side, and in the other one works for much longer.
+FORKS = r"""
+#define _GNU_SOURCE
+#include <sched.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+int main(void) {
+  cpu_set_t cpus;
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  const int is_child = PARALLEL && !fork();
+  while (clock() < CLOCKS_PER_SEC / (PARALLEL ? 20 : 3)) {}
+  wait(0);
+  if (!is_child) fprintf(fopen("widths", "a"), "%d\n", CPU_COUNT(&cpus));
+}
+"""
+
+
+def test_children_that_work_side_by_side_in_one_variant_keep_every_cpu(tmp_path):
+    (tmp_path / "p.c").write_text(FORKS)
+    variants = []
+    for way in "01":
+        flags = [f"-DPARALLEL={way}"]
+        path = build(tmp_path / way / "p", [tmp_path / "p.c"], flags, instrument=False)
+        builds = {"plain": Build([Program("p", path, path.parent)], {}, {})}
+        variants.append(BuiltVariant({"variant": way}, builds, None))
+    time = Pass("time", [Counter("time", "time")], timed=True)
+    sample(variants, [time], Measurement(repetitions=2))
+    assert min(map(int, (tmp_path / "1/widths").read_text().split())) >= len(usable)
 
 
 def test_both_can_be_turned_off(widths):

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <utility>
 
-namespace optbench::runtime {
+namespace optbench {
 
 inline bool HasChild() {
   const int program_errno = errno;
@@ -22,4 +22,4 @@ inline bool HasMoreThreadsThan(int count) {
   return stat("/proc/self/task", &tasks) != 0 || std::cmp_greater(tasks.st_nlink, count + 2);
 }
 
-}  // namespace optbench::runtime
+}  // namespace optbench
