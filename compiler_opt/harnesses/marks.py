@@ -69,15 +69,8 @@ def _timed_in_one_run(request: Request) -> Iterator[tuple[int, Outcome]]:
             if isinstance(run, Failure):
                 yield index, run
             elif own := run.timed_regions.get(region):
-                yield (
-                    index,
-                    replace(
-                        own,
-                        printed=run.printed,
-                        printed_without_times=run.printed_without_times,
-                        exit_status=run.exit_status,
-                    ),
-                )
+                own = replace(own, printed=run.printed, exit_status=run.exit_status)
+                yield index, replace(own, printed_without_times=run.printed_without_times)
 
 
 def _split(program: Program, case: str) -> tuple[Case, str]:

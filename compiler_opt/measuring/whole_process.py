@@ -8,12 +8,11 @@ import dataclasses
 import itertools
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.engines.ir_digest import ir_sha256
 from compiler_opt.engines.valgrind import Valgrind
-from compiler_opt.harnesses.base import Limits
 from compiler_opt.harnesses.outcome import Reading
 from compiler_opt.harnesses.self_paced import (
     SEEN_TO_BE_PACED,
@@ -69,17 +68,7 @@ def count_whole_processes(
         taken = [] if side.samples.has_failed(name) else side.samples.of(name, exact).values()
         return [each for each in taken if each.calls is not None]
 
-    left = settings.seconds_to_simulate
-    for sides in groups:
-        for name in dict.fromkeys(name for side in sides for name in side.index_of):
-            doubted = (side for side in sides if may_be_paced(counted(side, name)))
-            if left > 0 and (first := next(doubted, None)):
-                started = time.monotonic()
-                if _is_paced(first, name, counted(first, name), settings.limits):
-                    for side in (side for side in sides if name in side.index_of):
-                        side.samples.add_failure(name, SEEN_TO_BE_PACED)
-                left -= time.monotonic() - started
-
+    _fail_paced_cases(groups, counted, settings)
     for side in itertools.chain(*groups):
         readings = ((name, counted(side, name)) for name in side.index_of)
         side.samples.facts.library_calls = {name: _calls(own) for name, own in readings if own}
@@ -106,6 +95,7 @@ def count_whole_processes(
         return runs(*case) * sum(_SLOWDOWN * each + _SECONDS_A_CASE for each in native)
 
     if simulation:
+        left = settings.seconds_to_simulate
         for sides, name in sorted(itertools.chain(*map(in_doubt, groups)), key=seconds):
             why = next(filter(None, map(simulation.why_not, sides)), None)
             left -= 0 if why else seconds((sides, name))
@@ -123,22 +113,35 @@ def count_whole_processes(
     for side, (number, total) in itertools.product(itertools.chain(*groups), _totals(passes)):
         side.samples.facts.library_instructions = in_libraries = {}
         for name in side.index_of:
-            if (own := counted(side, name)) and (
-                whole := [*side.samples.of(name, number).values()]
-            ):
+            own, whole = counted(side, name), [*side.samples.of(name, number).values()]
+            if own and whole and does_less_when_simulated(own, whole, 0.9):
+                side.samples.keep_first(name, number, 0)
+                side.samples.facts.not_simulated = _STOPS_EARLY.format(name)
+            elif own and whole:
                 mean = statistics.fmean(each.counts[total] for each in whole)
                 in_libraries[name] = mean - statistics.fmean(each.own_instructions for each in own)
-                if does_less_when_simulated(own, whole, 0.9):
-                    side.samples.keep_first(name, number, 0)
-                    side.samples.facts.not_simulated = _STOPS_EARLY.format(name)
-                    del in_libraries[name]
 
 
-def _is_paced(side: Side, name: str, native: Sequence[Reading], limits: Limits) -> bool:
+def _fail_paced_cases(
+    groups: Sequence[Sequence[Side]],
+    counted: Callable[[Side, str], list[Reading]],
+    settings: Measurement,
+) -> None:
     """A paced case ends at about its usual time, however slowly it runs."""
-    patience = _SECONDS_TO_START + 3 * max(each.seconds for each in native)
-    simulated = simulate_once(side, name, dataclasses.replace(limits, timeout=patience))
-    return simulated is not None and does_less_when_simulated(native, [simulated], 0.5)
+    deadline = time.monotonic() + settings.seconds_to_simulate
+    for sides in groups:
+        for name in dict.fromkeys(name for side in sides for name in side.index_of):
+            first = next((side for side in sides if may_be_paced(counted(side, name))), None)
+            if not first or time.monotonic() >= deadline:
+                continue
+            native = counted(first, name)
+            patience = _SECONDS_TO_START + 3 * max(each.seconds for each in native)
+            slow = simulate_once(
+                first, name, dataclasses.replace(settings.limits, timeout=patience)
+            )
+            if slow and does_less_when_simulated(native, [slow], 0.5):
+                for side in (side for side in sides if name in side.index_of):
+                    side.samples.add_failure(name, SEEN_TO_BE_PACED)
 
 
 def _calls(readings: Sequence[Reading]) -> str:

@@ -100,9 +100,8 @@ class Record:
         stores = (each.twin or each for each in self.samples.values())
         timed = [reading for each in stores for reading in each.timed_readings()]
         ours.machine_speed = drift.speed_of({tuple(each.reference) for each in timed}) or None
-        if loads := [
-            each.load for each in timed if each.times and may_hold_others_time(each.times)
-        ]:
+        clocked = (each for each in timed if each.times)
+        if loads := [each.load for each in clocked if may_hold_others_time(each.times)]:
             ours.load = round(sum(loads) / len(loads), 3)
         context = as_builtins(replace(self.context, optbench=ours))
         for name, samples in self.samples.items():
