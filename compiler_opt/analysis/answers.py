@@ -9,30 +9,32 @@ from compiler_opt.results.model import WITHOUT_TIMES, Executable
 class Answers(NamedTuple):
     differ: bool
     other_files: list[str]  # Those whose content only one side writes.
-    unchecked: bool  # Whether some part differs from run to run, even without its times.
+    unchecked: bool  # Whether some part cannot be compared.
 
 
 def compare_answers(base: Executable, name: str, exp: Executable, exp_name: str) -> Answers:
-    other_output = unchecked = False
+    same_output: bool | None = True
     if base.outputs and exp.outputs and name in base.outputs and exp_name in exp.outputs:
-        outputs = base.outputs[name], exp.outputs[exp_name]
-        unchecked = not _can_be_compared(*outputs)
-        other_output = not unchecked and outputs[0] != outputs[1]
-    a, b = (base.written or {}).get(name), (exp.written or {}).get(exp_name)
-    if a is None or b is None:
-        return Answers(other_output, [], unchecked)
-    digests = {each.file: each.digest for each in b}
-    unsteady = {each.file for each in b if not each.digest} | {
-        each.file
-        for each in a
-        if not _can_be_compared(each.digest, digests.get(each.file, each.digest))
-    }
-    a, b = ([each for each in own if each.file not in unsteady] for own in (a, b))
+        same_output = _are_equal(base.outputs[name], exp.outputs[exp_name])
+    files = (base.written or {}).get(name), (exp.written or {}).get(exp_name)
+    if files[0] is None or files[1] is None:
+        return Answers(same_output is False, [], same_output is None)
+    a, b = ({each.file: each.digest for each in own or ()} for own in files)
+    by_name = {file: _are_equal(a[file], b[file]) for file in a.keys() & b.keys()}
     # Two runs may call a file differently.
-    alike = Counter(each.digest for each in a) == Counter(each.digest for each in b)
-    other_files = [] if alike else sorted({each.file for each in {*a} ^ {*b}})
-    return Answers(other_output or not alike, other_files, unchecked or bool(unsteady))
+    rest = [{file: each for file, each in own.items() if file not in by_name} for own in (a, b)]
+    digests = [Counter(each.partition(":")[0] for each in own.values() if each) for own in rest]
+    other_files = [file for file, equal in by_name.items() if equal is False]
+    if digests[0] != digests[1]:
+        other_files += [file for own in rest for file, each in own.items() if each]
+    unchecked = None in (same_output, *by_name.values(), *rest[0].values(), *rest[1].values())
+    return Answers(same_output is False or bool(other_files), sorted(other_files), unchecked)
 
 
-def _can_be_compared(a: str | None, b: str | None) -> bool:
-    return bool(a and b and a.startswith(WITHOUT_TIMES) == b.startswith(WITHOUT_TIMES))
+def _are_equal(a: str | None, b: str | None) -> bool | None:
+    """None if that is not known."""
+    if not a or not b or a.startswith(WITHOUT_TIMES) != b.startswith(WITHOUT_TIMES):
+        return None
+    (a, _, whole_a), (b, _, whole_b) = a.partition(":"), b.partition(":")
+    # A number that is the same in all of a variant's runs may be a rounded time, or an answer.
+    return None if a == b and whole_a and whole_b and whole_a != whole_b else a == b

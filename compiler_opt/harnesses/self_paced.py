@@ -15,6 +15,7 @@ OWN_CLOCK = (
     "Mark the work with optbench.h instead"
 )
 SEEN_TO_BE_PACED = Failure(status="missing", message=OWN_CLOCK.format("it"))
+_DOUBLED = 1.4  # Less than 2, since the variants' iterations differ too.
 _SHORTEST = 0.001  # Seconds. Nothing paces itself by less.
 CATCH_BENCHMARK = "Catch2's BENCHMARK"
 _SIGNS = {  # A part of a symbol or of a type's name.
@@ -35,10 +36,14 @@ def self_paced_in(program: Program, harness: Harness) -> list[str]:
     return [name for name in names if program.contains(_SIGNS[name])]
 
 
-def may_be_paced(native: Sequence[Reading]) -> bool:
-    """Threads that spin for each other vary too, but they read no clock."""
-    varies = len({each.own_instructions for each in native}) > 1
-    return varies and all(_reads_a_clock(each) and each.seconds > _SHORTEST for each in native)
+def may_be_paced(variants: Sequence[Sequence[Reading]]) -> bool:
+    """By each variant's exact counts. Threads that spin vary too, but they read no clock."""
+    counts = [{each.own_instructions for each in own} for own in variants]
+    # A loop that is doubled until it is long enough has steady counts, but one for each speed.
+    differ = max(map(max, counts)) > _DOUBLED * min(map(min, counts))
+    return (differ or any(len(own) > 1 for own in counts)) and all(
+        _reads_a_clock(each) and each.seconds > _SHORTEST for own in variants for each in own
+    )
 
 
 def does_less_when_simulated(

@@ -31,7 +31,11 @@ def check_cases(side: Side, passes: Sequence[Pass], limits: Limits, compared: bo
         if outputs is None:
             continue
         if len(set(outputs)) <= 1:
-            agreed[name] = next(iter(outputs), None)
+            agreed[name] = answer = next(iter(outputs), None)
+            taken = (side.samples.of(name, number).values() for number in range(len(passes)))
+            wholes = {each.printed for own in taken for each in own} - {None}
+            if answer and answer.startswith(WITHOUT_TIMES) and len(wholes) == 1:
+                agreed[name] = f"{answer}:{wholes.pop():016x}"
         else:
             how = outputs[0] if outputs[0].startswith("fails") else "prints something else"
             message = (

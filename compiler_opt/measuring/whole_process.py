@@ -131,16 +131,16 @@ def _fail_paced_cases(
     deadline = time.monotonic() + settings.seconds_to_simulate
     for sides in groups:
         for name in dict.fromkeys(name for side in sides for name in side.index_of):
-            first = next((side for side in sides if may_be_paced(counted(side, name))), None)
-            if not first or time.monotonic() >= deadline:
+            counts = {side: own for side in sides if (own := counted(side, name))}
+            if not counts or not may_be_paced([*counts.values()]) or time.monotonic() >= deadline:
                 continue
-            native = counted(first, name)
+            first, native = max(counts.items(), key=lambda each: each[1][0].own_instructions)
             patience = _SECONDS_TO_START + 3 * max(each.seconds for each in native)
             slow = simulate_once(
                 first, name, dataclasses.replace(settings.limits, timeout=patience)
             )
             if slow and does_less_when_simulated(native, [slow], 0.5):
-                for side in (side for side in sides if name in side.index_of):
+                for side in counts:
                     side.samples.add_failure(name, SEEN_TO_BE_PACED)
 
 

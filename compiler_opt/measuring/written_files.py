@@ -108,11 +108,15 @@ class _Writer:
         """Leaves out a file that has a new name each time."""
         folder = _folder(self.command, _program(self.side)).resolve()
         files = []
-        for path, answer in sorted(self.runs[0].items()):
-            hashes = {each.get(path) for each in self.runs}
+        for path in sorted(self.runs[0]):
             name = bytes(path.relative_to(folder if path.is_relative_to(folder) else path.parent))
-            if None not in hashes:
-                files.append(WrittenFile(decode_output(name), answer if len(hashes) == 1 else None))
+            if all(path in each for each in self.runs):
+                digests = {each[path] for each in self.runs}
+                if len(digests) > 1:
+                    digests = {each.partition(":")[0] for each in digests}
+                files.append(
+                    WrittenFile(decode_output(name), digests.pop() if len(digests) == 1 else None)
+                )
         return files
 
 
@@ -155,5 +159,6 @@ def _answer(path: Path, program: Program, has_times: bool) -> str:
     folders = {each for own in (program.root, program.directory) for each in (own, own.resolve())}
     for own in sorted([*map(bytes, folders), *program.build_stamps], key=len, reverse=True):
         content = content.replace(own, b"")
-    rest = _core.without_times(content) if has_times and b"\0" not in content else content
-    return WITHOUT_TIMES * (rest != content) + hashlib.sha256(rest).hexdigest()[:16]
+    rest = _core.without_times(content) if has_times else content
+    whole, digest = (hashlib.sha256(each).hexdigest()[:16] for each in (content, rest))
+    return whole if digest == whole else f"{WITHOUT_TIMES}{digest}:{whole}"

@@ -79,8 +79,8 @@ WORDS = {
     "only total_instructions can have a verdict in {}",
     "outputs_differ": "the variants' outputs differ in {}, which may be a miscompile. If both "
     "are right, give the command a `verify` that accepts them",
-    "answers_vary": "output or a file differs from run to run in {}, so it was not compared "
-    "between the variants. To check it, give the command a `verify`",
+    "answers_vary": "output or a file was not compared in {}: it differs from run to run, or the "
+    "variants differ only in what may be times. To check it, give the command a `verify`",
     "files_differ": "the variants write different content to {}",
 }
 

@@ -19,7 +19,9 @@ from compiler_opt.support.files import write_atomically
 FORMAT_VERSION = 2  # Version 1 had local paths, host names and `environment` in plain text.
 FILE_START = rb'\{"context": \{(\n.*?)?\n "optbench": \{\n'  # A pattern for what `write` writes.
 
-WITHOUT_TIMES = "~"  # Starts the digest of an answer from which times were left out.
+# Starts the digest of an answer from which times were left out. If the whole was the same in every
+# run too, its digest follows after a colon.
+WITHOUT_TIMES = "~"
 NO_CALLS = "none"  # In `library_calls`.
 
 Row = dict[str, Any]

@@ -12,8 +12,7 @@ const WordSet kUnits = {
     "s",           "ms",           "us",          "µs",           "μs",         "ns",
     "sec",         "secs",         "second",      "seconds",      "msec",       "usec",
     "millisecond", "milliseconds", "microsecond", "microseconds", "nanosecond", "nanoseconds",
-    "nsec",        "cycles",       "ticks",       "fps",          "mips",       "mflops",
-    "gflops"};
+    "nsec",        "fps",          "mips",        "mflops",       "gflops"};
 const WordSet kLabels = {"time", "elapsed", "took", "duration", "runtime", "timestamp"};
 const WordSet kCalendar = {"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
                            "Nov", "Dec", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"};
@@ -21,11 +20,15 @@ const WordSet kCalendar = {"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLetter(char c) { return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '/' || (c & 128); }
 
-// These two give the one that the text starts with, which may be empty.
+// This and Number give the one that the text starts with, which may be empty.
 std::string_view Word(std::string_view text) {
   if (text.empty() || !IsLetter(text[0])) return {};
   return {text.begin(),
           std::ranges::find_if(text, [](char c) { return !IsLetter(c) && !IsDigit(c); })};
+}
+
+bool IsThreeDigits(std::string_view text) {
+  return std::ranges::find_if_not(text, IsDigit) - text.begin() == 3;
 }
 
 std::string_view Number(std::string_view text) {
@@ -33,6 +36,8 @@ std::string_view Number(std::string_view text) {
   for (size_t at = 0; at < text.size() && at <= end + 2; ++at) {  // As in 1.5e-3.
     if (IsDigit(text[at])) {
       end = at + 1;
+    } else if (end && text[at] == ',' && IsThreeDigits(text.substr(at + 1))) {
+      continue;
     } else if (!end || std::string_view(".:-/+eT").find(text[at]) == text.npos) {
       break;
     }
@@ -51,15 +56,17 @@ bool IsUnit(const std::string& word) {
   return kUnits.contains(word.substr(0, slash)) || kUnits.contains(word.substr(slash + 1));
 }
 
-// As in 12:30:59 and 2027-01-31.
+// As in 12:30:59, 02:05.3 and 2027-01-31.
 bool IsDate(std::string_view number) {
   const auto count = [&](char c) { return std::ranges::count(number, c); };
-  return number.size() >= 7 && (count(':') == 2 || count('-') == 2 || count('/') == 2);
+  return number.size() >= 7 &&
+         (count(':') == 2 || (count(':') && count('.')) || count('-') == 2 || count('/') == 2);
 }
 
 }  // namespace
 
 std::string WithoutTimes(std::string_view text) {
+  if (text.find('\0') != text.npos) return std::string(text);  // It is no text.
   std::string kept;
   const auto drop_padding = [&] { kept.erase(kept.find_last_not_of(' ') + 1); };
   for (bool is_announced = false; !text.empty();) {
@@ -70,6 +77,7 @@ std::string WithoutTimes(std::string_view text) {
       if (IsUnit(unit)) text.remove_prefix(gap + unit.size());
       if (IsUnit(unit) || is_announced || IsDate(number)) {
         drop_padding();
+        text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
       } else {
         kept += number;
       }

@@ -8,6 +8,7 @@ import pytest
 from build_kit import build
 
 from compiler_opt import _core
+from compiler_opt.analysis.answers import compare_answers
 from compiler_opt.analysis.comparison import compare_results
 from compiler_opt.cache.trace import Trace
 from compiler_opt.cli.main import main
@@ -19,6 +20,7 @@ from compiler_opt.measuring.executables import BuiltVariant
 from compiler_opt.measuring.sampling import sample
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.report.wording import words
+from compiler_opt.results.model import Executable, WrittenFile
 from compiler_opt.suites.build import Build
 
 SOURCE = r"""
@@ -170,9 +172,7 @@ def test_an_answer_is_compared_whatever_time_is_printed_beside_it(tmp_path):
     slower, wrong = (compare_results(base, each) for each in others)
     assert (slower.other_output, [name for _, name in wrong.other_output]) == ([], names[:4])
     said = [text for text in map(words, slower.warnings) if "not compared" in text]
-    assert [text.partition(",")[0] for text in said] == [
-        "output or a file differs from run to run in pid 9"
-    ]
+    assert ["pid 9" in text and "exact 9" not in text for text in said] == [True]
 
 
 @pytest.mark.quick
@@ -184,6 +184,8 @@ def test_an_answer_is_compared_whatever_time_is_printed_beside_it(tmp_path):
         ("{} at {} MB/s", "  12.5", "1250.0"),
         ("result={} elapsed_us={}", "12", "1.5e+03"),
         ("Answer {}\nTime taken (ms): {}", "7", "81"),
+        ("{} took {} us", "3,100", "950"),
+        ("{} time {} sum 5", "7   ", "1234"),
         ("{} on {}", "Fri Jan  1 08:06:02 2027", "Sat Feb 13 19:00:59 2027"),
         ("{} [{}]", "2027-01-01T08:06:02", "2027-02-13T19:00:59"),
     ],
@@ -195,6 +197,29 @@ def test_times_are_left_out_of_an_answer_and_nothing_else(template, first, secon
     assert kept(42, first) == kept(42, second) != kept(43, first)
     plain = b"x86-64 3fa5 0x1s2 1.5e-3 12:30 5 sums, 7 times 9\ntime\n8"
     assert _core.without_times(plain) == plain
+    assert _core.without_times(b"\0 3s") == b"\0 3s"
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("base", "exp", "differ", "unchecked"),
+    [
+        ("~a:1", "~a", False, False),
+        ("~a:1", "~a:2", False, True),
+        ("~a:1", "~b:2", True, False),
+        ("~a", "b", False, True),
+        ("a", None, False, True),
+    ],
+)
+def test_answers_that_differ_only_in_steady_times_are_not_called_equal(
+    base, exp, differ, unchecked
+):
+    for entry in (
+        lambda digest: Executable(outputs={"c": digest}),
+        lambda digest: Executable(written={"c": [WrittenFile("f", digest)]}),
+    ):
+        answers = compare_answers(entry(base), "c", entry(exp), "c")
+        assert (answers.differ, answers.unchecked) == (differ, unchecked)
 
 
 def test_a_program_that_reads_no_clock_is_held_to_the_times_that_it_prints(tmp_path):

@@ -8,6 +8,8 @@ import pytest
 from experiment_kit import OPTBENCH, command, needs_exact, read
 
 import compiler_opt
+from compiler_opt.harnesses.outcome import Chance, Reading
+from compiler_opt.harnesses.self_paced import may_be_paced
 
 pytestmark = needs_exact
 
@@ -242,6 +244,21 @@ def test_a_total_that_a_time_limit_cut_short_is_dropped(tmp_path):
     assert "does only a part of its work" in " ".join(done.stdout.split())
     assert not simulated(tmp_path / "optbench-out/exp.json")
     assert not read(tmp_path / "optbench-out/exp.json")["failures"]
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("counts", "chance", "doubted"),
+    [
+        ([[100, 100], [110, 110]], Chance.CLOCK, False),
+        ([[100, 101], [110, 110]], Chance.CLOCK, True),
+        ([[100, 100], [12, 12]], Chance.CLOCK, True),
+        ([[100, 101], [12, 12]], Chance.EACH_RUN, False),
+    ],
+)
+def test_which_cases_are_tried_for_being_paced(counts, chance, doubted):
+    taken = [[Reading(own_instructions=n, chance=chance, seconds=1) for n in own] for own in counts]
+    assert may_be_paced(taken) == doubted
 
 
 def test_work_that_is_paced_by_the_clock_is_no_gain(tmp_path):
