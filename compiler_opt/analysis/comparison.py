@@ -78,6 +78,7 @@ class Comparison:
     by_block: list[str]  # The counters that `explain` can break down.
     # Cases in which the sides print or write unlike things that nothing has verified.
     other_output: list[Case]
+    unchecked_output: list[Case]  # Those in which some of that cannot be compared.
     simulated: set[int]  # The cases, by number, in which the total speaks for `instructions`.
 
     @property
@@ -203,8 +204,9 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
     warnings = [remark("outputs_differ", differing)] if differing else []
     if files := tuple(dict.fromkeys(chain(*code.other_files))):
         warnings.append(remark("files_differ", files))
-    if (unchecked := code.unchecked & ~code.other_output & ~matching.failed).any():
-        warnings.append(remark("answers_vary", matching.named(np.flatnonzero(unchecked))))
+    unchecked = np.flatnonzero(code.unchecked & ~code.other_output & ~matching.failed)
+    if unchecked.size:
+        warnings.append(remark("answers_vary", matching.named(unchecked)))
     warnings += [remark("about", tuple(labels), warning) for warning, labels in sides_of.items()]
     warnings += matching.warnings + left_out
     warnings += [remark("about", tuple(names), concern) for concern, names in concerns.items()]
@@ -222,6 +224,7 @@ def compare_sides(sides: Sides, counters: Sequence[str] | None = None) -> Compar
         code.external_calls,
         by_block,
         other_output,
+        [matching.cases[at] for at in unchecked],
         libraries.simulated,
     )
 

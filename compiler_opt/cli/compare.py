@@ -66,14 +66,24 @@ def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
         help="let the gate pass a change of less than N per iteration, as in spills=10; time is in "
         "nanoseconds",
     )
+    parser.add_argument(
+        "--allow_unchecked_output",
+        action="store_true",
+        help="let the gate pass a command whose output cannot be compared, as when it varies from "
+        "run to run",
+    )
 
 
 def gate_of(arguments: argparse.Namespace) -> "Gate | None":
     from compiler_opt.report.gate import Gate
 
-    if arguments.fail_floor and not arguments.fail_above:
-        raise UsageError("--fail_floor belongs to a gate. Add --fail_above.")
-    return Gate(arguments.fail_above, arguments.fail_floor or {}) if arguments.fail_above else None
+    if arguments.fail_above:
+        floors = arguments.fail_floor or {}
+        return Gate(arguments.fail_above, floors, arguments.allow_unchecked_output)
+    for flag in ("fail_floor", "allow_unchecked_output"):
+        if getattr(arguments, flag):
+            raise UsageError(f"--{flag} belongs to a gate. Add --fail_above.")
+    return None
 
 
 def _by_counter(number: Callable[[str], float], wanted: str, text: str) -> dict[str, float]:

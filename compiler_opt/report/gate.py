@@ -25,6 +25,10 @@ from compiler_opt.support import console
 LISTED = 10
 _UNKNOWN = (ONLY_A_PART, NOT_COUNTED)  # Any regression may hide behind these.
 _ROUNDING = 1e-12  # From 100 to 105 is not past 5%.
+_UNCHECKED = (
+    "its output cannot be compared with the baseline's, so a wrong answer would go unseen. "
+    "Give it a `verify`, or add --allow_unchecked_output"
+)
 
 ByCounter = Mapping[str, float]  # The name "" stands for every other counter.
 
@@ -42,13 +46,15 @@ class Finding:
 class Gate:
     limits: ByCounter  # In percent.
     floors: ByCounter = dataclasses.field(default_factory=dict)  # In the counter's own unit.
+    allows_unchecked_output: bool = False
 
     def __str__(self) -> str:
         def spelled(values: ByCounter) -> str:
             return ",".join(f"{name}{'=' * bool(name)}{each:g}" for name, each in values.items())
 
         floors = f" --fail_floor={spelled(self.floors)}" * bool(self.floors)
-        return f"--fail_above={spelled(self.limits)}{floors}"
+        allowed = " --allow_unchecked_output" * self.allows_unchecked_output
+        return f"--fail_above={spelled(self.limits)}{floors}{allowed}"
 
     def is_below_floor(self, row: Change) -> bool:
         return abs(row.exp - row.base) < (_value(self.floors, row.counter) or 0)
@@ -58,6 +64,8 @@ class Gate:
         entries = [entry for entry in comparison.summary if entry["counter"] in limits]
         rows = [row for entry in entries for row in comparison.shown(entry)]
         failures = [*_lost(comparison, rows), *self._regressions(comparison, entries, rows, limits)]
+        if not self.allows_unchecked_output:
+            failures += [f"{case_label(*c)}: {_UNCHECKED}" for c in comparison.unchecked_output]
         doubts = (self._doubt(e, comparison.shown(e), limits[e["counter"]]) for e in entries)
         return Finding(
             comparison.variants[1], failures, [] if failures else [*filter(None, doubts)]

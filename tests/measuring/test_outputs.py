@@ -175,6 +175,20 @@ def test_an_answer_is_compared_whatever_time_is_printed_beside_it(tmp_path):
     assert ["pid 9" in text and "exact 9" not in text for text in said] == [True]
 
 
+def test_output_that_cannot_be_compared_passes_the_gate_only_if_allowed(tmp_path, capsys):
+    (tmp_path / "p.c").write_text(TIMED)
+    results = [str(tmp_path / f"{answer}.json") for answer in (1, 2)]
+    for answer, result in enumerate(results):
+        flags = [f"-DANSWER={answer}", "-DSLEEP=0"]
+        path = build(tmp_path / str(answer) / "p", [tmp_path / "p.c"], flags, instrument=False)
+        flags = [str(path), "--counters=time", "--repetitions=2", f"--output={result}"]
+        assert main(["measure", *flags, "--", "pid", "9"]) == 0
+    gate = ["compare", *results, "--fail_above=1e9"]
+    assert main(gate) == 1
+    assert "a wrong answer would go unseen" in " ".join(capsys.readouterr().err.split())
+    assert main([*gate, "--allow_unchecked_output"]) == 0
+
+
 @pytest.mark.quick
 @pytest.mark.parametrize(
     ("template", "first", "second"),
