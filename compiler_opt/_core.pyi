@@ -87,6 +87,7 @@ class Job:
         timeout: float,
         trace: str,
         is_serial: bool,
+        braked: bool,
     ) -> None: ...
 
 class Stop:

@@ -39,6 +39,7 @@ class Pass:
     self_paced: bool = False
     runtime: str = "optbench-runtime.so"  # The library that follows the regions.
     of_process: bool = False  # Its values belong to a process, so each case gets its own.
+    braked: bool = False  # The program is slowed down, as cpp/runtime/brake.h describes.
 
     @property
     def role(self) -> Literal["plain", "instrumented"]:

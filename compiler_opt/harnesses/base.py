@@ -130,6 +130,7 @@ class Request:
             timeout=self.limits.timeout,
             trace=notes,
             is_serial=self.is_serial,
+            braked=counting.braked,
         )
 
 

@@ -6,7 +6,7 @@ Some libraries are known to do so. Any other case shows it when it is slowed dow
 from collections.abc import Iterable, Sequence
 
 from compiler_opt.harnesses.base import Harness
-from compiler_opt.harnesses.outcome import WALL_TIME, Chance, Reading
+from compiler_opt.harnesses.outcome import WALL_TIME, Reading
 from compiler_opt.harnesses.program import Program
 from compiler_opt.results.model import Failure
 
@@ -15,8 +15,6 @@ OWN_CLOCK = (
     "Mark the work with optbench.h instead"
 )
 SEEN_TO_BE_PACED = Failure(status="missing", message=OWN_CLOCK.format("it"))
-_DOUBLED = 1.4  # Less than 2, since the variants' iterations differ too.
-_SHORTEST = 0.001  # Seconds. Nothing paces itself by less.
 CATCH_BENCHMARK = "Catch2's BENCHMARK"
 _SIGNS = {  # A part of a symbol or of a type's name.
     CATCH_BENCHMARK: b"16ChronometerModel",
@@ -34,28 +32,6 @@ def self_paced_in(program: Program, harness: Harness) -> list[str]:
     # Catch2's own harness sees which of the tests have a benchmark.
     names = [name for name in _SIGNS if (name, harness.name) != (CATCH_BENCHMARK, "catch2")]
     return [name for name in names if program.contains(_SIGNS[name])]
-
-
-def may_be_paced(variants: Sequence[Sequence[Reading]]) -> bool:
-    """By each variant's exact counts. Threads that spin vary too, but they read no clock."""
-    counts = [{each.own_instructions for each in own} for own in variants]
-    # A loop that is doubled until it is long enough has steady counts, but one for each speed.
-    differ = max(map(max, counts)) > _DOUBLED * min(map(min, counts))
-    return (differ or any(len(own) > 1 for own in counts)) and all(
-        _reads_a_clock(each) and each.seconds > _SHORTEST for own in variants for each in own
-    )
-
-
-def does_less_when_simulated(
-    native: Sequence[Reading], simulated: Sequence[Reading], share: float
-) -> bool:
-    """Whether the clock let it do less than that `share` of its usual work."""
-    most = max(each.own_instructions for each in simulated)
-    return all(_reads_a_clock(each) and most < share * each.own_instructions for each in native)
-
-
-def _reads_a_clock(reading: Reading) -> bool:
-    return (reading.chance or 0) >= Chance.CLOCK
 
 
 def does_less_when_sharing(alone: Sequence[Reading], sharing: Sequence[Reading]) -> bool:

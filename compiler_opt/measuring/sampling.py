@@ -16,6 +16,7 @@ from compiler_opt.errors import OptbenchError
 from compiler_opt.measuring.executable_counters import measure_executables
 from compiler_opt.measuring.executables import BuiltVariant, Side, list_executables, unlisted
 from compiler_opt.measuring.output_checks import check_cases
+from compiler_opt.measuring.paced_cases import fail_paced_cases
 from compiler_opt.measuring.peaks import measure_peaks
 from compiler_opt.measuring.schedule.iterations import choose_iterations
 from compiler_opt.measuring.schedule.layout_sampler import LayoutSampler
@@ -174,6 +175,8 @@ def _take_samples(
                 )
             reason = Schedule(samplers, settings, executor, advance, checkpoint).run()
             unchecked = [side for side in itertools.chain(*measured) if side not in cached.checked]
+            for own in ([side for side in one if side not in cached.checked] for one in measured):
+                fail_paced_cases(own, passes, settings.limits)
             for side in unchecked:
                 check_cases(side, passes, settings.limits, compared=len(variants) > 1)
             note_written_files(unchecked, passes, settings.limits, compared=len(variants) > 1)

@@ -4,23 +4,16 @@ Exact counts leave out libraries, so they suffice only where all variants provab
 those. A lone variant may later be compared with any other, so all its cases are in doubt.
 """
 
-import dataclasses
 import itertools
 import statistics
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from compiler_opt.engines.base import Counter, Pass
 from compiler_opt.engines.ir_digest import ir_sha256
 from compiler_opt.engines.valgrind import Valgrind
-from compiler_opt.harnesses.outcome import Reading
-from compiler_opt.harnesses.self_paced import (
-    SEEN_TO_BE_PACED,
-    does_less_when_simulated,
-    may_be_paced,
-)
+from compiler_opt.harnesses.outcome import Chance, Reading
 from compiler_opt.measuring.executables import BuiltVariant, Side
-from compiler_opt.measuring.schedule.simulation import Simulation, simulate_once, why_not_simulated
+from compiler_opt.measuring.schedule.simulation import Simulation, why_not_simulated
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.record import Record
 from compiler_opt.measuring.store.samples import vary
@@ -28,7 +21,6 @@ from compiler_opt.results.fields import EXTERNAL_CALLS, TOTAL_INSTRUCTIONS
 from compiler_opt.results.model import NO_CALLS
 
 _SLOWDOWN, _SECONDS_A_CASE = 40, 0.05  # About what a simulation takes.
-_SECONDS_TO_START = 5
 _STOPS_EARLY = "under Valgrind, {} does only a part of its work. Raise its own limit on time"
 _OVER_BUDGET = "that would take too long. Raise simulation_budget, or measure less"
 
@@ -68,7 +60,6 @@ def count_whole_processes(
         taken = [] if side.samples.has_failed(name) else side.samples.of(name, exact).values()
         return [each for each in taken if each.calls is not None]
 
-    _fail_paced_cases(groups, counted, settings)
     for side in itertools.chain(*groups):
         readings = ((name, counted(side, name)) for name in side.index_of)
         side.samples.facts.library_calls = {name: _calls(own) for name, own in readings if own}
@@ -114,7 +105,7 @@ def count_whole_processes(
         side.samples.facts.library_instructions = in_libraries = {}
         for name in side.index_of:
             own, whole = counted(side, name), [*side.samples.of(name, number).values()]
-            if own and whole and does_less_when_simulated(own, whole, 0.9):
+            if own and whole and _stops_early(own, whole):
                 side.samples.keep_first(name, number, 0)
                 side.samples.facts.not_simulated = _STOPS_EARLY.format(name)
             elif own and whole:
@@ -122,26 +113,12 @@ def count_whole_processes(
                 in_libraries[name] = mean - statistics.fmean(each.own_instructions for each in own)
 
 
-def _fail_paced_cases(
-    groups: Sequence[Sequence[Side]],
-    counted: Callable[[Side, str], list[Reading]],
-    settings: Measurement,
-) -> None:
-    """A paced case ends at about its usual time, however slowly it runs."""
-    deadline = time.monotonic() + settings.seconds_to_simulate
-    for sides in groups:
-        for name in dict.fromkeys(name for side in sides for name in side.index_of):
-            counts = {side: own for side in sides if (own := counted(side, name))}
-            if not counts or not may_be_paced([*counts.values()]) or time.monotonic() >= deadline:
-                continue
-            first, native = max(counts.items(), key=lambda each: each[1][0].own_instructions)
-            patience = _SECONDS_TO_START + 3 * max(each.seconds for each in native)
-            slow = simulate_once(
-                first, name, dataclasses.replace(settings.limits, timeout=patience)
-            )
-            if slow and does_less_when_simulated(native, [slow], 0.5):
-                for side in counts:
-                    side.samples.add_failure(name, SEEN_TO_BE_PACED)
+def _stops_early(native: Sequence[Reading], simulated: Sequence[Reading]) -> bool:
+    """Whether a limit on its time cut the simulation short."""
+    most = max(each.own_instructions for each in simulated)
+    return all(
+        (each.chance or 0) >= Chance.CLOCK and most < 0.9 * each.own_instructions for each in native
+    )
 
 
 def _calls(readings: Sequence[Reading]) -> str:

@@ -21,7 +21,8 @@ Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
            const Path& directory, const std::array<std::string, 3>& streams,
            std::optional<int> exit_status, bool fixed_addresses, bool count_blocks, bool profile,
            const Words& event_names, const std::vector<Event>& events, const std::vector<int>& cpus,
-           const Words& own_paths, double timeout, const std::string& trace, bool is_serial) {
+           const Words& own_paths, double timeout, const std::string& trace, bool is_serial,
+           bool braked) {
   return {{guard, argv, environment, directory, fixed_addresses ? guard::kFixedAddresses : 0,
            streams[0], streams[1], streams[2], trace},
           runtime,
@@ -40,7 +41,8 @@ Job NewJob(const Path& guard, const Path& runtime, const Words& emulator,
           seat ? seat->first : nullptr,
           seat ? seat->second : 0,
           heap_padding,
-          is_serial};
+          is_serial,
+          braked};
 }
 
 }  // namespace
@@ -69,7 +71,7 @@ void bind_harness(py::module_& module) {
       .def(py::init(&NewJob), "guard"_a, "runtime"_a, "emulator"_a, "callgrind"_a, "counters"_a,
            "heap_padding"_a, "seat"_a, "argv"_a, "environment"_a, "directory"_a, "streams"_a,
            "exit_status"_a, "fixed_addresses"_a, "count_blocks"_a, "profile"_a, "event_names"_a,
-           "events"_a, "cpus"_a, "own_paths"_a, "timeout"_a, "trace"_a, "is_serial"_a);
+           "events"_a, "cpus"_a, "own_paths"_a, "timeout"_a, "trace"_a, "is_serial"_a, "braked"_a);
 
   py::enum_<Session::Scope>(module, "Scope")
       .value("PROCESS", Session::Scope::kProcess)

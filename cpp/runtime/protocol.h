@@ -83,6 +83,7 @@ struct Control {
   bool count_blocks, callgrind, count_allocations;
   bool whole_process;  // There are no hooks, and the region is the life of the process.
   bool timed, may_fork;
+  bool braked;       // See brake.h.
   bool has_one_cpu;  // Then a timed region is not charged for the time that others have it.
   StringLayout string_layout;
   int heap_padding;  // Bytes to allocate at the start, which moves all that is allocated later.

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/task_filter.h"
+#include "runtime/brake.h"
 #include "runtime/callgrind.h"
 #include "runtime/hooks.h"
 #include "runtime/lanes.h"
@@ -27,6 +28,7 @@ void* volatile heap_padding;
     const int program_errno = errno;
     if (!control && !Connect()) return;
     if (control->count_blocks) StartLanes();
+    if (control->braked) BrakeThread();
     callgrind::Join();
     if (IsPrimary() && !control->whole_process) {
       if (control->heap_padding) heap_padding = std::malloc(control->heap_padding);
@@ -52,7 +54,8 @@ struct ThreadStart {
   static Result Run(void* page) {
     const ThreadStart start = *static_cast<ThreadStart*>(page);
     munmap(page, sizeof start);
-    AddLane();
+    if (control->count_blocks) AddLane();
+    if (control->braked) BrakeThread();
     return start.routine(start.argument);
   }
 };
@@ -62,7 +65,7 @@ template <typename Result, typename Create>
 int StartInLane(Result (*routine)(void*), void* argument, Create create) {
   if (!CountsBlocks()) {
     ExpectHelper();
-    return create(routine, argument);
+    if (!control || !control->braked) return create(routine, argument);
   }
   const ThreadStart<Result> start{routine, argument};
   void* page =

@@ -77,7 +77,9 @@ Command Session::Prepare(const std::vector<std::string>& arguments) {
   Command command = job_.command;
   command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
   const bool has_regions = scope_ != Scope::kNothing && scope_ != Scope::kProcess;
-  if (has_regions || job_.count_blocks || job_.counts_allocations()) PreloadRuntime(command);
+  if (has_regions || job_.count_blocks || job_.counts_allocations() || job_.braked) {
+    PreloadRuntime(command);
+  }
   if (command.options & guard::kFixedAddresses) FixStackAlignment(command);
   if (dumps_) dumps_->Wrap(command, job_.callgrind);
   if (job_.count_blocks) command.options |= guard::kWatchTasks;
@@ -99,6 +101,7 @@ void Session::PreloadRuntime(Command& command) {
   control_->whole_process = scope_ == Scope::kProcess;
   control_->heap_padding = job_.heap_padding;
   control_->timed = timed();
+  control_->braked = job_.braked;
   control_->may_fork = scope_ == Scope::kForkedTests || scope_ == Scope::kForkedLoops;
   control_->marks.wanted = scope_ == Scope::kMarks;
   mark_.copy(control_->marks.name, sizeof control_->marks.name - 1);

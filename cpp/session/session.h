@@ -38,6 +38,7 @@ struct Job {
   int seat = 0;
   int heap_padding = 0;
   bool is_serial = false;  // It is known to need one CPU only, and is pinned to one.
+  bool braked = false;     // See runtime/brake.h.
 
   bool counts(std::string_view counter) const { return std::ranges::count(counters, counter) > 0; }
   bool counts_allocations() const { return counts("allocations") || counts("allocated_bytes"); }

@@ -8,8 +8,6 @@ import pytest
 from experiment_kit import OPTBENCH, command, needs_exact, read
 
 import compiler_opt
-from compiler_opt.harnesses.outcome import Chance, Reading
-from compiler_opt.harnesses.self_paced import may_be_paced
 
 pytestmark = needs_exact
 
@@ -213,17 +211,6 @@ def test_a_program_that_reads_the_clock_is_simulated_twice(tmp_path):
     assert sum("total_instructions" in row for row in rows) == 2
 
 
-# Each round of `exp` takes longer, so it executes fewer instructions before its time is up.
-PACED = """
-#include <time.h>
-int main(void) {
-  volatile unsigned long x = 1;
-  for (clock_t end = clock() + CLOCKS_PER_SEC / 25; clock() < end;)
-    for (int i = 0; i < 10000; ++i) x = STEP;
-}
-"""
-
-
 LIMITED = """
 #include <time.h>
 int main(void) {
@@ -244,29 +231,3 @@ def test_a_total_that_a_time_limit_cut_short_is_dropped(tmp_path):
     assert "does only a part of its work" in " ".join(done.stdout.split())
     assert not simulated(tmp_path / "optbench-out/exp.json")
     assert not read(tmp_path / "optbench-out/exp.json")["failures"]
-
-
-@pytest.mark.quick
-@pytest.mark.parametrize(
-    ("counts", "chance", "doubted"),
-    [
-        ([[100, 100], [110, 110]], Chance.CLOCK, False),
-        ([[100, 101], [110, 110]], Chance.CLOCK, True),
-        ([[100, 100], [12, 12]], Chance.CLOCK, True),
-        ([[100, 101], [12, 12]], Chance.EACH_RUN, False),
-    ],
-)
-def test_which_cases_are_tried_for_being_paced(counts, chance, doubted):
-    taken = [[Reading(own_instructions=n, chance=chance, seconds=1) for n in own] for own in counts]
-    assert may_be_paced(taken) == doubted
-
-
-def test_work_that_is_paced_by_the_clock_is_no_gain(tmp_path):
-    (tmp_path / "paced.c").write_text(PACED)
-    flags = "--counters=instructions", "--repetitions=2"
-    variants = {"base": "-DSTEP=x+1", "exp": "-DSTEP=-1UL/x+3"}
-    run(tmp_path, *flags, source="paced.c", status=1, **variants)
-    for name in variants:
-        (failure,) = read(tmp_path / f"optbench-out/{name}.json")["failures"]
-        assert failure["status"] == "missing"
-        assert "picks its iterations by the clock" in failure["message"]

@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 
 from compiler_opt.cache.trace import Trace
-from compiler_opt.engines.base import Counter, Pass
+from compiler_opt.engines.base import Pass
 from compiler_opt.engines.valgrind import Valgrind
-from compiler_opt.harnesses.base import UNCOUNTED, Limits
+from compiler_opt.harnesses.base import UNCOUNTED
 from compiler_opt.harnesses.outcome import Outcome, Reading
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.engine_limits import why_not_on
@@ -18,7 +18,6 @@ from compiler_opt.measuring.schedule.pairs import Executor, Pair
 from compiler_opt.measuring.schedule.sampler import Sampler
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.measuring.store.cached_counts import CachedCounts, Part
-from compiler_opt.measuring.store.samples import narrowed
 from compiler_opt.results.fields import TOTAL_INSTRUCTIONS
 from compiler_opt.support import console
 
@@ -31,17 +30,6 @@ OpenCache = Callable[[Mapping[int, Pass], Measurement, Part], CachedCounts]
 def why_not_simulated(program: Program) -> str | None:
     engine = Valgrind()
     return engine.why_not(TOTAL_INSTRUCTIONS) or why_not_on(engine, program)
-
-
-def simulate_once(side: Side, name: str, limits: Limits) -> Reading | None:
-    """Gives None if it cannot be simulated within those limits."""
-    if "plain" not in side.programs or why_not_simulated(side.programs["plain"]):
-        return None
-    (counting,) = Valgrind().passes([Counter(TOTAL_INSTRUCTIONS, TOTAL_INSTRUCTIONS)])
-    outcomes = side.harness.collect(_part(side, [name]).request([name], counting, limits))
-    return next(
-        (narrowed(each, counting) for _, each in outcomes if isinstance(each, Reading)), None
-    )
 
 
 class Simulation:

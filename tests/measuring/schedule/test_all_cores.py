@@ -61,6 +61,8 @@ def overlaps(programs, tmp_path, monkeypatch):
     monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.ONE)
     monkeypatch.setattr("compiler_opt.measuring.schedule.rounds.NEW_SECOND", 0)
     monkeypatch.setattr("compiler_opt.measuring.schedule.sampler._CONVINCING", 2)
+    # The program is paced, so that it lasts long enough on any machine.
+    monkeypatch.setattr("compiler_opt.measuring.sampling.fail_paced_cases", lambda *_: None)
     (tmp_path / "shared").touch()
 
     def overlaps(counter, modes, first=0):

@@ -61,6 +61,8 @@ def program(tmp_path_factory):
 @pytest.fixture
 def runs(tmp_path, monkeypatch):
     (tmp_path / "runs").touch()
+    # Whether that adds a run depends on how long the program takes.
+    monkeypatch.setattr("compiler_opt.measuring.sampling.fail_paced_cases", lambda *_: None)
     monkeypatch.setenv("RUNS", str(tmp_path / "runs"))
     return tmp_path / "runs"
 
