@@ -50,6 +50,7 @@ class Session:
     outdated: Sequence[Path] = ()  # Files that are made from the results, such as a report.
     # Gets the results while the journals are still there, so that a break in it loses nothing.
     present: Callable[[list[Result]], None] = lambda results: None
+    known_unpaced: bool = False  # Whether an earlier run has shown that no clock paces a case.
 
 
 def sample(
@@ -107,9 +108,7 @@ def sample(
                         side.profiles = writer
         for path in session.outdated:
             path.unlink(missing_ok=True)
-        reason = _take_samples(
-            variants, records, groups, passes, settings, run, session.executor, cached
-        )
+        reason = _take_samples(variants, records, groups, passes, settings, run, session, cached)
         simulation = Simulation(len(passes), whole, settings, run, open_cache) if whole else None
         measured = [[side for side in group if not side.samples.twin] for group in groups]
         count_whole_processes(records, measured, settings, simulation)
@@ -139,10 +138,10 @@ def _take_samples(
     passes: Sequence[Pass],
     settings: Measurement,
     run: str,
-    executor: Executor,
+    session: Session,
     cached: CachedCounts,
 ) -> str:
-    due = 0.0
+    due, executor = 0.0, session.executor
 
     def save() -> None:
         nonlocal due
@@ -175,7 +174,8 @@ def _take_samples(
                 )
             reason = Schedule(samplers, settings, executor, advance, checkpoint).run()
             unchecked = [side for side in itertools.chain(*measured) if side not in cached.checked]
-            for own in ([side for side in one if side not in cached.checked] for one in measured):
+            for sides in () if session.known_unpaced else measured:
+                own = [side for side in sides if side not in cached.checked]
                 fail_paced_cases(own, passes, settings.limits)
             for side in unchecked:
                 check_cases(side, passes, settings.limits, compared=len(variants) > 1)

@@ -19,6 +19,7 @@ from compiler_opt.engines.exact import COUNTERS
 from compiler_opt.errors import OptbenchError, UsageError, did_you_mean
 from compiler_opt.experiment.config import Experiment, open_config, validated
 from compiler_opt.experiment.runner import Places, run_experiment
+from compiler_opt.measuring.sampling import Session
 from compiler_opt.model.variant import Variant
 from compiler_opt.report.frames import samples
 from compiler_opt.results.functions import STATIC_COUNTERS
@@ -68,6 +69,7 @@ class ExactScorer:
         weakref.finalize(self, stack.close)
         folder = user_path(output_dir) if output_dir else stack.enter_context(scratch_folder())
         self._places = Places(base, folder / "builds", {})
+        self._session = Session()
 
         suite = experiment.suite
         suite.check()
@@ -93,12 +95,13 @@ class ExactScorer:
 
     def _run(self, compiler: Compiler, places: Places) -> pd.DataFrame:
         with console.quiet():
-            results = run_experiment(self._experiment, places, compilers={_NAME: compiler})
+            results = run_experiment(self._experiment, places, self._session, {_NAME: compiler})
         # Without its failed cases, a policy that breaks the program would score best.
         for failure in results[_NAME].failures:
             if failure["status"] != "skipped":
                 name = failure.get("name") or failure["executable"]
                 raise OptbenchError(f"With this policy, {name} failed: {failure['message']}")
+        self._session = Session(known_unpaced=True)
         return samples(results[_NAME])
 
     def model(self, policy: object, parameters: Mapping[str, Any]) -> Model:

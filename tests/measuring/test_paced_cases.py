@@ -1,8 +1,11 @@
 """Slower code does less before its time is up, which must not be read as a gain."""
 
 import pytest
-from experiment_kit import OPTBENCH, command, needs_exact, read
+from experiment_kit import OPTBENCH, command, needs_exact, read, write_config
 from perf_kit import needs_perf_events
+
+import compiler_opt
+from compiler_opt.errors import OptbenchError
 
 pytestmark = needs_exact
 
@@ -105,3 +108,12 @@ BENCHMARK(Paced);
 BENCHMARK_MAIN();
 """
     assert missing(tmp_path, source, "--counters=instructions", "--iterations=1") == {"Paced"}
+
+
+def test_the_scorer_gives_no_reward_for_a_paced_program(tmp_path):
+    (tmp_path / "p.cc").write_text(WORK + "int main() { ByCpuClock(); }")
+    build = ["{cxx}", "-O1", "p.cc", "-o", "p"]
+    suite = {"kind": "commands", "source": ".", "build": build, "commands": [{"executable": "p"}]}
+    score = compiler_opt.scorer(write_config(tmp_path, suite=suite, variants={"only": {}}))
+    with pytest.raises(OptbenchError, match="picks its iterations by the clock"):
+        score()
