@@ -35,6 +35,7 @@ def _are_equal(a: str | None, b: str | None) -> bool | None:
     """None if that is not known."""
     if not a or not b or a.startswith(WITHOUT_TIMES) != b.startswith(WITHOUT_TIMES):
         return None
-    (a, _, whole_a), (b, _, whole_b) = a.partition(":"), b.partition(":")
+    (a, _, times_a), (b, _, times_b) = a.partition(":"), b.partition(":")
     # A number that is the same in all of a variant's runs may be a rounded time, or an answer.
-    return None if a == b and whole_a and whole_b and whole_a != whole_b else a == b
+    times = zip(times_a.split(","), times_b.split(","), strict=False)
+    return None if a == b and any(x and y and x != y for x, y in times) else a == b

@@ -39,7 +39,7 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     profile: dict[str, list[int]] | None = None  # By module: a block, its executions, and so on.
     graph: RawGraph | None = None  # What a simulation has in its place.
     printed: int | None = None  # A hash of the output, where nothing else checks that.
-    printed_without_times: int | None = None
+    printed_without_times: str = ""  # As in cpp/session/without_times.h.
     chance: Chance | None = None  # None if the engine cannot tell.
     # From the exact engine: hashes of an iteration's calls to each function without counters, and
     # of those functions' names alone. Both are 0 if no call can have left instrumented code.

@@ -30,12 +30,8 @@ def check_cases(side: Side, passes: Sequence[Pass], limits: Limits, compared: bo
         outputs = _steady_outputs(side, name, passes, limits, compared or len(side.programs) > 1)
         if outputs is None:
             continue
-        if len(set(outputs)) <= 1:
-            agreed[name] = answer = next(iter(outputs), None)
-            taken = (side.samples.of(name, number).values() for number in range(len(passes)))
-            wholes = {each.printed for own in taken for each in own} - {None}
-            if answer and answer.startswith(WITHOUT_TIMES) and len(wholes) == 1:
-                agreed[name] = f"{answer}:{wholes.pop():016x}"
+        if (answer := common_answer(outputs)) or not outputs:
+            agreed[name] = answer
         else:
             how = outputs[0] if outputs[0].startswith("fails") else "prints something else"
             message = (
@@ -43,6 +39,16 @@ def check_cases(side: Side, passes: Sequence[Pass], limits: Limits, compared: bo
                 "program. Use another engine. If it prints a time or an address, add a `verify`"
             )
             side.samples.add_failure(name, Failure(status="wrong_output", message=message))
+
+
+def common_answer(digests: Sequence[str]) -> str | None:
+    """What all runs gave, without the times that varied. None if they differ in more than those."""
+    parts = [each.partition(":") for each in digests]
+    if len({rest for rest, _, _ in parts}) != 1:
+        return None
+    places = zip(*(times.split(",") for _, _, times in parts), strict=False)
+    steady = ",".join(own[0] if len(set(own)) == 1 else "" for own in places)
+    return f"{parts[0][0]}:{steady}".rstrip(":,")
 
 
 def may_print_times(side: Side, names: Sequence[str], passes: Sequence[Pass]) -> bool:
@@ -60,15 +66,15 @@ def may_print_times(side: Side, names: Sequence[str], passes: Sequence[Pass]) ->
 def _steady_outputs(
     side: Side, name: str, passes: Sequence[Pass], limits: Limits, may_run: bool
 ) -> list[str] | None:
-    """What each build prints, or one output for all.
+    """What the runs print. If the builds differ, the plain build's output comes first.
 
     It is empty if a build differs from itself, and None if there is nothing to go by.
     """
     has_times = functools.cache(lambda: may_print_times(side, [name], passes))
 
     def digest(reading: Reading) -> str:
-        if reading.printed_without_times not in (None, reading.printed) and has_times():
-            return f"{WITHOUT_TIMES}{reading.printed_without_times:016x}"
+        if reading.printed_without_times and has_times():
+            return WITHOUT_TIMES + reading.printed_without_times
         return f"{reading.printed:016x}"
 
     def run(role: Role) -> str:
@@ -81,14 +87,15 @@ def _steady_outputs(
         seen[counting.role] += [digest(each) for each in readings if each.printed is not None]
     if not (known := [each for outputs in seen.values() for each in outputs]):
         return None
-    if any(len(set(outputs)) > 1 for outputs in seen.values()):
+    if any(outputs and not common_answer(outputs) for outputs in seen.values()):
         return []
     if not may_run:  # The samples alone still let a later comparison see another answer.
-        return known[:1] if len(known) > 1 else None
+        return known if len(known) > 1 else None
     if len(known) == 1 or not any(counting.timed for counting in passes):
         known.append(run(next(iter(seen))))
-    if len(set(known)) == 1:
-        return known[:1]
+    if common_answer(known):
+        return known
     # Counted runs have fixed addresses, which the program may print. So start again, by turns.
-    first = list(map(run, seen))
-    return first if all(list(map(run, seen)) == first for _ in range(_RERUNS - 1)) else []
+    rounds = [list(map(run, seen)) for _ in range(_RERUNS)]
+    is_steady = all(map(common_answer, zip(*rounds, strict=True)))
+    return [each for own in rounds for each in own] if is_steady else []

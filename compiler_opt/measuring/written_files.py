@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import os
 import re
 import time
@@ -17,7 +18,7 @@ from compiler_opt.harnesses.command_steps import Case, ScriptedProgram, first_co
 from compiler_opt.harnesses.outcome import Outcome
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import Side
-from compiler_opt.measuring.output_checks import may_print_times
+from compiler_opt.measuring.output_checks import common_answer, may_print_times
 from compiler_opt.measuring.schedule.chance import NEW_SECOND
 from compiler_opt.measuring.store.loaded_code import named_files
 from compiler_opt.results.model import WITHOUT_TIMES, Failure, WrittenFile
@@ -105,18 +106,17 @@ class _Writer:
         return True
 
     def files(self) -> list[WrittenFile]:
-        """Leaves out a file that has a new name each time."""
         folder = _folder(self.command, _program(self.side)).resolve()
+        lasting = [path for path in sorted(self.runs[0]) if all(path in own for own in self.runs)]
         files = []
-        for path in sorted(self.runs[0]):
+        for path in lasting:
             name = bytes(path.relative_to(folder if path.is_relative_to(folder) else path.parent))
-            if all(path in each for each in self.runs):
-                digests = {each[path] for each in self.runs}
-                if len(digests) > 1:
-                    digests = {each.partition(":")[0] for each in digests}
-                files.append(
-                    WrittenFile(decode_output(name), digests.pop() if len(digests) == 1 else None)
-                )
+            digest = common_answer([each[path] for each in self.runs])
+            files.append(WrittenFile(decode_output(name), digest))
+        # Only their contents can match the files that have a new name each time.
+        others = (sorted(own[path] for path in own.keys() - lasting) for own in self.runs)
+        for number, digests in enumerate(itertools.zip_longest(*others, fillvalue=""), 1):
+            files.append(WrittenFile(f"file {number} of changing name", common_answer(digests)))
         return files
 
 
@@ -159,6 +159,6 @@ def _answer(path: Path, program: Program, has_times: bool) -> str:
     folders = {each for own in (program.root, program.directory) for each in (own, own.resolve())}
     for own in sorted([*map(bytes, folders), *program.build_stamps], key=len, reverse=True):
         content = content.replace(own, b"")
-    rest = _core.without_times(content) if has_times else content
-    whole, digest = (hashlib.sha256(each).hexdigest()[:16] for each in (content, rest))
-    return whole if digest == whole else f"{WITHOUT_TIMES}{digest}:{whole}"
+    if has_times and (digest := _core.digest_without_times(content)):
+        return WITHOUT_TIMES + digest
+    return hashlib.sha256(content).hexdigest()[:16]

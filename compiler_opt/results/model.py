@@ -19,8 +19,8 @@ from compiler_opt.support.files import write_atomically
 FORMAT_VERSION = 2  # Version 1 had local paths, host names and `environment` in plain text.
 FILE_START = rb'\{"context": \{(\n.*?)?\n "optbench": \{\n'  # A pattern for what `write` writes.
 
-# Starts the digest of an answer from which times were left out. If the whole was the same in every
-# run too, its digest follows after a colon.
+# Starts the digest of an answer from which times were left out. After a colon comes a digest of
+# each of those, with commas between them. It is empty for one that varied.
 WITHOUT_TIMES = "~"
 NO_CALLS = "none"  # In `library_calls`.
 

@@ -77,7 +77,7 @@ void bind_harness(py::module_& module) {
       .value("PROCESS", Session::Scope::kProcess)
       .value("MARKS", Session::Scope::kMarks)
       .value("UNIT_TEST", Session::Scope::kUnitTest);
-  module.def("without_times", [](std::string_view text) { return py::bytes(WithoutTimes(text)); });
+  module.def("digest_without_times", &DigestWithoutTimes);
   module.def("run_command", [](const Job& job, Session::Scope scope, const std::string& mark,
                                const Path& samples) {
     const py::gil_scoped_release no_gil;

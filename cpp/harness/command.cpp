@@ -18,7 +18,7 @@ nlohmann::json TimesOf(const Session& session, const Sums& sums, int64_t entries
 
 void NoteOutput(const Session& session, nlohmann::json& sample) {
   sample["printed"] = session.output().hash();
-  sample["printed_without_times"] = session.output().HashWithoutTimes();
+  sample["printed_without_times"] = session.output().WithoutTimes();
 }
 
 }  // namespace

@@ -38,9 +38,8 @@ class Output {
   void ClearTail() { tail_.clear(); }
   std::string tail() const { return tail_.substr(0, tail_.find_last_not_of(" \r\n") + 1); }
   uint64_t hash() const { return table::NameHash(unhashed_, hash_); }
-  uint64_t HashWithoutTimes() const {
-    if (start_.size() > kMostWithoutTimes) return hash();
-    return table::NameHash(WithoutTimes(start_ + unhashed_));
+  std::string WithoutTimes() const {
+    return start_.size() > kMostWithoutTimes ? "" : DigestWithoutTimes(start_ + unhashed_);
   }
 
  private:

@@ -1,12 +1,19 @@
 #include "session/without_times.h"
 
 #include <algorithm>
+#include <cinttypes>
+#include <cstdio>
 #include <set>
+#include <vector>
+
+#include "binary/table_format.h"
 
 namespace optbench {
 namespace {
 
 using WordSet = std::set<std::string, std::less<>>;
+
+constexpr size_t kMostTimes = 1000;
 
 const WordSet kUnits = {
     "s",           "ms",           "us",          "µs",           "μs",         "ns",
@@ -63,13 +70,18 @@ bool IsDate(std::string_view number) {
          (count(':') == 2 || (count(':') && count('.')) || count('-') == 2 || count('/') == 2);
 }
 
-}  // namespace
-
-std::string WithoutTimes(std::string_view text) {
-  if (text.find('\0') != text.npos) return std::string(text);  // It is no text.
+std::string WithoutTimes(std::string_view text, std::vector<std::string>& times) {
   std::string kept;
   const auto drop_padding = [&] { kept.erase(kept.find_last_not_of(' ') + 1); };
-  for (bool is_announced = false; !text.empty();) {
+  // A date is one time with its time of day, or it would look steady within a run.
+  size_t date_end = kept.npos;
+  const auto take = [&](std::string_view time, bool of_a_date) {
+    const bool goes_on =
+        date_end != kept.npos && kept.find_first_not_of(" ,", date_end) == kept.npos;
+    (goes_on && of_a_date ? times.back() : times.emplace_back()) += time;
+    date_end = of_a_date ? kept.size() : kept.npos;
+  };
+  for (bool is_announced = false; !text.empty() && times.size() <= kMostTimes;) {
     if (const std::string_view number = Number(text); !number.empty()) {
       text.remove_prefix(number.size());
       const size_t gap = std::min(text.find_first_not_of(' '), text.size());
@@ -77,6 +89,7 @@ std::string WithoutTimes(std::string_view text) {
       if (IsUnit(unit)) text.remove_prefix(gap + unit.size());
       if (IsUnit(unit) || is_announced || IsDate(number)) {
         drop_padding();
+        take(std::string(number) + (IsUnit(unit) ? unit : ""), !IsUnit(unit));
         text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
       } else {
         kept += number;
@@ -86,6 +99,7 @@ std::string WithoutTimes(std::string_view text) {
       const std::string lower = Lower(word);
       const bool of_a_date = kCalendar.contains(word);
       is_announced |= of_a_date || kLabels.contains(lower) || (lower.size() > 1 && IsUnit(lower));
+      if (of_a_date) take(word, true);
       kept += of_a_date ? "" : word;
       text.remove_prefix(word.size());
     } else {
@@ -95,6 +109,28 @@ std::string WithoutTimes(std::string_view text) {
     }
   }
   return kept;
+}
+
+std::string Hex(uint64_t value) {
+  char digits[17];
+  std::snprintf(digits, sizeof digits, "%016" PRIx64, value);
+  return digits;
+}
+
+}  // namespace
+
+std::string DigestWithoutTimes(std::string_view text) {
+  if (text.find('\0') != text.npos) return {};  // It is no text.
+  std::vector<std::string> times;
+  const std::string rest = WithoutTimes(text, times);
+  if (times.empty() || times.size() > kMostTimes) return {};
+  // Only someone who has the rest can confirm a guess at a number.
+  const uint64_t salt = table::NameHash(rest, table::NameHash("salt"));
+  std::string digest = Hex(table::NameHash(rest)) + ':';
+  for (const std::string& time : times)
+    digest += Hex(table::NameHash(time, salt)).substr(0, 8) + ',';
+  digest.pop_back();
+  return digest;
 }
 
 }  // namespace optbench

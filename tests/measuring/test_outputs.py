@@ -17,6 +17,7 @@ from compiler_opt.harnesses.base import Limits
 from compiler_opt.harnesses.command_steps import Case, CommandStep, ScriptedProgram, first_complaint
 from compiler_opt.harnesses.program import Program
 from compiler_opt.measuring.executables import BuiltVariant
+from compiler_opt.measuring.output_checks import common_answer
 from compiler_opt.measuring.sampling import sample
 from compiler_opt.measuring.settings import Measurement
 from compiler_opt.report.wording import words
@@ -104,7 +105,7 @@ def test_programs_that_were_measured_apart_are_held_to_one_answer(tmp_path):
 
 WRITER = r"""#!/bin/sh
 echo %s > "$PWD/new" && echo "$PWD" >> new && mv new answer
-echo %s at "$(date)" > log; echo $$ > pid; echo $$ > "temporary.$$"; echo ran >> "$1"
+echo %s at "$(date)" > log; echo $$ > pid; echo %s > "new.$$"; echo ran >> "$1"
 """
 
 
@@ -116,7 +117,7 @@ def writers(tmp_path_factory):
     for number, answer in enumerate(("right", "right", "wrong")):
         path = folder / str(number) / "p"
         path.parent.mkdir()
-        path.write_text(WRITER % (answer, answer))
+        path.write_text(WRITER % (answer, answer, answer))
         path.chmod(0o755)
         run = (CommandStep((str(path), str(folder / "shared"))),)
         prepare = (CommandStep(("cp", str(path), "copy")),)
@@ -136,7 +137,8 @@ def test_the_files_that_variants_write_are_held_to_one_answer(writers, monkeypat
     base, *others = sample(writers, plan_passes(["time"], "auto", {}), Measurement(repetitions=1))
     alike, unlike = (compare_results(base, each) for each in others)
     assert (alike.other_output, unlike.other_output) == ([], [("p", "bare")])
-    assert "the variants write different content to answer, log" in map(words, unlike.warnings)
+    said = "the variants write different content to answer, file 1 of changing name, log"
+    assert said in map(words, unlike.warnings)
 
 
 TIMED = r"""
@@ -175,14 +177,19 @@ def test_an_answer_is_compared_whatever_time_is_printed_beside_it(tmp_path):
     assert ["pid 9" in text and "exact 9" not in text for text in said] == [True]
 
 
-def test_output_that_cannot_be_compared_passes_the_gate_only_if_allowed(tmp_path, capsys):
-    (tmp_path / "p.c").write_text(TIMED)
+@pytest.mark.parametrize(
+    ("form", "beside"), [("%d in", "pid"), ("shortest time %d, found in", "nothing")]
+)
+def test_output_that_cannot_be_compared_passes_the_gate_only_if_allowed(
+    tmp_path, capsys, form, beside
+):
+    (tmp_path / "p.c").write_text(TIMED.replace("%d in", form))
     results = [str(tmp_path / f"{answer}.json") for answer in (1, 2)]
     for answer, result in enumerate(results):
         flags = [f"-DANSWER={answer}", "-DSLEEP=0"]
         path = build(tmp_path / str(answer) / "p", [tmp_path / "p.c"], flags, instrument=False)
         flags = [str(path), "--counters=time", "--repetitions=2", f"--output={result}"]
-        assert main(["measure", *flags, "--", "pid", "9"]) == 0
+        assert main(["measure", *flags, "--", beside, "9"]) == 0
     gate = ["compare", *results, "--fail_above=1e9"]
     assert main(gate) == 1
     assert "a wrong answer would go unseen" in " ".join(capsys.readouterr().err.split())
@@ -206,12 +213,19 @@ def test_output_that_cannot_be_compared_passes_the_gate_only_if_allowed(tmp_path
 )
 def test_times_are_left_out_of_an_answer_and_nothing_else(template, first, second):
     def kept(answer, time):
-        return _core.without_times(template.format(answer, time).encode())
+        return _core.digest_without_times(template.format(answer, time).encode()).split(":")[0]
 
     assert kept(42, first) == kept(42, second) != kept(43, first)
     plain = b"x86-64 3fa5 0x1s2 1.5e-3 12:30 5 sums, 7 times 9\ntime\n8"
-    assert _core.without_times(plain) == plain
-    assert _core.without_times(b"\0 3s") == b"\0 3s"
+    assert not any(map(_core.digest_without_times, (plain, b"\0 3s", b"3s " * 1001)))
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("start", ["Fri Jan  1 08:06:0{} 2027", "2027-01-01 08:06:0{}"])
+def test_the_day_of_a_run_is_no_part_of_its_answer(start):
+    runs = (f"{start.format(second)}: the way takes 42 s".encode() for second in (1, 2))
+    date, answer = common_answer([*map(_core.digest_without_times, runs)]).split(":")[1].split(",")
+    assert (date, len(answer)) == ("", 8)
 
 
 @pytest.mark.quick
@@ -220,6 +234,8 @@ def test_times_are_left_out_of_an_answer_and_nothing_else(template, first, secon
     [
         ("~a:1", "~a", False, False),
         ("~a:1", "~a:2", False, True),
+        ("~a:,1,3", "~a:2,1", False, False),
+        ("~a:,1", "~a:,2", False, True),
         ("~a:1", "~b:2", True, False),
         ("~a", "b", False, True),
         ("a", None, False, True),
