@@ -92,14 +92,16 @@ add_library(optbench-runtime MODULE)
 target_link_libraries(optbench-runtime PRIVATE runtime)
 add_library(optbench-allocations MODULE cpp/counting/allocations.cpp)
 target_link_libraries(optbench-allocations PRIVATE runtime)
+add_library(optbench-braked MODULE cpp/counting/braked_clocks.cpp)
+target_link_libraries(optbench-braked PRIVATE runtime)
 add_library(optbench-callgrind-start MODULE cpp/counting/callgrind_start.cpp cpp/runtime/channel.cpp)
 target_link_libraries(optbench-callgrind-start PRIVATE runtime-headers base-headers binary-headers
   pmu-headers)
 target_link_options(optbench-callgrind-start PRIVATE LINKER:-z,initfirst)
 add_executable(optbench-callgrind cpp/counting/callgrind_main.cpp)
 target_link_libraries(optbench-callgrind PRIVATE base-headers)
-set(INSIDE_PROGRAMS optbench-allocations optbench-callgrind optbench-callgrind-start
-  optbench-fork-server optbench-runtime)
+set(INSIDE_PROGRAMS optbench-allocations optbench-braked optbench-callgrind
+  optbench-callgrind-start optbench-fork-server optbench-runtime)
 # These live in other people's programs, so they bring no C++ library, and they bind their symbols
 # when they are loaded rather than inside a region.
 foreach(target runtime ${INSIDE_PROGRAMS})

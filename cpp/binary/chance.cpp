@@ -28,6 +28,12 @@ constexpr const char* kClocks[] = {
     "timerfd_settime",
     "_ZNSt6chrono3_V212steady_clock3nowEv",
     "_ZNSt3__16chrono12steady_clock3nowEv",
+    // One thread may sleep, and then stop the others.
+    "sleep",
+    "usleep",
+    "nanosleep",
+    "clock_nanosleep",
+    "_ZNSt3__111this_thread9sleep_forERKNS_6chrono8durationIxNS_5ratioILl1ELl1000000000EEEEE",
 };
 
 constexpr const char* kOthers[] = {

@@ -1,84 +1,81 @@
 #include "runtime/brake.h"
 
 #include <pthread.h>
-#include <ucontext.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <atomic>
+#include <cerrno>
 #include <csignal>
-
-#include "base/waiting.h"
+#include <cstdint>
+#include <ctime>
 
 namespace optbench::runtime {
 namespace {
 
 constexpr int kSignal = SIGURG;  // Programs that do not know it ignore it.
 constexpr int kHeldPerRun = 4;
-constexpr timespec kPeriod = {.tv_sec = 0, .tv_nsec = 500'000};
+constexpr timespec kPeriod = {.tv_sec = 0, .tv_nsec = 1'000'000};
 
+thread_local std::atomic<bool> may_hold = false;
 thread_local int64_t released;  // The thread's CPU time when it last went on.
-// A timer on CPU time fires only at the kernel's ticks, which can keep missing a thread on a busy
-// machine. This one is punctual, but would interrupt a sleep again and again.
-thread_local int wall_timer;
 
-// Before glibc 2.34, libc has no functions for timers.
-int NewTimer(clockid_t clock) {
-  sigevent event{};
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event.sigev_signo = kSignal;
-  event._sigev_un._tid = gettid();
-  int timer = -1;
-  syscall(SYS_timer_create, clock, &event, &timer);
-  return timer;
+// Not through libc, since counting/braked_clocks.cpp stands in front of that.
+int64_t CpuTime() {
+  timespec time{};
+  syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-void SetTimer(int timer, timespec interval) {
-  const itimerspec times{interval, kPeriod};
-  syscall(SYS_timer_settime, timer, 0, &times, nullptr);
-}
-
-// Whether the signal has just cut a call short, in which case it must not come again at once.
-bool Interrupted(const ucontext_t& context) {
+// Sleeping would not move the CPU's clocks. These slow instructions do, and add little to a count.
+void Idle() {
 #ifdef __x86_64__
-  return context.uc_mcontext.gregs[REG_RAX] == -EINTR;
+  for (int i = 0; i < 16; ++i) asm volatile(".rept 16; pause; .endr");
 #else
-  return static_cast<int64_t>(context.uc_mcontext.regs[0]) == -EINTR;
+  for (int i = 0; i < 16; ++i) asm volatile(".rept 16; isb; .endr");
 #endif
 }
 
-// Sleeping would not move the CPU's clocks. Work in the kernel does, and adds little to a count.
-void Hold(int, siginfo_t*, void* context) {
-  static char noise[16 << 10];
-  const int program_errno = errno;
-  const int64_t now = Now(CLOCK_THREAD_CPUTIME_ID), until = now + kHeldPerRun * (now - released);
-  while ((released = Now(CLOCK_THREAD_CPUTIME_ID)) < until) {
-    syscall(SYS_getrandom, noise, sizeof noise, 0);
-  }
-  if (!Interrupted(*static_cast<ucontext_t*>(context))) SetTimer(wall_timer, {});
-  errno = program_errno;
-}
-
-void StartTimers() {
+// The timer goes by the thread's CPU time, so it interrupts no call that waits.
+void StartTimer() {
+  released = CpuTime();
+  may_hold = true;
   sigset_t ours;
   sigemptyset(&ours);
   sigaddset(&ours, kSignal);
   pthread_sigmask(SIG_UNBLOCK, &ours, nullptr);
-  released = Now(CLOCK_THREAD_CPUTIME_ID);
-  wall_timer = NewTimer(CLOCK_MONOTONIC);
-  SetTimer(wall_timer, {});
-  SetTimer(NewTimer(CLOCK_THREAD_CPUTIME_ID), kPeriod);
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = kSignal;
+  event._sigev_un._tid = gettid();
+  const itimerspec period{kPeriod, kPeriod};
+  // Before glibc 2.34, libc has no functions for these calls.
+  if (int timer = 0; syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0) {
+    syscall(SYS_timer_settime, timer, 0, &period, nullptr);
+  }
 }
 
 }  // namespace
+
+void Hold() {
+  if (!may_hold.exchange(false)) return;
+  const int program_errno = errno;
+  const int64_t now = CpuTime(), until = now + kHeldPerRun * (now - released);
+  while ((released = CpuTime()) < until) Idle();
+  errno = program_errno;
+  may_hold = true;
+}
 
 void BrakeThread() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
     struct sigaction action{};
-    action.sa_sigaction = Hold;
-    action.sa_flags = SA_RESTART | SA_SIGINFO;
+    action.sa_handler = [](int) { Hold(); };
+    action.sa_flags = SA_RESTART;
     sigaction(kSignal, &action, nullptr);
-    pthread_atfork(nullptr, nullptr, StartTimers);
+    pthread_atfork(nullptr, nullptr, StartTimer);
   });
-  StartTimers();
+  StartTimer();
 }
 
 }  // namespace optbench::runtime
