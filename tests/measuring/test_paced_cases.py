@@ -38,13 +38,13 @@ static void ByWallClock() { for (auto end = Now() + 40ms; Now() < end;) Round();
 static void ByCpuClock() { for (clock_t end = clock() + 40000; clock() < end;) Round(); }
 static void ByAlarm() {
   signal(SIGALRM, [](int) { over = true; });
-  const itimerval once{{}, {0, 150000}};
+  const itimerval once{{}, {0, 40000}};
   setitimer(ITIMER_REAL, &once, nullptr);
   UntilOver();
 }
 static void BySleeper() {
   std::thread worker(UntilOver);
-  usleep(150000);
+  usleep(40000);
   over = true;
   worker.join();
 }
@@ -70,6 +70,7 @@ static void InChild() {
 static void Timed() { const auto start = Now(); Rounds(2000); over = Now() < start; }
 static void Seeded() { Rounds(500 + std::mt19937(clock())() % 1000); }
 static void Threads() { std::thread other(Seeded); Seeded(); other.join(); }
+static void Sleeps() { Seeded(); while (usleep(20000)) {} }
 static void Spins() {
   std::thread other([] { Rounds(1000), over = true; });
   while (!over) {}
@@ -78,7 +79,7 @@ static void Spins() {
 """
 PACED = ["ByWallClock", "ByCpuClock", "ByAlarm", "BySleeper", "ByDoubling"]
 PACED += ["Blocked", "AfterSleep", "InChild"]
-FIXED = ["Timed", "Seeded", "Threads", "Spins"]
+FIXED = ["Timed", "Seeded", "Threads", "Sleeps", "Spins"]
 
 
 def missing(folder, source, *arguments):
