@@ -2,27 +2,17 @@
 
 import itertools
 import json
-import math
-import os
-import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 from build_kit import build
+from interleaving_kit import interleaved, noted, timed
 
 from compiler_opt import _core
-from compiler_opt.engines.choose import plan_passes
 from compiler_opt.harnesses.outcome import WALL_TIME, Reading
-from compiler_opt.harnesses.program import Program
 from compiler_opt.harnesses.self_paced import does_less_when_sharing
-from compiler_opt.measuring.executables import BuiltVariant
-from compiler_opt.measuring.sampling import sample
-from compiler_opt.measuring.schedule import cores, interleaving, rare_work, waits
-from compiler_opt.measuring.settings import Measurement
+from compiler_opt.measuring.schedule import interleaving, rare_work
 from compiler_opt.statistics import slices
-from compiler_opt.suites.build import Build
 
 pytestmark = pytest.mark.newest
 
@@ -100,41 +90,6 @@ def benchmarks(tmp_path_factory):
     return build(folder / "p", [folder / "p.cpp"], ["-O1", "-w"], ["-lbenchmark"], instrument=False)
 
 
-@pytest.fixture
-def fair(monkeypatch):
-    """What the trials find depends on the machine."""
-    monkeypatch.setattr(interleaving, "_MOST_COST", math.inf)
-    monkeypatch.setattr(interleaving, "_LEVELS", (0, math.inf))
-    monkeypatch.setattr(interleaving, "_MOST_DISAGREEMENT", 0.5)
-    monkeypatch.setattr(rare_work, "_MOST_DISAGREEMENT", 0.3)
-    monkeypatch.setattr(rare_work, "_LENGTHS", (10, 12, 12))
-    monkeypatch.setattr(rare_work, "_MOST_EXCESS", math.inf)
-    monkeypatch.setattr(waits, "_STEADY", math.inf)
-    monkeypatch.setattr(waits, "_FEWEST_SAMPLES", 0)
-    monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.ONE)
-
-
-def timed(path, folder, *arguments, **settings):
-    def variant(name):
-        environment = {"VARIANT": name, "TRACE": f"{folder}/{name}", "BREAK": f"{folder}/break"}
-        program = Program("p", path, path.parent, arguments, environment)
-        return BuiltVariant({"variant": name}, {"plain": Build([program], {}, {})}, None)
-
-    settings = {"repetitions": 3, "min_time": 0.01, **settings}
-    passes = plan_passes(["time"], "auto", {})
-    return sample(list(map(variant, "ab")), passes, Measurement(**settings))
-
-
-def noted(folder):
-    """Each variant has its own file, or they could not run together."""
-    lines = [line for name in "ab" for line in (folder / name).read_text().split()]
-    return "".join(line[-1] for line in sorted(lines))
-
-
-def interleaved(result):
-    return set(result.context["optbench"]["executables"]["p"].get("interleaved", ()))
-
-
 def ratio(results, name, key="real_time"):
     a, b = ([row[key] for row in each.benchmarks if row["name"] == name] for each in results)
     return np.median(np.divide(b, a))
@@ -208,133 +163,6 @@ def test_a_program_that_sleeps_is_timed_alone(whole, tmp_path, fair):
     assert np.median([row["real_time"] for row in a.benchmarks]) == pytest.approx(0.3e9, rel=0.15)
 
 
-# It uses 20 ms of CPU time in a and 40 in b, and then sleeps for 20 ms if $SLEEPS is set.
-BODY = r"""
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
-static void Note(char c) {
-  timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  FILE* trace = fopen(getenv("TRACE"), "a");
-  fprintf(trace, "%011ld%09ld%c\n", now.tv_sec, now.tv_nsec, c);
-  fclose(trace);
-}
-static void Body() {
-  Note('(');
-  const clock_t end = clock() + CLOCKS_PER_SEC / 50 * (*getenv("VARIANT") - 'a' + 1);
-  while (clock() < end) {}
-  if (getenv("SLEEPS")) usleep(20000);
-  Note(')');
-}
-"""
-HARNESSES = {
-    "gtest": ("#include <gtest/gtest.h>\nTEST(A, B) { Body(); }", ["-lgtest", "-lgtest_main"]),
-    "doctest": (
-        "#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN\n#include <doctest/doctest.h>\n"
-        'TEST_CASE("a") { Body(); }',
-        [],
-    ),
-    "marks": (
-        '#include <optbench.h>\nint main() { optbench_begin("a"); Body(); optbench_end(); }',
-        [],
-    ),
-    "benchmark": (
-        "#include <benchmark/benchmark.h>\n"
-        "static void A(benchmark::State& state) { for (auto _ : state) Body(); }\n"
-        "BENCHMARK(A)->Iterations(1);\nBENCHMARK_MAIN();",
-        ["-lbenchmark"],
-    ),
-    "program": ("int main() { Body(); }", []),
-}
-
-
-@pytest.fixture
-def crowded_cpu():
-    """We have one CPU, and another process always wants it."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [max(allowed)])
-    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as neighbour:
-        yield
-        neighbour.kill()
-    os.sched_setaffinity(0, allowed)
-
-
-@pytest.mark.parametrize("harness", HARNESSES)
-def test_every_harness_has_its_own_time_and_waits_but_no_neighbours(
-    tmp_path, harness, fair, monkeypatch, request
-):
-    code, libraries = HARNESSES[harness]
-    (tmp_path / "p.cpp").write_text(BODY + code)
-    path = build(tmp_path / "p", [tmp_path / "p.cpp"], ["-O0"], libraries, instrument=False)
-    request.getfixturevalue("crowded_cpu")
-    overlaps = []
-    for together in (True, False):
-        if not together:
-            monkeypatch.setenv("SLEEPS", "1")
-        results = timed(path, tmp_path)
-        assert len(interleaved(results[0])) == together
-        overlaps.append(noted(tmp_path).count("(())") - sum(overlaps))
-        least = [min(row["real_time"] for row in each.benchmarks) for each in results]
-        assert least == pytest.approx([20e6, 40e6] if together else [40e6, 60e6], rel=0.2)
-    assert overlaps == [1 + 3, 0]  # One trial and three samples.
-
-
-def test_a_short_program_is_timed_from_its_start(tmp_path, fair):
-    """It may have ended before optbench has the CPU again."""
-    for result in timed(Path(shutil.which("true")), tmp_path, repetitions=40):
-        assert all(row["real_time"] > row["cpu_time"] / 3 for row in result.benchmarks)
-
-
-# Whatever its work takes, 6 ms in a and 12 in b, each of its four frames lasts 60 ms.
-FRAMES = r"""
-#include <stdlib.h>
-#include <time.h>
-int main() {
-  timespec end;
-  clock_gettime(CLOCK_MONOTONIC, &end);
-  for (int frame = 1; frame <= 4; ++frame) {
-    while (clock() < CLOCKS_PER_SEC / 1000 * 6 * frame * (*getenv("VARIANT") - 'a' + 1)) {}
-    end.tv_nsec += 60000000;
-    end.tv_sec += end.tv_nsec / 1000000000;
-    end.tv_nsec %= 1000000000;
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, 0);
-  }
-}
-"""
-
-
-def test_a_wait_for_a_deadline_is_not_shortened_by_a_neighbour(tmp_path, request):
-    (tmp_path / "p.cpp").write_text(FRAMES)
-    path = build(tmp_path / "p", [tmp_path / "p.cpp"], ["-O0"], instrument=False)
-    request.getfixturevalue("crowded_cpu")
-    for result in timed(path, tmp_path):
-        assert min(row["real_time"] for row in result.benchmarks) >= 0.97 * 240e6
-
-
-@pytest.mark.quick
-@pytest.mark.parametrize(
-    ("sleep", "load", "plain"),
-    [
-        (lambda delay: 5, 2, False),
-        (lambda delay: 5 - delay, 2, True),
-        (lambda delay: 5 - delay / 2, 2, True),  # As much is lost after the wait as before it.
-        (lambda delay: 5 - delay, 0.05, False),
-        (lambda delay: 0, 2, False),
-    ],
-)
-def test_others_time_is_left_out_only_if_the_waits_do_not_depend_on_it(sleep, load, plain):
-    chance = np.random.default_rng(1)
-    for _ in range(50):
-        readings = []
-        for delay in chance.uniform(0, load, 10):
-            own = 3 + max(sleep(delay) + chance.normal(0, 0.02), 0)
-            times = {"cpu_time": 3, "real_time": own, WALL_TIME: own + delay}
-            readings.append(Reading(times=times))
-        assert waits.needs_the_plain_clock([readings]) == plain
-
-
 @pytest.mark.quick
 @pytest.mark.parametrize(
     ("sharing", "paced"),
@@ -368,29 +196,6 @@ def test_a_paced_case_is_missing(whole, tmp_path, fair, monkeypatch):
     for result in timed(whole, tmp_path):
         assert not result.benchmarks
         assert [each["status"] for each in result.failures] == ["missing"]
-
-
-# It uses 30 ms of CPU time, of which in b a child does a tenth.
-DELEGATES = r"""
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
-int main() {
-  const int own = *getenv("VARIANT") == 'a' ? 30 : fork() ? 27 : 3;
-  wait(0);
-  while (clock() < CLOCKS_PER_SEC / 1000 * own) {}
-}
-"""
-
-
-def test_work_in_a_child_goes_by_the_same_clock_as_in_its_parent(tmp_path, monkeypatch, request):
-    monkeypatch.setattr(cores.ThreadWatch, "pinning", cores.Pinning.ONE)
-    (tmp_path / "p.cpp").write_text(DELEGATES)
-    path = build(tmp_path / "p", [tmp_path / "p.cpp"], ["-O0"], instrument=False)
-    request.getfixturevalue("crowded_cpu")
-    for result in timed(path, tmp_path, repetitions=5):
-        assert np.median([row["real_time"] for row in result.benchmarks]) > 45e6
 
 
 @pytest.mark.quick
